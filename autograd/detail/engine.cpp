@@ -1,0 +1,173 @@
+#include <algorithm>
+#include <ebb/autograd/detail/engine.hpp>
+#include <ebb/autograd/detail/leaf.hpp>
+#include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/elementwise.hpp>
+#include <ebb/tensor/grad_mode.hpp>
+#include <ebb/tensor/reduction.hpp>
+#include <unordered_set>
+#include <utility>
+
+namespace ebb::detail {
+namespace {
+
+/// Undoes the broadcasting and promotion between an input and the gradient that a node gave for it.
+Tensor conform(Tensor gradient, const Snapshot& input) {
+  const Shape& shape = input.geometry().shape;
+  if (gradient.shape() != shape) {
+    Dims broadcast;
+    for (int64_t dim = -gradient.dim(); dim < 0; ++dim) {
+      if (dim < -shape.size() || shape[dim] != gradient.size(dim)) broadcast.push_back(dim);
+    }
+    gradient = sum(gradient, broadcast).reshape(shape);
+  }
+  return gradient.to(input.geometry().dtype).to(input.device());
+}
+
+Tensor checked_seed(std::string_view op, const Tensor& root, const Tensor& seed) {
+  if (!seed.defined()) {
+    check(root.numel() == 1, op, "a tensor of shape ", root.shape(), " needs its gradient given; or reduce it to one element");
+    return ones_like(root);
+  }
+  check(seed.shape() == root.shape(), op, "the gradient has shape ", seed.shape(), " but the tensor has ", root.shape());
+  return seed.to(root.dtype()).to(root.device());
+}
+
+class BackwardPass {
+ public:
+  BackwardPass(std::string_view op, TensorList roots, TensorList seeds, const BackwardOptions& options)
+      : mode_(options.create_graph), retains_graph_(options.retain_graph.value_or(options.create_graph)) {
+    collect(roots);
+    for (size_t i = 0; i < roots.size(); ++i) add(edge_of(roots[i]), checked_seed(op, roots[i], seeds[i]));
+  }
+
+  void target_leaves() {
+    for (Task& task : tasks_) task.is_target = task.node->is_leaf();
+  }
+
+  void target(const Edge& edge) {
+    if (Task* task = find(edge)) task->is_target = true;
+  }
+
+  /// Runs the nodes that lead to a target, the latest first.
+  void run() {
+    for (Task& task : tasks_) {
+      task.runs = std::ranges::any_of(task.node->inputs(), [&](const Node::Input& input) { return is_wanted(input.edge); });
+    }
+    for (auto task = tasks_.rbegin(); task != tasks_.rend(); ++task) {
+      if (task->runs) run_node(*task);
+    }
+  }
+
+  Tensor gradient_at(const Edge& edge) {
+    const Task* task = find(edge);
+    return task != nullptr ? gradients_of(*task)[edge.output] : Tensor();
+  }
+
+  void hand_to_leaves() {
+    for (const Task& task : tasks_) {
+      Tensor& gradient = gradients_of(task)[0];
+      if (task.is_target && gradient.defined()) static_cast<Leaf*>(task.node)->accumulate(std::move(gradient));
+    }
+  }
+
+ private:
+  struct Task {
+    Node* node;
+    uint64_t sequence;
+    size_t first_gradient = 0;
+    bool is_target = false;
+    bool runs = false;
+  };
+
+  void collect(TensorList roots) {
+    std::unordered_set<const Node*> seen;
+    const auto visit = [&](const Edge& edge) {
+      if (edge.node && seen.insert(edge.node.get()).second) tasks_.push_back({edge.node.get(), edge.node->sequence()});
+    };
+    for (const Tensor& root : roots) visit(edge_of(root));
+    for (size_t next = 0; next < tasks_.size();) {
+      for (const Node::Input& input : tasks_[next++].node->inputs()) visit(input.edge);
+    }
+    std::ranges::sort(tasks_, {}, &Task::sequence);
+    size_t count = 0;
+    for (Task& task : tasks_) task.first_gradient = std::exchange(count, count + task.node->output_count());
+    gradients_.resize(count);
+  }
+
+  Task* find(const Edge& edge) {
+    if (!edge.node) return nullptr;
+    const auto task = std::ranges::lower_bound(tasks_, edge.node->sequence(), {}, &Task::sequence);
+    return task != tasks_.end() && task->node == edge.node.get() ? &*task : nullptr;
+  }
+
+  bool is_wanted(const Edge& edge) {
+    const Task* task = find(edge);
+    return task != nullptr && (task->is_target || task->runs);
+  }
+
+  std::span<Tensor> gradients_of(const Task& task) {
+    return std::span(gradients_).subspan(task.first_gradient, task.node->output_count());
+  }
+
+  void add(const Edge& edge, Tensor gradient) {
+    Tensor& total = gradients_of(*find(edge))[edge.output];
+    if (!total.defined()) {
+      total = std::move(gradient);
+    } else if (is_disposable(total)) {
+      total += gradient;
+    } else {
+      total = total + gradient;
+    }
+  }
+
+  void run_node(const Task& task) {
+    const std::vector<Node::Input>& inputs = task.node->inputs();
+    const std::span<Tensor> upstream = gradients_of(task);
+    if (std::ranges::none_of(upstream, &Tensor::defined)) return;
+    wanted_.clear();
+    for (const Node::Input& input : inputs) wanted_.push_back(is_wanted(input.edge));
+    results_.assign(inputs.size(), Tensor());
+
+    task.node->differentiate(upstream, wanted_, results_);
+    if (!task.is_target) std::ranges::fill(upstream, Tensor());
+    if (!retains_graph_) task.node->release();
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (wanted_[i] && results_[i].defined()) add(inputs[i].edge, conform(std::move(results_[i]), inputs[i].value));
+    }
+    results_.clear();
+  }
+
+  GradMode mode_;
+  bool retains_graph_;
+  std::vector<Task> tasks_;  // oldest first
+  Tensors gradients_;        // one for each output of each task
+  std::vector<bool> wanted_;
+  Tensors results_;
+};
+
+}  // namespace
+
+void accumulate_gradients(TensorList roots, TensorList seeds, const BackwardOptions& options) {
+  BackwardPass pass("backward", roots, seeds, options);
+  pass.target_leaves();
+  pass.run();
+  pass.hand_to_leaves();
+}
+
+Tensors compute_gradients(TensorList roots, TensorList seeds, TensorList targets, const BackwardOptions& options) {
+  BackwardPass pass("grad", roots, seeds, options);
+  for (const Tensor& target : targets) pass.target(edge_of(target));
+  pass.run();
+  Tensors gradients;
+  for (const Tensor& target : targets) gradients.push_back(pass.gradient_at(edge_of(target)));
+  return gradients;
+}
+
+bool is_disposable(const Tensor& tensor) {
+  const std::shared_ptr<Storage>& storage = impl(tensor).storage;
+  return !is_grad_enabled() && !tensor.requires_grad() && TensorAccess::pointer(tensor).use_count() == 1 &&
+         storage.use_count() == 1 && storage->owned_data() != nullptr && !is_expanded(tensor.shape(), tensor.strides());
+}
+
+}  // namespace ebb::detail

@@ -1,0 +1,18 @@
+#pragma once
+
+// The backward pass. A seed is the gradient of a root; an undefined one stands for the 1 of a single element.
+
+#include <ebb/tensor/detail/dispatch.hpp>
+
+namespace ebb::detail {
+
+/// Adds to the gradient of every variable behind the roots. If the pass throws, none has changed.
+void accumulate_gradients(TensorList roots, TensorList seeds, const BackwardOptions& options);
+
+/// The gradients of `targets`, undefined for those that the roots do not depend on.
+Tensors compute_gradients(TensorList roots, TensorList seeds, TensorList targets, const BackwardOptions& options);
+
+/// Whether nothing but this handle can see the elements, so that they may be kept or overwritten.
+bool is_disposable(const Tensor& tensor);
+
+}  // namespace ebb::detail

@@ -1,0 +1,24 @@
+#include <ebb/autograd/detail/engine.hpp>
+#include <ebb/autograd/detail/leaf.hpp>
+#include <ebb/tensor/elementwise.hpp>
+#include <ebb/tensor/grad_mode.hpp>
+
+namespace ebb::detail {
+
+void Leaf::accumulate(Tensor gradient) {
+  const std::shared_ptr<TensorImpl> variable = variable_.lock();
+  if (!variable) return;
+  const std::scoped_lock lock(mutex_);
+  const Array& values = variable->array;
+  gradient = gradient.to(variable->storage->device()).to(values.dtype);  // the module may have moved since the forward pass
+  Tensor& total = variable->grad;
+  if (!total.defined()) {
+    total = is_disposable(gradient) ? in_order(gradient, values.order()) : copy_as(gradient, values.order(), values.dtype);
+  } else if (is_grad_enabled()) {
+    total = total + gradient;
+  } else {
+    total += gradient;
+  }
+}
+
+}  // namespace ebb::detail

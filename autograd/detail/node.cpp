@@ -1,0 +1,86 @@
+#include <ebb/autograd/detail/engine.hpp>
+#include <ebb/autograd/detail/node.hpp>
+#include <ebb/autograd/detail/primitive_node.hpp>
+#include <ebb/tensor/grad_mode.hpp>
+
+namespace ebb::detail {
+namespace {
+
+std::atomic<uint64_t> next_sequence = 0;
+
+void attach(const Tensor& tensor, const Edge& edge) {
+  impl(tensor).grad_slot = edge.node;
+  impl(tensor).slot_output = edge.output;
+}
+
+}  // namespace
+
+Edge edge_of(const Tensor& tensor) {
+  if (!tensor.defined()) return {};
+  return {std::static_pointer_cast<Node>(impl(tensor).grad_slot), impl(tensor).slot_output};
+}
+
+Snapshot::Snapshot(const Tensor& tensor, bool keep_elements) : defined_(tensor.defined()) {
+  if (!defined_) return;
+  const TensorImpl& source = impl(tensor);
+  array_ = source.array;
+  device_ = source.storage->device();
+  version_ = source.storage->version();
+  if (keep_elements) storage_ = source.storage;
+}
+
+Tensor Snapshot::restore(std::string_view op, const Edge& edge) const {
+  if (!defined_) return {};
+  check(storage_ != nullptr, "backward", "an earlier pass freed the tensors that ", op,
+        " saved; pass {.retain_graph = true} to go through a graph twice");
+  check(storage_->version() == version_, "backward", "a tensor of shape ", array_.shape, " that ", op,
+        " saved has since been overwritten in place");
+  Tensor tensor = make_tensor(array_, storage_);
+  if (is_grad_enabled()) attach(tensor, edge);
+  return tensor;
+}
+
+Node::Node() : sequence_(next_sequence.fetch_add(1, std::memory_order_relaxed)) {}
+
+Node::~Node() {
+  // A long chain would overflow the stack if each node destroyed the next, so the first one unlinks them all.
+  std::vector<std::shared_ptr<Node>> unlinked;
+  const auto unlink = [&](Node& node) {
+    for (Input& input : node.inputs_) {
+      if (input.edge.node) unlinked.push_back(std::move(input.edge.node));
+    }
+  };
+  unlink(*this);
+  while (!unlinked.empty()) {
+    const std::shared_ptr<Node> node = std::move(unlinked.back());
+    unlinked.pop_back();
+    if (node.use_count() == 1) unlink(*node);
+  }
+}
+
+void Node::record(const Call& call) const { PrimitiveNode::create(call); }
+
+void Node::backward(const Tensor& root, const Tensor& gradient, const BackwardOptions& options) const {
+  accumulate_gradients({root}, {gradient}, options);
+}
+
+void Node::release() {
+  for (Input& input : inputs_) input.value.release();
+  for (Snapshot& output : outputs_) output.release();
+}
+
+void Node::add_input(const Tensor& tensor, bool keep_elements) {
+  inputs_.push_back({Snapshot(tensor, keep_elements), edge_of(tensor)});
+}
+
+void Node::add_output(const Tensor& tensor, bool keep_elements) {
+  outputs_.emplace_back(tensor, keep_elements);
+  if (tensor.defined()) attach(tensor, output_edge(outputs_.size() - 1));
+}
+
+Edge Node::output_edge(size_t index) {
+  if (!is_floating_point(outputs_[index].geometry().dtype)) return {};
+  return {shared_from_this(), index};
+}
+
+}  // namespace ebb::detail

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <ebb/tensor/detail/dispatch.hpp>
+
+namespace ebb::detail {
+
+class Node;
+
+/// One output of a node: where a tensor's gradient goes. The node is null if the tensor needs none.
+struct Edge {
+  std::shared_ptr<Node> node;
+  size_t output = 0;
+};
+
+Edge edge_of(const Tensor& tensor);
+
+/// What a node remembers of a tensor: its geometry, and its elements if asked. It holds no edge, so saving an
+/// output makes no cycle.
+class Snapshot {
+ public:
+  Snapshot(const Tensor& tensor, bool keep_elements);
+
+  bool defined() const { return defined_; }
+  /// Its data pointer is not to be used.
+  const Array& geometry() const { return array_; }
+  Device device() const { return device_; }
+
+  /// The tensor again, joined to `edge` while gradients are on. Throws, for `op`, if it was overwritten or released.
+  Tensor restore(std::string_view op, const Edge& edge) const;
+  void release() { storage_.reset(); }
+
+ private:
+  Array array_;
+  std::shared_ptr<Storage> storage_;
+  uint64_t version_ = 0;
+  Device device_ = Device::cpu;
+  bool defined_;
+};
+
+/// One operation in a graph. Tensors own the nodes that made them, and nodes own those of their inputs.
+class Node : public GradSlot, public std::enable_shared_from_this<Node> {
+ public:
+  struct Input {
+    Snapshot value;
+    Edge edge;
+  };
+
+  Node();
+  ~Node() override;
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+
+  void record(const Call& call) const final;
+  void backward(const Tensor& root, const Tensor& gradient, const BackwardOptions& options) const final;
+  bool is_leaf() const override { return false; }
+
+  /// Sets `gradients[i]` for each `wanted[i]` input, from the outputs' gradients, of which some may be undefined.
+  /// A gradient may keep the broadcast shape or promoted dtype of the output.
+  virtual void differentiate(std::span<const Tensor> upstream, const std::vector<bool>& wanted, Tensors& gradients) = 0;
+  /// Lets go of the saved elements.
+  virtual void release();
+
+  const std::vector<Input>& inputs() const { return inputs_; }
+  size_t output_count() const { return std::max<size_t>(outputs_.size(), 1); }
+  /// Later nodes have larger numbers, so counting down visits every consumer before its producer.
+  uint64_t sequence() const { return sequence_; }
+
+ protected:
+  void add_input(const Tensor& tensor, bool keep_elements);
+  /// Makes this node the origin of `tensor`, if that is floating-point.
+  void add_output(const Tensor& tensor, bool keep_elements);
+  Edge output_edge(size_t index);
+
+  const std::vector<Snapshot>& outputs() const { return outputs_; }
+  void reserve(size_t inputs) { inputs_.reserve(inputs); }
+
+ private:
+  std::vector<Input> inputs_;
+  std::vector<Snapshot> outputs_;
+  uint64_t sequence_;
+};
+
+}  // namespace ebb::detail

@@ -1,0 +1,32 @@
+#include <algorithm>
+#include <ebb/autograd/detail/primitive_node.hpp>
+#include <ebb/autograd/detail/rules.hpp>
+
+namespace ebb::detail {
+
+void PrimitiveNode::create(const Call& call) {
+  if (!is_floating_point(call.outputs[0].dtype())) return;
+  const auto node = std::make_shared<PrimitiveNode>(call.primitive);
+  const Keep keep = std::visit([](const auto& primitive) { return keeps(primitive); }, call.primitive);
+
+  const auto is_variable = [](const Tensor& tensor) { return tensor.defined() && tensor.requires_grad(); };
+  const auto variables = std::ranges::count_if(call.inputs, is_variable);
+  node->reserve(call.inputs.size());
+  for (const Tensor& input : call.inputs) {
+    node->add_input(input, keep.inputs || (keep.other_inputs && variables > (is_variable(input) ? 1 : 0)));
+  }
+  node->add_output(call.outputs[0], keep.result);
+  for (const Tensor& extra : call.outputs.subspan(1)) node->add_output(extra, true);
+}
+
+void PrimitiveNode::differentiate(std::span<const Tensor> upstream, const std::vector<bool>& wanted, Tensors& gradients) {
+  std::visit(
+      [&](const auto& primitive) {
+        for (size_t i = 0; i < wanted.size(); ++i) {
+          if (wanted[i]) gradients[i] = rule(primitive, *this, upstream[0], i);
+        }
+      },
+      primitive_);
+}
+
+}  // namespace ebb::detail

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <ebb/autograd/detail/node.hpp>
+
+namespace ebb::detail {
+
+/// The node of a dispatched primitive. Its first output is the differentiable one.
+class PrimitiveNode final : public Node {
+ public:
+  explicit PrimitiveNode(Primitive primitive) : primitive_(std::move(primitive)) {}
+
+  /// Joins the outputs of `call` to the graph.
+  static void create(const Call& call);
+
+  void differentiate(std::span<const Tensor> upstream, const std::vector<bool>& wanted, Tensors& gradients) override;
+
+  // For the rules, which may read the tensors that they asked to keep.
+  Tensor input(size_t index) const { return inputs()[index].value.restore(name_of(primitive_), inputs()[index].edge); }
+  Tensor output(size_t index = 0) { return outputs()[index].restore(name_of(primitive_), output_edge(index)); }
+  const Array& geometry(size_t input) const { return inputs()[input].value.geometry(); }
+
+ private:
+  Primitive primitive_;
+};
+
+}  // namespace ebb::detail

@@ -1,0 +1,116 @@
+// The derivatives of all primitives but Map.
+
+#include <ebb/autograd/detail/rules.hpp>
+#include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/detail/map.hpp>
+#include <ebb/tensor/detail/operations.hpp>
+#include <ebb/tensor/grad_mode.hpp>
+#include <ebb/tensor/indexing.hpp>
+#include <ebb/tensor/reduction.hpp>
+#include <ebb/tensor/softmax.hpp>
+#include <utility>
+
+namespace ebb::detail {
+namespace {
+
+template <class... Cases>
+struct Overloaded : Cases... {
+  using Cases::operator()...;
+};
+template <class... Cases>
+Overloaded(Cases...) -> Overloaded<Cases...>;
+
+Dims inverse(const Dims& permutation) {
+  Dims result = permutation;
+  for (int64_t dim = 0; dim < permutation.size(); ++dim) result[permutation[dim]] = dim;
+  return result;
+}
+
+}  // namespace
+
+Tensor rule(const Movement& movement, PrimitiveNode& node, const Tensor& g, size_t i) {
+  const Shape& shape = node.geometry(i).shape;
+  return std::visit(
+      Overloaded{
+          [&](const Reshape&) { return g.reshape(shape); },
+          [&](const Expand&) { return g; },
+          [&](const Permute& permute) { return g.permute(inverse(permute.dims)); },
+          [&](const Slice& slice) { return unslice(g, slice, shape); },
+          [&](const Unslice& placed) { return take_slice(g, placed.slice); },
+          [&](const Concat& concat) { return g.slice(concat.dim, concat.bounds[i], concat.bounds[i + 1]); },
+      },
+      movement.how);
+}
+
+Tensor rule(const Copy& /*copy*/, PrimitiveNode& /*node*/, const Tensor& g, size_t /*i*/) { return g; }
+
+Tensor rule(const Reduce& reduce, PrimitiveNode& node, const Tensor& g, size_t /*i*/) {
+  const Shape& shape = node.geometry(0).shape;
+  Shape kept = shape;
+  Dims dims;
+  int64_t count = 1;
+  for (int64_t dim = 0; dim < shape.size(); ++dim) {
+    if (!reduce.dims.contains(dim)) continue;
+    count *= std::exchange(kept[dim], 1);
+    dims.push_back(dim);
+  }
+  if (reduce.op == ReduceOp::sum) return g.reshape(kept).expand(shape);
+  if (reduce.op == ReduceOp::mean) return (g / count).reshape(kept).expand(shape);
+  const Tensor x = node.input(0);
+  const Tensor is_extreme = (x == node.output().reshape(kept)) + (x != x);  // NOLINT(misc-redundant-expression): NaN
+  return is_extreme * (g.reshape(kept) / sum(is_extreme, dims, {.keepdim = true}));
+}
+
+Tensor rule(const Softmax& softmax, PrimitiveNode& node, const Tensor& g, size_t /*i*/) {
+  const Tensor y = node.output();
+  if (softmax.log) return g - exp(y) * sum(g, -1, {.keepdim = true});
+  return y * (g - sum(g * y, -1, {.keepdim = true}));
+}
+
+Tensor rule(const CrossEntropy& loss, PrimitiveNode& node, const Tensor& g, size_t /*i*/) {
+  if (!is_grad_enabled()) return g.unsqueeze(1) * node.output(1);
+  // The kernel's slopes are plain numbers. A second derivative needs them composed.
+  const Tensor logits = node.input(0);
+  const Tensor labels = node.input(1).unsqueeze(1);
+  const Tensor one_hot = (labels == arange(logits.size(1), {.device = g.device()})).to(g.dtype());
+  return g.unsqueeze(1) * where(labels == loss.ignore_index, 0, softmax(logits, 1) - one_hot);
+}
+
+Tensor rule(const Gather& gather, PrimitiveNode& node, const Tensor& g, size_t /*i*/) {
+  return scatter(g, gather.dim, node.input(1), node.geometry(0).shape, node.geometry(0).order());
+}
+
+Tensor rule(const Scatter& scatter, PrimitiveNode& node, const Tensor& g, size_t /*i*/) {
+  return gather(g, scatter.dim, node.input(1));
+}
+
+Tensor rule(const Gemm& gemm, PrimitiveNode& node, const Tensor& g, size_t i) {
+  const Tensor upstream = gemm.epilogue == Epilogue::relu ? map(MapOp::relu_grad, {g, node.output()}) : g;
+  if (i == 2) return gemm.beta.real() == 1 ? upstream : upstream * gemm.beta;
+  const Strides& strides = node.geometry(i).strides;
+  const MatrixOrder order = strides[-2] == 1 && strides[-1] > 1 ? MatrixOrder::columns : MatrixOrder::rows;
+  const Tensor other = node.input(1 - i).transpose(-2, -1);
+  return detail::gemm({.alpha = gemm.alpha}, i == 0 ? upstream : other, i == 0 ? other : upstream, {}, order);
+}
+
+/// The three passes are the derivatives of one trilinear form, so each one's derivatives are the other two.
+Tensor rule(const Conv& conv, PrimitiveNode& node, const Tensor& g, size_t i) {
+  if (i == 2) return sum(g, {0, 2, 3});
+  const Tensor other = node.input(1 - i);
+  const auto pass = [&](ConvPass which, const Tensor& first, const Tensor& second) {
+    return convolve({which, conv.window, conv.groups}, first, second, node.geometry(i).shape);
+  };
+  using enum ConvPass;
+  if (conv.pass == forward) return i == 0 ? pass(input_grad, g, other) : pass(weight_grad, other, g);
+  if (conv.pass == input_grad) return i == 0 ? pass(forward, g, other) : pass(weight_grad, g, other);
+  return i == 0 ? pass(input_grad, other, g) : pass(forward, other, g);
+}
+
+Tensor rule(const MaxPool& /*pool*/, PrimitiveNode& node, const Tensor& g, size_t /*i*/) {
+  const Shape& shape = node.geometry(0).shape;
+  const Tensor upstream = in_order(g, image_order()).flatten(2);
+  const Shape planes{shape[0], shape[1], shape[2] * shape[3]};
+  return scatter(upstream, 2, node.output(1).flatten(2), planes, {0, 2, 1}).reshape(shape);
+}
+
+}  // namespace ebb::detail

@@ -1,0 +1,59 @@
+#pragma once
+
+// The derivative of each primitive. A primitive without both a keeps() and a rule() does not compile.
+
+#include <ebb/autograd/detail/primitive_node.hpp>
+
+namespace ebb::detail {
+
+/// The tensors that a rule reads, and that its node therefore keeps alive. Outputs past the first are always kept.
+struct Keep {
+  bool inputs = false;
+  bool other_inputs = false;  // for each input's gradient, all inputs but that one
+  bool result = false;
+};
+
+inline Keep keeps(const Movement& /*movement*/) { return {}; }
+inline Keep keeps(const Copy& /*copy*/) { return {}; }
+Keep keeps(const Map& map);
+inline Keep keeps(const Reduce& reduce) {
+  const bool picks = reduce.op == ReduceOp::max || reduce.op == ReduceOp::min;
+  return {.inputs = picks, .result = picks};
+}
+inline Keep keeps(const Softmax& /*softmax*/) { return {.result = true}; }
+inline Keep keeps(const CrossEntropy& /*loss*/) { return {.inputs = true}; }
+inline Keep keeps(const Gather& /*gather*/) { return {.other_inputs = true}; }
+inline Keep keeps(const Scatter& /*scatter*/) { return {.other_inputs = true}; }
+inline Keep keeps(const Gemm& gemm) { return {.other_inputs = true, .result = gemm.epilogue != Epilogue::none}; }
+inline Keep keeps(const Conv& /*conv*/) { return {.other_inputs = true}; }
+inline Keep keeps(const MaxPool& /*pool*/) { return {}; }
+
+// The gradient of input `i`, given the result's gradient `g`. Rules are written in differentiable operations, so
+// they have derivatives themselves. The engine sums over broadcast dimensions and converts the dtype.
+Tensor rule(const Movement& movement, PrimitiveNode& node, const Tensor& g, size_t i);
+Tensor rule(const Copy& copy, PrimitiveNode& node, const Tensor& g, size_t i);
+Tensor rule(const Map& map, PrimitiveNode& node, const Tensor& g, size_t i);
+Tensor rule(const Reduce& reduce, PrimitiveNode& node, const Tensor& g, size_t i);
+Tensor rule(const Softmax& softmax, PrimitiveNode& node, const Tensor& g, size_t i);
+Tensor rule(const CrossEntropy& loss, PrimitiveNode& node, const Tensor& g, size_t i);
+Tensor rule(const Gather& gather, PrimitiveNode& node, const Tensor& g, size_t i);
+Tensor rule(const Scatter& scatter, PrimitiveNode& node, const Tensor& g, size_t i);
+Tensor rule(const Gemm& gemm, PrimitiveNode& node, const Tensor& g, size_t i);
+Tensor rule(const Conv& conv, PrimitiveNode& node, const Tensor& g, size_t i);
+Tensor rule(const MaxPool& pool, PrimitiveNode& node, const Tensor& g, size_t i);
+
+/// These have no inputs or write in place, so they never join a graph.
+template <class P>
+concept NeverRecorded = std::same_as<P, Fill> || std::same_as<P, Random> || std::same_as<P, OptimizerStep>;
+
+template <NeverRecorded P>
+Keep keeps(const P& /*primitive*/) {
+  return {};
+}
+
+template <NeverRecorded P>
+Tensor rule(const P& /*primitive*/, PrimitiveNode& /*node*/, const Tensor& /*g*/, size_t /*i*/) {
+  fail(P::name, "not differentiable");
+}
+
+}  // namespace ebb::detail

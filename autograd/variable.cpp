@@ -1,0 +1,13 @@
+#include <ebb/autograd/detail/leaf.hpp>
+#include <ebb/autograd/variable.hpp>
+
+namespace ebb {
+
+Tensor variable(const Tensor& values) {
+  detail::check_floating_point("variable", values.dtype());
+  Tensor leaf = values.detach();
+  detail::impl(leaf).grad_slot = std::make_shared<detail::Leaf>(leaf);
+  return leaf;
+}
+
+}  // namespace ebb

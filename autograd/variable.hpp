@@ -1,0 +1,10 @@
+#pragma once
+
+#include <ebb/tensor/tensor.hpp>
+
+namespace ebb {
+
+/// A leaf that collects a gradient in grad(). It shares the elements of `values`, which are floating-point.
+Tensor variable(const Tensor& values);
+
+}  // namespace ebb

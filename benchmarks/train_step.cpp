@@ -1,0 +1,126 @@
+// Ebb's side of the comparison with PyTorch and JAX. peers/README.md has the protocol.
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <chrono>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "examples/models.hpp"
+
+using namespace ebb;
+
+namespace {
+
+struct Tiny : nn::Module {
+  nn::Linear& fc1 = add("fc1", nn::Linear(16, 64));
+  nn::Linear& fc2 = add("fc2", nn::Linear(64, 64));
+  nn::Linear& fc3 = add("fc3", nn::Linear(64, 4));
+
+  Tensor operator()(const Tensor& x) const { return fc3(tanh(fc2(tanh(fc1(x))))); }
+};
+
+Tensor regress(const Tensor& output, const Tensor& y) { return nn::mse_loss(output, y); }
+Tensor classify(const Tensor& logits, const Tensor& y) { return nn::cross_entropy(logits, y); }
+
+struct Settings {
+  std::string workload;
+  std::string case_file;
+  std::string mode = "eager";
+  std::string device = "cpu";
+  int threads = get_num_threads();
+  double seconds = 1;
+  std::string trained;
+};
+
+using Clock = std::chrono::steady_clock;
+using Batches = std::vector<datasets::Batch>;
+using Step = std::function<Tensor(const Tensor&, const Tensor&)>;
+
+/// Loads the case's weights into `model`, and returns its batches.
+Batches load_case(const std::string& path, nn::Module& model) {
+  constexpr std::string_view kPrefix = "model.";
+  std::map<std::string, Tensor> tensors = load_safetensors(path);
+  std::map<std::string, Tensor> weights;
+  for (const auto& [name, tensor] : tensors) {
+    if (name.starts_with(kPrefix)) weights.emplace(name.substr(kPrefix.size()), tensor);
+  }
+  model.load_state_dict(weights);
+  const Tensor x = tensors["x"];
+  const Tensor y = tensors["y"];
+  if (!x.defined() || !y.defined() || x.size(0) == 0) throw Error(path + " has no batches x and y");
+  Batches batches;
+  for (int64_t i = 0; i < x.size(0); ++i) batches.push_back({x[i], y[i]});
+  return batches;
+}
+
+/// Microseconds a step over one pass. Reading the last loss waits for the device.
+double time_pass(const Step& step, const Batches& batches) {
+  const Clock::time_point start = Clock::now();
+  Tensor loss;
+  for (const auto& [x, y] : batches) loss = step(x, y);
+  loss.item<float>();
+  return std::chrono::duration<double, std::micro>(Clock::now() - start).count() / static_cast<double>(batches.size());
+}
+
+double median_step_time(const Step& step, const Batches& batches, double seconds) {
+  time_pass(step, batches);
+  std::vector<double> times;
+  const auto deadline = Clock::now() + std::chrono::duration<double>(seconds);
+  while (Clock::now() < deadline || times.size() < 3) times.push_back(time_pass(step, batches));
+  std::ranges::sort(times);
+  return (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
+}
+
+template <class Model, class Optimizer, auto loss_of>
+void run(const Settings& settings, double lr) {
+  constexpr int kCheckedPasses = 2;
+  Model model;
+  const Batches batches = load_case(settings.case_file, model);
+  Optimizer optimizer(model.parameters(), {.lr = lr});
+  const Step step = [&](const Tensor& x, const Tensor& y) {
+    optimizer.zero_grad();
+    Tensor loss = loss_of(model(x), y);
+    loss.backward();
+    optimizer.step();
+    return loss;
+  };
+
+  std::vector<double> losses;
+  for (int pass = 0; pass < kCheckedPasses; ++pass) {
+    for (const auto& [x, y] : batches) {
+      const Tensor loss = step(x, y);
+      losses.push_back(loss.item<double>());
+    }
+  }
+  if (!settings.trained.empty()) save_safetensors(settings.trained, model.state_dict());
+  std::cout << nlohmann::json{{"step_us", median_step_time(step, batches, settings.seconds)}, {"losses", losses}} << '\n';
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  Settings settings;
+  const std::map<std::string, std::function<void()>> workloads{
+      {"tiny", [&] { run<Tiny, optim::Adam, regress>(settings, 1e-3); }},
+      {"mlp", [&] { run<examples::Mlp, optim::Adam, classify>(settings, 1e-3); }},
+      {"lenet", [&] { run<examples::LeNet, optim::SGD, classify>(settings, 1e-2); }},
+  };
+  CLI::App app("Times Ebb's training step on one case file, and prints one line of JSON.");
+  app.option_defaults()->always_capture_default();
+  app.add_option("workload", settings.workload)->required()->check(CLI::IsMember(workloads));
+  app.add_option("case", settings.case_file, "Weights and batches, as compare.py writes them")->required();
+  app.add_option("--mode", settings.mode)->check(CLI::IsMember({"eager"}));
+  app.add_option("--device", settings.device)->check(CLI::IsMember({"cpu"}));
+  app.add_option("--threads", settings.threads);
+  app.add_option("--seconds", settings.seconds, "How long to time");
+  app.add_option("--trained", settings.trained, "Where to save the weights after the checked steps");
+  CLI11_PARSE(app, argc, argv);
+
+  set_num_threads(settings.threads);
+  workloads.at(settings.workload)();
+  return 0;
+} catch (const std::exception& error) {
+  std::cerr << "error: " << error.what() << '\n';
+  return 1;
+}

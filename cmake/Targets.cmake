@@ -1,0 +1,40 @@
+# How Ebb's own libraries and programs are compiled. None of these flags reach a project that links Ebb.
+
+set(EBB_LAYERS tensor autograd nn optim datasets)
+
+# Headers sit beside their sources. These links let them be included as <ebb/nn/linear.hpp>, as they are once installed.
+set(EBB_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)
+file(MAKE_DIRECTORY ${EBB_INCLUDE_DIR}/ebb)
+foreach(entry IN LISTS EBB_LAYERS ITEMS ebb.hpp)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${entry} ${EBB_INCLUDE_DIR}/ebb/${entry} SYMBOLIC)
+endforeach()
+
+function(ebb_set_flags target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic $<$<BOOL:${EBB_WARNINGS_AS_ERRORS}>:-Werror>)
+  if(EBB_SANITIZE)
+    target_compile_options(${target} PRIVATE -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+    target_link_options(${target} PUBLIC -fsanitize=address,undefined)
+  endif()
+endfunction()
+
+# A library that others link as ebb::<name>.
+function(ebb_add_library target name)
+  add_library(${target} ${ARGN})
+  add_library(ebb::${name} ALIAS ${target})
+  ebb_set_flags(${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${EBB_INCLUDE_DIR}>
+                                              $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  # Integer tensors wrap around on overflow. Only the fused multiply-adds that the source spells out are used, so
+  # that an element rounds alike in the body of a loop and in its tail.
+  target_compile_options(${target} PRIVATE -fwrapv -ffp-contract=off -fno-math-errno -fno-semantic-interposition)
+  install(TARGETS ${target} EXPORT ebb-targets)
+endfunction()
+
+function(ebb_add_program target)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "LINK")
+  add_executable(${target} ${ARG_UNPARSED_ARGUMENTS})
+  ebb_set_flags(${target})
+  target_link_libraries(${target} PRIVATE ${ARG_LINK})
+endfunction()

@@ -1,0 +1,42 @@
+#pragma once
+
+// All of Ebb.
+
+#include <ebb/autograd/function.hpp>
+#include <ebb/autograd/grad.hpp>
+#include <ebb/autograd/gradcheck.hpp>
+#include <ebb/autograd/variable.hpp>
+#include <ebb/datasets/dataset.hpp>
+#include <ebb/datasets/idx.hpp>
+#include <ebb/datasets/loader.hpp>
+#include <ebb/datasets/mnist.hpp>
+#include <ebb/nn/activation.hpp>
+#include <ebb/nn/conv.hpp>
+#include <ebb/nn/flatten.hpp>
+#include <ebb/nn/linear.hpp>
+#include <ebb/nn/loss.hpp>
+#include <ebb/nn/module.hpp>
+#include <ebb/nn/pooling.hpp>
+#include <ebb/nn/sequential.hpp>
+#include <ebb/optim/adam.hpp>
+#include <ebb/optim/optimizer.hpp>
+#include <ebb/optim/sgd.hpp>
+#include <ebb/tensor/cpu_settings.hpp>
+#include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/device.hpp>
+#include <ebb/tensor/dtype.hpp>
+#include <ebb/tensor/elementwise.hpp>
+#include <ebb/tensor/error.hpp>
+#include <ebb/tensor/grad_mode.hpp>
+#include <ebb/tensor/half.hpp>
+#include <ebb/tensor/indexing.hpp>
+#include <ebb/tensor/joining.hpp>
+#include <ebb/tensor/matmul.hpp>
+#include <ebb/tensor/print.hpp>
+#include <ebb/tensor/random.hpp>
+#include <ebb/tensor/reduction.hpp>
+#include <ebb/tensor/safetensors.hpp>
+#include <ebb/tensor/scalar.hpp>
+#include <ebb/tensor/shape.hpp>
+#include <ebb/tensor/softmax.hpp>
+#include <ebb/tensor/tensor.hpp>

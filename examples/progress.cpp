@@ -1,0 +1,47 @@
+#include "progress.hpp"
+
+#include <unistd.h>
+
+#include <cmath>
+#include <iomanip>
+#include <iostream>
+#include <sstream>
+
+namespace examples {
+
+Progress::Progress(std::string label, int64_t total_images)
+    : label_(std::move(label)), total_(total_images), on_terminal_(isatty(STDOUT_FILENO) != 0) {}
+
+void Progress::advance(int64_t images, double loss) {
+  constexpr int64_t kBarWidth = 16;
+  constexpr std::chrono::milliseconds kRedrawEvery{100};
+  const int64_t quarters_before = 4 * done_ / total_;
+  done_ += images;
+  loss_sum_ += loss * static_cast<double>(images);
+  const Clock::time_point now = Clock::now();
+
+  if (!on_terminal_) {
+    if (4 * done_ / total_ > quarters_before) std::cout << label_ << figures(now) << '\n' << std::flush;
+  } else if (done_ == total_ || now - last_drawn_ >= kRedrawEvery) {
+    last_drawn_ = now;
+    std::string bar(static_cast<size_t>(kBarWidth * done_ / total_), '#');
+    bar.resize(kBarWidth, '.');
+    std::cout << '\r' << label_ << " [" << bar << ']' << figures(now) << "\x1b[K" << (done_ == total_ ? "\n" : "") << std::flush;
+  }
+}
+
+std::string Progress::figures(Clock::time_point now) const {
+  const double seconds = std::chrono::duration<double>(now - start_).count();
+  const double rate = static_cast<double>(done_) / seconds;
+  std::ostringstream text;
+  text << std::fixed << std::setw(5) << 100 * done_ / total_ << "%  loss " << std::setprecision(4)
+       << loss_sum_ / static_cast<double>(done_) << "  " << std::lround(rate) << " images/s  " << std::setprecision(1);
+  if (done_ == total_) {
+    text << "took " << seconds << " s";
+  } else {
+    text << static_cast<double>(total_ - done_) / rate << " s left";
+  }
+  return text.str();
+}
+
+}  // namespace examples

@@ -1,0 +1,8 @@
+target_sources(ebb PRIVATE
+  conv.cpp
+  detail/window.cpp
+  linear.cpp
+  loss.cpp
+  module.cpp
+  pooling.cpp
+)

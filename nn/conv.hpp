@@ -1,0 +1,40 @@
+#pragma once
+
+#include <ebb/nn/module.hpp>
+
+namespace ebb::nn {
+
+struct Conv2dFuncOptions {
+  Size2d stride = 1;
+  Size2d padding = 0;
+  Size2d dilation = 1;
+  int64_t groups = 1;
+};
+
+/// Cross-correlates input [batch, in, height, width], or one such image, with weight [out, in / groups, kh, kw].
+/// The bias [out] may be undefined. The result lies channels-last in memory.
+Tensor conv2d(const Tensor& input, const Tensor& weight, const Tensor& bias = {}, const Conv2dFuncOptions& options = {});
+
+struct Conv2dOptions {
+  Size2d stride = 1;
+  Size2d padding = 0;
+  Size2d dilation = 1;
+  int64_t groups = 1;
+  bool bias = true;
+};
+
+class Conv2d : public Module {
+ public:
+  Conv2d(int64_t in_channels, int64_t out_channels, Size2d kernel_size, const Conv2dOptions& options = {});
+
+  Tensor operator()(const Tensor& x) const { return conv2d(x, weight, bias, options_); }
+
+  /// It has PyTorch's shape, and the strides that the kernel reads fastest.
+  const Tensor& weight;
+  const Tensor& bias;
+
+ private:
+  Conv2dFuncOptions options_;
+};
+
+}  // namespace ebb::nn

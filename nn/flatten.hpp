@@ -1,0 +1,22 @@
+#pragma once
+
+#include <ebb/nn/module.hpp>
+
+namespace ebb::nn {
+
+struct FlattenOptions {
+  int64_t start_dim = 1;
+  int64_t end_dim = -1;
+};
+
+/// Tensor::flatten as a layer. By default it keeps the batch dimension.
+class Flatten : public Module {
+ public:
+  explicit Flatten(const FlattenOptions& options = {}) : options_(options) {}
+  Tensor operator()(const Tensor& x) const { return x.flatten(options_.start_dim, options_.end_dim); }
+
+ private:
+  FlattenOptions options_;
+};
+
+}  // namespace ebb::nn

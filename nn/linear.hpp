@@ -1,0 +1,24 @@
+#pragma once
+
+#include <ebb/nn/module.hpp>
+
+namespace ebb::nn {
+
+/// input [..., in] × weight [out, in]ᵀ + bias [out]. The bias may be undefined.
+Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias = {});
+
+struct LinearOptions {
+  bool bias = true;
+};
+
+class Linear : public Module {
+ public:
+  Linear(int64_t in_features, int64_t out_features, const LinearOptions& options = {});
+
+  Tensor operator()(const Tensor& x) const { return linear(x, weight, bias); }
+
+  const Tensor& weight;
+  const Tensor& bias;
+};
+
+}  // namespace ebb::nn

@@ -1,0 +1,148 @@
+#include <algorithm>
+#include <ebb/autograd/variable.hpp>
+#include <ebb/nn/module.hpp>
+#include <ebb/tensor/detail/tensor_impl.hpp>
+#include <ebb/tensor/grad_mode.hpp>
+#include <unordered_set>
+
+namespace ebb::nn {
+
+using namespace detail;
+
+namespace {
+
+Tensors without_names(const Module::NamedTensors& named) {
+  Tensors tensors;
+  for (const auto& [name, tensor] : named) tensors.push_back(tensor);
+  return tensors;
+}
+
+}  // namespace
+
+Tensors Module::parameters() const { return without_names(named_parameters()); }
+Tensors Module::buffers() const { return without_names(named_buffers()); }
+Module::NamedTensors Module::named_parameters() const { return distinct(Kind::parameter); }
+Module::NamedTensors Module::named_buffers() const { return distinct(Kind::buffer); }
+
+std::map<std::string, Tensor> Module::state_dict() const {
+  std::map<std::string, Tensor> state;
+  for (const Entry& entry : all_entries()) state.emplace(entry.name, entry.tensor.detach());
+  return state;
+}
+
+IncompatibleKeys Module::load_state_dict(const std::map<std::string, Tensor>& state, const LoadOptions& options) {
+  const std::map<std::string, Tensor> own = state_dict();
+  IncompatibleKeys keys;
+  std::string problems;
+  const auto report = [&](const std::string& problem) { problems += (problems.empty() ? "" : "; ") + problem; };
+  for (const auto& [name, tensor] : own) {
+    const auto given = state.find(name);
+    if (given == state.end() || !given->second.defined()) {
+      keys.missing_keys.push_back(name);
+      if (options.strict) report(name + " is missing");
+    } else if (given->second.shape() != tensor.shape()) {
+      report(join({name, " has shape ", given->second.shape(), " but the module's is ", tensor.shape()}));
+    } else if (is_expanded(tensor.shape(), tensor.strides())) {
+      report(name + " is an expanded tensor in the module, which cannot be written");
+    }
+  }
+  for (const auto& [name, tensor] : state) {
+    if (own.contains(name)) continue;
+    keys.unexpected_keys.push_back(name);
+    if (options.strict) report(name + " is unexpected");
+  }
+  check(problems.empty(), "load_state_dict", problems);
+
+  // A source may be another of this module's own tensors, which has to be read before it is overwritten.
+  const NoGrad no_grad;
+  std::unordered_set<const Storage*> overwritten;
+  for (const auto& [name, tensor] : own) overwritten.insert(impl(tensor).storage.get());
+  std::vector<std::pair<Tensor, Tensor>> copies;
+  for (const auto& [name, source] : state) {
+    if (!own.contains(name) || !source.defined()) continue;
+    copies.emplace_back(own.at(name), overwritten.contains(impl(source).storage.get()) ? source.clone() : source);
+  }
+  for (const auto& [destination, source] : copies) destination.copy_(source);
+  return keys;
+}
+
+void Module::train(bool mode) {
+  training_ = mode;
+  for (const auto& [name, child] : children_) child->train(mode);
+}
+
+void Module::to(Device device) {
+  convert([&](const Tensor& tensor) { return tensor.to(device); });
+}
+
+void Module::to(DType dtype) {
+  check(is_floating_point(dtype), "to", "a module's dtype must be floating-point, got ", dtype);
+  convert([&](const Tensor& tensor) { return is_floating_point(tensor.dtype()) ? tensor.to(dtype) : tensor; });
+}
+
+void Module::zero_grad() {  // NOLINT(readability-make-member-function-const): it changes the parameters
+  for (const Tensor& parameter : parameters()) parameter.set_grad({});
+}
+
+Tensor& Module::add_parameter(const std::string& name, const Tensor& values) {
+  check_name(name);
+  const bool is_ready = !values.defined() || (values.requires_grad() && values.is_leaf());
+  return entries_.emplace_back(Entry{name, is_ready ? values : variable(values), Kind::parameter}).tensor;
+}
+
+Tensor& Module::add_buffer(const std::string& name, const Tensor& values) {
+  check_name(name);
+  return entries_.emplace_back(Entry{name, values.defined() ? values.detach() : values, Kind::buffer}).tensor;
+}
+
+void Module::check_name(const std::string& name) const {
+  check(!name.empty() && name.find('.') == std::string::npos, "add", "a name cannot be empty or contain a dot, got \"", name, "\"");
+  const bool is_taken = std::ranges::any_of(entries_, [&](const Entry& entry) { return entry.name == name; }) ||
+                        std::ranges::any_of(children_, [&](const auto& child) { return child.first == name; });
+  check(!is_taken, "add", "the module already has a \"", name, "\"");
+}
+
+Module& Module::adopt(const std::string& name, std::unique_ptr<Module> module) {
+  check_name(name);
+  return *children_.emplace_back(name, std::move(module)).second;
+}
+
+void Module::collect(const std::string& prefix, std::vector<Entry>& entries) const {
+  for (const Entry& entry : entries_) {
+    if (entry.tensor.defined()) entries.push_back({prefix + entry.name, entry.tensor, entry.kind});
+  }
+  for (const auto& [name, child] : children_) child->collect(prefix + name + ".", entries);
+}
+
+std::vector<Module::Entry> Module::all_entries() const {
+  std::vector<Entry> entries;
+  collect("", entries);
+  return entries;
+}
+
+Module::NamedTensors Module::distinct(Kind kind) const {
+  NamedTensors named;
+  std::unordered_set<const TensorImpl*> seen;
+  for (const Entry& entry : all_entries()) {
+    if (entry.kind == kind && seen.insert(&impl(entry.tensor)).second) named.emplace_back(entry.name, entry.tensor);
+  }
+  return named;
+}
+
+// NOLINTNEXTLINE(readability-make-member-function-const): it changes the parameters
+void Module::convert(const std::function<Tensor(const Tensor&)>& conversion) {
+  // Every conversion comes before any change, so that a failure leaves the module as it was.
+  const NoGrad no_grad;
+  std::vector<std::array<Tensor, 3>> changes;
+  for (const Entry& entry : all_entries()) {
+    const Tensor gradient = entry.tensor.grad();
+    changes.push_back({entry.tensor, conversion(entry.tensor).detach(), gradient.defined() ? conversion(gradient) : gradient});
+  }
+  for (const auto& [tensor, values, gradient] : changes) {
+    impl(tensor).array = array(values);
+    impl(tensor).storage = impl(values).storage;
+    impl(tensor).grad = gradient;
+  }
+}
+
+}  // namespace ebb::nn

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <ebb/tensor/tensor.hpp>
+#include <functional>
+#include <list>
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace ebb::nn {
+
+struct LoadOptions {
+  /// If false, missing and unexpected names are returned and not refused.
+  bool strict = true;
+};
+
+struct IncompatibleKeys {
+  std::vector<std::string> missing_keys;
+  std::vector<std::string> unexpected_keys;
+};
+
+/// The base of layers and models. It owns what is add()ed to it, under PyTorch's dotted names:
+///
+///     struct Net : nn::Module {
+///       nn::Linear& fc = add("fc", nn::Linear(4, 2));
+///       Tensor operator()(const Tensor& x) const { return relu(fc(x)); }
+///     };
+///
+/// A module can be moved, which keeps such references valid, but not copied.
+class Module {
+ public:
+  using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
+
+  Module() = default;
+  Module(Module&&) noexcept = default;
+  Module(const Module&) = delete;
+  Module& operator=(const Module&) = delete;
+  virtual ~Module() = default;
+
+  /// The module's own, then each submodule's, in the order of adding. A shared tensor appears once.
+  Tensors parameters() const;
+  NamedTensors named_parameters() const;
+  Tensors buffers() const;
+  NamedTensors named_buffers() const;
+
+  /// Every parameter and buffer, detached but sharing its elements: clone() them to keep a snapshot.
+  std::map<std::string, Tensor> state_dict() const;
+  /// Copies values in, converting dtype and device. On any mismatch it lists them all, and changes nothing.
+  IncompatibleKeys load_state_dict(const std::map<std::string, Tensor>& state, const LoadOptions& options = {});
+
+  /// Sets the mode here and in every submodule. A module starts in training mode.
+  void train(bool mode = true);
+  void eval() { train(false); }
+  bool is_training() const { return training_; }
+
+  /// These keep each tensor's identity, so handles and optimizers follow. A dtype applies to floating-point tensors.
+  void to(Device device);
+  void to(DType dtype);
+
+  /// Clears every parameter's gradient.
+  void zero_grad();
+
+ protected:
+  /// Takes a submodule in. The reference lasts as long as this module.
+  template <std::derived_from<Module> Layer>
+  Layer& add(const std::string& name, Layer layer) {
+    return static_cast<Layer&>(adopt(name, std::make_unique<Layer>(std::move(layer))));
+  }
+
+  /// A tensor to train: `values` becomes a variable, unless it is one. An undefined tensor stands for an absent one.
+  Tensor& add_parameter(const std::string& name, const Tensor& values);
+  /// State that is saved and moved but not trained.
+  Tensor& add_buffer(const std::string& name, const Tensor& values);
+
+ private:
+  enum class Kind : uint8_t { parameter, buffer };
+  struct Entry {
+    std::string name;
+    Tensor tensor;
+    Kind kind;
+  };
+
+  void check_name(const std::string& name) const;
+  Module& adopt(const std::string& name, std::unique_ptr<Module> module);
+  void collect(const std::string& prefix, std::vector<Entry>& entries) const;
+  std::vector<Entry> all_entries() const;
+  NamedTensors distinct(Kind kind) const;
+  void convert(const std::function<Tensor(const Tensor&)>& conversion);
+
+  std::list<Entry> entries_;  // a list, so that references to its tensors survive additions and moves
+  std::vector<std::pair<std::string, std::unique_ptr<Module>>> children_;
+  bool training_ = true;
+};
+
+}  // namespace ebb::nn

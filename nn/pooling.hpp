@@ -1,0 +1,31 @@
+#pragma once
+
+#include <ebb/nn/module.hpp>
+
+namespace ebb::nn {
+
+struct MaxPool2dOptions {
+  /// 0 stands for the kernel size.
+  Size2d stride = 0;
+  Size2d padding = 0;
+  Size2d dilation = 1;
+  /// Keeps a last window that hangs over the edge.
+  bool ceil_mode = false;
+};
+
+/// The maximum of each window of input [batch, channels, height, width], or of one such image. NaN wins, and the
+/// first of tied maxima takes the gradient. The result lies channels-last in memory.
+Tensor max_pool2d(const Tensor& input, Size2d kernel_size, const MaxPool2dOptions& options = {});
+
+class MaxPool2d : public Module {
+ public:
+  explicit MaxPool2d(Size2d kernel_size, const MaxPool2dOptions& options = {}) : kernel_size_(kernel_size), options_(options) {}
+
+  Tensor operator()(const Tensor& x) const { return max_pool2d(x, kernel_size_, options_); }
+
+ private:
+  Size2d kernel_size_;
+  MaxPool2dOptions options_;
+};
+
+}  // namespace ebb::nn

@@ -1,0 +1,5 @@
+target_sources(ebb PRIVATE
+  adam.cpp
+  optimizer.cpp
+  sgd.cpp
+)

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <ebb/optim/optimizer.hpp>
+
+namespace ebb::optim {
+
+struct SGDOptions {
+  double lr = 1e-3;
+  double momentum = 0;
+  double dampening = 0;
+  double weight_decay = 0;
+  bool nesterov = false;
+};
+
+/// Stochastic gradient descent, as torch.optim.SGD.
+class SGD : public Optimizer {
+ public:
+  explicit SGD(Tensors parameters, const SGDOptions& options = {});
+  void step() override;
+
+ private:
+  SGDOptions options_;
+};
+
+}  // namespace ebb::optim

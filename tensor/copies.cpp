@@ -1,0 +1,77 @@
+// The methods of Tensor that copy elements: conversions, in-place writes and reads.
+
+#include <ebb/tensor/detail/backend.hpp>
+#include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/detail/element.hpp>
+
+namespace ebb {
+
+using namespace detail;
+
+namespace {
+
+const std::byte* end_of(const Array& array) {
+  int64_t last = 0;
+  for (int64_t dim = 0; dim < array.rank(); ++dim) last += (array.shape[dim] - 1) * array.strides[dim];
+  return array.at(last + 1);
+}
+
+}  // namespace
+
+Tensor detail::copy_as(const Tensor& source, const Dims& order, DType dtype) {
+  Tensor result = allocate(source.shape(), order, dtype, source.device());
+  dispatch(Copy{}, {source}, {result});
+  return result;
+}
+
+Tensor detail::in_order(const Tensor& source, const Dims& order) {
+  const bool is_in_order = same_layout(source.shape(), source.strides(), dense_strides(source.shape(), order));
+  return is_in_order ? source : copy_as(source, order, source.dtype());
+}
+
+Tensor detail::safe_from_writes(const Tensor& source, const Tensor& destination) {
+  const Array& from = array(source);
+  const Array& to = array(destination);
+  if (from.numel() == 0 || to.numel() == 0) return source;
+  const bool apart = std::less_equal()(end_of(from), static_cast<const std::byte*>(to.data)) ||
+                     std::less_equal()(end_of(to), static_cast<const std::byte*>(from.data));
+  const bool in_step = from.data == to.data && from.dtype == to.dtype && from.shape == to.shape && from.strides == to.strides;
+  return apart || in_step ? source : source.clone();
+}
+
+Tensor Tensor::to(DType dtype) const {
+  return dtype == this->dtype() ? *this : copy_as(*this, array(*this).order(), dtype);
+}
+
+Tensor Tensor::to(Device device) const {
+  backend(device);  // the CPU's is the only one, so this refuses every move
+  check_defined("to", *this);
+  return *this;
+}
+
+Tensor Tensor::contiguous() const { return in_order(*this, row_major_order(dim())); }
+
+Tensor Tensor::clone() const {
+  return copy_as(*this, array(*this).order(), dtype());
+}
+
+const Tensor& Tensor::copy_(const Tensor& source) const {
+  check(broadcasts_to(source.shape(), shape()), "copy", "cannot write shape ", source.shape(), " into ", shape());
+  dispatch(Copy{}, {safe_from_writes(source.to(device()), *this)}, {*this}, Write::in_place);
+  return *this;
+}
+
+const Tensor& Tensor::fill_(Scalar value) const {
+  check(fits_in(value, dtype()), "fill", value.real(), " does not fit in ", dtype());
+  dispatch(Fill{value}, {}, {*this}, Write::in_place);
+  return *this;
+}
+
+void Tensor::read_into(void* destination, DType dtype) const {
+  if (numel() == 0) return;
+  const bool is_ready = dtype == this->dtype() && is_contiguous();
+  const Tensor source = is_ready ? *this : copy_as(detach(), row_major_order(dim()), dtype);
+  backend(device()).transfer(destination, source.data_ptr(), numel() * element_size(dtype));
+}
+
+}  // namespace ebb

@@ -1,0 +1,93 @@
+#include <algorithm>
+#include <cstring>
+#include <ebb/tensor/cpu/allocator.hpp>
+#include <ebb/tensor/cpu/backend.hpp>
+#include <ebb/tensor/cpu/kernels.hpp>
+#include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/detail/element.hpp>
+
+namespace ebb::detail::cpu {
+namespace {
+
+template <class P, class... Options>
+constexpr bool kIsOneOf = (std::same_as<P, Options> || ...);
+
+Operands operands_of(TensorList inputs, TensorList outputs) {
+  const auto array_or_null = [](const Tensor& tensor) { return tensor.defined() ? &array(tensor) : nullptr; };
+  Operands operands;
+  std::ranges::transform(inputs, operands.in.begin(), array_or_null);
+  std::ranges::transform(outputs, operands.out.begin(), array_or_null);
+  return operands;
+}
+
+/// Runs a kernel on wider copies of the operands whose dtype it lacks, and rounds the results once.
+template <class P>
+void run_widened(const P& primitive, const Operands& operands, Workspace& workspace) {
+  const auto is_narrow = [](const Array* array) {
+    return array != nullptr && (is_half(array->dtype) || (std::same_as<P, Gemm> && array->dtype == DType::u8));
+  };
+  if (std::ranges::none_of(operands.in, is_narrow)) {
+    run(primitive, operands, workspace);
+    return;
+  }
+
+  Operands wide = operands;
+  std::array<Array, wide.in.size() + wide.out.size()> copies;
+  Array* next = copies.data();
+  const auto widen = [&](const Array*& array, bool is_read) {
+    if (!is_narrow(array)) return;
+    *next = reserve_array(workspace, is_half(array->dtype) ? DType::f32 : DType::i32, array->shape, array->order());
+    if (is_read) copy(*array, *next);
+    array = next++;
+  };
+  for (const Array*& input : wide.in) widen(input, true);
+  for (const Array*& output : wide.out) widen(output, std::same_as<P, OptimizerStep>);
+  run(primitive, wide, workspace);
+  for (size_t i = 0; i < wide.out.size(); ++i) {
+    if (wide.out[i] != operands.out[i]) copy(*wide.out[i], *operands.out[i]);
+  }
+}
+
+template <class P>
+void run_call(const P& primitive, const Call& call, Workspace& workspace) {
+  if constexpr (kIsOneOf<P, Fill, Copy, Random, Map, Gather>) {
+    run(primitive, operands_of(call.inputs, call.outputs), workspace);
+  } else if constexpr (std::same_as<P, OptimizerStep>) {
+    const size_t parameters = call.inputs.size() - 1;
+    const size_t outputs_each = call.outputs.size() / parameters;
+    for (size_t i = 0; i < parameters; ++i) {
+      const TensorList outputs = call.outputs.subspan(i * outputs_each, outputs_each);
+      run_widened(primitive, operands_of({call.inputs[0], call.inputs[i + 1]}, outputs), workspace);
+      workspace.clear();
+    }
+  } else if constexpr (!std::same_as<P, Movement>) {
+    run_widened(primitive, operands_of(call.inputs, call.outputs), workspace);
+  }
+}
+
+class CpuBackend final : public Backend {
+ public:
+  std::byte* allocate(int64_t bytes) override { return allocator_.allocate(bytes); }
+  void deallocate(std::byte* data, int64_t bytes) noexcept override { allocator_.deallocate(data, bytes); }
+  void empty_cache() override { allocator_.empty_cache(); }
+
+  void transfer(void* destination, const void* source, int64_t bytes) override {
+    std::memcpy(destination, source, static_cast<size_t>(bytes));
+  }
+
+  void run(const Call& call, Workspace& workspace) override {
+    std::visit([&](const auto& primitive) { run_call(primitive, call, workspace); }, call.primitive);
+  }
+
+ private:
+  CachingAllocator allocator_;
+};
+
+}  // namespace
+
+Backend& backend() {
+  static auto* instance = new CpuBackend;  // never destroyed: static tensors may outlive any other object
+  return *instance;
+}
+
+}  // namespace ebb::detail::cpu

@@ -1,0 +1,110 @@
+#include <cstring>
+#include <ebb/tensor/cpu/kernels.hpp>
+#include <ebb/tensor/cpu/loop.hpp>
+#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/detail/element.hpp>
+
+namespace ebb::detail::cpu {
+namespace {
+
+// The operands of both loops: the tensor with the index's shape, the index, and the tensor that it points into.
+enum : uint8_t { kPicked, kIndex, kTable };
+
+Loop index_loop(const Array& picked, const Array& index, const Array& table, int64_t dim, const Dims& order) {
+  Strides table_strides = table.strides;
+  table_strides[dim] = 0;
+  return {index.shape, order, {picked.strides, index.strides, table_strides}};
+}
+
+template <class F>
+void visit_index(DType dtype, const F& f) {
+  dtype == DType::i32 ? f(int32_t{}) : f(int64_t{});
+}
+
+template <class T, class Index>
+void gather_as(const Gather& gather, const Array& source, const Array& index, const Array& result) {
+  const Loop loop = index_loop(result, index, source, gather.dim, result.order());
+  const Offsets step = loop.strides(0);
+  const int64_t size = source.shape[gather.dim];
+  const int64_t stride = source.strides[gather.dim];
+  const bool picks_rows = step[kIndex] == 0 && step[kTable] == 1 && step[kPicked] == 1;
+  const auto offset_of = [&](int64_t position) {
+    check(position >= 0 && position < size, gather.name, "index ", position, " is out of range for dimension ", gather.dim,
+          " of shape ", source.shape);
+    return position * stride;
+  };
+
+  parallel_for(loop.count(), threads_for(loop.count() * (picks_rows ? 1 : 8) / 4, loop.count()), [&](Range range, int) {
+    loop.for_each_run(range, [&](const Offsets& at, int64_t count) {
+      const Index* positions = index.as<Index>() + at[kIndex];
+      const T* from = source.as<T>() + at[kTable];
+      T* to = result.as<T>() + at[kPicked];
+      if (picks_rows) {
+        std::copy_n(from + offset_of(*positions), count, to);
+        return;
+      }
+      for (int64_t i = 0; i < count; ++i) {
+        to[i * step[kPicked]] = from[i * step[kTable] + offset_of(positions[i * step[kIndex]])];
+      }
+    });
+  });
+}
+
+template <class T, class Index>
+void add_run(const T* from, const Index* positions, T* to, int64_t stride, Offsets step, int64_t count) {
+  if (step[kIndex] == 0 && step[kTable] == 1 && step[kPicked] == 1) {
+    T* row = to + *positions * stride;
+    for (int64_t i = 0; i < count; ++i) row[i] += from[i];
+    return;
+  }
+  for (int64_t i = 0; i < count; ++i) {
+    to[i * step[kTable] + positions[i * step[kIndex]] * stride] += from[i * step[kPicked]];
+  }
+}
+
+/// Threads own slabs of the result's outermost dimension, so no two add to one element and the order is fixed.
+template <class T, class Index>
+void scatter_as(int64_t dim, const Array& source, const Array& index, const Array& result) {
+  Dims order = result.order();
+  const int64_t outer = order[0];
+  const bool has_slabs = outer != dim;
+  if (has_slabs) order.erase(0);
+  const int64_t slabs = has_slabs ? result.shape[outer] : 1;
+  const int64_t filled_slabs = has_slabs ? index.shape[outer] : 1;
+  const int64_t slab_size = result.numel() / slabs;
+  const int64_t stride = result.strides[dim];
+  const Loop loop = index_loop(source, index, result, dim, order);
+
+  parallel_for(slabs, threads_for(result.numel() / 4 + 2 * index.numel(), slabs), [&](Range range, int) {
+    for (int64_t slab = range.begin; slab < range.end; ++slab) {
+      T* to = result.as<T>() + slab * slab_size;
+      std::memset(to, 0, static_cast<size_t>(slab_size) * sizeof(T));
+      if (slab >= filled_slabs) continue;
+      const T* from = source.as<T>() + slab * source.strides[outer];
+      const Index* positions = index.as<Index>() + slab * index.strides[outer];
+      loop.for_each_run({0, loop.count()}, [&](const Offsets& at, int64_t count) {
+        add_run(from + at[kPicked], positions + at[kIndex], to + at[kTable], stride, loop.strides(0), count);
+      });
+    }
+  });
+}
+
+}  // namespace
+
+void run(const Gather& gather, const Operands& operands, Workspace& /*workspace*/) {
+  const Array& index = *operands.in[1];
+  visit_dtype(operands.out[0]->dtype, [&]<class T>(T) {
+    visit_index(index.dtype, [&]<class Index>(Index) { gather_as<T, Index>(gather, *operands.in[0], index, *operands.out[0]); });
+  });
+}
+
+void run(const Scatter& scatter, const Operands& operands, Workspace& /*workspace*/) {
+  const Array& index = *operands.in[1];
+  const Array& result = *operands.out[0];
+  if (result.numel() == 0) return;
+  visit_float(result.dtype, [&]<class T>(T) {
+    visit_index(index.dtype, [&]<class Index>(Index) { scatter_as<T, Index>(scatter.dim, *operands.in[0], index, result); });
+  });
+}
+
+}  // namespace ebb::detail::cpu

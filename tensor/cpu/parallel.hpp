@@ -1,0 +1,47 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <ebb/tensor/cpu_settings.hpp>
+#include <functional>
+
+namespace ebb::detail::cpu {
+
+/// A thread is worth waking for about this many cycles of work.
+inline constexpr int64_t kCyclesPerThread = 8'000;
+
+/// How many threads should share `cycles` of work that comes in `pieces`.
+inline int threads_for(int64_t cycles, int64_t pieces) {
+  const int64_t useful = std::min(cycles / kCyclesPerThread, pieces);
+  return useful <= 1 ? 1 : static_cast<int>(std::min<int64_t>(useful, get_num_threads()));
+}
+
+/// Positions [begin, end).
+struct Range {
+  int64_t begin;
+  int64_t end;
+
+  int64_t size() const { return end - begin; }
+};
+
+/// Share `index` of [0, count) cut into `shares` nearly equal ones.
+inline Range share_of(int64_t count, int64_t shares, int64_t index) {
+  const int64_t size = count / shares;
+  const int64_t longer = count % shares;
+  return {index * size + std::min(index, longer), (index + 1) * size + std::min(index + 1, longer)};
+}
+
+void run_team(int64_t count, int threads, const std::function<void(Range, int)>& body);
+
+/// Calls `body(range, thread)` on shares of [0, count), and rethrows the first share's exception, if any throws.
+/// A thread gets the same share of every loop, so it finds in its cache what it wrote in the last one.
+template <class Body>
+void parallel_for(int64_t count, int threads, const Body& body) {
+  if (threads <= 1) {
+    body(Range{0, count}, 0);
+  } else {
+    run_team(count, threads, std::cref(body));
+  }
+}
+
+}  // namespace ebb::detail::cpu

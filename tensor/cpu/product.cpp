@@ -1,0 +1,122 @@
+// Shares a product out among threads.
+
+#include <bit>
+#include <ebb/tensor/cpu/tile_multiplier.hpp>
+#include <ebb/tensor/cpu/vector_multiplier.hpp>
+#include <limits>
+
+namespace ebb::detail::cpu {
+namespace {
+
+/// How each batch item is cut up.
+struct Grid {
+  int64_t row_shares = 1;
+  int64_t panel_shares = 1;
+};
+
+/// The cut that leaves the busiest thread the least to multiply and to read.
+Grid grid_for(int threads, int64_t items, int64_t rows, int64_t columns, int64_t panels) {
+  constexpr int64_t kReadA = 4;  // an element read costs as much as this many multiplications
+  constexpr int64_t kReadB = 12;
+  Grid best;
+  int64_t least = std::numeric_limits<int64_t>::max();
+  const int64_t row_steps = ceil_div(rows, Piece::kRowStep);
+  for (int64_t panel_shares = 1; panel_shares <= std::min<int64_t>(threads, panels); ++panel_shares) {
+    for (int64_t row_shares = 1; row_shares <= std::min(threads / panel_shares, row_steps); ++row_shares) {
+      const int64_t m = ceil_div(row_steps, row_shares) * Piece::kRowStep;
+      const int64_t n = ceil_div(panels, panel_shares) * columns / panels;
+      const int64_t cost = ceil_div(items * row_shares * panel_shares, threads) * (m * n + kReadA * m + kReadB * n);
+      if (cost < least) {
+        least = cost;
+        best = {row_shares, panel_shares};
+      }
+    }
+  }
+  return best;
+}
+
+/// With `parts` above 1, part i of the depth goes to batch item i.
+template <class Multiplier, class T>
+void share_out(const Product<T>& product, int64_t parts, Workspace& workspace) {
+  const Multiplier multiplier(product);
+  const int64_t items = product.batch.count();
+  const int64_t row_steps = ceil_div(product.rows(), Piece::kRowStep);
+  const int threads = threads_for(multiplier.cycles() * items / parts, items * row_steps * multiplier.panels());
+  const Grid grid = grid_for(threads, items, product.rows(), product.columns, multiplier.panels());
+  const int64_t shares = grid.row_shares * grid.panel_shares;
+  const int64_t scratch_size = multiplier.scratch_size();
+  auto* scratch = workspace.reserve<std::byte>(threads * scratch_size);
+
+  parallel_for(items * shares, threads, [&](Range tasks, int thread) {
+    for (int64_t task = tasks.begin; task < tasks.end; ++task) {
+      const int64_t item = task / shares;
+      const Range steps = share_of(row_steps, grid.row_shares, task % shares / grid.panel_shares);
+      multiplier.run({.offsets = product.batch.at(item),
+                      .rows = {steps.begin * Piece::kRowStep, std::min(steps.end * Piece::kRowStep, product.rows())},
+                      .panels = share_of(multiplier.panels(), grid.panel_shares, task % grid.panel_shares),
+                      .depth = share_of(product.depth(), parts, item % parts)},
+                     scratch + thread * scratch_size);
+    }
+  });
+}
+
+template <class T>
+void multiply_in_parts(const Product<T>& product, int64_t parts, Workspace& workspace) {
+  if (VectorMultiplier<T>::suits(product)) {
+    share_out<VectorMultiplier<T>>(product, parts, workspace);
+  } else {
+    share_out<TileMultiplier<T>>(product, parts, workspace);
+  }
+}
+
+/// A small result of long sums offers threads little to share but the sums themselves.
+template <class T>
+int64_t parts_for(const Product<T>& product) {
+  constexpr int64_t kMaxParts = 16;
+  constexpr int64_t kMinDepth = 512;
+  constexpr int64_t kMinMultiplications = 32'768;
+  if (product.batch.count() > 1) return 1;
+  const int64_t rows = product.rows();
+  const int64_t depth = std::max({kMinDepth, 4 * rows, 4 * product.columns, kMinMultiplications / (rows * product.columns)});
+  return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(product.depth() / depth, 1, kMaxParts))));
+}
+
+}  // namespace
+
+template <class T>
+void multiply(const Product<T>& product, Workspace& workspace) {
+  const int64_t parts = parts_for(product);
+  if (parts == 1) {
+    multiply_in_parts(product, 1, workspace);
+    return;
+  }
+
+  const int64_t rows = product.rows();
+  const int64_t columns = product.columns;
+  Product<T> partial = product;
+  partial.c = workspace.reserve<T>(parts * rows * columns);
+  partial.c_rows = Loop().nest(rows, {columns});
+  partial.c_column_stride = 1;
+  partial.finish = {};
+  partial.batch = Loop().nest(parts, {0, 0, rows * columns, 0});
+  multiply_in_parts(partial, parts, workspace);
+
+  const Piece whole{{}, {0, rows}, {}, {0, product.depth()}};
+  parallel_for(rows, threads_for(parts * rows * columns / 2, rows), [&](Range range, int) {
+    for (int64_t row = range.begin; row < range.end; ++row) {
+      T* sums = partial.c + row * columns;
+      for (int64_t part = 1; part < parts; ++part) {
+        std::transform(sums, sums + columns, sums + part * rows * columns, sums, std::plus<T>());
+      }
+      finish_line(finish_at(product, whole, whole.depth, row, 0), sums, 1, columns, product.c + product.c_rows.at(row)[0],
+                  product.c_column_stride, product.finish.addend_column_stride);
+    }
+  });
+}
+
+template void multiply(const Product<float>&, Workspace&);
+template void multiply(const Product<double>&, Workspace&);
+template void multiply(const Product<int32_t>&, Workspace&);
+template void multiply(const Product<int64_t>&, Workspace&);
+
+}  // namespace ebb::detail::cpu

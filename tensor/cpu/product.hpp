@@ -1,0 +1,82 @@
+#pragma once
+
+// The matrix product under both Gemm and Conv.
+
+#include <ebb/tensor/cpu/loop.hpp>
+#include <ebb/tensor/cpu/simd/tiles.hpp>
+#include <ebb/tensor/detail/backend.hpp>
+
+namespace ebb::detail::cpu {
+
+/// C = finish(A B), with no size 0.
+///
+/// A[i][k] is a[a_rows(i) + a_depth(k)]. With one loop each that is a strided matrix; with three it is the matrix
+/// of an image's patches, which therefore never has to be built.
+template <class T>
+struct Product {
+  const T* a;
+  Loop a_rows;
+  Loop a_depth;
+
+  const T* b;
+  int64_t columns;
+  int64_t b_depth_stride;
+  int64_t b_column_stride;
+
+  T* c;
+  Loop c_rows;
+  int64_t c_column_stride;
+
+  Finish<T> finish{};
+  /// Repeats the product, with offsets for a, b, c and the addend.
+  Loop batch{};
+
+  int64_t rows() const { return a_rows.count(); }
+  int64_t depth() const { return a_depth.count(); }
+};
+
+/// The operands of Product::batch.
+enum : uint8_t { kA, kB, kC, kAddend };
+
+/// The part of a product that one thread computes at a time.
+struct Piece {
+  Offsets offsets;  // of the batch item
+  Range rows;       // from a multiple of kRowStep
+  Range panels;     // of columns, as the multiplier cuts them
+  Range depth;
+
+  static constexpr int64_t kRowStep = 4;
+};
+
+/// What remains to be done to the sums of `piece` over `depth`, from the given row and column on.
+template <class T>
+Finish<T> finish_at(const Product<T>& product, const Piece& piece, Range depth, int64_t row, int64_t column) {
+  Finish<T> finish = product.finish;
+  finish.accumulate |= depth.begin != piece.depth.begin;
+  finish.relu &= depth.end == piece.depth.end;
+  if (finish.addend != nullptr) {
+    finish.addend += piece.offsets[kAddend] + row * finish.addend_row_stride + column * finish.addend_column_stride;
+  }
+  return finish;
+}
+
+/// Finishes a line of sums one by one, for results that a tile cannot store itself.
+template <class T>
+void finish_line(Finish<T> finish, const T* sums, int64_t sum_step, int64_t count, T* c, int64_t c_step, int64_t addend_step) {
+  for (int64_t i = 0; i < count; ++i) {
+    T value = finish.alpha * sums[i * sum_step];
+    if (finish.accumulate) {
+      value += c[i * c_step];
+    } else if (finish.addend != nullptr) {
+      value += finish.beta * finish.addend[i * addend_step];
+    }
+    c[i * c_step] = finish.relu && value < 0 ? 0 : value;
+  }
+}
+
+/// Computes the whole product, on as many threads as it is worth. Each element is summed in an order that depends on
+/// the shapes alone, so the thread count cannot change a result.
+template <class T>
+void multiply(const Product<T>& product, Workspace& workspace);
+
+}  // namespace ebb::detail::cpu

@@ -1,0 +1,202 @@
+#include <cmath>
+#include <ebb/tensor/cpu/kernels.hpp>
+#include <ebb/tensor/cpu/loop.hpp>
+#include <ebb/tensor/cpu/simd/folds.hpp>
+#include <ebb/tensor/detail/element.hpp>
+
+namespace ebb::detail::cpu {
+namespace {
+
+enum : uint8_t { kSource, kResult };
+
+template <class T>
+using Wide = std::conditional_t<std::floating_point<T>, double, int64_t>;
+
+/// Whether `a` displaces `b` as the extreme. NaN displaces any number.
+template <Fold kFold, class T>
+bool beats(T a, T b) {
+  if constexpr (std::floating_point<T>) {
+    if (std::isnan(a)) return !std::isnan(b);
+  }
+  return kFold == Fold::max ? a > b : a < b;
+}
+
+template <Fold kFold, class T>
+constexpr T identity() {
+  using Limits = std::numeric_limits<T>;
+  if (kFold == Fold::sum) return 0;
+  if (kFold == Fold::min) return Limits::has_infinity ? Limits::infinity() : Limits::max();
+  return Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
+}
+
+/// A running sum, maximum or minimum.
+template <Fold kFold, class T>
+struct Value {
+  static constexpr bool kHasSimd = std::floating_point<T>;
+  static constexpr Fold kOp = kFold;
+  Wide<T> value = identity<kFold, Wide<T>>();
+
+  void add(Wide<T> next, int64_t /*position*/ = 0) {
+    if constexpr (kFold == Fold::sum) {
+      value += next;
+    } else if (beats<kFold>(next, value)) {
+      value = next;
+    }
+  }
+  void merge(const Value& later) { add(later.value); }
+  void store(const Array& result, int64_t offset, int64_t divisor) const {
+    if constexpr (kFold == Fold::sum && std::integral<T>) {
+      result.as<int64_t>()[offset] = value;
+    } else {
+      result.as<T>()[offset] = static_cast<T>(value / static_cast<Wide<T>>(divisor));
+    }
+  }
+};
+
+/// The running position of the first extreme.
+template <Fold kFold, class T>
+struct Position {
+  static constexpr bool kHasSimd = false;
+  Wide<T> value = identity<kFold, Wide<T>>();
+  int64_t position = 0;
+
+  void add(Wide<T> next, int64_t next_position) {
+    if (beats<kFold>(next, value)) *this = {next, next_position};
+  }
+  void merge(const Position& later) { add(later.value, later.position); }
+  void store(const Array& result, int64_t offset, int64_t /*divisor*/) const { result.as<int64_t>()[offset] = position; }
+};
+
+/// `kept` walks the results, and `reduced` the elements of each.
+struct Plan {
+  Loop kept;
+  Loop reduced;
+};
+
+/// Adds a run of `length` elements, the first at `position`, to each of `count` neighbouring results.
+template <class State, class T>
+void fold(const Plan& plan, State* states, int64_t count, const T* data, int64_t length, int64_t position) {
+  constexpr int64_t kShortestVectorRun = 8;
+  const int64_t result_step = plan.kept.strides(0)[kSource];
+  const int64_t step = plan.reduced.strides(0)[kSource];
+  if constexpr (State::kHasSimd) {
+    const FoldKernels<T>& kernels = fold_kernels<T>(State::kOp);
+    if (step == 1 && plan.reduced.size(0) >= kShortestVectorRun) {
+      for (int64_t i = 0; i < count; ++i) states[i].add(kernels.run(data + i * result_step, length));
+      return;
+    }
+    if (result_step == 1 && plan.kept.size(0) >= kShortestVectorRun) {
+      std::array<T, kMaxFoldColumns> columns;
+      for (int64_t row = 0; row < length; row += kMaxFoldRows) {
+        kernels.columns(data + row * step, step, std::min(kMaxFoldRows, length - row), count, columns.data());
+        for (int64_t i = 0; i < count; ++i) states[i].add(columns[static_cast<size_t>(i)]);
+      }
+      return;
+    }
+  }
+  if (count == 1 || step <= result_step) {
+    for (int64_t i = 0; i < count; ++i) {
+      State state = states[i];
+      for (int64_t j = 0; j < length; ++j) state.add(data[i * result_step + j * step], position + j);
+      states[i] = state;
+    }
+  } else {
+    for (int64_t j = 0; j < length; ++j) {
+      for (int64_t i = 0; i < count; ++i) states[i].add(data[i * result_step + j * step], position + j);
+    }
+  }
+}
+
+/// Folds `elements` of each of `results`, and hands them in order to `take(state, offset in the result)`.
+template <class State, class T, class Take>
+void fold_results(const Plan& plan, const T* source, Range results, Range elements, const Take& take) {
+  const Offsets& step = plan.kept.strides(0);
+  std::array<State, kMaxFoldColumns> states;
+  plan.kept.for_each_run(results, [&](const Offsets& at, int64_t length) {
+    for (int64_t first = 0; first < length; first += kMaxFoldColumns) {
+      const int64_t count = std::min(kMaxFoldColumns, length - first);
+      std::fill_n(states.begin(), count, State{});
+      int64_t position = elements.begin;
+      plan.reduced.for_each_run(elements, [&](const Offsets& inner, int64_t run) {
+        fold(plan, states.data(), count, source + at[kSource] + first * step[kSource] + inner[kSource], run, position);
+        position += run;
+      });
+      for (int64_t i = 0; i < count; ++i) take(states[static_cast<size_t>(i)], at[kResult] + (first + i) * step[kResult]);
+    }
+  });
+}
+
+/// Threads share the results where there are many. Otherwise each result is cut into parts, whose number depends on
+/// the shape alone, so that the thread count cannot change the rounding.
+template <class State, class T>
+void reduce_with(const Plan& plan, const Array& source, const Array& result, int64_t divisor, Workspace& workspace) {
+  constexpr int64_t kManyResults = 2048;
+  constexpr int64_t kMaxParts = 64;
+  constexpr int64_t kElementsPerPart = 16'384;
+  const int64_t results = plan.kept.count();
+  const int64_t elements = plan.reduced.count();
+  const int64_t cycles = results * elements / (State::kHasSimd ? 4 : 1);
+  const int64_t parts = std::min({results * elements / kElementsPerPart, elements / results, kMaxParts});
+
+  if (results >= kManyResults || parts <= 1) {
+    parallel_for(results, threads_for(cycles, results), [&](Range range, int) {
+      fold_results<State>(plan, source.as<T>(), range, {0, elements},
+                          [&](const State& state, int64_t offset) { state.store(result, offset, divisor); });
+    });
+    return;
+  }
+  auto* partial = workspace.reserve<State>(parts * results);
+  parallel_for(parts, threads_for(cycles, parts), [&](Range range, int) {
+    for (int64_t part = range.begin; part < range.end; ++part) {
+      fold_results<State>(plan, source.as<T>(), {0, results}, share_of(elements, parts, part),
+                          [&](const State& state, int64_t offset) { partial[part * results + offset] = state; });
+    }
+  });
+  for (int64_t offset = 0; offset < results; ++offset) {
+    for (int64_t part = 1; part < parts; ++part) partial[offset].merge(partial[part * results + offset]);
+    partial[offset].store(result, offset, divisor);
+  }
+}
+
+Plan plan_for(const Reduce& reduce, const Array& source) {
+  Shape kept_shape = source.shape;
+  for (int64_t dim = 0; dim < source.rank(); ++dim) {
+    if (reduce.dims.contains(dim)) kept_shape[dim] = 1;
+  }
+  const bool finds_position = reduce.op == ReduceOp::argmax || reduce.op == ReduceOp::argmin;
+  const Dims order = finds_position ? row_major_order(source.rank()) : source.order();
+  Plan plan{Loop(kept_shape, source.order(), {source.strides, contiguous_strides(kept_shape)}), Loop()};
+  for (int64_t i = order.size() - 1; i >= 0; --i) {
+    if (reduce.dims.contains(order[i])) plan.reduced.nest(source.shape[order[i]], {source.strides[order[i]]});
+  }
+  return plan;
+}
+
+template <class T>
+void reduce_as(ReduceOp op, const Plan& plan, const Array& source, const Array& result, Workspace& workspace) {
+  const auto with = [&]<class State>(State, int64_t divisor = 1) {
+    reduce_with<State, T>(plan, source, result, divisor, workspace);
+  };
+  switch (op) {
+    case ReduceOp::sum: return with(Value<Fold::sum, T>{});
+    case ReduceOp::mean: return with(Value<Fold::sum, T>{}, plan.reduced.count());
+    case ReduceOp::max: return with(Value<Fold::max, T>{});
+    case ReduceOp::min: return with(Value<Fold::min, T>{});
+    case ReduceOp::argmax: return with(Position<Fold::max, T>{});
+    case ReduceOp::argmin: return with(Position<Fold::min, T>{});
+  }
+}
+
+}  // namespace
+
+void run(const Reduce& reduce, const Operands& operands, Workspace& workspace) {
+  const Array& source = *operands.in[0];
+  const Array& result = *operands.out[0];
+  if (result.numel() == 0) return;
+  const Plan plan = plan_for(reduce, source);
+  visit_dtype(source.dtype, [&]<class T>(T) {
+    if constexpr (std::is_arithmetic_v<T>) reduce_as<T>(reduce.op, plan, source, result, workspace);
+  });
+}
+
+}  // namespace ebb::detail::cpu

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+
+namespace ebb::detail::cpu {
+
+/// Strides count elements.
+struct StridedBlock {
+  const void* data;
+  int64_t row_stride;
+  int64_t column_stride;
+};
+
+/// Copies a block into contiguous rows. It is vectorized where either of the source's strides is 1.
+using CopyBlock = void (*)(const StridedBlock& source, int64_t rows, int64_t columns, void* destination,
+                           int64_t destination_stride);
+
+/// For elements of 4 or 8 bytes.
+CopyBlock block_copier(int64_t element_bytes);
+
+}  // namespace ebb::detail::cpu

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <ebb/tensor/detail/primitives.hpp>
+
+namespace ebb::detail::cpu {
+
+/// Applies a formula to contiguous runs. The result may be one of the operands.
+template <class T>
+using MapRun = void (*)(const std::array<const T*, kMaxArity>& operands, T* result, int64_t count);
+
+/// For float, double and int64_t.
+template <class T>
+MapRun<T> map_kernel(MapOp op);
+
+/// Contiguous runs of what an optimizer reads and writes. The moments that it does not keep are null.
+template <class T>
+struct UpdateRuns {
+  const T* gradient;
+  T* parameter;
+  T* first_moment;
+  T* second_moment;
+};
+
+template <class T, class Factors>
+using UpdateRun = void (*)(const Factors& factors, const UpdateRuns<T>& runs, int64_t count);
+
+template <class T, class Factors>
+UpdateRun<T, Factors> update_kernel();
+
+}  // namespace ebb::detail::cpu

@@ -1,0 +1,117 @@
+#include <ebb/tensor/cpu/simd/folds.hpp>
+#include <ebb/tensor/cpu/simd/targets.hpp>
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ebb/tensor/cpu/simd/folds.cpp"
+#include <hwy/foreach_target.h>
+
+#include <ebb/tensor/cpu/simd/pack.inl>
+
+HWY_BEFORE_NAMESPACE();
+namespace ebb::detail::cpu::HWY_NAMESPACE {
+namespace {
+
+template <Fold kFold, class T>
+constexpr T kIdentity = kFold == Fold::sum ? 0 : (kFold == Fold::min ? 1 : -1) * std::numeric_limits<T>::infinity();
+
+template <Fold kFold, class T>
+HWY_INLINE Pack<T> combine(Pack<T> a, Pack<T> b) {
+  if constexpr (kFold == Fold::sum) return a + b;
+  if constexpr (kFold == Fold::max) return select(exceeds(b, a), b, a);
+  return select(exceeds(-b, -a), b, a);
+}
+
+/// Four packs, `stride` apart.
+template <Fold kFold, class T, class... Count>
+HWY_INLINE Pack<T> fold_four(const T* data, int64_t stride, Count... count) {
+  using V = Pack<T>;
+  return combine<kFold>(combine<kFold>(V::load(data, count...), V::load(data + stride, count...)),
+                        combine<kFold>(V::load(data + 2 * stride, count...), V::load(data + 3 * stride, count...)));
+}
+
+template <Fold kFold, class T>
+Pack<T> fold_lanes(const T* data, int64_t length) {
+  using V = Pack<T>;
+  V result(kIdentity<kFold, T>);
+  int64_t i = 0;
+  for (; i + 4 * V::kLanes <= length; i += 4 * V::kLanes) result = combine<kFold>(result, fold_four<kFold>(data + i, V::kLanes));
+  for (; i + V::kLanes <= length; i += V::kLanes) result = combine<kFold>(result, V::load(data + i));
+  return i < length ? combine<kFold>(result, V::load(data + i, length - i, kIdentity<kFold, T>)) : result;
+}
+
+template <Fold kFold, class T>
+double fold_run(const T* data, int64_t length) {
+  if constexpr (kFold == Fold::sum) {
+    constexpr int64_t kBlock = kMaxFoldRows * Pack<T>::kLanes;
+    double sum = 0;
+    for (int64_t i = 0; i < length; i += kBlock) sum += sum_of_lanes(fold_lanes<kFold>(data + i, std::min(kBlock, length - i)));
+    return sum;
+  } else {
+    T best = kIdentity<kFold, T>;
+    for (const T lane : fold_lanes<kFold>(data, length).lanes()) {
+      if (std::isnan(lane) || (kFold == Fold::max ? lane > best : lane < best)) best = lane;
+    }
+    return best;
+  }
+}
+
+/// Reads along the rows, four at a time, as the prefetcher likes. `count` is given for rows shorter than a pack.
+template <Fold kFold, class T, class... Count>
+HWY_INLINE void fold_packs(const T* data, int64_t row_stride, int64_t rows, int64_t columns, T* results, Count... count) {
+  using V = Pack<T>;
+  const int64_t packs = (columns + V::kLanes - 1) / V::kLanes;
+  const int64_t last = std::max<int64_t>(columns - V::kLanes, 0);  // the last pack overlaps the one before
+  std::array<V, kMaxFoldColumns / V::kLanes> storage;
+  V* folded = storage.data();
+  for (int64_t i = 0; i < packs; ++i) folded[i] = V(kIdentity<kFold, T>);
+  int64_t row = 0;
+  for (; row + 4 <= rows; row += 4, data += 4 * row_stride) {
+    for (int64_t i = 0; i < packs; ++i) {
+      folded[i] = combine<kFold>(folded[i], fold_four<kFold>(data + std::min(i * V::kLanes, last), row_stride, count...));
+    }
+  }
+  for (; row < rows; ++row, data += row_stride) {
+    for (int64_t i = 0; i < packs; ++i) {
+      folded[i] = combine<kFold>(folded[i], V::load(data + std::min(i * V::kLanes, last), count...));
+    }
+  }
+  for (int64_t i = 0; i < packs; ++i) folded[i].store(results + std::min(i * V::kLanes, last), count...);
+}
+
+template <Fold kFold, class T>
+void fold_columns(const T* data, int64_t row_stride, int64_t rows, int64_t columns, T* results) {
+  if (columns >= Pack<T>::kLanes) {
+    fold_packs<kFold>(data, row_stride, rows, columns, results);
+  } else {
+    fold_packs<kFold>(data, row_stride, rows, columns, results, columns);
+  }
+}
+
+template <class T>
+constexpr std::array<FoldKernels<T>, 3> kFoldKernels{{
+    {fold_run<Fold::sum, T>, fold_columns<Fold::sum, T>},
+    {fold_run<Fold::max, T>, fold_columns<Fold::max, T>},
+    {fold_run<Fold::min, T>, fold_columns<Fold::min, T>},
+}};
+
+}  // namespace
+}  // namespace ebb::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ebb::detail::cpu {
+
+
+template <class T>
+const FoldKernels<T>& fold_kernels(Fold fold) {
+  return EBB_FOR_CURRENT_TARGET(kFoldKernels<T>)[static_cast<size_t>(fold)];
+}
+
+template const FoldKernels<float>& fold_kernels(Fold);
+template const FoldKernels<double>& fold_kernels(Fold);
+
+}  // namespace ebb::detail::cpu
+#endif

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+
+namespace ebb::detail::cpu {
+
+/// The extremes keep NaN.
+enum class Fold : uint8_t { sum, max, min };
+
+inline constexpr int64_t kMaxFoldColumns = 512;
+/// Few enough to add up in float with little rounding.
+inline constexpr int64_t kMaxFoldRows = 128;
+
+template <class T>
+struct FoldKernels {
+  /// Folds a contiguous run of one element or more.
+  double (*run)(const T* data, int64_t length);
+  /// Folds each column of a block with contiguous rows. A column's result does not depend on its neighbours.
+  void (*columns)(const T* data, int64_t row_stride, int64_t rows, int64_t columns, T* results);
+};
+
+template <class T>
+const FoldKernels<T>& fold_kernels(Fold fold);
+
+}  // namespace ebb::detail::cpu

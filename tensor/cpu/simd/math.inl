@@ -1,0 +1,135 @@
+// The functions that formulas.inl needs, on Pack<T>. They hold over the whole range, with infinities and NaN.
+// Include this after pack.inl.
+
+#include <hwy/contrib/math/math-inl.h>
+
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+HWY_BEFORE_NAMESPACE();
+namespace ebb::detail::cpu::HWY_NAMESPACE {
+
+template <class T>
+HWY_INLINE Pack<T> abs(Pack<T> x) {
+  if constexpr (std::floating_point<T>) {
+    return hn::Abs(x.raw);
+  } else {
+    return select(x < Pack<T>(0), -x, x);
+  }
+}
+
+template <class T>
+HWY_INLINE Pack<T> sqrt(Pack<T> x) {
+  // Highway's one-lane square root is an approximation.
+  if constexpr (Pack<T>::kLanes == 1) {
+    return Pack<T>(std::sqrt(x.lanes()[0]));
+  } else {
+    return hn::Sqrt(x.raw);
+  }
+}
+
+/// 2^n for a whole n within the normal range.
+template <class T>
+HWY_INLINE Pack<T> power_of_two(Pack<T> n) {
+  using Limits = std::numeric_limits<T>;
+  using Tag = typename Pack<T>::Tag;
+  // The sum has the biased exponent in its lowest bits.
+  const Pack<T> biased = n + Pack<T>(1 / Limits::epsilon() + T(Limits::max_exponent - 1));
+  return hn::BitCast(Tag(), hn::ShiftLeft<Limits::digits - 1>(hn::BitCast(hn::RebindToUnsigned<Tag>(), biased.raw)));
+}
+
+/// The nearest whole number, for small x: the first sum has no room for a fraction.
+template <class T>
+HWY_INLINE Pack<T> nearest_whole(Pack<T> x) {
+  const Pack<T> shift(T(1.5) / std::numeric_limits<T>::epsilon());
+  return (x + shift) - shift;
+}
+
+template <class T>
+constexpr T inverse_factorial(int n) {
+  double factorial = 1;
+  for (int i = 2; i <= n; ++i) factorial *= i;
+  return static_cast<T>(1 / factorial);
+}
+
+/// 1/k! + r/(k + 1)! + ..., up to the last term that counts for |r| <= ln(2) / 2.
+template <int k, class T>
+HWY_INLINE Pack<T> taylor_tail(Pack<T> r) {
+  constexpr T kCoefficient = inverse_factorial<T>(k);
+  if constexpr (k == (sizeof(T) == 4 ? 7 : 13)) {
+    return Pack<T>(kCoefficient);
+  } else {
+    return mul_add(taylor_tail<k + 1>(r), r, Pack<T>(kCoefficient));
+  }
+}
+
+/// Splits e^x into 2^n (1 + fraction), and returns the fraction.
+template <class T>
+HWY_INLINE Pack<T> split_exp(Pack<T> x, Pack<T>& n) {
+  using V = Pack<T>;
+  // ln 2 in two parts, the first short enough that n times it is exact.
+  constexpr T kLn2Head = 355.0 / 512;
+  constexpr auto kLn2Tail = static_cast<T>(-2.1219444005469058277e-4);
+  n = nearest_whole(x * V(std::numbers::log2e_v<T>));
+  const V r = mul_add(n, V(-kLn2Tail), mul_add(n, V(-kLn2Head), x));
+  return mul_add(r * r, taylor_tail<2>(r), r);
+}
+
+template <class T>
+HWY_INLINE Pack<T> exp(Pack<T> x) {
+  using V = Pack<T>;
+  const V limit(sizeof(T) == 4 ? 110 : 760);  // past overflow and underflow alike
+  V n;
+  const V fraction = split_exp(select(limit < x, limit, select(x < -limit, -limit, x)), n);
+  // Two factors reach both the subnormals and infinity.
+  const V half = nearest_whole(n * V(0.5));
+  return (V(1) + fraction) * power_of_two(half) * power_of_two(n - half);
+}
+
+template <class T>
+HWY_INLINE Pack<T> tanh(Pack<T> x) {
+  using V = Pack<T>;
+  const V limit(20);  // where tanh has rounded to 1
+  V n;
+  const V fraction = split_exp(V(2) * select(limit < abs(x), limit, abs(x)), n);
+  const V scale = power_of_two(n);
+  const V expm1 = mul_add(scale, fraction, scale - V(1));
+  return hn::CopySign((expm1 / (expm1 + V(2))).raw, x.raw);
+}
+
+template <class T>
+HWY_INLINE Pack<T> log(Pack<T> x) {
+  using V = Pack<T>;
+  const V infinity(std::numeric_limits<T>::infinity());
+  const V not_positive = select(x == V(0), -infinity, V(std::numeric_limits<T>::quiet_NaN()));
+  return select(V(0) < x, select(x == infinity, infinity, V(hn::Log(typename V::Tag(), x.raw))), not_positive);
+}
+
+/// A negative power is 0 unless the base is 1 or -1, as in PyTorch.
+inline int64_t integer_power(int64_t base, int64_t exponent) {
+  if (exponent < 0) return base == 1 || base == -1 ? (exponent % 2 == 0 ? 1 : base) : 0;
+  int64_t result = 1;
+  for (; exponent > 0; exponent /= 2, base *= base) {
+    if (exponent % 2 == 1) result *= base;
+  }
+  return result;
+}
+
+/// Lane by lane: exp(y log x) would lose digits, and the signs and special cases.
+template <class T>
+HWY_INLINE Pack<T> pow(Pack<T> x, Pack<T> y) {
+  auto values = x.lanes();
+  const auto exponents = y.lanes();
+  for (size_t i = 0; i < values.size(); ++i) {
+    if constexpr (std::floating_point<T>) {
+      values[i] = std::pow(values[i], exponents[i]);
+    } else {
+      values[i] = integer_power(values[i], exponents[i]);
+    }
+  }
+  return Pack<T>::load(values.data());
+}
+
+}  // namespace ebb::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

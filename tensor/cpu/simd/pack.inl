@@ -1,0 +1,89 @@
+// Pack<T>: one SIMD register of T, with the operators of a number.
+//
+// Like all of simd/, this is compiled once for each instruction set. A source includes it once, after
+// <hwy/foreach_target.h>, and so it has no include guard.
+
+#include <hwy/highway.h>
+
+#include <array>
+#include <cstdint>
+
+HWY_BEFORE_NAMESPACE();
+namespace ebb::detail::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class T>
+struct Pack {
+  using Tag = hn::ScalableTag<T>;
+  using Raw = hn::Vec<Tag>;
+  using Mask = hn::Mask<Tag>;
+  static constexpr int64_t kLanes = hn::MaxLanes(Tag());
+  using Lanes = std::array<T, kLanes>;
+
+  Pack() = default;
+  HWY_INLINE Pack(Raw vector) : raw(vector) {}
+  HWY_INLINE explicit Pack(T value) : raw(hn::Set(Tag(), value)) {}
+
+  static HWY_INLINE Pack load(const T* from) { return hn::LoadU(Tag(), from); }
+  HWY_INLINE void store(T* to) const { hn::StoreU(raw, Tag(), to); }
+
+  /// The first `count` lanes, for the end of a run: no other memory is touched.
+  static HWY_INLINE Pack load(const T* from, int64_t count, T rest = 0) {
+    Lanes values;
+    for (int64_t i = 0; i < kLanes; ++i) values.data()[i] = i < count ? from[i] : rest;
+    return load(values.data());
+  }
+  HWY_INLINE void store(T* to, int64_t count) const {
+    const Lanes values = lanes();
+    for (int64_t i = 0; i < kLanes; ++i) {
+      if (i < count) to[i] = values.data()[i];
+    }
+  }
+
+  HWY_INLINE Lanes lanes() const {
+    Lanes values;
+    store(values.data());
+    return values;
+  }
+
+  HWY_INLINE Pack operator+(Pack other) const { return hn::Add(raw, other.raw); }
+  HWY_INLINE Pack operator-(Pack other) const { return hn::Sub(raw, other.raw); }
+  HWY_INLINE Pack operator*(Pack other) const { return hn::Mul(raw, other.raw); }
+  HWY_INLINE Pack operator/(Pack other) const { return hn::Div(raw, other.raw); }
+  HWY_INLINE Pack operator-() const { return hn::Neg(raw); }
+  HWY_INLINE Mask operator==(Pack other) const { return hn::Eq(raw, other.raw); }
+  HWY_INLINE Mask operator<(Pack other) const { return hn::Lt(raw, other.raw); }
+  HWY_INLINE Mask operator<=(Pack other) const { return hn::Or(hn::Lt(raw, other.raw), hn::Eq(raw, other.raw)); }
+
+  Raw raw;
+};
+
+template <class T>
+HWY_INLINE Pack<T> select(typename Pack<T>::Mask condition, Pack<T> yes, Pack<T> no) {
+  return hn::IfThenElse(condition, yes.raw, no.raw);
+}
+
+/// a * b + c, with one rounding where the instruction set can.
+template <class T>
+HWY_INLINE Pack<T> mul_add(Pack<T> a, Pack<T> b, Pack<T> c) {
+  if constexpr (std::floating_point<T>) {
+    return hn::MulAdd(a.raw, b.raw, c.raw);
+  } else {
+    return a * b + c;
+  }
+}
+
+/// Where `next` is larger than `best`, or NaN.
+template <class T>
+HWY_INLINE auto exceeds(Pack<T> next, Pack<T> best) {
+  return hn::Or(best < next, hn::IsNaN(next.raw));
+}
+
+template <class T>
+HWY_INLINE T sum_of_lanes(Pack<T> pack) {
+  return hn::GetLane(hn::SumOfLanes(typename Pack<T>::Tag(), pack.raw));
+}
+
+}  // namespace ebb::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

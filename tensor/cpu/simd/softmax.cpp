@@ -1,0 +1,85 @@
+#include <ebb/tensor/cpu/simd/softmax.hpp>
+#include <ebb/tensor/cpu/simd/targets.hpp>
+#include <algorithm>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ebb/tensor/cpu/simd/softmax.cpp"
+#include <hwy/foreach_target.h>
+
+#include <ebb/tensor/cpu/simd/pack.inl>
+#include <ebb/tensor/cpu/simd/math.inl>
+
+HWY_BEFORE_NAMESPACE();
+namespace ebb::detail::cpu::HWY_NAMESPACE {
+namespace {
+
+/// It may pass over a NaN, which then spreads through the sum.
+template <class T>
+T largest_of(const T* row, int64_t length) {
+  using V = Pack<T>;
+  if (length < V::kLanes) return *std::max_element(row, row + length);
+  V largest = V::load(row + length - V::kLanes);
+  for (int64_t i = 0; i + V::kLanes < length; i += V::kLanes) largest = hn::Max(largest.raw, V::load(row + i).raw);
+  return hn::GetLane(hn::MaxOfLanes(typename V::Tag(), largest.raw));
+}
+
+/// The sum of exp(row - largest), whose terms go to `terms` unless that is null.
+template <class T>
+T sum_of_exps(const T* row, T largest, T* terms, int64_t length) {
+  using V = Pack<T>;
+  V sum(0);
+  int64_t i = 0;
+  for (; i + V::kLanes <= length; i += V::kLanes) {
+    const V term = exp(V::load(row + i) - V(largest));
+    if (terms != nullptr) term.store(terms + i);
+    sum = sum + term;
+  }
+  if (i < length) {
+    // Exps of 0 fill the spare lanes, and are then left out: underflows would be slow on some processors.
+    const V term = exp(V::load(row + i, length - i, largest) - V(largest));
+    if (terms != nullptr) term.store(terms + i, length - i);
+    sum = sum + select(hn::FirstN(typename V::Tag(), static_cast<size_t>(length - i)), term, V(0));
+  }
+  return sum_of_lanes(sum);
+}
+
+template <class T>
+LogSumExp<T> softmax_row(const T* row, T* result, int64_t length, bool log) {
+  constexpr int64_t kBlock = 128 * Pack<T>::kLanes;  // short sums in T, and their total in double
+  const T largest = largest_of(row, length);
+  T* terms = log ? nullptr : result;
+  double sum = 0;
+  for (int64_t i = 0; i < length; i += kBlock) {
+    sum += sum_of_exps(row + i, largest, terms != nullptr ? terms + i : nullptr, std::min(kBlock, length - i));
+  }
+  const T log_sum = std::log(static_cast<T>(sum));
+  if (terms != nullptr) {
+    const auto scale = static_cast<T>(1 / sum);
+    for (int64_t i = 0; i < length; ++i) terms[i] *= scale;
+  } else if (result != nullptr) {
+    for (int64_t i = 0; i < length; ++i) result[i] = row[i] - largest - log_sum;
+  }
+  return {largest, log_sum};
+}
+
+template <class T>
+constexpr SoftmaxRow<T> kSoftmaxRow = softmax_row<T>;
+
+}  // namespace
+}  // namespace ebb::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ebb::detail::cpu {
+
+
+template <class T>
+SoftmaxRow<T> softmax_kernel() {
+  return EBB_FOR_CURRENT_TARGET(kSoftmaxRow<T>);
+}
+
+template SoftmaxRow<float> softmax_kernel();
+template SoftmaxRow<double> softmax_kernel();
+
+}  // namespace ebb::detail::cpu
+#endif

@@ -1,0 +1,55 @@
+#include <ebb/tensor/cpu/simd/targets.hpp>
+// After targets.hpp:
+#include <hwy/targets.h>
+
+#include <atomic>
+#include <ebb/tensor/cpu_settings.hpp>
+#include <ebb/tensor/detail/check.hpp>
+
+namespace ebb {
+namespace {
+
+constexpr std::array kNames{"avx512", "avx2", "neon", "baseline"};
+constexpr std::array<int64_t, 3> kHighwayTargets{HWY_AVX3, HWY_AVX2, HWY_NEON};
+
+bool runs_here(size_t target) {
+  static const int64_t usable = hwy::SupportedTargets() & HWY_TARGETS;
+  return target == kHighwayTargets.size() || (usable & kHighwayTargets[target]) != 0;
+}
+
+std::atomic<size_t>& chosen_target() {
+  static std::atomic<size_t> target = [] {
+    size_t fastest = 0;
+    while (!runs_here(fastest)) ++fastest;
+    return fastest;
+  }();
+  return target;
+}
+
+}  // namespace
+
+size_t detail::cpu::current_target() { return chosen_target().load(std::memory_order_relaxed); }
+
+std::vector<std::string> instruction_sets() {
+  std::vector<std::string> names;
+  for (size_t target = 0; target < kNames.size(); ++target) {
+    if (runs_here(target)) names.emplace_back(kNames[target]);
+  }
+  return names;
+}
+
+void set_instruction_set(const std::string& name) {
+  for (size_t target = 0; target < kNames.size(); ++target) {
+    if (name == kNames[target] && runs_here(target)) {
+      chosen_target() = target;
+      return;
+    }
+  }
+  std::string choices;
+  for (const std::string& choice : instruction_sets()) choices += (choices.empty() ? "" : ", ") + choice;
+  detail::fail("set_instruction_set", "this machine does not run \"", name, "\"; it has ", choices);
+}
+
+std::string get_instruction_set() { return kNames[detail::cpu::current_target()]; }
+
+}  // namespace ebb

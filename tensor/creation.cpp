@@ -1,0 +1,79 @@
+#include <algorithm>
+#include <cmath>
+#include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/detail/tensor_impl.hpp>
+
+namespace ebb {
+
+using namespace detail;
+
+namespace {
+
+TensorOptions with_default(const TensorOptions& options, DType dtype) {
+  return {.dtype = options.dtype.value_or(dtype), .device = options.device};
+}
+
+template <class T>
+Tensor progression(T start, T step, int64_t count) {
+  Tensor result = empty({count}, {.dtype = dtype_of<T>()});
+  T index = 0;
+  for (T& value : result.data<T>()) value = start + step * index++;
+  return result;
+}
+
+}  // namespace
+
+Tensor empty(const Shape& shape, const TensorOptions& options) {
+  return allocate(shape, options.dtype.value_or(DType::f32), options.device.value_or(Device::cpu));
+}
+
+Tensor zeros(const Shape& shape, const TensorOptions& options) { return empty(shape, options).fill_(0); }
+Tensor ones(const Shape& shape, const TensorOptions& options) { return empty(shape, options).fill_(1); }
+
+Tensor full(const Shape& shape, Scalar fill_value, const TensorOptions& options) {
+  const DType natural = fill_value.dtype() == DType::f64 ? DType::f32 : fill_value.dtype();
+  return empty(shape, with_default(options, natural)).fill_(fill_value);
+}
+
+Tensor empty_like(const Tensor& input, const TensorOptions& options) {
+  return allocate(input.shape(), array(input).order(),
+                  options.dtype.value_or(input.dtype()), options.device.value_or(input.device()));
+}
+
+Tensor zeros_like(const Tensor& input, const TensorOptions& options) { return full_like(input, 0, options); }
+Tensor ones_like(const Tensor& input, const TensorOptions& options) { return full_like(input, 1, options); }
+
+Tensor full_like(const Tensor& input, Scalar fill_value, const TensorOptions& options) {
+  return empty_like(input, options).fill_(fill_value);
+}
+
+Tensor arange(Scalar end, const TensorOptions& options) { return arange(0, end, 1, options); }
+Tensor arange(Scalar start, Scalar end, const TensorOptions& options) { return arange(start, end, 1, options); }
+
+Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& options) {
+  const bool is_real = start.dtype() == DType::f64 || end.dtype() == DType::f64 || step.dtype() == DType::f64;
+  // long double holds every i64 exactly.
+  const auto exact = [](Scalar x) { return x.dtype() == DType::f64 ? x.real() : static_cast<long double>(x.integer()); };
+  const long double steps = is_real ? (end.real() - start.real()) / step.real() : (exact(end) - exact(start)) / exact(step);
+  check(steps >= 0 && steps < 0x1p56L, "arange", "cannot go from ", start.real(), " to ", end.real(), " in steps of ",
+        step.real());
+  const auto count = static_cast<int64_t>(std::ceil(steps));
+  const Tensor values =
+      is_real ? progression(start.real(), step.real(), count) : progression(start.integer(), step.integer(), count);
+  return values.to(options.dtype.value_or(is_real ? DType::f32 : DType::i64)).to(options.device.value_or(Device::cpu));
+}
+
+Tensor detail::borrow(void* data, DType dtype, const Shape& shape, const std::optional<Strides>& strides) {
+  check_shape("from_blob", shape);
+  check(data != nullptr || product(shape) == 0, "from_blob", "the buffer is null");
+  const Strides steps = strides.value_or(contiguous_strides(shape));
+  check(steps.size() == shape.size() && std::ranges::all_of(steps, [](int64_t step) { return step >= 0; }), "from_blob",
+        "shape ", shape, " needs one stride of 0 or more for each dimension, got ", steps);
+  return make_tensor({static_cast<std::byte*>(data), dtype, shape, steps}, std::make_shared<Storage>(Device::cpu));
+}
+
+void detail::check_literal_row(size_t length, int64_t expected) {
+  check(static_cast<int64_t>(length) == expected, "tensor", "the rows differ in length: ", expected, " and ", length);
+}
+
+}  // namespace ebb

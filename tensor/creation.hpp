@@ -1,0 +1,105 @@
+#pragma once
+
+#include <ebb/tensor/tensor.hpp>
+#include <initializer_list>
+
+namespace ebb {
+
+struct TensorOptions {
+  /// Defaults to f32, unless the function says otherwise.
+  std::optional<DType> dtype{};
+  /// Defaults to the CPU.
+  std::optional<Device> device{};
+};
+
+/// A tensor of uninitialized elements.
+Tensor empty(const Shape& shape, const TensorOptions& options = {});
+Tensor zeros(const Shape& shape, const TensorOptions& options = {});
+Tensor ones(const Shape& shape, const TensorOptions& options = {});
+/// The dtype defaults to bool, i64 or f32, whichever kind `fill_value` is.
+Tensor full(const Shape& shape, Scalar fill_value, const TensorOptions& options = {});
+
+/// These take the shape and layout of `input`, and by default its dtype and device.
+Tensor empty_like(const Tensor& input, const TensorOptions& options = {});
+Tensor zeros_like(const Tensor& input, const TensorOptions& options = {});
+Tensor ones_like(const Tensor& input, const TensorOptions& options = {});
+Tensor full_like(const Tensor& input, Scalar fill_value, const TensorOptions& options = {});
+
+/// start, start + step, ... up to but without `end`. The dtype defaults to i64 for integers, else f32.
+Tensor arange(Scalar end, const TensorOptions& options = {});
+Tensor arange(Scalar start, Scalar end, const TensorOptions& options = {});
+Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& options = {});
+
+namespace detail {
+
+Tensor borrow(void* data, DType dtype, const Shape& shape, const std::optional<Strides>& strides);
+void check_literal_row(size_t length, int64_t expected);
+
+template <Element T, class Row>
+Tensor from_literal(const Row& literal, const TensorOptions& options);
+
+}  // namespace detail
+
+/// A CPU tensor over the caller's buffer, without a copy. The buffer must outlive the tensor, its views and any
+/// graph that uses them. Strides count elements, and default to row-major.
+template <Element T>
+Tensor from_blob(T* data, const Shape& shape, const std::optional<Strides>& strides = {}) {
+  return detail::borrow(data, dtype_of<T>(), shape, strides);
+}
+
+/// A copy of a number, a vector, or a literal such as `{{1.f, 2.f}, {3.f, 4.f}}`. The dtype defaults to that of T.
+template <Element T>
+Tensor tensor(T value, const TensorOptions& options = {}) {
+  return detail::from_literal<T>(value, options);
+}
+template <Element T>
+Tensor tensor(const std::vector<T>& values, const TensorOptions& options = {}) {
+  return detail::from_literal<T>(values, options);
+}
+template <Element T>
+Tensor tensor(std::initializer_list<T> values, const TensorOptions& options = {}) {
+  return detail::from_literal<T>(values, options);
+}
+template <Element T>
+Tensor tensor(std::initializer_list<std::initializer_list<T>> values, const TensorOptions& options = {}) {
+  return detail::from_literal<T>(values, options);
+}
+template <Element T>
+Tensor tensor(std::initializer_list<std::initializer_list<std::initializer_list<T>>> values,
+              const TensorOptions& options = {}) {
+  return detail::from_literal<T>(values, options);
+}
+
+namespace detail {
+
+template <class Row>
+void measure_literal(const Row& row, Shape& shape) {
+  if constexpr (requires { row.size(); }) {
+    shape.push_back(static_cast<int64_t>(row.size()));
+    if (row.size() > 0) measure_literal(*row.begin(), shape);
+  }
+}
+
+template <class Row, class T>
+void copy_literal(const Row& row, const int64_t* sizes, T*& next) {
+  if constexpr (requires { row.size(); }) {
+    check_literal_row(row.size(), *sizes);
+    for (const auto& item : row) copy_literal(item, sizes + 1, next);
+  } else {
+    *next++ = row;
+  }
+}
+
+template <Element T, class Row>
+Tensor from_literal(const Row& literal, const TensorOptions& options) {
+  Shape shape;
+  measure_literal(literal, shape);
+  const Tensor result = empty(shape, {.dtype = dtype_of<T>()});
+  T* next = result.data<T>().data();
+  copy_literal(literal, shape.begin(), next);
+  return result.to(options.dtype.value_or(dtype_of<T>())).to(options.device.value_or(Device::cpu));
+}
+
+}  // namespace detail
+
+}  // namespace ebb

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <ebb/tensor/device.hpp>
+
+namespace ebb::detail {
+
+struct Call;
+class Workspace;
+
+/// All that Ebb asks of a device.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// Never null, even for 0 bytes.
+  virtual std::byte* allocate(int64_t bytes) = 0;
+  virtual void deallocate(std::byte* data, int64_t bytes) noexcept = 0;
+  virtual void empty_cache() = 0;
+  /// Copies between the device and the host, in either direction, after the work before it.
+  virtual void transfer(void* destination, const void* source, int64_t bytes) = 0;
+  /// Runs any primitive but a Movement.
+  virtual void run(const Call& call, Workspace& workspace) = 0;
+};
+
+/// Throws if the device has no backend in this program.
+Backend& backend(Device device);
+
+/// Scratch memory for one call. Kernels never allocate: they declare their needs here, outside any parallel loop.
+class Workspace {
+ public:
+  explicit Workspace(Backend& owner) : owner_(owner) {}
+  ~Workspace();
+  Workspace(const Workspace&) = delete;
+  Workspace& operator=(const Workspace&) = delete;
+
+  /// Room for `count` uninitialized values, aligned to a cache line.
+  template <class T>
+  T* reserve(int64_t count) {
+    return reinterpret_cast<T*>(reserve_bytes(count * int64_t{sizeof(T)}));
+  }
+
+  /// Gives back all that has been reserved.
+  void clear() noexcept;
+
+ private:
+  struct Block {
+    std::byte* data;
+    int64_t bytes;
+  };
+
+  std::byte* reserve_bytes(int64_t bytes);
+
+  Backend& owner_;
+  std::array<Block, 12> blocks_;
+  size_t used_ = 0;
+};
+
+}  // namespace ebb::detail

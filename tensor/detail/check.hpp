@@ -1,0 +1,53 @@
+#pragma once
+
+#include <ebb/tensor/device.hpp>
+#include <ebb/tensor/dtype.hpp>
+#include <ebb/tensor/error.hpp>
+#include <ebb/tensor/shape.hpp>
+#include <string>
+#include <string_view>
+
+namespace ebb::detail {
+
+/// One part of a message, as text. Numbers ignore the locale.
+class Text {
+ public:
+  Text(std::string_view text) : text_(text) {}
+  Text(const char* text) : text_(text) {}
+  Text(std::string text) : text_(std::move(text)) {}
+  template <std::integral T>
+  Text(T value) : text_(std::to_string(value)) {}
+  Text(double value);
+  Text(DType dtype) : text_(to_string(dtype)) {}
+  Text(Device device) : text_(to_string(device)) {}
+  Text(const IntList& list) : text_(to_string(list)) {}
+  Text(Size2d size) : Text(IntList{size.height, size.width}) {}
+
+  const std::string& str() const { return text_; }
+
+ private:
+  std::string text_;
+};
+
+std::string join(std::initializer_list<Text> parts);
+
+/// Throws "op: parts...".
+template <class... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void fail(std::string_view op, const Parts&... parts) {
+  throw Error(join({op, ": ", parts...}));
+}
+
+template <class... Parts>
+void check(bool holds, std::string_view op, const Parts&... parts) {
+  if (!holds) fail(op, parts...);
+}
+
+inline void check_floating_point(std::string_view op, DType dtype) {
+  check(is_floating_point(dtype), op, "expected a floating-point tensor, got ", dtype);
+}
+
+inline void check_same_dtype(std::string_view op, DType a, DType b) {
+  check(a == b, op, "the operands must have one dtype, got ", a, " and ", b);
+}
+
+}  // namespace ebb::detail

@@ -1,0 +1,66 @@
+#include <algorithm>
+#include <ebb/tensor/detail/backend.hpp>
+#include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/grad_mode.hpp>
+
+namespace ebb::detail {
+namespace {
+
+const GradSlot* find_slot(TensorList tensors) {
+  if (!is_grad_enabled()) return nullptr;
+  for (const Tensor& tensor : tensors) {
+    if (tensor.defined() && impl(tensor).grad_slot) return impl(tensor).grad_slot.get();
+  }
+  return nullptr;
+}
+
+Device common_device(const Call& call) {
+  const Device device = call.outputs[0].device();
+  for (const Tensor& input : call.inputs) {
+    if (input.defined() && input.device() != device) {
+      fail(name_of(call.primitive), "the operands are on both ", input.device(), " and ", device);
+    }
+  }
+  return device;
+}
+
+void begin_in_place(const Call& call) {
+  const std::string_view op = name_of(call.primitive);
+  check(!is_recorded(call.outputs), op,
+        "cannot write in place to a tensor that requires a gradient; write under NoGrad, or compute a new tensor");
+  check(!is_recorded(call.inputs), op,
+        "an in-place write would lose its source's gradient; detach() the source, or compute a new tensor");
+  for (const Tensor& output : call.outputs) {
+    check(!is_expanded(output.shape(), output.strides()), op,
+          "cannot write to an expanded tensor, whose positions share elements; clone() it first");
+  }
+  for (const Tensor& output : call.outputs) impl(output).storage->note_write();
+}
+
+}  // namespace
+
+std::string_view name_of(const Primitive& primitive) {
+  const auto name = []<class P>(const P& alternative) {
+    if constexpr (std::same_as<P, Map>) {
+      return info(alternative.op).name;
+    } else {
+      return alternative.name;
+    }
+  };
+  return std::visit(name, primitive);
+}
+
+bool is_recorded(TensorList inputs) { return find_slot(inputs) != nullptr; }
+
+void dispatch(const Primitive& primitive, TensorList inputs, TensorList outputs, Write write) {
+  const Call call{primitive, inputs, outputs};
+  Backend& target = backend(common_device(call));
+  if (write == Write::in_place) begin_in_place(call);
+  if (!std::holds_alternative<Movement>(primitive)) {
+    Workspace workspace(target);
+    target.run(call, workspace);
+  }
+  if (const GradSlot* slot = find_slot(inputs)) slot->record(call);
+}
+
+}  // namespace ebb::detail

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <ebb/tensor/detail/map_ops.hpp>
+#include <ebb/tensor/elementwise.hpp>
+
+namespace ebb::detail {
+
+/// Promotes and broadcasts the operands, and dispatches the Map.
+Tensor map(MapOp op, std::initializer_list<Operand> operands);
+
+/// `target = op(target, other)`, in place.
+const Tensor& map_in_place(MapOp op, const Tensor& target, const Operand& other);
+
+}  // namespace ebb::detail

@@ -1,0 +1,153 @@
+#pragma once
+
+// The few operations that backends run and autograd differentiates, as plain data. Each comment gives the
+// operands as (inputs) -> (outputs). Callers have checked them and allocated the outputs; `?` marks one that may be
+// an undefined tensor. Strides are free unless stated.
+
+#include <ebb/tensor/detail/layout.hpp>
+#include <ebb/tensor/detail/map_ops.hpp>
+#include <ebb/tensor/detail/optimizer_rules.hpp>
+#include <ebb/tensor/scalar.hpp>
+#include <variant>
+
+namespace ebb::detail {
+
+struct Reshape {};
+struct Expand {};
+struct Permute {
+  Dims dims;
+};
+struct Slice {
+  int64_t dim, start, end, step;
+};
+/// Zeros, with the input in the place of the slice.
+struct Unslice {
+  Slice slice;
+};
+struct Concat {
+  int64_t dim;
+  std::vector<int64_t> bounds;  // source i fills [bounds[i], bounds[i + 1])
+};
+
+/// (sources...) -> (result), where the result is a view or has been put together from copies.
+/// No kernel runs: a movement is dispatched so that gradients can travel back through it.
+struct Movement {
+  static constexpr std::string_view name = "view";
+  std::variant<Reshape, Expand, Permute, Slice, Unslice, Concat> how;
+};
+
+/// () -> (result)
+struct Fill {
+  static constexpr std::string_view name = "fill";
+  Scalar value;
+};
+
+/// (source) -> (result), broadcasting and converting the dtype.
+struct Copy {
+  static constexpr std::string_view name = "copy";
+};
+
+enum class Distribution : uint8_t { uniform, normal, integer };
+
+/// () -> (contiguous result, generator). The generator is i64 {seed, counter}, and the counter advances.
+struct Random {
+  static constexpr std::string_view name = "random";
+  Distribution distribution;
+  int64_t low = 0;  // of integers, with high excluded
+  int64_t high = 0;
+};
+
+/// (operands?...) -> (result), broadcasting. The operands have `dtype`, but for where's bool condition, and an
+/// undefined one stands for `constant`. The result may be the first operand itself.
+struct Map {
+  MapOp op;
+  DType dtype;
+  Scalar constant = 0;
+};
+
+enum class ReduceOp : uint8_t { sum, mean, max, min, argmax, argmin };
+
+/// (source) -> (contiguous result, with or without the reduced dimensions as ones).
+/// Sums of integers are i64. So are positions, which count through the reduced dimensions in row-major order.
+struct Reduce {
+  static constexpr std::string_view name = "reduce";
+  ReduceOp op;
+  DimSet dims;
+};
+
+/// (contiguous source) -> (contiguous result), along the last dimension.
+struct Softmax {
+  static constexpr std::string_view name = "softmax";
+  bool log;
+};
+
+/// (logits [n, classes], i64 labels [n]) -> (losses [n], slopes? [n, classes]), all contiguous.
+/// The slopes are each loss's gradient with respect to its row of logits.
+struct CrossEntropy {
+  static constexpr std::string_view name = "cross_entropy";
+  int64_t ignore_index;
+};
+
+/// (source, i32 or i64 index) -> (result), all of one rank: along dim 1, result[i][j] = source[i][index[i][j]].
+struct Gather {
+  std::string_view name;  // of the public operation, for a bad index
+  int64_t dim;
+};
+
+/// (source, index) -> (dense result), the transpose of Gather: zeros, then result[i][index[i][j]] += source[i][j].
+/// The index is one that a Gather or a MaxPool has already vouched for.
+struct Scatter {
+  static constexpr std::string_view name = "scatter";
+  int64_t dim;
+};
+
+enum class Epilogue : uint8_t { none, relu };
+
+/// (a [..., m, k], b [..., k, n], addend?) -> (result [..., m, n]) = epilogue(alpha a b + beta addend).
+/// The leading dimensions and the addend broadcast.
+struct Gemm {
+  static constexpr std::string_view name = "matmul";
+  Scalar alpha = 1;
+  Scalar beta = 1;
+  Epilogue epilogue = Epilogue::none;
+};
+
+/// How a window slides over the last two dimensions of [batch, channels, height, width].
+struct Window {
+  Size2d size, stride, padding, dilation;
+};
+
+enum class ConvPass : uint8_t {
+  forward,      // (input, weight, bias?) -> (output)
+  input_grad,   // (output's gradient, weight) -> (input's gradient)
+  weight_grad,  // (input, output's gradient) -> (weight's gradient)
+};
+
+/// 2-D cross-correlation. Images are dense in image_order(), and weights in filter_order().
+struct Conv {
+  static constexpr std::string_view name = "conv2d";
+  ConvPass pass;
+  Window window;
+  int64_t groups;
+};
+
+/// (input) -> (maxima, i32 positions?), all dense in image_order(). A position is row * width + column.
+/// The first of tied maxima wins, and the last NaN.
+struct MaxPool {
+  static constexpr std::string_view name = "max_pool2d";
+  Window window;
+};
+
+/// (f64 learning rate, a gradient for each parameter) -> (for each: parameter, i64 step count, moments...), in place.
+/// The rate and counts are tensors so that a recorded step stays right as they change.
+struct OptimizerStep {
+  static constexpr std::string_view name = "step";
+  std::variant<SgdRule, AdamRule> rule;
+};
+
+using Primitive = std::variant<Movement, Fill, Copy, Random, Map, Reduce, Softmax, CrossEntropy, Gather, Scatter, Gemm,
+                               Conv, MaxPool, OptimizerStep>;
+
+std::string_view name_of(const Primitive& primitive);
+
+}  // namespace ebb::detail

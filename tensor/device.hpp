@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace ebb {
+
+/// Where a tensor lives and its operations run.
+enum class Device : uint8_t { cpu, cuda };
+
+/// CUDA where its backend is linked and usable, else the CPU.
+Device default_device();
+
+/// Returns to the system the memory that the devices keep for reuse.
+void empty_cache();
+
+/// "cpu" or "cuda".
+std::string to_string(Device device);
+
+}  // namespace ebb

@@ -1,0 +1,73 @@
+#include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/detail/element.hpp>
+#include <ebb/tensor/random.hpp>
+#include <mutex>
+
+namespace ebb {
+
+using namespace detail;
+
+namespace {
+
+struct Generator {
+  std::mutex mutex;
+  Tensor state = zeros({2}, {.dtype = DType::i64});
+};
+
+Generator& generator() {
+  static auto* instance = new Generator;  // never destroyed: static destructors may still draw
+  return *instance;
+}
+
+Tensor draw(const Random& random, const Shape& shape, DType dtype, std::optional<Device> device) {
+  Tensor result = allocate(shape, dtype, device.value_or(Device::cpu));
+  const std::scoped_lock lock(generator().mutex);
+  dispatch(random, {}, {result, generator().state});
+  return result;
+}
+
+Tensor draw_reals(std::string_view op, Distribution distribution, const Shape& shape, const TensorOptions& options) {
+  const DType dtype = options.dtype.value_or(DType::f32);
+  check(is_floating_point(dtype), op, "the dtype must be floating-point, got ", dtype);
+  return draw({distribution}, shape, dtype, options.device);
+}
+
+}  // namespace
+
+void manual_seed(uint64_t seed) {
+  const std::scoped_lock lock(generator().mutex);
+  generator().state.copy_(tensor({static_cast<int64_t>(seed), int64_t{0}}));
+}
+
+Tensor rand(const Shape& shape, const TensorOptions& options) {
+  return draw_reals("rand", Distribution::uniform, shape, options);
+}
+
+Tensor randn(const Shape& shape, const TensorOptions& options) {
+  return draw_reals("randn", Distribution::normal, shape, options);
+}
+
+Tensor randint(int64_t low, int64_t high, const Shape& shape, const TensorOptions& options) {
+  const DType dtype = options.dtype.value_or(DType::i64);
+  check(low < high, "randint", "the range [", low, ", ", high, ") is empty");
+  const bool fits = dtype == DType::boolean ? low >= 0 && high <= 2 : fits_in(low, dtype) && fits_in(high - 1, dtype);
+  check(fits, "randint", "the range [", low, ", ", high, ") does not fit in ", dtype);
+  return draw({Distribution::integer, low, high}, shape, DType::i64, options.device).to(dtype);
+}
+
+Tensor randperm(int64_t n, const TensorOptions& options) {
+  const DType dtype = options.dtype.value_or(DType::i64);
+  check(n >= 0, "randperm", "n must not be negative, got ", n);
+  check(n == 0 || fits_in(n - 1, dtype), "randperm", n - 1, " does not fit in ", dtype);
+  // Fisher-Yates from the inside out: each draw is read just before its slot joins the permutation.
+  const Tensor result = randint(0, std::numeric_limits<int64_t>::max(), {n});
+  int64_t* values = result.data<int64_t>().data();
+  for (int64_t i = 0; i < n; ++i) {
+    const int64_t other = values[i] % (i + 1);
+    values[i] = values[other];
+    values[other] = i;
+  }
+  return result.to(dtype).to(options.device.value_or(Device::cpu));
+}
+
+}  // namespace ebb

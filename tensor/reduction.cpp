@@ -1,0 +1,93 @@
+#include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/elementwise.hpp>
+#include <ebb/tensor/indexing.hpp>
+#include <ebb/tensor/reduction.hpp>
+#include <limits>
+
+namespace ebb {
+
+using namespace detail;
+
+namespace {
+
+Tensor reduce(std::string_view name, ReduceOp op, const Tensor& input, const Dims& dims, bool keepdim) {
+  const DimSet reduced(name, dims, input.shape());
+  const bool adds = op == ReduceOp::sum || op == ReduceOp::mean;
+  Shape shape;
+  for (int64_t dim = 0; dim < input.dim(); ++dim) {
+    if (reduced.contains(dim)) {
+      check(adds || input.size(dim) > 0, name, "dimension ", dim, " of shape ", input.shape(), " has no elements");
+      if (keepdim) shape.push_back(1);
+    } else {
+      shape.push_back(input.size(dim));
+    }
+  }
+  const bool counts = op == ReduceOp::argmax || op == ReduceOp::argmin || (adds && !is_floating_point(input.dtype()));
+  Tensor result = allocate(shape, counts ? DType::i64 : input.dtype(), input.device());
+  dispatch(Reduce{op, reduced}, {input}, {result});
+  return result;
+}
+
+ValuesAndIndices extreme_along(std::string_view name, ReduceOp op, const Tensor& input, int64_t dim, bool keepdim) {
+  const Tensor indices = reduce(name, op, input, dim, true);
+  const Tensor values = gather(input, dim, indices);
+  if (keepdim) return {values, indices};
+  return {values.squeeze(dim), indices.squeeze(dim)};
+}
+
+bool holds_everywhere(const Tensor& condition) { return sum(condition).item<int64_t>() == condition.numel(); }
+
+}  // namespace
+
+Tensor sum(const Tensor& input, const Dims& dims, const ReduceOptions& options) {
+  return reduce("sum", ReduceOp::sum, input, dims, options.keepdim);
+}
+
+Tensor mean(const Tensor& input, const Dims& dims, const ReduceOptions& options) {
+  check_floating_point("mean", input.dtype());
+  return reduce("mean", ReduceOp::mean, input, dims, options.keepdim);
+}
+
+Tensor amax(const Tensor& input, const Dims& dims, const ReduceOptions& options) {
+  return reduce("amax", ReduceOp::max, input, dims, options.keepdim);
+}
+
+Tensor amin(const Tensor& input, const Dims& dims, const ReduceOptions& options) {
+  return reduce("amin", ReduceOp::min, input, dims, options.keepdim);
+}
+
+Tensor argmax(const Tensor& input, const Dims& dims, const ReduceOptions& options) {
+  return reduce("argmax", ReduceOp::argmax, input, dims, options.keepdim);
+}
+
+Tensor argmin(const Tensor& input, const Dims& dims, const ReduceOptions& options) {
+  return reduce("argmin", ReduceOp::argmin, input, dims, options.keepdim);
+}
+
+Tensor max(const Tensor& input) { return reduce("max", ReduceOp::max, input, {}, false); }
+Tensor min(const Tensor& input) { return reduce("min", ReduceOp::min, input, {}, false); }
+
+ValuesAndIndices max(const Tensor& input, int64_t dim, const ReduceOptions& options) {
+  return extreme_along("max", ReduceOp::argmax, input, dim, options.keepdim);
+}
+
+ValuesAndIndices min(const Tensor& input, int64_t dim, const ReduceOptions& options) {
+  return extreme_along("min", ReduceOp::argmin, input, dim, options.keepdim);
+}
+
+bool equal(const Tensor& input, const Tensor& other) {
+  return input.shape() == other.shape() && holds_everywhere(input == other);
+}
+
+bool allclose(const Tensor& input, const Tensor& other, const CloseOptions& options) {
+  check_same_dtype("allclose", input.dtype(), other.dtype());
+  broadcast_shapes("allclose", input.shape(), other.shape());
+  const Tensor a = input.detach().to(DType::f64);
+  const Tensor b = other.detach().to(DType::f64);
+  const Tensor distance = abs(a - b);
+  // On bool tensors, * is "and" and + is "or".
+  const Tensor near = (distance <= options.atol + options.rtol * abs(b)) * (distance < std::numeric_limits<double>::infinity());
+  return holds_everywhere((a == b) + near + (a != a) * (b != b) * options.equal_nan);  // NOLINT(misc-redundant-expression)
+}
+
+}  // namespace ebb

@@ -1,0 +1,24 @@
+#include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/softmax.hpp>
+
+namespace ebb {
+
+using namespace detail;
+
+namespace {
+
+Tensor normalize(std::string_view name, Softmax primitive, const Tensor& input, int64_t dim) {
+  check_floating_point(name, input.dtype());
+  wrap_dim(name, dim, input.shape());
+  const Tensor rows = input.transpose(dim, -1).contiguous();
+  const Tensor result = allocate(rows.shape(), rows.dtype(), rows.device());
+  dispatch(primitive, {rows}, {result});
+  return result.transpose(dim, -1);
+}
+
+}  // namespace
+
+Tensor softmax(const Tensor& input, int64_t dim) { return normalize("softmax", {.log = false}, input, dim); }
+Tensor log_softmax(const Tensor& input, int64_t dim) { return normalize("log_softmax", {.log = true}, input, dim); }
+
+}  // namespace ebb

@@ -1,0 +1,71 @@
+// A tensor's properties and its gradient. The other methods are in views.cpp and copies.cpp.
+
+#include <ebb/tensor/detail/tensor_impl.hpp>
+
+namespace ebb {
+
+using namespace detail;
+
+Tensor detail::make_tensor(const Array& array, std::shared_ptr<Storage> storage) {
+  Tensor tensor;
+  TensorAccess::pointer(tensor) = std::make_shared<TensorImpl>(TensorImpl{array, std::move(storage)});
+  return tensor;
+}
+
+Tensor detail::allocate(const Shape& shape, const Dims& order, DType dtype, Device device) {
+  check_shape("Tensor", shape);
+  auto storage = std::make_shared<Storage>(device, product(shape) * element_size(dtype));
+  const Array array{storage->owned_data(), dtype, shape, dense_strides(shape, order)};
+  return make_tensor(array, std::move(storage));
+}
+
+Tensor detail::allocate(const Shape& shape, DType dtype, Device device) {
+  return allocate(shape, row_major_order(shape.size()), dtype, device);
+}
+
+DType Tensor::dtype() const { return array(*this).dtype; }
+Device Tensor::device() const { return impl(*this).storage->device(); }
+const Shape& Tensor::shape() const { return array(*this).shape; }
+const Strides& Tensor::strides() const { return array(*this).strides; }
+int64_t Tensor::dim() const { return shape().size(); }
+int64_t Tensor::size(int64_t dim) const { return shape()[dim]; }
+int64_t Tensor::numel() const { return product(shape()); }
+bool Tensor::is_contiguous() const { return same_layout(shape(), strides(), contiguous_strides(shape())); }
+void* Tensor::data_ptr() const { return array(*this).data; }
+
+void* Tensor::contiguous_data(DType dtype) const {
+  check(this->dtype() == dtype, "data", "asked for ", dtype, " elements of a tensor of ", this->dtype());
+  check(device() == Device::cpu, "data", "the tensor is on ", device());
+  check(is_contiguous(), "data", "shape ", shape(), " with strides ", strides(),
+        " is not contiguous; call contiguous() or to_vector()");
+  return data_ptr();
+}
+
+void Tensor::check_one_element() const {
+  check(numel() == 1, "item", "expected one element, got shape ", shape());
+}
+
+bool Tensor::requires_grad() const { return impl(*this).grad_slot != nullptr; }
+
+bool Tensor::is_leaf() const { return !requires_grad() || impl(*this).grad_slot->is_leaf(); }
+
+Tensor Tensor::detach() const { return make_tensor(array(*this), impl(*this).storage); }
+
+Tensor Tensor::grad() const { return impl(*this).grad; }
+
+void Tensor::set_grad(const Tensor& gradient) const {
+  if (gradient.defined()) {
+    check(!same_tensor(*this, gradient), "set_grad", "a tensor cannot be its own gradient");
+    check(gradient.shape() == shape() && gradient.dtype() == dtype() && gradient.device() == device(), "set_grad",
+          "expected ", dtype(), shape(), " on ", device(), ", got ", gradient.dtype(), gradient.shape(), " on ",
+          gradient.device());
+  }
+  impl(*this).grad = gradient;
+}
+
+void Tensor::backward(const Tensor& gradient, const BackwardOptions& options) const {
+  check(requires_grad(), "backward", "the tensor does not depend on a variable(), or was computed under NoGrad");
+  impl(*this).grad_slot->backward(*this, gradient, options);
+}
+
+}  // namespace ebb

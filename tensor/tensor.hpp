@@ -1,0 +1,150 @@
+#pragma once
+
+#include <ebb/tensor/device.hpp>
+#include <ebb/tensor/dtype.hpp>
+#include <ebb/tensor/error.hpp>
+#include <ebb/tensor/scalar.hpp>
+#include <ebb/tensor/shape.hpp>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace ebb {
+
+namespace detail {
+struct TensorImpl;
+struct TensorAccess;
+}  // namespace detail
+
+struct BackwardOptions {
+  /// Keeps the graph for another backward pass. Defaults to create_graph.
+  std::optional<bool> retain_graph{};
+  /// Records the backward pass itself, so that the gradients can be differentiated.
+  bool create_graph = false;
+};
+
+/// A strided n-dimensional array. A Tensor is a handle: copies share the elements, and clone() copies them.
+/// Negative dimensions and indices count from the end.
+class Tensor {
+ public:
+  /// An undefined tensor, PyTorch's None. Anything but defined() and assignment throws.
+  Tensor() = default;
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) noexcept = default;
+  ~Tensor() = default;
+
+  /// Assigning to a variable rebinds the handle.
+  Tensor& operator=(const Tensor&) & = default;
+  Tensor& operator=(Tensor&&) & noexcept = default;
+  /// Assigning to a view writes through it: `x[0] = y`, `x.slice(1, 0, 2) = 0`.
+  void operator=(const Tensor& source) && { copy_(source); }  // NOLINT(misc-unconventional-assign-operator)
+  void operator=(Scalar value) && { fill_(value); }           // NOLINT(misc-unconventional-assign-operator)
+
+  // Properties
+
+  bool defined() const { return impl_ != nullptr; }
+  DType dtype() const;
+  Device device() const;
+  const Shape& shape() const;
+  const Strides& strides() const;
+  /// The number of dimensions.
+  int64_t dim() const;
+  int64_t size(int64_t dim) const;
+  int64_t numel() const;
+  /// Whether the elements lie in row-major order without gaps.
+  bool is_contiguous() const;
+
+  // Views: the result shares this tensor's elements.
+
+  /// One size may be -1. Copies only where no strides can express the new shape.
+  Tensor reshape(const Shape& shape) const;
+  /// Merges a range of dimensions, both ends included. Copies where reshape() would.
+  Tensor flatten(int64_t start_dim = 0, int64_t end_dim = -1) const;
+  /// Drops those of `dims` that have size 1; by default, all that do.
+  Tensor squeeze(const Dims& dims = {}) const;
+  Tensor unsqueeze(int64_t dim) const;
+  Tensor transpose(int64_t dim0, int64_t dim1) const;
+  Tensor permute(const Dims& dims) const;
+  /// Repeats dimensions of size 1, and adds leading ones. -1 keeps a size.
+  Tensor expand(const Shape& shape) const;
+  /// Python's `start:end:step` along `dim`. Bounds are clamped, and the step is positive.
+  Tensor slice(int64_t dim, int64_t start, std::optional<int64_t> end = {}, int64_t step = 1) const;
+  /// Position `index` of `dim`, without that dimension.
+  Tensor select(int64_t dim, int64_t index) const;
+  Tensor operator[](int64_t index) const { return select(0, index); }
+
+  // Conversions: all but clone() return this tensor where there is nothing to do.
+
+  Tensor to(DType dtype) const;
+  Tensor to(Device device) const;
+  Tensor contiguous() const;
+  Tensor clone() const;
+
+  // Writes. While gradients are on, neither side may require a gradient.
+
+  /// Broadcasts and converts `source`, which may overlap this tensor.
+  const Tensor& copy_(const Tensor& source) const;
+  const Tensor& fill_(Scalar value) const;
+
+  // Reads
+
+  /// The only element, converted to T.
+  template <Element T>
+  T item() const {
+    check_one_element();
+    T value{};
+    read_into(&value, dtype_of<T>());
+    return value;
+  }
+
+  /// The elements in row-major order, converted to T.
+  template <Element T>
+  std::vector<T> to_vector() const {
+    constexpr bool kIsBool = std::same_as<T, bool>;  // std::vector<bool> has no data()
+    std::vector<std::conditional_t<kIsBool, uint8_t, T>> values(static_cast<size_t>(numel()));
+    read_into(values.data(), dtype_of<T>());
+    if constexpr (kIsBool) {
+      return {values.begin(), values.end()};
+    } else {
+      return values;
+    }
+  }
+
+  /// The memory of a contiguous CPU tensor of T, valid while a tensor shares it. Autograd does not see writes to it.
+  template <Element T>
+  std::span<T> data() const {
+    return {static_cast<T*>(contiguous_data(dtype_of<T>())), static_cast<size_t>(numel())};
+  }
+
+  /// The address of the first element, on the tensor's device. Follow strides() from there.
+  void* data_ptr() const;
+
+  // Gradients
+
+  /// Whether this is a variable(), or was computed from one while gradients were on.
+  bool requires_grad() const;
+  /// False for a tensor that was computed from a variable while gradients were on.
+  bool is_leaf() const;
+  /// The same elements, outside any graph.
+  Tensor detach() const;
+  /// What backward() has accumulated in this variable; undefined before that, and in other tensors.
+  Tensor grad() const;
+  /// Replaces the gradient with one of the same shape, dtype and device, or clears it with `{}`.
+  void set_grad(const Tensor& gradient) const;
+  /// Adds this tensor's gradient to every variable behind it. With several elements it needs their `gradient`.
+  void backward(const Tensor& gradient = {}, const BackwardOptions& options = {}) const;
+
+ private:
+  friend detail::TensorAccess;
+
+  void check_one_element() const;
+  void read_into(void* destination, DType dtype) const;
+  void* contiguous_data(DType dtype) const;
+
+  std::shared_ptr<detail::TensorImpl> impl_;
+};
+
+using Tensors = std::vector<Tensor>;
+
+}  // namespace ebb
