@@ -69,7 +69,7 @@ Tensor matmul(const Tensor& input, const Tensor& other) {
   }
   if (other.dim() == 1) return matmul(input, other.unsqueeze(1)).squeeze(-1);
   if (input.dim() == 1) return matmul(input.unsqueeze(0), other).squeeze(-2);
-  if (other.dim() > 2) return gemm({}, input, other);
+  if (other.dim() > 2 || input.dim() == 2) return gemm({}, input, other);
   // A batch times one matrix is one tall product, which spares that matrix's gradient a sum over the batch.
   Shape shape = input.shape();
   shape[-1] = other.size(1);

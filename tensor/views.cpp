@@ -36,8 +36,8 @@ Shape with_inferred_size(const Shape& requested, const Shape& current) {
 }  // namespace
 
 Tensor Tensor::reshape(const Shape& shape) const {
+  if (shape == this->shape()) return *this;
   const Shape target = with_inferred_size(shape, this->shape());
-  if (target == this->shape()) return *this;
   if (const auto new_strides = reshaped_strides(this->shape(), strides(), target)) {
     return view(*this, {Reshape{}}, target, *new_strides);
   }

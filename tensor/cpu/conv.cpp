@@ -35,7 +35,7 @@ struct Geometry {
 
   /// One group's elements of a patch, in the order of the weight's rows.
   Loop taps() const {
-    return Loop().nest(group_inputs, {1}).nest(window.size.width, {tap_column_stride()}).nest(window.size.height, {tap_row_stride()});
+    return Loop(group_inputs, 1).nest(window.size.width, {tap_column_stride()}).nest(window.size.height, {tap_row_stride()});
   }
 
   /// The part of a padded array that `unpadded` corresponds to.
@@ -74,7 +74,7 @@ void forward(const Geometry& g, const Array& input, const Array& weight, const A
                .b_depth_stride = g.outputs,
                .b_column_stride = 1,
                .c = output.as<T>(),
-               .c_rows = Loop().nest(g.images * g.image_pixels(), {g.outputs}),
+               .c_rows = Loop(g.images * g.image_pixels(), g.outputs),
                .c_column_stride = 1,
                .finish = {.addend = bias != nullptr ? bias->as<T>() : nullptr, .addend_column_stride = bias_stride},
                .batch = Loop().nest(g.groups, {g.group_inputs, g.group_outputs, g.group_outputs, g.group_outputs * bias_stride})},
@@ -93,7 +93,7 @@ void weight_gradient(const Geometry& g, const Array& input, const Array& upstrea
                .b_depth_stride = g.outputs,
                .b_column_stride = 1,
                .c = result.as<T>(),
-               .c_rows = Loop().nest(taps.count(), {g.outputs}),
+               .c_rows = Loop(taps.count(), g.outputs),
                .c_column_stride = 1,
                .batch = Loop().nest(g.groups, {g.group_inputs, g.group_outputs, g.group_outputs})},
               workspace);
@@ -107,8 +107,8 @@ Product<T> patch_gradients(const Geometry& g, const T* upstream, const T* weight
   const int64_t tap_weights = g.group_inputs * g.outputs;
   const int64_t adjacent = g.tap_column_stride() == g.group_inputs ? size.width : 1;
   return {.a = upstream,
-          .a_rows = Loop().nest(images * g.image_pixels(), {g.outputs}),
-          .a_depth = Loop().nest(g.group_outputs, {1}),
+          .a_rows = Loop(images * g.image_pixels(), g.outputs),
+          .a_depth = Loop(g.group_outputs, 1),
           .b = weight,
           .columns = adjacent * g.group_inputs,
           .b_depth_stride = 1,
@@ -136,7 +136,7 @@ void input_gradient(const Geometry& g, const Array& upstream, const Array& weigh
   const int threads = threads_for(multiplier.cycles() * product.batch.count() * tasks, tasks);
   auto* scratch = workspace.reserve<std::byte>(threads * multiplier.scratch_size());
 
-  parallel_for(tasks, threads, [&](Range range, int thread) {
+  balanced_for(tasks, threads, 1, [&](Range range, int thread) {
     for (int64_t task = range.begin; task < range.end; ++task) {
       const int64_t first = task * task_images;
       const int64_t images = std::min(task_images, g.images - first);

@@ -5,21 +5,17 @@
 namespace ebb::detail::cpu {
 namespace {
 
-/// The last two dimensions of an array. One of size 1 counts as contiguous.
-struct Matrix {
-  Matrix(const Array& array, const Shape& broadcast_shape)
-      : array(&array), strides(array.strides_for(broadcast_shape)), rows(broadcast_shape[-2]), columns(broadcast_shape[-1]),
-        row_stride(rows == 1 ? 1 : strides[-2]), column_stride(columns == 1 ? 1 : strides[-1]) {}
+/// The stride along a negative `dim`, which is 0 where the array broadcasts.
+int64_t stride_of(const Array& array, int64_t dim) { return dim >= -array.rank() && array.shape[dim] != 1 ? array.strides[dim] : 0; }
 
-  Matrix transposed() const {
-    Matrix result = *this;
-    std::swap(result.rows, result.columns);
-    std::swap(result.row_stride, result.column_stride);
-    return result;
+/// The last two dimensions of an array, broadcast. One of size 1 counts as contiguous.
+struct Matrix {
+  static Matrix of(const Array& array, int64_t rows, int64_t columns) {
+    return {&array, rows, columns, rows == 1 ? 1 : stride_of(array, -2), columns == 1 ? 1 : stride_of(array, -1)};
   }
+  Matrix transposed() const { return {array, columns, rows, column_stride, row_stride}; }
 
   const Array* array;
-  Strides strides;
   int64_t rows, columns, row_stride, column_stride;
 };
 
@@ -49,38 +45,38 @@ template <class T>
 void gemm_as(const Gemm& gemm, const Operands& operands, Workspace& workspace) {
   const Array& result = *operands.out[0];
   const bool has_addend = operands.in[2] != nullptr && gemm.beta.real() != 0;
-  Shape a_shape = result.shape;
-  Shape b_shape = result.shape;
   // An empty sum is that of one product of zeros, which leaves the addend and the epilogue to the usual path.
-  T zero = 0;
-  const Array zeros{reinterpret_cast<std::byte*>(&zero), result.dtype};
-  const int64_t depth = operands.in[0]->shape[-1];
-  a_shape[-1] = b_shape[-2] = std::max<int64_t>(depth, 1);
-  const Equation given{{depth > 0 ? *operands.in[0] : zeros, a_shape},
-                       {depth > 0 ? *operands.in[1] : zeros, b_shape},
-                       {result, result.shape},
-                       {has_addend ? *operands.in[2] : result, result.shape}};
+  static T zero = 0;
+  static const Array zeros{reinterpret_cast<std::byte*>(&zero), dtype_of<T>()};
+  const bool is_empty = operands.in[0]->shape[-1] == 0;
+  const int64_t m = result.shape[-2];
+  const int64_t n = result.shape[-1];
+  const int64_t k = is_empty ? 1 : operands.in[0]->shape[-1];
+  const Equation given{Matrix::of(is_empty ? zeros : *operands.in[0], m, k), Matrix::of(is_empty ? zeros : *operands.in[1], k, n),
+                       Matrix::of(result, m, n), Matrix::of(has_addend ? *operands.in[2] : result, m, n)};
   const Equation flipped = given.transposed();
   const auto& [a, b, c, addend] = cost<T>(flipped) < cost<T>(given) ? flipped : given;
 
   Product<T> product{.a = a.array->template as<T>(),
-                     .a_rows = Loop().nest(a.rows, {a.row_stride}),
-                     .a_depth = Loop().nest(a.columns, {a.column_stride}),
+                     .a_rows = Loop(a.rows, a.row_stride),
+                     .a_depth = Loop(a.columns, a.column_stride),
                      .b = b.array->template as<T>(),
                      .columns = b.columns,
                      .b_depth_stride = b.row_stride,
                      .b_column_stride = b.column_stride,
                      .c = result.as<T>(),
-                     .c_rows = Loop().nest(c.rows, {c.row_stride}),
+                     .c_rows = Loop(c.rows, c.row_stride),
                      .c_column_stride = c.column_stride,
                      .finish = {.alpha = scalar_as<T>(gemm.alpha),
                                 .addend = has_addend ? addend.array->template as<T>() : nullptr,
                                 .addend_row_stride = addend.row_stride,
                                 .addend_column_stride = addend.column_stride,
                                 .beta = scalar_as<T>(gemm.beta),
-                                .relu = gemm.epilogue == Epilogue::relu}};
-  for (int64_t dim = result.rank() - 3; dim >= 0; --dim) {
-    product.batch.nest(result.shape[dim], {a.strides[dim], b.strides[dim], c.strides[dim], addend.strides[dim]});
+                                .relu = gemm.epilogue == Epilogue::relu},
+                     .batch = Loop()};
+  for (int64_t dim = -3; dim >= -result.rank(); --dim) {
+    const auto stride = [dim](const Matrix& matrix) { return stride_of(*matrix.array, dim); };
+    product.batch.nest(result.shape[dim], {stride(a), stride(b), stride(c), stride(addend)});
   }
   multiply(product, workspace);
 }

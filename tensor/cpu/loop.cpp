@@ -42,6 +42,10 @@ Offsets Loop::at(int64_t position) const {
 
 void Loop::list(Range range, int64_t* offsets) const {
   const int64_t stride = strides(0)[0];
+  if (depth_ == 1) {
+    for (int64_t i = range.begin; i < range.end; ++i) *offsets++ = i * stride;
+    return;
+  }
   for_each_run(range, [&, stride](const Offsets& first, int64_t count) {
     int64_t offset = first[0];
     for (int64_t* end = offsets + count; offsets != end; offset += stride) *offsets++ = offset;

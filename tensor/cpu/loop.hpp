@@ -16,8 +16,18 @@ class Loop {
  public:
   /// A single position.
   Loop() { levels_[0] = {1, {}}; }
+  /// Copies only the levels in use: small operations feel the difference.
+  Loop(const Loop& other) : depth_(other.depth_), count_(other.count_) {
+    levels_[0] = other.levels_[0];
+    if (depth_ > 1) std::copy_n(&other.levels_[1], depth_ - 1, &levels_[1]);
+  }
+  Loop& operator=(const Loop&) = default;
+  ~Loop() = default;
   /// Over `shape`, with the dimensions of `order` from outermost to innermost.
   Loop(const Shape& shape, const Dims& order, std::initializer_list<Strides> operands);
+
+  /// One loop over one operand.
+  Loop(int64_t size, int64_t stride) : count_(size) { levels_[0] = {size, {stride}}; }
 
   /// Puts one more loop around the present ones.
   Loop& nest(int64_t size, const Offsets& strides);
@@ -65,7 +75,7 @@ class Loop {
   }
   Offsets seek(int64_t position, Counters& counters) const;
 
-  std::array<Level, kMaxRank> levels_{};
+  std::array<Level, kMaxRank> levels_;
   size_t depth_ = 1;
   int64_t count_ = 1;
 };

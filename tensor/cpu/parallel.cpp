@@ -1,5 +1,6 @@
 #include <omp.h>
 
+#include <array>
 #include <atomic>
 #include <ebb/tensor/cpu/parallel.hpp>
 #include <ebb/tensor/detail/check.hpp>
@@ -43,6 +44,31 @@ void detail::cpu::run_team(int64_t count, int threads, const std::function<void(
     }
   }
   if (failure) std::rethrow_exception(failure);
+}
+
+void detail::cpu::run_balanced(int64_t count, int threads, int64_t smallest, const std::function<void(Range, int)>& body) {
+  constexpr int kMaxShares = 64;
+  struct alignas(64) Share {
+    int64_t next;
+  };
+  std::array<Share, kMaxShares> shares;
+  const int share_count = std::min(threads, kMaxShares);
+  for (int i = 0; i < share_count; ++i) shares[i].next = share_of(count, share_count, i).begin;
+
+  parallel_for(threads, threads, [&](Range /*own*/, int thread) {
+    for (int i = 0; i < share_count; ++i) {
+      const int index = (thread + i) % share_count;
+      const std::atomic_ref next(shares[index].next);
+      const int64_t end = share_of(count, share_count, index).end;
+      // Half of what is left: long ranges at first, and short ones when the finish is near.
+      for (int64_t begin = next; begin < end;) {
+        const int64_t taken = std::min(std::max((end - begin) / (2 * smallest), int64_t{1}) * smallest, end - begin);
+        if (!next.compare_exchange_weak(begin, begin + taken)) continue;
+        body({begin, begin + taken}, thread);
+        begin = next;
+      }
+    }
+  });
 }
 
 }  // namespace ebb

@@ -44,4 +44,17 @@ void parallel_for(int64_t count, int threads, const Body& body) {
   }
 }
 
+void run_balanced(int64_t count, int threads, int64_t smallest, const std::function<void(Range, int)>& body);
+
+/// Like parallel_for, but a thread that finishes its share helps with the others', in ranges of `smallest` or more.
+/// This is for long loops: cores that are shared, or of two kinds, differ in speed by half and more.
+template <class Body>
+void balanced_for(int64_t count, int threads, int64_t smallest, const Body& body) {
+  if (threads <= 1) {
+    body(Range{0, count}, 0);
+  } else {
+    run_balanced(count, threads, smallest, std::cref(body));
+  }
+}
+
 }  // namespace ebb::detail::cpu

@@ -46,13 +46,28 @@ void share_out(const Product<T>& product, int64_t parts, Workspace& workspace) {
   const int64_t shares = grid.row_shares * grid.panel_shares;
   const int64_t scratch_size = multiplier.scratch_size();
   auto* scratch = workspace.reserve<std::byte>(threads * scratch_size);
+  const auto rows_of = [&](Range steps) {
+    return Range{steps.begin * Piece::kRowStep, std::min(steps.end * Piece::kRowStep, product.rows())};
+  };
 
-  parallel_for(items * shares, threads, [&](Range tasks, int thread) {
+  if (threads > 1 && items == 1 && grid.panel_shares == 1 && multiplier.is_one_block()) {
+    // Each thread packs B once, and can then take any rows.
+    constexpr int64_t kSmallestRange = 3;  // in steps: whole tiles of 4 rows and of 6
+    auto* has_packed = workspace.reserve<bool>(threads);
+    std::fill_n(has_packed, threads, false);
+    balanced_for(row_steps, threads, kSmallestRange, [&](Range steps, int thread) {
+      multiplier.run({.offsets = {}, .rows = rows_of(steps), .panels = {0, multiplier.panels()}, .depth = {0, product.depth()},
+                      .b_is_packed = std::exchange(has_packed[thread], true)},
+                     scratch + thread * scratch_size);
+    });
+    return;
+  }
+  balanced_for(items * shares, threads, 1, [&](Range tasks, int thread) {
     for (int64_t task = tasks.begin; task < tasks.end; ++task) {
       const int64_t item = task / shares;
       const Range steps = share_of(row_steps, grid.row_shares, task % shares / grid.panel_shares);
       multiplier.run({.offsets = product.batch.at(item),
-                      .rows = {steps.begin * Piece::kRowStep, std::min(steps.end * Piece::kRowStep, product.rows())},
+                      .rows = rows_of(steps),
                       .panels = share_of(multiplier.panels(), grid.panel_shares, task % grid.panel_shares),
                       .depth = share_of(product.depth(), parts, item % parts)},
                      scratch + thread * scratch_size);
@@ -95,7 +110,7 @@ void multiply(const Product<T>& product, Workspace& workspace) {
   const int64_t columns = product.columns;
   Product<T> partial = product;
   partial.c = workspace.reserve<T>(parts * rows * columns);
-  partial.c_rows = Loop().nest(rows, {columns});
+  partial.c_rows = Loop(rows, columns);
   partial.c_column_stride = 1;
   partial.finish = {};
   partial.batch = Loop().nest(parts, {0, 0, rows * columns, 0});
@@ -108,7 +123,7 @@ void multiply(const Product<T>& product, Workspace& workspace) {
       for (int64_t part = 1; part < parts; ++part) {
         std::transform(sums, sums + columns, sums + part * rows * columns, sums, std::plus<T>());
       }
-      finish_line(finish_at(product, whole, whole.depth, row, 0), sums, 1, columns, product.c + product.c_rows.at(row)[0],
+      finish_line(finish_at(product, whole, whole.depth, row, 0), sums, columns, product.c + product.c_rows.at(row)[0],
                   product.c_column_stride, product.finish.addend_column_stride);
     }
   });

@@ -44,6 +44,7 @@ struct Piece {
   Range rows;       // from a multiple of kRowStep
   Range panels;     // of columns, as the multiplier cuts them
   Range depth;
+  bool b_is_packed = false;  // by the last piece that used the scratch memory
 
   static constexpr int64_t kRowStep = 4;
 };
@@ -60,18 +61,23 @@ Finish<T> finish_at(const Product<T>& product, const Piece& piece, Range depth, 
   return finish;
 }
 
-/// Finishes a line of sums one by one, for results that a tile cannot store itself.
+/// Finishes a contiguous line of sums, which it overwrites, for results that a tile cannot store itself.
 template <class T>
-void finish_line(Finish<T> finish, const T* sums, int64_t sum_step, int64_t count, T* c, int64_t c_step, int64_t addend_step) {
-  for (int64_t i = 0; i < count; ++i) {
-    T value = finish.alpha * sums[i * sum_step];
-    if (finish.accumulate) {
-      value += c[i * c_step];
-    } else if (finish.addend != nullptr) {
-      value += finish.beta * finish.addend[i * addend_step];
-    }
-    c[i * c_step] = finish.relu && value < 0 ? 0 : value;
+void finish_line(const Finish<T>& finish, T* sums, int64_t count, T* c, int64_t c_step, int64_t addend_step) {
+  const T alpha = finish.alpha;
+  const T beta = finish.accumulate ? 1 : finish.beta;
+  const T* addend = finish.accumulate ? c : finish.addend;
+  const int64_t step = finish.accumulate ? c_step : addend_step;
+  // Loops this plain are vectorized where their step turns out to be 1.
+  if (addend != nullptr) {
+    for (int64_t i = 0; i < count; ++i) sums[i] = alpha * sums[i] + beta * addend[i * step];
+  } else if (alpha != 1) {
+    for (int64_t i = 0; i < count; ++i) sums[i] *= alpha;
   }
+  if (finish.relu) {
+    for (int64_t i = 0; i < count; ++i) sums[i] = sums[i] < 0 ? 0 : sums[i];
+  }
+  for (int64_t i = 0; i < count; ++i) c[i * c_step] = sums[i];
 }
 
 /// Computes the whole product, on as many threads as it is worth. Each element is summed in an order that depends on

@@ -6,15 +6,23 @@ namespace ebb::detail::cpu {
 namespace {
 
 constexpr int64_t kLineBytes = 64;
-/// Half of a small level-2 cache.
-constexpr int64_t kBlockBytes = int64_t{256} * 1024;
+constexpr int64_t kLevel1Bytes = int64_t{32} * 1024;
+constexpr int64_t kLevel2Bytes = int64_t{256} * 1024;  // the part of it that a block can count on
+constexpr int64_t kMaxBlockBytes = int64_t{1100} * 1024;
 constexpr int64_t kMinBlockDepth = 256;
 constexpr int64_t kMaxBlockDepth = 1024;
 /// A multiple of every tile's height.
-constexpr int64_t kBandRows = 24;
-/// The rows whose offsets are listed at a time.
-constexpr int64_t kListedRows = 8 * kBandRows;
+constexpr int64_t kBandRows = 96;
 constexpr int64_t kMaxPanelBytes = 256;
+constexpr int64_t kShortestLine = 16;
+
+/// The offsets of a band's rows in a buffer.
+template <int64_t kStride>
+constexpr auto kRowsOf = [] {
+  std::array<int64_t, kBandRows> offsets{};
+  for (size_t row = 0; row < offsets.size(); ++row) offsets[row] = static_cast<int64_t>(row) * kStride;
+  return offsets;
+}();
 
 }  // namespace
 
@@ -27,29 +35,31 @@ struct TileMultiplier<T>::Block {
   const int64_t* a_depth;
   T* packed_a;
   T* packed_b;
+  T* sums;
 };
 
 template <class T>
 TileMultiplier<T>::TileMultiplier(const Product<T>& product)
     : product_(product), kernels_(tile_kernels<T>()), copy_block_(block_copier(sizeof(T))) {
-  constexpr int64_t kBlockSize = kBlockBytes / sizeof(T);
+  constexpr int64_t kSize = sizeof(T);
   const int64_t lanes = kernels_.lanes;
   const int64_t vectors = ceil_div(product.columns, lanes);
-  panels_ = std::max(ceil_div(vectors, kernels_.max_vectors), vectors / kernels_.best_vectors);
+  panels_ = ceil_div(vectors, kernels_.max_vectors);
   panel_vectors_ = vectors / panels_;
   narrow_panels_ = panels_ - vectors % panels_;
 
-  const int64_t depth_limit = std::clamp(kBlockSize / (vectors * lanes), kMinBlockDepth, kMaxBlockDepth);
-  block_depth_ = ceil_div(product.depth(), ceil_div(product.depth(), depth_limit));
-  block_panels_ = std::clamp<int64_t>(kBlockSize / (block_depth_ * kernels_.best_vectors * lanes), 1, panels_);
+  // A narrow B can go deeper, which saves passes over C.
+  const int64_t depth_limit = std::clamp(kLevel2Bytes / (vectors * lanes * kSize), kMinBlockDepth, kMaxBlockDepth);
+  block_depth_ = round_up(ceil_div(product.depth(), ceil_div(product.depth(), depth_limit)), 4);
+  block_panels_ = std::min(kMaxBlockBytes / (block_depth_ * kernels_.max_vectors * lanes * kSize), panels_);
 
-  // Packing pays when the copy is used often enough, or when the tile cannot read the original at all.
+  // Packing pays when the copy is read often enough, or when the original's stride crowds it into a few cache sets.
   const bool a_is_matrix = product.a_rows.depth() == 1 && product.a_depth.depth() == 1;
-  const int64_t a_step_bytes = product.a_depth.strides(0)[0] * int64_t{sizeof(T)};
-  packs_a_ = a_is_matrix && a_step_bytes > kLineBytes && panels_ >= 4 && block_depth_ * a_step_bytes > kBlockBytes / 2;
-  const bool b_is_readable = product.b_column_stride == 1 && product.columns >= lanes;
-  const bool b_is_small = block_depth_ * product.b_depth_stride * int64_t{sizeof(T)} <= kBlockBytes / 8;
-  packs_b_ = !b_is_readable || !(product.rows() <= 8 || (b_is_small && product.rows() <= 4 * kBandRows));
+  const int64_t a_step_bytes = product.a_depth.strides(0)[0] * kSize;
+  packs_a_ = a_is_matrix && panels_ >= 4 && a_step_bytes > kLineBytes && block_depth_ * a_step_bytes > kLevel2Bytes / 2;
+  const int64_t b_step_bytes = product.b_depth_stride * kSize;
+  const int64_t rows_unpacked = block_depth_ * b_step_bytes <= kLevel1Bytes ? kBandRows : b_step_bytes % 1024 != 0 ? kBandRows / 2 : 8;
+  packs_b_ = product.b_column_stride != 1 || product.columns < lanes || product.rows() > rows_unpacked;
 
   const Finish<T>& finish = product.finish;
   stores_directly_ = product.columns >= lanes && product.c_column_stride == 1 &&
@@ -61,9 +71,16 @@ int64_t TileMultiplier<T>::cycles() const {
   return product_.rows() * first_vector(panels_) * (product_.depth() + 8) / 2;
 }
 
+/// An odd number of cache lines, so that the rows fall into different sets of the cache.
+template <class T>
+int64_t TileMultiplier<T>::packed_a_stride() const {
+  constexpr int64_t kLine = kLineBytes / sizeof(T);
+  return (ceil_div(block_depth_, 2 * kLine) * 2 + 1) * kLine;
+}
+
 template <class T>
 int64_t TileMultiplier<T>::packed_a_size() const {
-  return packs_a_ ? round_up(kBandRows * block_depth_, kLineBytes) : 0;
+  return packs_a_ ? kBandRows * packed_a_stride() : 0;
 }
 
 template <class T>
@@ -74,7 +91,7 @@ int64_t TileMultiplier<T>::packed_b_size() const {
 
 template <class T>
 int64_t TileMultiplier<T>::scratch_size() const {
-  return (packed_a_size() + packed_b_size()) * int64_t{sizeof(T)};
+  return (packed_a_size() + packed_b_size()) * int64_t{sizeof(T)} + (stores_directly_ ? 0 : 2 * kBandRows * kMaxPanelBytes);
 }
 
 template <class T>
@@ -103,26 +120,30 @@ void TileMultiplier<T>::pack_b(const Block& block) const {
 }
 
 template <class T>
-void TileMultiplier<T>::multiply_band(const Block& block, Range rows, const int64_t* a_rows, const int64_t* c_rows) const {
+void TileMultiplier<T>::multiply_band(const Block& block, Range rows) const {
   const Product<T>& p = product_;
   const Offsets& offsets = block.piece.offsets;
   const int64_t depth = block.depth.size();
   const int64_t first_column = columns_of(block.panels.begin).begin;
-  Strip<T> strip{};
+  std::array<int64_t, kBandRows> a_rows;
+  std::array<int64_t, kBandRows> c_rows;
+  p.a_rows.list(rows, a_rows.data());
+  p.c_rows.list(rows, c_rows.data());
+  Strip<T> strip;
   strip.rows = rows.size();
   strip.depth = depth;
   strip.a = p.a + offsets[kA];
-  strip.a_rows = a_rows;
+  strip.a_rows = a_rows.data();
   strip.a_depth = block.a_depth;
+  const bool runs_hold_fours = p.a_depth.depth() == 1 || (p.a_depth.size(0) % 4 == 0 && block.depth.begin % 4 == 0);
+  strip.steps_are_adjacent = packs_a_ || (p.a_depth.strides(0)[0] == 1 && runs_hold_fours);
 
-  std::array<int64_t, kBandRows> packed_rows;
   if (packs_a_) {
     const int64_t step = p.a_depth.strides(0)[0];
     copy_block_({strip.a + a_rows[0] + block.depth.begin * step, p.a_rows.strides(0)[0], step}, rows.size(), depth,
-                block.packed_a, depth);
-    for (size_t row = 0; row < packed_rows.size(); ++row) packed_rows[row] = static_cast<int64_t>(row) * depth;
+                block.packed_a, packed_a_stride());
+    for (size_t row = 0; row < a_rows.size(); ++row) a_rows[row] = static_cast<int64_t>(row) * packed_a_stride();
     strip.a = block.packed_a;
-    strip.a_rows = packed_rows.data();
   }
 
   for (int64_t panel = block.panels.begin; panel < block.panels.end; ++panel) {
@@ -136,50 +157,56 @@ void TileMultiplier<T>::multiply_band(const Block& block, Range rows, const int6
       strip.b_stride = p.b_depth_stride;
     }
     T* c = p.c + offsets[kC] + columns.begin * p.c_column_stride;
+    const Finish<T> finish = finish_at(p, block.piece, block.depth, rows.begin, columns.begin);
     if (stores_directly_) {
       strip.c = c;
-      strip.c_rows = c_rows;
-      strip.finish = finish_at(p, block.piece, block.depth, rows.begin, columns.begin);
+      strip.c_rows = c_rows.data();
+      strip.finish = finish;
       kernels_.strip(strip);
-      continue;
+    } else {
+      multiply_and_scatter(strip, columns.size(), finish, c, c_rows.data(), block.sums);
     }
+  }
+}
 
-    constexpr int64_t kSumStride = kMaxPanelBytes / sizeof(T);
-    static constexpr auto kSumRows = [] {
-      std::array<int64_t, kBandRows> table{};
-      for (size_t row = 0; row < table.size(); ++row) table[row] = static_cast<int64_t>(row) * kSumStride;
-      return table;
-    }();
-    alignas(kLineBytes) std::array<T, kBandRows * kSumStride> sums;
-    strip.c = sums.data();
-    strip.c_rows = kSumRows.data();
-    kernels_.strip(strip);
-    for (int64_t row = 0; row < rows.size(); ++row) {
-      finish_line(finish_at(p, block.piece, block.depth, rows.begin + row, columns.begin), sums.data() + row * kSumStride, 1,
-                  columns.size(), c + c_rows[row], p.c_column_stride, p.finish.addend_column_stride);
+/// For a C that the tile cannot store: too narrow, transposed, or with such an addend.
+template <class T>
+void TileMultiplier<T>::multiply_and_scatter(Strip<T> strip, int64_t columns, Finish<T> finish, T* c, const int64_t* c_rows,
+                                             T* sums) const {
+  const Product<T>& p = product_;
+  strip.c = sums;
+  strip.c_rows = kRowsOf<kMaxPanelBytes / sizeof(T)>.data();
+  kernels_.strip(strip);
+  const auto advance = [&](int64_t step) { finish.addend += finish.addend != nullptr ? step : 0; };
+  if (p.c_rows.depth() == 1 && (p.c_column_stride != 1 || columns < kShortestLine)) {
+    T* by_column = sums + kBandRows * strip.c_rows[1];
+    copy_block_({sums, 1, strip.c_rows[1]}, columns, strip.rows, by_column, kBandRows);
+    for (int64_t column = 0; column < columns; ++column) {
+      if (column > 0) advance(finish.addend_column_stride);
+      finish_line(finish, by_column + column * kBandRows, strip.rows, c + c_rows[0] + column * p.c_column_stride,
+                  p.c_rows.strides(0)[0], finish.addend_row_stride);
     }
+    return;
+  }
+  for (int64_t row = 0; row < strip.rows; ++row) {
+    if (row > 0) advance(finish.addend_row_stride);
+    finish_line(finish, sums + strip.c_rows[row], columns, c + c_rows[row], p.c_column_stride, finish.addend_column_stride);
   }
 }
 
 template <class T>
 void TileMultiplier<T>::multiply_block(const Block& block) const {
-  if (packs_b_) pack_b(block);
+  if (packs_b_ && !block.piece.b_is_packed) pack_b(block);
   const Range rows = block.piece.rows;
-  std::array<int64_t, kListedRows> a_rows;
-  std::array<int64_t, kListedRows> c_rows;
-  for (int64_t first = rows.begin; first < rows.end; first += kListedRows) {
-    const Range listed{first, std::min(first + kListedRows, rows.end)};
-    product_.a_rows.list(listed, a_rows.data());
-    product_.c_rows.list(listed, c_rows.data());
-    for (int64_t row = 0; row < listed.size(); row += kBandRows) {
-      multiply_band(block, {first + row, std::min(first + row + kBandRows, listed.end)}, a_rows.data() + row, c_rows.data() + row);
-    }
+  for (int64_t first = rows.begin; first < rows.end; first += kBandRows) {
+    multiply_band(block, {first, std::min(first + kBandRows, rows.end)});
   }
 }
 
 template <class T>
 void TileMultiplier<T>::run(const Piece& piece, std::byte* scratch) const {
   T* packed_a = reinterpret_cast<T*>(scratch);
+  T* packed_b = packed_a + packed_a_size();
   std::array<int64_t, kMaxBlockDepth> a_depth;
   const int64_t blocks = ceil_div(piece.panels.size(), block_panels_);
   for (int64_t index = 0; index < blocks; ++index) {
@@ -192,7 +219,7 @@ void TileMultiplier<T>::run(const Piece& piece, std::byte* scratch) const {
       } else {
         product_.a_depth.list(depth, a_depth.data());
       }
-      multiply_block({piece, panels, depth, a_depth.data(), packed_a, packed_a + packed_a_size()});
+      multiply_block({piece, panels, depth, a_depth.data(), packed_a, packed_b, packed_b + packed_b_size()});
     }
   }
 }

@@ -5,8 +5,8 @@
 
 namespace ebb::detail::cpu {
 
-/// Computes pieces of any product with register tiles: a block of B stays in the level-2 cache, packed into panels
-/// as wide as a tile, while bands of A's rows stream past it.
+/// Computes pieces of any product with register tiles: a block of B is packed into panels as wide as a tile. A band of
+/// A's rows then stays in the level-2 cache while each panel in turn stays in the level-1 cache.
 template <class T>
 class TileMultiplier {
  public:
@@ -14,6 +14,8 @@ class TileMultiplier {
   explicit TileMultiplier(const Product<T>& product);
 
   int64_t panels() const { return panels_; }
+  /// Whether all of B is packed at once.
+  bool is_one_block() const { return block_panels_ == panels_ && block_depth_ >= product_.depth(); }
   /// Roughly, for one batch item.
   int64_t cycles() const;
   /// The bytes that run() needs: a whole number of cache lines.
@@ -25,10 +27,12 @@ class TileMultiplier {
 
   int64_t first_vector(int64_t panel) const { return panel * panel_vectors_ + std::max<int64_t>(panel - narrow_panels_, 0); }
   Range columns_of(int64_t panel) const;
+  int64_t packed_a_stride() const;
   int64_t packed_a_size() const;
   int64_t packed_b_size() const;
   void pack_b(const Block& block) const;
-  void multiply_band(const Block& block, Range rows, const int64_t* a_rows, const int64_t* c_rows) const;
+  void multiply_band(const Block& block, Range rows) const;
+  void multiply_and_scatter(Strip<T> strip, int64_t columns, Finish<T> finish, T* c, const int64_t* c_rows, T* sums) const;
   void multiply_block(const Block& block) const;
 
   const Product<T>& product_;

@@ -26,6 +26,7 @@ class VectorMultiplier {
   explicit VectorMultiplier(const Product<T>& product) : product_(product), kernels_(tile_kernels<T>()) {}
 
   static int64_t panels() { return 1; }
+  static bool is_one_block() { return false; }
   int64_t cycles() const { return product_.rows() * product_.depth() * product_.columns * int64_t{sizeof(T)} / 24; }
   int64_t scratch_size() const {
     return round_up(product_.columns * std::min(product_.depth(), kBlock), 64) * int64_t{sizeof(T)};
@@ -67,7 +68,7 @@ class VectorMultiplier {
           kernels_.add_columns(a, depth_stride, rows, x, depth.size(), sums.data());
         }
         T* c = p.c + piece.offsets[kC] + row * c_stride + column * p.c_column_stride;
-        finish_line(finish_at(p, piece, depth, row, column), sums.data(), 1, rows, c, c_stride, p.finish.addend_row_stride);
+        finish_line(finish_at(p, piece, depth, row, column), sums.data(), rows, c, c_stride, p.finish.addend_row_stride);
       }
     }
   }

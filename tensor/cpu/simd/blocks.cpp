@@ -13,33 +13,66 @@ HWY_BEFORE_NAMESPACE();
 namespace ebb::detail::cpu::HWY_NAMESPACE {
 namespace {
 
-/// Transposes a square of 128-bit rows, a width that every SIMD instruction set shuffles cheaply.
+/// The elements in 128 bits, the width within which every instruction set shuffles cheaply.
 template <class T>
-HWY_INLINE void transpose_square(const T* from, int64_t from_stride, T* to, int64_t to_stride) {
-#if HWY_TARGET == HWY_SCALAR
-  constexpr int64_t kSide = 16 / sizeof(T);
-  for (int64_t i = 0; i < kSide * kSide; ++i) {
-    std::memcpy(to + i / kSide * to_stride + i % kSide, from + i % kSide * from_stride + i / kSide, sizeof(T));
-  }
-#else
-  const hn::Full128<T> tag;
-  const auto row0 = hn::LoadU(tag, from);
-  const auto row1 = hn::LoadU(tag, from + from_stride);
-  if constexpr (sizeof(T) == 8) {
-    hn::StoreU(hn::InterleaveLower(tag, row0, row1), tag, to);
-    hn::StoreU(hn::InterleaveUpper(tag, row0, row1), tag, to + to_stride);
+constexpr int64_t kSide = 16 / sizeof(T);
+
+#if HWY_TARGET != HWY_SCALAR
+/// A vector of 128-bit pieces that lie `stride` apart.
+template <class Tag, class T>
+HWY_INLINE auto load_pieces(Tag tag, const T* from, int64_t stride) {
+  if constexpr (hn::MaxLanes(Tag()) == kSide<T>) {
+    return hn::LoadU(tag, from);
   } else {
-    const auto row2 = hn::LoadU(tag, from + 2 * from_stride);
-    const auto row3 = hn::LoadU(tag, from + 3 * from_stride);
-    const auto even_left = hn::InterleaveLower(tag, row0, row2);
-    const auto even_right = hn::InterleaveUpper(tag, row0, row2);
-    const auto odd_left = hn::InterleaveLower(tag, row1, row3);
-    const auto odd_right = hn::InterleaveUpper(tag, row1, row3);
+    const hn::Half<Tag> half;
+    return hn::Combine(tag, hn::LoadU(half, from + stride), hn::LoadU(half, from));
+  }
+}
+
+/// Turns a piece from each of a vector's worth of columns into kSide rows.
+template <class Tag, class T>
+HWY_INLINE void transpose_pieces(Tag tag, const T* from, int64_t from_stride, T* to, int64_t to_stride) {
+  const int64_t piece_stride = kSide<T> * from_stride;
+  const auto in0 = load_pieces(tag, from, piece_stride);
+  const auto in1 = load_pieces(tag, from + from_stride, piece_stride);
+  if constexpr (sizeof(T) == 8) {
+    hn::StoreU(hn::InterleaveLower(tag, in0, in1), tag, to);
+    hn::StoreU(hn::InterleaveUpper(tag, in0, in1), tag, to + to_stride);
+  } else {
+    const auto in2 = load_pieces(tag, from + 2 * from_stride, piece_stride);
+    const auto in3 = load_pieces(tag, from + 3 * from_stride, piece_stride);
+    const auto even_left = hn::InterleaveLower(tag, in0, in2);
+    const auto even_right = hn::InterleaveUpper(tag, in0, in2);
+    const auto odd_left = hn::InterleaveLower(tag, in1, in3);
+    const auto odd_right = hn::InterleaveUpper(tag, in1, in3);
     hn::StoreU(hn::InterleaveLower(tag, even_left, odd_left), tag, to);
     hn::StoreU(hn::InterleaveUpper(tag, even_left, odd_left), tag, to + to_stride);
     hn::StoreU(hn::InterleaveLower(tag, even_right, odd_right), tag, to + 2 * to_stride);
     hn::StoreU(hn::InterleaveUpper(tag, even_right, odd_right), tag, to + 3 * to_stride);
   }
+}
+#endif
+
+/// From contiguous columns, kPieces * kSide of them at a time. False if the block is too small for that.
+template <int64_t kPieces, class T>
+HWY_INLINE bool transpose([[maybe_unused]] const T* from, [[maybe_unused]] int64_t from_stride, [[maybe_unused]] int64_t rows,
+                          [[maybe_unused]] int64_t columns, [[maybe_unused]] T* to, [[maybe_unused]] int64_t to_stride) {
+#if HWY_TARGET == HWY_SCALAR
+  return false;
+#else
+  using Tag = hn::CappedTag<T, kPieces * kSide<T>>;
+  constexpr int64_t kWidth = hn::MaxLanes(Tag());
+  if (rows < kSide<T> || columns < kWidth) return false;
+  const int64_t last_row = rows - kSide<T>;
+  for (int64_t next = 0; next < columns; next += kWidth) {
+    const int64_t column = std::min(next, columns - kWidth);
+    const T* source = from + column * from_stride;
+    for (int64_t row = 0; row < last_row; row += kSide<T>) {
+      transpose_pieces(Tag(), source + row, from_stride, to + row * to_stride + column, to_stride);
+    }
+    transpose_pieces(Tag(), source + last_row, from_stride, to + last_row * to_stride + column, to_stride);
+  }
+  return true;
 #endif
 }
 
@@ -47,7 +80,6 @@ HWY_INLINE void transpose_square(const T* from, int64_t from_stride, T* to, int6
 template <class T>
 void copy_block(const StridedBlock& source, int64_t rows, int64_t columns, void* destination, int64_t destination_stride) {
   using V = Pack<T>;
-  constexpr int64_t kSide = 16 / sizeof(T);
   const auto* from = static_cast<const T*>(source.data);
   auto* to = static_cast<T*>(destination);
   const int64_t row_stride = source.row_stride;
@@ -59,19 +91,14 @@ void copy_block(const StridedBlock& source, int64_t rows, int64_t columns, void*
       for (int64_t column = 0; column < last; column += V::kLanes) V::load(from + column).store(to + column);
       V::load(from + last).store(to + last);
     }
-  } else if (row_stride == 1 && rows >= kSide && columns >= kSide) {
-    for (int64_t next_column = 0; next_column < columns; next_column += kSide) {
-      const int64_t column = std::min(next_column, columns - kSide);
-      for (int64_t next_row = 0; next_row < rows; next_row += kSide) {
-        const int64_t row = std::min(next_row, rows - kSide);
-        transpose_square(from + column * column_stride + row, column_stride, to + row * destination_stride + column,
-                         destination_stride);
-      }
-    }
-  } else {
-    for (int64_t row = 0; row < rows; ++row, from += row_stride, to += destination_stride) {
-      for (int64_t column = 0; column < columns; ++column) std::memcpy(to + column, from + column * column_stride, sizeof(T));
-    }
+    return;
+  }
+  if (row_stride == 1 && (transpose<2>(from, column_stride, rows, columns, to, destination_stride) ||
+                          transpose<1>(from, column_stride, rows, columns, to, destination_stride))) {
+    return;
+  }
+  for (int64_t row = 0; row < rows; ++row, from += row_stride, to += destination_stride) {
+    for (int64_t column = 0; column < columns; ++column) std::memcpy(to + column, from + column * column_stride, sizeof(T));
   }
 }
 

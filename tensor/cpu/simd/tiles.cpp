@@ -1,5 +1,7 @@
 #include <ebb/tensor/cpu/simd/tiles.hpp>
 #include <ebb/tensor/cpu/simd/targets.hpp>
+#include <hwy/cache_control.h>
+
 #include <algorithm>
 
 #undef HWY_TARGET_INCLUDE
@@ -13,81 +15,147 @@ namespace ebb::detail::cpu::HWY_NAMESPACE {
 namespace {
 
 // Only fully unrolled loops let the arrays of packs live in registers.
-#define EBB_UNROLLED _Pragma("GCC unroll 8")
+#define EBB_UNROLLED _Pragma("GCC unroll 24")
 
 constexpr bool kHas32Registers = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON;
-constexpr int kBestVectors = kHas32Registers ? 4 : 2;
 constexpr int kMaxVectors = kHas32Registers ? 4 : 3;
 
 /// As many as leave registers for one row of B and one value of A, and for the rows' addresses.
 constexpr int tile_rows(int vectors) { return std::min(8, (kHas32Registers ? 24 : 12) / vectors); }
 
-/// The register tile: kRows rows from `first`, by kVectors vectors.
-template <int kRows, int kVectors, class T>
-HWY_INLINE void tile(const Strip<T>& strip, int64_t first) {
-  using V = Pack<T>;
-  std::array<int64_t, kVectors> columns;
-  EBB_UNROLLED for (int v = 0; v < kVectors; ++v) columns[v] = v * V::kLanes;
-  if (kVectors > 1) columns.back() = strip.columns - V::kLanes;
-
-  std::array<const T*, kRows> rows;
-  std::array<std::array<V, kVectors>, kRows> sums;
-  EBB_UNROLLED for (int r = 0; r < kRows; ++r) {
-    rows[r] = strip.a + strip.a_rows[first + r];
-    EBB_UNROLLED for (int v = 0; v < kVectors; ++v) sums[r][v] = V(0);
+/// sum += a b, in the register that holds the sum. Left to choose the form of the instruction, GCC moves an
+/// unrolled tile's sums around until some spill.
+template <class T>
+HWY_INLINE void add_product(Pack<T>& sum, Pack<T> a, Pack<T> b) {
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  if constexpr (std::same_as<T, float>) {
+    asm volatile("vfmadd231ps %1, %2, %0" : "+v"(sum.raw.raw) : "v"(a.raw.raw), "v"(b.raw.raw));
+    return;
+  } else if constexpr (std::same_as<T, double>) {
+    asm volatile("vfmadd231pd %1, %2, %0" : "+v"(sum.raw.raw) : "v"(a.raw.raw), "v"(b.raw.raw));
+    return;
   }
-
-  const T* b = strip.b;
-  const int64_t b_stride = strip.b_stride;
-  const int64_t* end = strip.a_depth + strip.depth;
-  const int64_t* k = strip.a_depth;
-  do {
-    std::array<V, kVectors> b_row;
-    EBB_UNROLLED for (int v = 0; v < kVectors; ++v) b_row[v] = V::load(b + columns[v]);
-    EBB_UNROLLED for (int r = 0; r < kRows; ++r) {
-      const V a(rows[r][*k]);
-      EBB_UNROLLED for (int v = 0; v < kVectors; ++v) sums[r][v] = mul_add(a, b_row[v], sums[r][v]);
-    }
-    b += b_stride;
-  } while (++k != end);
-
-  const Finish<T> finish = strip.finish;
-  T* const c = strip.c;
-  const int64_t* const c_rows = strip.c_rows + first;
-  EBB_UNROLLED for (int r = 0; r < kRows; ++r) {
-    T* result = c + c_rows[r];
-    std::array<V, kVectors>& row = sums[r];
-    if (finish.alpha != 1) {
-      EBB_UNROLLED for (int v = 0; v < kVectors; ++v) row[v] = V(finish.alpha) * row[v];
-    }
-    if (finish.accumulate) {
-      EBB_UNROLLED for (int v = 0; v < kVectors; ++v) row[v] = row[v] + V::load(result + columns[v]);
-    } else if (finish.addend != nullptr) {
-      const T* addend = finish.addend + (first + r) * finish.addend_row_stride;
-      EBB_UNROLLED for (int v = 0; v < kVectors; ++v) row[v] = mul_add(V(finish.beta), V::load(addend + columns[v]), row[v]);
-    }
-    if (finish.relu) {
-      EBB_UNROLLED for (int v = 0; v < kVectors; ++v) row[v] = select(row[v] < V(0), V(0), row[v]);
-    }
-    EBB_UNROLLED for (int v = 0; v < kVectors; ++v) row[v].store(result + columns[v]);
-  }
+#endif
+  sum = mul_add(a, b, sum);
 }
 
+/// kRows rows of a strip by kVectors vectors of sums, all in registers.
 template <int kRows, int kVectors, class T>
-HWY_NOINLINE int64_t tiles(const Strip<T>& strip, int64_t first, int64_t end) {
-  for (; first + kRows <= end; first += kRows) tile<kRows, kVectors>(strip, first);
-  return first;
+class Tile {
+ public:
+  HWY_INLINE Tile(const Strip<T>& strip, int64_t first_row) : last_column_(kVectors > 1 ? strip.columns - V::kLanes : 0) {
+    EBB_UNROLLED for (int r = 0; r < kRows; ++r) {
+      const T* row = strip.a + strip.a_rows[first_row + r];
+      asm("" : "+r"(row));  // or the compiler takes the sum apart, and adds strip.a again at every step
+      rows_[r] = row;
+      const T* result = strip.c + strip.c_rows[first_row + r];
+      hwy::Prefetch(result);
+      if (kVectors > 1) hwy::Prefetch(result + strip.columns - 1);
+      EBB_UNROLLED for (int v = 0; v < kVectors; ++v) sums_[r][v] = V(0);
+    }
+  }
+
+  /// Where cores are shared between hardware threads, every instruction besides the FMAs costs time. Hence the
+  /// unrolling, and the loop that looks up one offset in four.
+  HWY_INLINE void multiply(const Strip<T>& strip) {
+    const T* b = strip.b;
+    const int64_t b_stride = strip.b_stride;
+    const int64_t* k = strip.a_depth;
+    if constexpr (std::floating_point<T> && V::kLanes > 1 && kRows >= 4) {
+      const int64_t* end = k + (strip.depth & ~int64_t{3});
+      if (strip.steps_are_adjacent) {
+        for (; k != end; k += 4) {
+          EBB_UNROLLED for (int i = 0; i < 4; ++i, b += b_stride) step(*k + i, b);
+        }
+      } else {
+        for (; k != end; k += 4) {
+          EBB_UNROLLED for (int i = 0; i < 4; ++i, b += b_stride) step(k[i], b);
+        }
+      }
+    }
+    for (const int64_t* end = strip.a_depth + strip.depth; k != end; ++k, b += b_stride) step(*k, b);
+  }
+
+  /// Row by row, because the rows of a convolution's patches may overlap.
+  HWY_INLINE void store(const Strip<T>& strip, int64_t first_row) {
+    const Finish<T>& finish = strip.finish;
+    T* const c = strip.c;
+    const int64_t* c_rows = strip.c_rows + first_row;
+    if (finish.alpha != 1) {
+      const V alpha(finish.alpha);
+      EBB_UNROLLED for (int i = 0; i < kRows * kVectors; ++i) sums_[i / kVectors][i % kVectors] = alpha * sums_[i / kVectors][i % kVectors];
+    }
+    if (finish.accumulate) {
+      EBB_UNROLLED for (int r = 0; r < kRows; ++r) store_row(r, c + c_rows[r], V(1), c + c_rows[r]);
+    } else if (finish.addend != nullptr) {
+      const V beta(finish.beta);
+      const int64_t stride = finish.addend_row_stride;
+      const T* addend = finish.addend + first_row * stride;
+      EBB_UNROLLED for (int r = 0; r < kRows; ++r, addend += stride) store_row(r, c + c_rows[r], beta, addend);
+    } else {
+      EBB_UNROLLED for (int r = 0; r < kRows; ++r) store_row(r, c + c_rows[r]);
+    }
+  }
+
+ private:
+  using V = Pack<T>;
+
+  HWY_INLINE int64_t column(int v) const { return v == kVectors - 1 ? last_column_ : v * V::kLanes; }
+
+  HWY_INLINE void step(int64_t offset, const T* b) {
+    V b_row[kVectors];
+    EBB_UNROLLED for (int v = 0; v < kVectors; ++v) b_row[v] = V::load(b + column(v));
+    EBB_UNROLLED for (int r = 0; r < kRows; ++r) {
+      const V a(rows_[r][offset]);
+      EBB_UNROLLED for (int v = 0; v < kVectors; ++v) add_product(sums_[r][v], a, b_row[v]);
+    }
+  }
+
+  HWY_INLINE void store_row(int r, T* result) const {
+    EBB_UNROLLED for (int v = 0; v < kVectors; ++v) sums_[r][v].store(result + column(v));
+  }
+
+  HWY_INLINE void store_row(int r, T* result, V factor, const T* addend) {
+    EBB_UNROLLED for (int v = 0; v < kVectors; ++v) add_product(sums_[r][v], factor, V::load(addend + column(v)));
+    store_row(r, result);
+  }
+
+  int64_t last_column_;
+  const T* rows_[kRows];
+  V sums_[kRows][kVectors];
+};
+
+/// Not inlined, so that no constant of an outer loop takes a register from the sums.
+template <int kRows, int kVectors, class T>
+HWY_NOINLINE void run_tile(const Strip<T>& strip, int64_t first_row) {
+  Tile<kRows, kVectors, T> tile(strip, first_row);
+  tile.multiply(strip);
+  tile.store(strip, first_row);
 }
 
 template <int kVectors, class T>
 void strip_of(const Strip<T>& strip) {
   constexpr int kRows = tile_rows(kVectors);
   // Two tiles of 4 rows keep more sums in flight than those of 6 and 2.
-  const bool ends_in_fours = kRows == 6 && strip.rows % 6 == 2;
-  int64_t row = tiles<kRows, kVectors>(strip, 0, strip.rows - (ends_in_fours ? 8 : 0));
-  if (row + 4 <= strip.rows) row = tiles<4, kVectors>(strip, row, strip.rows);
-  if (row + 2 <= strip.rows) row = tiles<2, kVectors>(strip, row, strip.rows);
-  if (row < strip.rows) tiles<1, kVectors>(strip, row, strip.rows);
+  const int64_t tall_rows = strip.rows - (kRows == 6 && strip.rows % 6 == 2 ? 8 : 0);
+  int64_t row = 0;
+  for (; row + kRows <= tall_rows; row += kRows) run_tile<kRows, kVectors>(strip, row);
+  for (; row + 4 <= strip.rows; row += 4) run_tile<4, kVectors>(strip, row);
+  for (; row + 2 <= strip.rows; row += 2) run_tile<2, kVectors>(strip, row);
+  if (row < strip.rows) run_tile<1, kVectors>(strip, row);
+}
+
+/// A pass of its own, over results that are still in the level-1 cache, leaves the tile's registers to its sums.
+template <class T>
+void rectify(const Strip<T>& strip) {
+  using V = Pack<T>;
+  for (int64_t row = 0; row < strip.rows; ++row) {
+    for (int64_t column = 0; column < strip.columns; column += V::kLanes) {
+      T* result = strip.c + strip.c_rows[row] + std::min(column, strip.columns - V::kLanes);
+      const V value = V::load(result);
+      select(value < V(0), V(0), value).store(result);
+    }
+  }
 }
 
 template <class T, int kVectors = kMaxVectors>
@@ -99,6 +167,7 @@ void multiply_strip(const Strip<T>& strip) {
     }
   }
   strip_of<kVectors>(strip);
+  if (strip.finish.relu) rectify(strip);
 }
 
 /// kRows rows at once, each with kSums independent sums.
@@ -160,7 +229,7 @@ void add_columns(const T* a, int64_t stride, int64_t rows, const T* x, int64_t d
 }
 
 template <class T>
-constexpr TileKernels<T> kTileKernels{Pack<T>::kLanes, kBestVectors, kMaxVectors, multiply_strip<T>, dot_rows<T>, add_columns<T>};
+constexpr TileKernels<T> kTileKernels{Pack<T>::kLanes, kMaxVectors, multiply_strip<T>, dot_rows<T>, add_columns<T>};
 
 }  // namespace
 }  // namespace ebb::detail::cpu::HWY_NAMESPACE

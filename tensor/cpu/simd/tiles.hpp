@@ -28,6 +28,7 @@ struct Strip {
   const T* a;
   const int64_t* a_rows;
   const int64_t* a_depth;
+  bool steps_are_adjacent;  // within each whole four of a_depth
   const T* b;
   int64_t b_stride;
   T* c;
@@ -38,8 +39,7 @@ struct Strip {
 template <class T>
 struct TileKernels {
   int64_t lanes;
-  /// The widths of a panel that fill the registers, in vectors.
-  int64_t best_vectors;
+  /// The width of the widest panel.
   int64_t max_vectors;
   void (*strip)(const Strip<T>& strip);
   /// y = A x for contiguous x and y. Along `stride` lie A's contiguous rows, or its contiguous columns.
