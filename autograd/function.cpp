@@ -93,7 +93,8 @@ Tensors Function::run(std::unique_ptr<Function> function, const Tensors& inputs)
     const NoGrad no_grad;
     results = function->forward(inputs);
   }
-  check(std::ranges::equal(inputs, versions, {}, version_of), function->name(), "forward() wrote to an input; clone() it first");
+  check(std::ranges::equal(inputs, versions, {}, version_of), function->name(),
+        "forward() wrote to an input; clone() it first");
   check(!results.empty() && std::ranges::all_of(results, &Tensor::defined), function->name(),
         "forward() must return one or more defined tensors");
 

@@ -7,7 +7,8 @@ using namespace detail;
 
 Tensors grad(const Tensors& outputs, const Tensors& inputs, const GradOptions& options) {
   for (size_t i = 0; i < outputs.size(); ++i) {
-    check(outputs[i].requires_grad(), "grad", "output ", i, " does not depend on a variable(), or was computed under NoGrad");
+    check(outputs[i].requires_grad(), "grad", "output ", i,
+          " does not depend on a variable(), or was computed under NoGrad");
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
     check(inputs[i].requires_grad(), "grad", "input ", i, " does not require a gradient; make it a variable()");

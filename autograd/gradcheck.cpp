@@ -30,7 +30,8 @@ IntList position_of(size_t element, const Shape& shape) {
 void check_nudgeable(std::string_view op, const std::string& which, const Tensor& input, double eps) {
   check(eps > 0, op, "eps must be positive, got ", eps);
   check(input.dtype() == DType::f64, op, which, " is ", input.dtype(), ", but finite differences need f64");
-  check(!is_expanded(input.shape(), input.strides()), op, which, " is expanded, so its elements cannot move alone; clone() it");
+  check(!is_expanded(input.shape(), input.strides()), op, which,
+        " is expanded, so its elements cannot move alone; clone() it");
 }
 
 /// The derivative of every output with respect to one element of `input`.
@@ -65,7 +66,8 @@ Tensor gradient_or_zeros(const Tensor& output, const Tensor& input, const Tensor
 }
 
 /// A description of the first wrong element of the Jacobian of `f` with respect to `input`.
-std::optional<std::string> find_mismatch(const std::function<Tensor()>& f, const Tensor& input, const GradcheckOptions& options) {
+std::optional<std::string> find_mismatch(const std::function<Tensor()>& f, const Tensor& input,
+                                         const GradcheckOptions& options) {
   const Tensor output = f();
   std::vector<Values> jacobian;
   for (int64_t row = 0; row < output.numel(); ++row) {
@@ -78,17 +80,19 @@ std::optional<std::string> find_mismatch(const std::function<Tensor()>& f, const
     for (size_t row = 0; row < jacobian.size(); ++row) {
       const double expected = numerical.at(row);
       const double computed = jacobian[row][element];
-      if (std::isfinite(expected) && std::abs(computed - expected) <= options.atol + options.rtol * std::abs(expected)) continue;
-      return join({", element ", position_of(element, input.shape()), ", output element ", position_of(row, output.shape()),
-                   ": backward gives ", computed, " but finite differences give ", expected});
+      if (std::isfinite(expected) && std::abs(computed - expected) <= options.atol + options.rtol * std::abs(expected))
+        continue;
+      return join({", element ", position_of(element, input.shape()), ", output element ",
+                   position_of(row, output.shape()), ": backward gives ", computed, " but finite differences give ",
+                   expected});
     }
   }
   return std::nullopt;
 }
 
 /// `label` says what `f` computes, where that is not the user's function itself.
-bool check_inputs(std::string_view op, const std::string& label, const std::function<Tensor()>& f, const Tensors& inputs,
-                  const GradcheckOptions& options) {
+bool check_inputs(std::string_view op, const std::string& label, const std::function<Tensor()>& f,
+                  const Tensors& inputs, const GradcheckOptions& options) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i].requires_grad()) continue;
     const std::string which = join({"input ", i});
@@ -124,7 +128,8 @@ bool gradcheck(const std::function<Tensor(const Tensors&)>& f, const Tensors& in
   return check_inputs("gradcheck", "", [&] { return f(inputs); }, inputs, options);
 }
 
-bool gradgradcheck(const std::function<Tensor(const Tensors&)>& f, const Tensors& inputs, const GradcheckOptions& options) {
+bool gradgradcheck(const std::function<Tensor(const Tensors&)>& f, const Tensors& inputs,
+                   const GradcheckOptions& options) {
   check_has_variable("gradgradcheck", inputs);
   const GradMode recording(true);
   // The output's gradient is one more input. Its values are arbitrary, and leave the user's random stream alone.
@@ -137,7 +142,8 @@ bool gradgradcheck(const std::function<Tensor(const Tensors&)>& f, const Tensors
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i].requires_grad()) continue;
     const auto first_derivative = [&] { return gradient_or_zeros(f(inputs), inputs[i], extended.back(), true); };
-    const std::string label = join({"differentiating the gradient of input ", i, " (input ", inputs.size(), " is the upstream gradient): "});
+    const std::string label =
+        join({"differentiating the gradient of input ", i, " (input ", inputs.size(), " is the upstream gradient): "});
     if (!check_inputs("gradgradcheck", label, first_derivative, extended, options)) return false;
   }
   return true;

@@ -26,7 +26,8 @@ struct GradcheckOptions {
 
 /// Compares the whole Jacobian of `f` for each input that requires a gradient; those must be f64.
 /// A mismatch throws an Error that names the input, the element and both values.
-bool gradcheck(const std::function<Tensor(const Tensors&)>& f, const Tensors& inputs, const GradcheckOptions& options = {});
+bool gradcheck(const std::function<Tensor(const Tensors&)>& f, const Tensors& inputs,
+               const GradcheckOptions& options = {});
 
 /// The same for the second derivatives.
 bool gradgradcheck(const std::function<Tensor(const Tensors&)>& f, const Tensors& inputs,

@@ -27,13 +27,24 @@ struct Size {
 
 constexpr auto kSizes = std::to_array<Size>({
     // small
-    {32, 32, 32}, {64, 64, 64}, {100, 100, 100}, {128, 128, 128},
+    {32, 32, 32},
+    {64, 64, 64},
+    {100, 100, 100},
+    {128, 128, 128},
     // skinny
-    {32, 384, 128}, {32, 512, 800}, {500, 800, 32}, {4096, 24, 256}, {8, 1024, 1024}, {64, 64, 8192},
+    {32, 384, 128},
+    {32, 512, 800},
+    {500, 800, 32},
+    {4096, 24, 256},
+    {8, 1024, 1024},
+    {64, 64, 8192},
     // a vector on one side
-    {1, 1024, 1024}, {2048, 1, 512},
+    {1, 1024, 1024},
+    {2048, 1, 512},
     // large
-    {511, 513, 515}, {1024, 1024, 1024}, {2048, 2048, 2048},
+    {511, 513, 515},
+    {1024, 1024, 1024},
+    {2048, 2048, 2048},
 });
 
 struct Case {
@@ -43,7 +54,8 @@ struct Case {
   bool b_transposed;
 
   std::string shape_name() const {
-    return to_string(dtype) + "/" + std::to_string(size.m) + "x" + std::to_string(size.n) + "x" + std::to_string(size.k);
+    return to_string(dtype) + "/" + std::to_string(size.m) + "x" + std::to_string(size.n) + "x" +
+           std::to_string(size.k);
   }
   std::string name() const { return shape_name() + "/" + (a_transposed ? "T" : "N") + (b_transposed ? "T" : "N"); }
 
@@ -70,7 +82,8 @@ void call_openblas(const Case& test, Gemm gemm, Gemv gemv, const T* a, const T* 
 /// Each library's idle threads spin for a while after its last call, and would slow the other down.
 void let_threads_settle(bool next_is_ebb) {
   static bool last_was_ebb = true;
-  if (std::exchange(last_was_ebb, next_is_ebb) != next_is_ebb) std::this_thread::sleep_for(std::chrono::milliseconds(next_is_ebb ? 150 : 20));
+  if (std::exchange(last_was_ebb, next_is_ebb) != next_is_ebb)
+    std::this_thread::sleep_for(std::chrono::milliseconds(next_is_ebb ? 150 : 20));
 }
 
 void count(benchmark::State& state, double operations) {
@@ -124,7 +137,8 @@ class SummarizingReporter : public benchmark::ConsoleReporter {
   void print_summary(const std::vector<Case>& cases) {
     std::cout << std::fixed << std::setprecision(0) << "\nEbb runs " << get_instruction_set() << " and OpenBLAS "
               << openblas_get_corename() << " kernels, on " << get_num_threads() << " threads. The f32 FMA peak is "
-              << best_["peak"] << " GFLOP/s.\n\n| GFLOP/s, Ebb / OpenBLAS | NN | NT | TN | TT |\n|---|---|---|---|---|\n";
+              << best_["peak"]
+              << " GFLOP/s.\n\n| GFLOP/s, Ebb / OpenBLAS | NN | NT | TN | TT |\n|---|---|---|---|---|\n";
     for (size_t first = 0; first < cases.size(); first += 4) {
       if (!best_.contains(cases[first].name() + "/ebb")) continue;
       std::cout << "| " << cases[first].shape_name();
@@ -149,7 +163,8 @@ int main(int argc, char** argv) {
   std::vector<Case> cases;
   for (const DType dtype : {DType::f32, DType::f64}) {
     for (const Size size : kSizes) {
-      for (int transposes = 0; transposes < 4; ++transposes) cases.push_back({dtype, size, transposes >= 2, transposes % 2 == 1});
+      for (int transposes = 0; transposes < 4; ++transposes)
+        cases.push_back({dtype, size, transposes >= 2, transposes % 2 == 1});
     }
   }
   benchmark::RegisterBenchmark("peak", time_peak)->UseRealTime();

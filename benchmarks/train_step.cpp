@@ -94,7 +94,8 @@ void run(const Settings& settings, double lr) {
     }
   }
   if (!settings.trained.empty()) save_safetensors(settings.trained, model.state_dict());
-  std::cout << nlohmann::json{{"step_us", median_step_time(step, batches, settings.seconds)}, {"losses", losses}} << '\n';
+  std::cout << nlohmann::json{{"step_us", median_step_time(step, batches, settings.seconds)}, {"losses", losses}}
+            << '\n';
 }
 
 }  // namespace

@@ -20,7 +20,9 @@ namespace {
 class Reader {
  public:
   explicit Reader(const std::filesystem::path& path)
-      : context_(file_context("load_idx", path)), size_(size_of_file(context_, path)), file_(gzopen(path.c_str(), "rbe"), gzclose) {
+      : context_(file_context("load_idx", path)),
+        size_(size_of_file(context_, path)),
+        file_(gzopen(path.c_str(), "rbe"), gzclose) {
     if (!file_) fail(context_, std::generic_category().message(errno));
   }
 
@@ -61,8 +63,10 @@ class Reader {
 template <class Stored, Element T = Stored>
 Tensor read_elements(Reader& reader, const Shape& shape, int64_t max_bytes) {
   const int64_t bytes = product(shape) * int64_t{sizeof(Stored)};
-  check(bytes <= reader.capacity(), reader.context(), "the file is truncated: it cannot hold the ", bytes, " bytes of shape ", shape);
-  check(bytes <= max_bytes, reader.context(), "shape ", shape, " takes ", bytes, " bytes, and max_bytes is ", max_bytes);
+  check(bytes <= reader.capacity(), reader.context(), "the file is truncated: it cannot hold the ", bytes,
+        " bytes of shape ", shape);
+  check(bytes <= max_bytes, reader.context(), "shape ", shape, " takes ", bytes, " bytes, and max_bytes is ",
+        max_bytes);
   Tensor result = empty(shape, {.dtype = dtype_of<T>()});
   if constexpr (std::same_as<Stored, T>) {
     reader.read_big_endian(result.data<T>());

@@ -12,8 +12,8 @@ Loader::Loader(TensorDataset dataset, const LoaderOptions& options) : dataset_(s
   const Tensor& targets = dataset_.targets;
   check(options.batch_size > 0, "Loader", "batch_size must be positive, got ", options.batch_size);
   check(inputs.defined() && targets.defined(), "Loader", "the dataset needs both inputs and targets");
-  check(inputs.dim() > 0 && targets.dim() > 0 && inputs.size(0) == targets.size(0), "Loader", "inputs of shape ", inputs.shape(),
-        " and targets of shape ", targets.shape(), " differ in their number of samples");
+  check(inputs.dim() > 0 && targets.dim() > 0 && inputs.size(0) == targets.size(0), "Loader", "inputs of shape ",
+        inputs.shape(), " and targets of shape ", targets.shape(), " differ in their number of samples");
 }
 
 int64_t Loader::size() const {
@@ -21,7 +21,9 @@ int64_t Loader::size() const {
   return dataset_.size() / options_.batch_size + (has_short_batch ? 1 : 0);
 }
 
-Loader::Iterator Loader::begin() const { return {*this, options_.shuffle ? randperm(dataset_.size()) : arange(dataset_.size())}; }
+Loader::Iterator Loader::begin() const {
+  return {*this, options_.shuffle ? randperm(dataset_.size()) : arange(dataset_.size())};
+}
 
 Batch Loader::batch(const Tensor& order, int64_t index) const {
   const Tensor samples = order.slice(0, index * options_.batch_size).slice(0, 0, options_.batch_size);

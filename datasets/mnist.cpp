@@ -29,12 +29,13 @@ fs::path find_file(const std::string& context, const fs::path& folder, const std
     fs::path found;
     std::vector<fs::path> deeper;
     for (const fs::path& current : folders) {
-      for (const fs::directory_entry& entry : fs::directory_iterator(current, fs::directory_options::skip_permission_denied)) {
+      for (const fs::directory_entry& entry :
+           fs::directory_iterator(current, fs::directory_options::skip_permission_denied)) {
         if (entry.is_directory()) {
           deeper.push_back(entry.path());
         } else if (plain_name(entry.path()) == name) {
-          check(found.empty() || found.parent_path() == current, context, "both ", found.parent_path().string(), " and ",
-                current.string(), " have a ", name, "; name one of them");
+          check(found.empty() || found.parent_path() == current, context, "both ", found.parent_path().string(),
+                " and ", current.string(), " have a ", name, "; name one of them");
           if (found.empty() || entry.path() < found) found = entry.path();  // the unpacked one, beside its .gz
         }
       }
@@ -48,10 +49,10 @@ fs::path find_file(const std::string& context, const fs::path& folder, const std
 TensorDataset read_split(const std::string& context, const fs::path& folder, const std::string& prefix) {
   const Tensor images = load_idx(find_file(context, folder, prefix + "-images-idx3-ubyte"));
   const Tensor labels = load_idx(find_file(context, folder, prefix + "-labels-idx1-ubyte"));
-  check(images.dtype() == DType::u8 && images.dim() == 3, context, "the ", prefix, " images must be u8 [n, height, width], got ",
-        images.dtype(), images.shape());
-  check(!is_floating_point(labels.dtype()) && labels.shape() == Shape{images.size(0)}, context, "the ", images.size(0), " ",
-        prefix, " images need one integer label each, got ", labels.dtype(), labels.shape());
+  check(images.dtype() == DType::u8 && images.dim() == 3, context, "the ", prefix,
+        " images must be u8 [n, height, width], got ", images.dtype(), images.shape());
+  check(!is_floating_point(labels.dtype()) && labels.shape() == Shape{images.size(0)}, context, "the ", images.size(0),
+        " ", prefix, " images need one integer label each, got ", labels.dtype(), labels.shape());
   return {images.unsqueeze(1), labels.to(DType::i64), [](const Tensor& bytes) { return bytes / 255; }};
 }
 

@@ -19,8 +19,8 @@ Tensor load_grey_image(const std::string& path, int side, bool invert) {
   if (stbi_info(path.c_str(), &width, &height, &channels) != 0 && int64_t{width} * height > kMaxPixels) {
     throw Error(path + ": the picture has more than " + std::to_string(kMaxPixels) + " pixels");
   }
-  const std::unique_ptr<stbi_uc, void (*)(void*)> pixels(stbi_load(path.c_str(), &width, &height, &channels, kGreyAndAlpha),
-                                                         stbi_image_free);
+  const std::unique_ptr<stbi_uc, void (*)(void*)> pixels(
+      stbi_load(path.c_str(), &width, &height, &channels, kGreyAndAlpha), stbi_image_free);
   if (!pixels) throw Error(path + ": cannot read the picture: " + stbi_failure_reason());
 
   const Tensor both = from_blob(pixels.get(), {height, width, kGreyAndAlpha});
@@ -30,7 +30,8 @@ Tensor load_grey_image(const std::string& path, int side, bool invert) {
   if (width == side && height == side) return grey.unsqueeze(0);
 
   Tensor resized = empty({1, side, side});
-  const int done = stbir_resize_float(grey.data<float>().data(), width, height, 0, resized.data<float>().data(), side, side, 0, 1);
+  const int done =
+      stbir_resize_float(grey.data<float>().data(), width, height, 0, resized.data<float>().data(), side, side, 0, 1);
   if (done == 0) throw Error(path + ": cannot resize the picture");
   return resized;
 }

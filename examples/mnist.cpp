@@ -39,7 +39,8 @@ datasets::TrainAndTest read_data(const Settings& settings) {
       throw Error("the models take 28x28 images, but the data has shape " + to_string(split.inputs.shape()));
     }
     for (const auto label : {min(split.targets).item<int64_t>(), max(split.targets).item<int64_t>()}) {
-      if (label < 0 || label > 9) throw Error("the models have classes 0 to 9, but the data has label " + std::to_string(label));
+      if (label < 0 || label > 9)
+        throw Error("the models have classes 0 to 9, but the data has label " + std::to_string(label));
     }
   }
   return data;
@@ -58,7 +59,8 @@ void train(Model& model, const datasets::TensorDataset& data, const Settings& se
       loss.backward();
       optimizer.step();
       const auto value = loss.item<double>();
-      if (!std::isfinite(value)) throw Error("the loss is " + std::to_string(value) + ", so nothing was saved; try a smaller --lr");
+      if (!std::isfinite(value))
+        throw Error("the loss is " + std::to_string(value) + ", so nothing was saved; try a smaller --lr");
       progress.advance(x.size(0), value);
     }
   }
@@ -86,8 +88,9 @@ void predict(Model& model, const Tensors& pictures, const Settings& settings) {
     const auto index = static_cast<size_t>(label.item<int64_t>());
     // Weights from a file do not say what they were trained on.
     const bool is_fashion = settings.data.empty() && !settings.only_predicts;
-    std::cout << settings.pictures[i] << ": class " << index << (is_fashion ? std::string(", ") + kFashionClasses.at(index) : "")
-              << " (" << 100 * probability.item<double>() << "%)\n";
+    std::cout << settings.pictures[i] << ": class " << index
+              << (is_fashion ? std::string(", ") + kFashionClasses.at(index) : "") << " ("
+              << 100 * probability.item<double>() << "%)\n";
   }
 }
 
@@ -99,7 +102,8 @@ void run(const Settings& settings) {
   if (!settings.load.empty()) model.load_state_dict(load_safetensors(settings.load));
   // A bad picture should not wait until after the training to show.
   Tensors pictures;
-  for (const std::string& path : settings.pictures) pictures.push_back(examples::load_grey_image(path, kSide, settings.invert));
+  for (const std::string& path : settings.pictures)
+    pictures.push_back(examples::load_grey_image(path, kSide, settings.invert));
 
   std::optional<datasets::TrainAndTest> data;
   if (!settings.only_predicts) {
@@ -127,14 +131,18 @@ int main(int argc, char** argv) try {
   CLI::App app("Trains a classifier on Fashion-MNIST, or on other data in MNIST's format, and predicts pictures.");
   const auto at_least = [](int least) { return CLI::Range(least, std::numeric_limits<int>::max()).description(""); };
   app.option_defaults()->always_capture_default()->take_last();
-  app.add_option("--data", settings.data, "Folder with the four IDX files (default: Debian's Fashion-MNIST)")->type_name("DIR");
-  app.add_option("--model", settings.model, "The network")->transform(CLI::IsMember({"mlp", "lenet"}, CLI::ignore_case));
+  app.add_option("--data", settings.data, "Folder with the four IDX files (default: Debian's Fashion-MNIST)")
+      ->type_name("DIR");
+  app.add_option("--model", settings.model, "The network")
+      ->transform(CLI::IsMember({"mlp", "lenet"}, CLI::ignore_case));
   app.add_option("--epochs", settings.epochs, "Passes over the training set; 0 only evaluates")->check(at_least(0));
   app.add_option("--batch-size", settings.batch_size, "Images in a step")->check(at_least(1));
   app.add_option("--lr", settings.lr, "Adam's learning rate");
   app.add_option("--seed", settings.seed, "For the first weights and the shuffling");
   app.add_option("--threads", settings.threads, "The results do not depend on it");
-  app.add_option("--save", settings.save, "Write the weights as safetensors")->type_name("FILE")->check(check_can_be_saved);
+  app.add_option("--save", settings.save, "Write the weights as safetensors")
+      ->type_name("FILE")
+      ->check(check_can_be_saved);
   app.add_option("--load", settings.load, "Start from these weights")->type_name("FILE");
   app.add_flag("--invert", settings.invert, "The pictures are dark on light; the data sets are light on dark");
   app.add_option("pictures", settings.pictures, "Files to classify. With --load and no --epochs, nothing is trained")

@@ -26,7 +26,8 @@ void Progress::advance(int64_t images, double loss) {
     last_drawn_ = now;
     std::string bar(static_cast<size_t>(kBarWidth * done_ / total_), '#');
     bar.resize(kBarWidth, '.');
-    std::cout << '\r' << label_ << " [" << bar << ']' << figures(now) << "\x1b[K" << (done_ == total_ ? "\n" : "") << std::flush;
+    std::cout << '\r' << label_ << " [" << bar << ']' << figures(now) << "\x1b[K" << (done_ == total_ ? "\n" : "")
+              << std::flush;
   }
 }
 

@@ -15,8 +15,9 @@ int64_t fan_in_of(const Shape& weight) { return weight[1] * weight[2] * weight[3
 Tensor initial_weight(int64_t in_channels, int64_t out_channels, Size2d kernel_size, const Conv2dOptions& options) {
   check_window("Conv2d", {kernel_size, options.stride, options.padding, options.dilation});
   const int64_t groups = options.groups;
-  check(in_channels > 0 && out_channels > 0 && groups > 0 && in_channels % groups == 0 && out_channels % groups == 0, "Conv2d",
-        "the ", in_channels, " input and ", out_channels, " output channels must be positive multiples of groups, ", groups);
+  check(in_channels > 0 && out_channels > 0 && groups > 0 && in_channels % groups == 0 && out_channels % groups == 0,
+        "Conv2d", "the ", in_channels, " input and ", out_channels,
+        " output channels must be positive multiples of groups, ", groups);
   const Shape shape{out_channels, in_channels / groups, kernel_size.height, kernel_size.width};
   check_shape("Conv2d", shape);
   return in_order(default_init(shape, fan_in_of(shape)), filter_order());
@@ -27,10 +28,10 @@ Tensor initial_weight(int64_t in_channels, int64_t out_channels, Size2d kernel_s
 Tensor conv2d(const Tensor& input, const Tensor& weight, const Tensor& bias, const Conv2dFuncOptions& options) {
   const Tensor images = as_image_batch("conv2d", input);
   const int64_t groups = options.groups;
-  check(weight.dim() == 4 && weight.numel() > 0, "conv2d", "expected a weight of [out, in / groups, height, width], got shape ",
-        weight.shape());
-  check(groups > 0 && weight.size(0) % groups == 0, "conv2d", "cannot split a weight of shape ", weight.shape(), " into ",
-        groups, " groups");
+  check(weight.dim() == 4 && weight.numel() > 0, "conv2d",
+        "expected a weight of [out, in / groups, height, width], got shape ", weight.shape());
+  check(groups > 0 && weight.size(0) % groups == 0, "conv2d", "cannot split a weight of shape ", weight.shape(),
+        " into ", groups, " groups");
   check(images.size(1) == weight.size(1) * groups, "conv2d", "a weight of shape ", weight.shape(), " takes ",
         weight.size(1) * groups, " channels, but the input has shape ", input.shape());
   check_same_dtype("conv2d", input.dtype(), weight.dtype());

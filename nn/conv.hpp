@@ -13,7 +13,8 @@ struct Conv2dFuncOptions {
 
 /// Cross-correlates input [batch, in, height, width], or one such image, with weight [out, in / groups, kh, kw].
 /// The bias [out] may be undefined. The result lies channels-last in memory.
-Tensor conv2d(const Tensor& input, const Tensor& weight, const Tensor& bias = {}, const Conv2dFuncOptions& options = {});
+Tensor conv2d(const Tensor& input, const Tensor& weight, const Tensor& bias = {},
+              const Conv2dFuncOptions& options = {});
 
 struct Conv2dOptions {
   Size2d stride = 1;

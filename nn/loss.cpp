@@ -25,10 +25,10 @@ Tensor cross_entropy(const Tensor& input, const Tensor& target, const CrossEntro
   check(input.dim() > 0, kName, "the logits need a dimension of classes, got shape []");
   Shape samples = input.shape();
   samples.erase(input.dim() == 1 ? 0 : 1);
-  check(!is_floating_point(target.dtype()) && target.dtype() != DType::boolean, kName, "the labels must be integers, got ",
-        target.dtype());
-  check(target.shape() == samples, kName, "logits of shape ", input.shape(), " need labels of shape ", samples, ", got ",
-        target.shape());
+  check(!is_floating_point(target.dtype()) && target.dtype() != DType::boolean, kName,
+        "the labels must be integers, got ", target.dtype());
+  check(target.shape() == samples, kName, "logits of shape ", input.shape(), " need labels of shape ", samples,
+        ", got ", target.shape());
 
   const Tensor logits = rows_of_logits(input);
   const Tensor labels = target.to(DType::i64).flatten().contiguous();
@@ -38,7 +38,8 @@ Tensor cross_entropy(const Tensor& input, const Tensor& target, const CrossEntro
 
   if (options.reduction == Reduction::none) return losses.reshape(samples);
   if (options.reduction == Reduction::sum) return sum(losses);
-  // In f16, the total and the count can overflow where the mean does not. where() keeps a count of 0 out of the gradient.
+  // In f16, the total and the count can overflow where the mean does not. where() keeps a count of 0 out of the
+  // gradient.
   const Tensor counted = labels != options.ignore_index;
   const Tensor total = sum(where(counted, is_half(losses.dtype()) ? losses.to(DType::f32) : losses, 0));
   return (total / sum(counted)).to(losses.dtype());

@@ -96,7 +96,8 @@ Tensor& Module::add_buffer(const std::string& name, const Tensor& values) {
 }
 
 void Module::check_name(const std::string& name) const {
-  check(!name.empty() && name.find('.') == std::string::npos, "add", "a name cannot be empty or contain a dot, got \"", name, "\"");
+  check(!name.empty() && name.find('.') == std::string::npos, "add", "a name cannot be empty or contain a dot, got \"",
+        name, "\"");
   const bool is_taken = std::ranges::any_of(entries_, [&](const Entry& entry) { return entry.name == name; }) ||
                         std::ranges::any_of(children_, [&](const auto& child) { return child.first == name; });
   check(!is_taken, "add", "the module already has a \"", name, "\"");
@@ -136,7 +137,8 @@ void Module::convert(const std::function<Tensor(const Tensor&)>& conversion) {
   std::vector<std::array<Tensor, 3>> changes;
   for (const Entry& entry : all_entries()) {
     const Tensor gradient = entry.tensor.grad();
-    changes.push_back({entry.tensor, conversion(entry.tensor).detach(), gradient.defined() ? conversion(gradient) : gradient});
+    changes.push_back(
+        {entry.tensor, conversion(entry.tensor).detach(), gradient.defined() ? conversion(gradient) : gradient});
   }
   for (const auto& [tensor, values, gradient] : changes) {
     impl(tensor).array = array(values);

@@ -32,12 +32,13 @@ Tensor max_pool2d(const Tensor& input, Size2d kernel_size, const MaxPool2dOption
   check(!misses_image(images.size(2), places.height, stride.height, padding.height, dilation.height) &&
             !misses_image(images.size(3), places.width, stride.width, padding.width, dilation.width),
         kName, "with dilation ", dilation, ", a window sees only padding around images of shape ", input.shape());
-  check(images.size(2) * images.size(3) <= std::numeric_limits<int32_t>::max(), kName, "the images of shape ", input.shape(),
-        " have 2^31 pixels or more");
+  check(images.size(2) * images.size(3) <= std::numeric_limits<int32_t>::max(), kName, "the images of shape ",
+        input.shape(), " have 2^31 pixels or more");
 
   const Shape shape{images.size(0), images.size(1), places.height, places.width};
   const Tensor maxima = allocate(shape, image_order(), images.dtype(), images.device());
-  const Tensor positions = is_recorded({images}) ? allocate(shape, image_order(), DType::i32, images.device()) : Tensor();
+  const Tensor positions =
+      is_recorded({images}) ? allocate(shape, image_order(), DType::i32, images.device()) : Tensor();
   dispatch(MaxPool{window}, {images}, {maxima, positions});
   return input.dim() == 3 ? maxima.squeeze(0) : maxima;
 }

@@ -19,7 +19,8 @@ Tensor max_pool2d(const Tensor& input, Size2d kernel_size, const MaxPool2dOption
 
 class MaxPool2d : public Module {
  public:
-  explicit MaxPool2d(Size2d kernel_size, const MaxPool2dOptions& options = {}) : kernel_size_(kernel_size), options_(options) {}
+  explicit MaxPool2d(Size2d kernel_size, const MaxPool2dOptions& options = {})
+      : kernel_size_(kernel_size), options_(options) {}
 
   Tensor operator()(const Tensor& x) const { return max_pool2d(x, kernel_size_, options_); }
 

@@ -10,13 +10,17 @@ namespace ebb::optim {
 using namespace detail;
 
 Optimizer::Optimizer(const char* name, Tensors parameters, double lr)
-    : name_(name), parameters_(std::move(parameters)), states_(parameters_.size()), lr_tensor_(empty({}, {.dtype = DType::f64})) {
+    : name_(name),
+      parameters_(std::move(parameters)),
+      states_(parameters_.size()),
+      lr_tensor_(empty({}, {.dtype = DType::f64})) {
   check(!parameters_.empty(), name, "there are no parameters to optimize");
   std::unordered_set<const TensorImpl*> seen;
   for (size_t i = 0; i < parameters_.size(); ++i) {
     check(parameters_[i].defined(), name, "parameter ", i, " is undefined");
     check_floating_point(name, parameters_[i].dtype());
-    check(parameters_[i].is_leaf(), name, "parameter ", i, " was computed from a variable, so it never gets a gradient");
+    check(parameters_[i].is_leaf(), name, "parameter ", i,
+          " was computed from a variable, so it never gets a gradient");
     check(seen.insert(&impl(parameters_[i])).second, name, "parameter ", i, " is listed twice");
   }
   set_lr(lr);

@@ -35,7 +35,8 @@ Tensor detail::safe_from_writes(const Tensor& source, const Tensor& destination)
   if (from.numel() == 0 || to.numel() == 0) return source;
   const bool apart = std::less_equal()(end_of(from), static_cast<const std::byte*>(to.data)) ||
                      std::less_equal()(end_of(to), static_cast<const std::byte*>(from.data));
-  const bool in_step = from.data == to.data && from.dtype == to.dtype && from.shape == to.shape && from.strides == to.strides;
+  const bool in_step =
+      from.data == to.data && from.dtype == to.dtype && from.shape == to.shape && from.strides == to.strides;
   return apart || in_step ? source : source.clone();
 }
 
@@ -51,9 +52,7 @@ Tensor Tensor::to(Device device) const {
 
 Tensor Tensor::contiguous() const { return in_order(*this, row_major_order(dim())); }
 
-Tensor Tensor::clone() const {
-  return copy_as(*this, array(*this).order(), dtype());
-}
+Tensor Tensor::clone() const { return copy_as(*this, array(*this).order(), dtype()); }
 
 const Tensor& Tensor::copy_(const Tensor& source) const {
   check(broadcasts_to(source.shape(), shape()), "copy", "cannot write shape ", source.shape(), " into ", shape());

@@ -36,8 +36,8 @@ Tensor full(const Shape& shape, Scalar fill_value, const TensorOptions& options)
 }
 
 Tensor empty_like(const Tensor& input, const TensorOptions& options) {
-  return allocate(input.shape(), array(input).order(),
-                  options.dtype.value_or(input.dtype()), options.device.value_or(input.device()));
+  return allocate(input.shape(), array(input).order(), options.dtype.value_or(input.dtype()),
+                  options.device.value_or(input.device()));
 }
 
 Tensor zeros_like(const Tensor& input, const TensorOptions& options) { return full_like(input, 0, options); }
@@ -53,8 +53,11 @@ Tensor arange(Scalar start, Scalar end, const TensorOptions& options) { return a
 Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& options) {
   const bool is_real = start.dtype() == DType::f64 || end.dtype() == DType::f64 || step.dtype() == DType::f64;
   // long double holds every i64 exactly.
-  const auto exact = [](Scalar x) { return x.dtype() == DType::f64 ? x.real() : static_cast<long double>(x.integer()); };
-  const long double steps = is_real ? (end.real() - start.real()) / step.real() : (exact(end) - exact(start)) / exact(step);
+  const auto exact = [](Scalar x) {
+    return x.dtype() == DType::f64 ? x.real() : static_cast<long double>(x.integer());
+  };
+  const long double steps =
+      is_real ? (end.real() - start.real()) / step.real() : (exact(end) - exact(start)) / exact(step);
   check(steps >= 0 && steps < 0x1p56L, "arange", "cannot go from ", start.real(), " to ", end.real(), " in steps of ",
         step.real());
   const auto count = static_cast<int64_t>(std::ceil(steps));

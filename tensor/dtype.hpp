@@ -37,9 +37,9 @@ std::string to_string(DType dtype);
 
 /// A C++ type that a tensor can hold.
 template <class T>
-concept Element = std::same_as<T, bool> || std::same_as<T, uint8_t> || (std::signed_integral<T> && sizeof(T) >= 4) ||
-                  std::same_as<T, Half> || std::same_as<T, BFloat16> || std::same_as<T, float> ||
-                  std::same_as<T, double>;
+concept Element =
+    std::same_as<T, bool> || std::same_as<T, uint8_t> || (std::signed_integral<T> && sizeof(T) >= 4) ||
+    std::same_as<T, Half> || std::same_as<T, BFloat16> || std::same_as<T, float> || std::same_as<T, double>;
 
 /// The dtype whose elements are `T`.
 template <Element T>

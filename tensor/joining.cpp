@@ -43,7 +43,8 @@ Tensor cat(const Tensors& tensors, int64_t dim) {
 Tensor stack(const Tensors& tensors, int64_t dim) {
   check(!tensors.empty(), "stack", "there are no tensors to join");
   const Shape& shape = tensors.front().shape();
-  check(dim >= -shape.size() - 1 && dim <= shape.size(), "stack", "dimension ", dim, " is out of range for shape ", shape);
+  check(dim >= -shape.size() - 1 && dim <= shape.size(), "stack", "dimension ", dim, " is out of range for shape ",
+        shape);
   Tensors parts;
   for (const Tensor& tensor : tensors) {
     check(tensor.shape() == shape, "stack", "the shapes differ: ", shape, " and ", tensor.shape());

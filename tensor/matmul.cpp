@@ -10,7 +10,9 @@ using namespace detail;
 
 namespace {
 
-Shape batch_of(const Shape& shape) { return Shape(std::span(shape.begin(), shape.end() - std::min<int64_t>(shape.size(), 2))); }
+Shape batch_of(const Shape& shape) {
+  return Shape(std::span(shape.begin(), shape.end() - std::min<int64_t>(shape.size(), 2)));
+}
 
 void check_ranks(std::string_view op, const Tensor& a, int64_t rank_a, const Tensor& b, int64_t rank_b) {
   check(a.dim() == rank_a && b.dim() == rank_b, op, "expected factors of ", rank_a, " and ", rank_b,
@@ -33,11 +35,13 @@ void check_factors(std::string_view op, const Tensor& a, const Tensor& b) {
 }
 
 /// Checks that `input` can be added to a product of `shape` with the dtype of `factor`.
-Gemm fused(std::string_view op, const Tensor& input, const Tensor& factor, const Shape& shape, const ProductOptions& options) {
+Gemm fused(std::string_view op, const Tensor& input, const Tensor& factor, const Shape& shape,
+           const ProductOptions& options) {
   check_same_dtype(op, input.dtype(), factor.dtype());
   check(broadcasts_to(input.shape(), shape), op, "cannot add ", input.shape(), " to a product of shape ", shape);
-  check(is_floating_point(factor.dtype()) || (options.alpha.dtype() != DType::f64 && options.beta.dtype() != DType::f64),
-        op, "alpha and beta must be integers for tensors of ", factor.dtype());
+  check(
+      is_floating_point(factor.dtype()) || (options.alpha.dtype() != DType::f64 && options.beta.dtype() != DType::f64),
+      op, "alpha and beta must be integers for tensors of ", factor.dtype());
   return {.alpha = options.alpha, .beta = options.beta};
 }
 

@@ -86,8 +86,10 @@ bool allclose(const Tensor& input, const Tensor& other, const CloseOptions& opti
   const Tensor b = other.detach().to(DType::f64);
   const Tensor distance = abs(a - b);
   // On bool tensors, * is "and" and + is "or".
-  const Tensor near = (distance <= options.atol + options.rtol * abs(b)) * (distance < std::numeric_limits<double>::infinity());
-  return holds_everywhere((a == b) + near + (a != a) * (b != b) * options.equal_nan);  // NOLINT(misc-redundant-expression)
+  const Tensor near =
+      (distance <= options.atol + options.rtol * abs(b)) * (distance < std::numeric_limits<double>::infinity());
+  return holds_everywhere((a == b) + near +
+                          (a != a) * (b != b) * options.equal_nan);  // NOLINT(misc-redundant-expression)
 }
 
 }  // namespace ebb

@@ -33,8 +33,8 @@ struct Entry {
 Shape counts_in(const std::string& context, const Json& fields, const char* key) {
   const auto is_count = [](const Json& value) { return value.is_number_unsigned() && value.get<int64_t>() >= 0; };
   const auto list = fields.find(key);
-  check(list != fields.end() && list->is_array() && std::all_of(list->begin(), list->end(), is_count), context, "\"", key,
-        "\" must be a list of whole numbers of 0 or more");
+  check(list != fields.end() && list->is_array() && std::all_of(list->begin(), list->end(), is_count), context, "\"",
+        key, "\" must be a list of whole numbers of 0 or more");
   check(list->size() <= kMaxRank, context, "\"", key, "\" has more than ", kMaxRank, " entries");
   return list->get<std::vector<int64_t>>();
 }
@@ -100,7 +100,8 @@ std::string header_text(const std::string& context, const std::vector<Entry>& en
     fail(context, "a tensor's name is not valid UTF-8");
   }
   const int64_t length = round_up(std::ssize(text), kLengthBytes);
-  check(length <= kMaxHeaderBytes, context, "the header would take ", length, " bytes, and the limit is ", kMaxHeaderBytes);
+  check(length <= kMaxHeaderBytes, context, "the header would take ", length, " bytes, and the limit is ",
+        kMaxHeaderBytes);
   text.resize(static_cast<size_t>(length), ' ');
   return text;
 }

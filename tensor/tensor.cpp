@@ -41,9 +41,7 @@ void* Tensor::contiguous_data(DType dtype) const {
   return data_ptr();
 }
 
-void Tensor::check_one_element() const {
-  check(numel() == 1, "item", "expected one element, got shape ", shape());
-}
+void Tensor::check_one_element() const { check(numel() == 1, "item", "expected one element, got shape ", shape()); }
 
 bool Tensor::requires_grad() const { return impl(*this).grad_slot != nullptr; }
 

@@ -13,7 +13,8 @@ Tensor view(const Tensor& base, const Movement& movement, const Shape& shape, co
             int64_t offset = 0) {
   const Array& source = array(base);
   // An empty view may start past the end of the storage.
-  Tensor result = make_tensor({source.at(product(shape) == 0 ? 0 : offset), source.dtype, shape, strides}, impl(base).storage);
+  Tensor result =
+      make_tensor({source.at(product(shape) == 0 ? 0 : offset), source.dtype, shape, strides}, impl(base).storage);
   dispatch(movement, {base}, {result});
   return result;
 }
@@ -23,13 +24,13 @@ Shape with_inferred_size(const Shape& requested, const Shape& current) {
   int64_t* unknown = std::ranges::find(shape, -1);
   if (unknown != shape.end()) {
     *unknown = 1;
-    check(std::ranges::none_of(shape, [](int64_t size) { return size <= 0; }), "reshape",
-          "cannot infer the -1 in ", requested, ": the other sizes must be positive");
+    check(std::ranges::none_of(shape, [](int64_t size) { return size <= 0; }), "reshape", "cannot infer the -1 in ",
+          requested, ": the other sizes must be positive");
   }
   check_shape("reshape", shape);
   if (unknown != shape.end()) *unknown = product(current) / product(shape);
-  check(product(shape) == product(current), "reshape", "cannot arrange the ", product(current), " elements of ", current,
-        " as ", requested);
+  check(product(shape) == product(current), "reshape", "cannot arrange the ", product(current), " elements of ",
+        current, " as ", requested);
   return shape;
 }
 

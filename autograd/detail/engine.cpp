@@ -26,10 +26,12 @@ Tensor conform(Tensor gradient, const Snapshot& input) {
 
 Tensor checked_seed(std::string_view op, const Tensor& root, const Tensor& seed) {
   if (!seed.defined()) {
-    check(root.numel() == 1, op, "a tensor of shape ", root.shape(), " needs its gradient given; or reduce it to one element");
+    check(root.numel() == 1, op, "a tensor of shape ", root.shape(),
+          " needs its gradient given; or reduce it to one element");
     return ones_like(root);
   }
-  check(seed.shape() == root.shape(), op, "the gradient has shape ", seed.shape(), " but the tensor has ", root.shape());
+  check(seed.shape() == root.shape(), op, "the gradient has shape ", seed.shape(), " but the tensor has ",
+        root.shape());
   return seed.to(root.dtype()).to(root.device());
 }
 
@@ -52,7 +54,8 @@ class BackwardPass {
   /// Runs the nodes that lead to a target, the latest first.
   void run() {
     for (Task& task : tasks_) {
-      task.runs = std::ranges::any_of(task.node->inputs(), [&](const Node::Input& input) { return is_wanted(input.edge); });
+      task.runs =
+          std::ranges::any_of(task.node->inputs(), [&](const Node::Input& input) { return is_wanted(input.edge); });
     }
     for (auto task = tasks_.rbegin(); task != tasks_.rend(); ++task) {
       if (task->runs) run_node(*task);

@@ -10,10 +10,12 @@ void Leaf::accumulate(Tensor gradient) {
   if (!variable) return;
   const std::scoped_lock lock(mutex_);
   const Array& values = variable->array;
-  gradient = gradient.to(variable->storage->device()).to(values.dtype);  // the module may have moved since the forward pass
+  gradient =
+      gradient.to(variable->storage->device()).to(values.dtype);  // the module may have moved since the forward pass
   Tensor& total = variable->grad;
   if (!total.defined()) {
-    total = is_disposable(gradient) ? in_order(gradient, values.order()) : copy_as(gradient, values.order(), values.dtype);
+    total =
+        is_disposable(gradient) ? in_order(gradient, values.order()) : copy_as(gradient, values.order(), values.dtype);
   } else if (is_grad_enabled()) {
     total = total + gradient;
   } else {

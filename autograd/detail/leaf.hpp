@@ -11,7 +11,8 @@ class Leaf final : public Node {
   explicit Leaf(const Tensor& variable) : variable_(TensorAccess::pointer(variable)) {}
 
   bool is_leaf() const override { return true; }
-  void differentiate(std::span<const Tensor> /*upstream*/, const std::vector<bool>& /*wanted*/, Tensors& /*gradients*/) override {}
+  void differentiate(std::span<const Tensor> /*upstream*/, const std::vector<bool>& /*wanted*/,
+                     Tensors& /*gradients*/) override {}
 
   /// Adds to the variable's gradient, which has the variable's layout and shares its elements with nothing else.
   void accumulate(Tensor gradient);

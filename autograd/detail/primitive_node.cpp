@@ -19,7 +19,8 @@ void PrimitiveNode::create(const Call& call) {
   for (const Tensor& extra : call.outputs.subspan(1)) node->add_output(extra, true);
 }
 
-void PrimitiveNode::differentiate(std::span<const Tensor> upstream, const std::vector<bool>& wanted, Tensors& gradients) {
+void PrimitiveNode::differentiate(std::span<const Tensor> upstream, const std::vector<bool>& wanted,
+                                  Tensors& gradients) {
   std::visit(
       [&](const auto& primitive) {
         for (size_t i = 0; i < wanted.size(); ++i) {

@@ -16,9 +16,10 @@ void check_window(std::string_view op, const Window& window) {
 }
 
 Tensor as_image_batch(std::string_view op, const Tensor& input) {
-  check(input.dim() == 3 || input.dim() == 4, op, "expected [batch, channels, height, width] or one such image, got shape ",
-        input.shape());
-  check(input.size(-3) > 0 && input.size(-2) > 0 && input.size(-1) > 0, op, "the images of shape ", input.shape(), " are empty");
+  check(input.dim() == 3 || input.dim() == 4, op,
+        "expected [batch, channels, height, width] or one such image, got shape ", input.shape());
+  check(input.size(-3) > 0 && input.size(-2) > 0 && input.size(-1) > 0, op, "the images of shape ", input.shape(),
+        " are empty");
   check_floating_point(op, input.dtype());
   return input.dim() == 3 ? input.unsqueeze(0) : input;
 }
@@ -30,8 +31,8 @@ Size2d window_places(std::string_view op, const Window& window, const Shape& ima
     const int64_t padding = window.padding.*axis;
     const int64_t reach = window.dilation.*axis * (window.size.*axis - 1) + 1;
     const int64_t room = extent + 2 * padding - reach + (ceil_mode ? stride - 1 : 0);
-    check(room >= 0, op, "a kernel of ", window.size, " with dilation ", window.dilation, " does not fit in images of shape ",
-          images, " with padding ", window.padding);
+    check(room >= 0, op, "a kernel of ", window.size, " with dilation ", window.dilation,
+          " does not fit in images of shape ", images, " with padding ", window.padding);
     const int64_t last = room / stride;
     return ceil_mode && last * stride >= extent + padding ? last : last + 1;  // none may start past the image
   };

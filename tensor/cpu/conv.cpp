@@ -35,7 +35,9 @@ struct Geometry {
 
   /// One group's elements of a patch, in the order of the weight's rows.
   Loop taps() const {
-    return Loop(group_inputs, 1).nest(window.size.width, {tap_column_stride()}).nest(window.size.height, {tap_row_stride()});
+    return Loop(group_inputs, 1)
+        .nest(window.size.width, {tap_column_stride()})
+        .nest(window.size.height, {tap_row_stride()});
   }
 
   /// The part of a padded array that `unpadded` corresponds to.
@@ -77,13 +79,15 @@ void forward(const Geometry& g, const Array& input, const Array& weight, const A
                .c_rows = Loop(g.images * g.image_pixels(), g.outputs),
                .c_column_stride = 1,
                .finish = {.addend = bias != nullptr ? bias->as<T>() : nullptr, .addend_column_stride = bias_stride},
-               .batch = Loop().nest(g.groups, {g.group_inputs, g.group_outputs, g.group_outputs, g.group_outputs * bias_stride})},
+               .batch = Loop().nest(g.groups,
+                                    {g.group_inputs, g.group_outputs, g.group_outputs, g.group_outputs * bias_stride})},
               workspace);
 }
 
 /// weight's gradient [taps, outputs] = patchesᵀ [taps, pixels] × output's gradient [pixels, outputs]
 template <class T>
-void weight_gradient(const Geometry& g, const Array& input, const Array& upstream, const Array& result, Workspace& workspace) {
+void weight_gradient(const Geometry& g, const Array& input, const Array& upstream, const Array& result,
+                     Workspace& workspace) {
   const Loop taps = g.taps();
   multiply<T>({.a = padded(g, input, workspace).as<T>(),
                .a_rows = taps,
@@ -125,7 +129,8 @@ Product<T> patch_gradients(const Geometry& g, const T* upstream, const T* weight
 
 /// Patches overlap, so each thread takes whole images: a few at a time, which the shapes alone decide.
 template <class T>
-void input_gradient(const Geometry& g, const Array& upstream, const Array& weight, const Array& result, Workspace& workspace) {
+void input_gradient(const Geometry& g, const Array& upstream, const Array& weight, const Array& result,
+                    Workspace& workspace) {
   constexpr int64_t kRowsWorthPacking = 256;
   constexpr int64_t kEnoughTasks = 8;
   const Array sums = g.is_padded() ? reserve_array(workspace, result.dtype, g.padded_shape, image_order()) : result;
@@ -167,8 +172,10 @@ void run(const Conv& conv, const Operands& operands, Workspace& workspace) {
     switch (conv.pass) {
       case ConvPass::forward:
         return forward<T>({conv, first.shape, result.shape}, first, second, operands.in[2], result, workspace);
-      case ConvPass::input_grad: return input_gradient<T>({conv, result.shape, first.shape}, first, second, result, workspace);
-      case ConvPass::weight_grad: return weight_gradient<T>({conv, first.shape, second.shape}, first, second, result, workspace);
+      case ConvPass::input_grad:
+        return input_gradient<T>({conv, result.shape, first.shape}, first, second, result, workspace);
+      case ConvPass::weight_grad:
+        return weight_gradient<T>({conv, first.shape, second.shape}, first, second, result, workspace);
     }
   });
 }

@@ -82,7 +82,9 @@ void copy(const Array& source, const Array& destination) {
   });
 }
 
-void run(const Copy& /*copy*/, const Operands& operands, Workspace& /*workspace*/) { copy(*operands.in[0], *operands.out[0]); }
+void run(const Copy& /*copy*/, const Operands& operands, Workspace& /*workspace*/) {
+  copy(*operands.in[0], *operands.out[0]);
+}
 
 void run(const Fill& fill, const Operands& operands, Workspace& /*workspace*/) {
   const Array& result = *operands.out[0];

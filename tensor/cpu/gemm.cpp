@@ -6,7 +6,9 @@ namespace ebb::detail::cpu {
 namespace {
 
 /// The stride along a negative `dim`, which is 0 where the array broadcasts.
-int64_t stride_of(const Array& array, int64_t dim) { return dim >= -array.rank() && array.shape[dim] != 1 ? array.strides[dim] : 0; }
+int64_t stride_of(const Array& array, int64_t dim) {
+  return dim >= -array.rank() && array.shape[dim] != 1 ? array.strides[dim] : 0;
+}
 
 /// The last two dimensions of an array, broadcast. One of size 1 counts as contiguous.
 struct Matrix {
@@ -37,8 +39,9 @@ double cost(const Equation& e) {
     return m * n * (0.6 * k / static_cast<double>(lanes) + 2);
   }
   const bool stores_directly = e.c.column_stride == 1 && e.addend.column_stride == 1 && e.c.columns >= lanes;
-  return 0.5 * m * k * static_cast<double>(ceil_div(e.c.columns, lanes)) + k * n * (e.b.column_stride == 1 ? 0.25 : 0.6) +
-         m * k * (e.a.column_stride == 1 ? 0.05 : 0.3) + (stores_directly ? 0 : 2 * m * n * (1 + k / 512));
+  return 0.5 * m * k * static_cast<double>(ceil_div(e.c.columns, lanes)) +
+         k * n * (e.b.column_stride == 1 ? 0.25 : 0.6) + m * k * (e.a.column_stride == 1 ? 0.05 : 0.3) +
+         (stores_directly ? 0 : 2 * m * n * (1 + k / 512));
 }
 
 template <class T>
@@ -52,8 +55,9 @@ void gemm_as(const Gemm& gemm, const Operands& operands, Workspace& workspace) {
   const int64_t m = result.shape[-2];
   const int64_t n = result.shape[-1];
   const int64_t k = is_empty ? 1 : operands.in[0]->shape[-1];
-  const Equation given{Matrix::of(is_empty ? zeros : *operands.in[0], m, k), Matrix::of(is_empty ? zeros : *operands.in[1], k, n),
-                       Matrix::of(result, m, n), Matrix::of(has_addend ? *operands.in[2] : result, m, n)};
+  const Equation given{Matrix::of(is_empty ? zeros : *operands.in[0], m, k),
+                       Matrix::of(is_empty ? zeros : *operands.in[1], k, n), Matrix::of(result, m, n),
+                       Matrix::of(has_addend ? *operands.in[2] : result, m, n)};
   const Equation flipped = given.transposed();
   const auto& [a, b, c, addend] = cost<T>(flipped) < cost<T>(given) ? flipped : given;
 

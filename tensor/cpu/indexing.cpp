@@ -29,8 +29,8 @@ void gather_as(const Gather& gather, const Array& source, const Array& index, co
   const int64_t stride = source.strides[gather.dim];
   const bool picks_rows = step[kIndex] == 0 && step[kTable] == 1 && step[kPicked] == 1;
   const auto offset_of = [&](int64_t position) {
-    check(position >= 0 && position < size, gather.name, "index ", position, " is out of range for dimension ", gather.dim,
-          " of shape ", source.shape);
+    check(position >= 0 && position < size, gather.name, "index ", position, " is out of range for dimension ",
+          gather.dim, " of shape ", source.shape);
     return position * stride;
   };
 
@@ -94,7 +94,8 @@ void scatter_as(int64_t dim, const Array& source, const Array& index, const Arra
 void run(const Gather& gather, const Operands& operands, Workspace& /*workspace*/) {
   const Array& index = *operands.in[1];
   visit_dtype(operands.out[0]->dtype, [&]<class T>(T) {
-    visit_index(index.dtype, [&]<class Index>(Index) { gather_as<T, Index>(gather, *operands.in[0], index, *operands.out[0]); });
+    visit_index(index.dtype,
+                [&]<class Index>(Index) { gather_as<T, Index>(gather, *operands.in[0], index, *operands.out[0]); });
   });
 }
 
@@ -103,7 +104,8 @@ void run(const Scatter& scatter, const Operands& operands, Workspace& /*workspac
   const Array& result = *operands.out[0];
   if (result.numel() == 0) return;
   visit_float(result.dtype, [&]<class T>(T) {
-    visit_index(index.dtype, [&]<class Index>(Index) { scatter_as<T, Index>(scatter.dim, *operands.in[0], index, result); });
+    visit_index(index.dtype,
+                [&]<class Index>(Index) { scatter_as<T, Index>(scatter.dim, *operands.in[0], index, result); });
   });
 }
 

@@ -42,7 +42,8 @@ ConvertRun converter(DType from, DType to);
 
 /// An uninitialized dense array in the workspace.
 inline Array reserve_array(Workspace& workspace, DType dtype, const Shape& shape, const Dims& order) {
-  return {workspace.reserve<std::byte>(product(shape) * element_size(dtype)), dtype, shape, dense_strides(shape, order)};
+  return {workspace.reserve<std::byte>(product(shape) * element_size(dtype)), dtype, shape,
+          dense_strides(shape, order)};
 }
 
 }  // namespace ebb::detail::cpu

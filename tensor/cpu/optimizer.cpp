@@ -29,7 +29,8 @@ void run(const OptimizerStep& step, const Operands& operands, Workspace& /*works
   const double lr = *operands.in[0]->as<double>();
   const int64_t count = ++*operands.out[1]->as<int64_t>();
   visit_float(operands.out[0]->dtype, [&]<class T>(T) {
-    std::visit([&](const auto& rule) { update_parameter<T>(rule.template factors<T>(lr, count), operands); }, step.rule);
+    std::visit([&](const auto& rule) { update_parameter<T>(rule.template factors<T>(lr, count), operands); },
+               step.rule);
   });
 }
 

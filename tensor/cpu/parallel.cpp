@@ -46,7 +46,8 @@ void detail::cpu::run_team(int64_t count, int threads, const std::function<void(
   if (failure) std::rethrow_exception(failure);
 }
 
-void detail::cpu::run_balanced(int64_t count, int threads, int64_t smallest, const std::function<void(Range, int)>& body) {
+void detail::cpu::run_balanced(int64_t count, int threads, int64_t smallest,
+                               const std::function<void(Range, int)>& body) {
   constexpr int kMaxShares = 64;
   struct alignas(64) Share {
     int64_t next;

@@ -56,7 +56,10 @@ void share_out(const Product<T>& product, int64_t parts, Workspace& workspace) {
     auto* has_packed = workspace.reserve<bool>(threads);
     std::fill_n(has_packed, threads, false);
     balanced_for(row_steps, threads, kSmallestRange, [&](Range steps, int thread) {
-      multiplier.run({.offsets = {}, .rows = rows_of(steps), .panels = {0, multiplier.panels()}, .depth = {0, product.depth()},
+      multiplier.run({.offsets = {},
+                      .rows = rows_of(steps),
+                      .panels = {0, multiplier.panels()},
+                      .depth = {0, product.depth()},
                       .b_is_packed = std::exchange(has_packed[thread], true)},
                      scratch + thread * scratch_size);
     });
@@ -92,8 +95,10 @@ int64_t parts_for(const Product<T>& product) {
   constexpr int64_t kMinMultiplications = 32'768;
   if (product.batch.count() > 1) return 1;
   const int64_t rows = product.rows();
-  const int64_t depth = std::max({kMinDepth, 4 * rows, 4 * product.columns, kMinMultiplications / (rows * product.columns)});
-  return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(product.depth() / depth, 1, kMaxParts))));
+  const int64_t depth =
+      std::max({kMinDepth, 4 * rows, 4 * product.columns, kMinMultiplications / (rows * product.columns)});
+  return static_cast<int64_t>(
+      std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(product.depth() / depth, 1, kMaxParts))));
 }
 
 }  // namespace

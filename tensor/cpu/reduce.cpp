@@ -64,7 +64,9 @@ struct Position {
     if (beats<kFold>(next, value)) *this = {next, next_position};
   }
   void merge(const Position& later) { add(later.value, later.position); }
-  void store(const Array& result, int64_t offset, int64_t /*divisor*/) const { result.as<int64_t>()[offset] = position; }
+  void store(const Array& result, int64_t offset, int64_t /*divisor*/) const {
+    result.as<int64_t>()[offset] = position;
+  }
 };
 
 /// `kept` walks the results, and `reduced` the elements of each.
@@ -121,7 +123,8 @@ void fold_results(const Plan& plan, const T* source, Range results, Range elemen
         fold(plan, states.data(), count, source + at[kSource] + first * step[kSource] + inner[kSource], run, position);
         position += run;
       });
-      for (int64_t i = 0; i < count; ++i) take(states[static_cast<size_t>(i)], at[kResult] + (first + i) * step[kResult]);
+      for (int64_t i = 0; i < count; ++i)
+        take(states[static_cast<size_t>(i)], at[kResult] + (first + i) * step[kResult]);
     }
   });
 }

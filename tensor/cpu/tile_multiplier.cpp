@@ -58,7 +58,9 @@ TileMultiplier<T>::TileMultiplier(const Product<T>& product)
   const int64_t a_step_bytes = product.a_depth.strides(0)[0] * kSize;
   packs_a_ = a_is_matrix && panels_ >= 4 && a_step_bytes > kLineBytes && block_depth_ * a_step_bytes > kLevel2Bytes / 2;
   const int64_t b_step_bytes = product.b_depth_stride * kSize;
-  const int64_t rows_unpacked = block_depth_ * b_step_bytes <= kLevel1Bytes ? kBandRows : b_step_bytes % 1024 != 0 ? kBandRows / 2 : 8;
+  const int64_t rows_unpacked = block_depth_ * b_step_bytes <= kLevel1Bytes ? kBandRows
+                                : b_step_bytes % 1024 != 0                  ? kBandRows / 2
+                                                                            : 8;
   packs_b_ = product.b_column_stride != 1 || product.columns < lanes || product.rows() > rows_unpacked;
 
   const Finish<T>& finish = product.finish;
@@ -91,7 +93,8 @@ int64_t TileMultiplier<T>::packed_b_size() const {
 
 template <class T>
 int64_t TileMultiplier<T>::scratch_size() const {
-  return (packed_a_size() + packed_b_size()) * int64_t{sizeof(T)} + (stores_directly_ ? 0 : 2 * kBandRows * kMaxPanelBytes);
+  return (packed_a_size() + packed_b_size()) * int64_t{sizeof(T)} +
+         (stores_directly_ ? 0 : 2 * kBandRows * kMaxPanelBytes);
 }
 
 template <class T>
@@ -113,8 +116,8 @@ void TileMultiplier<T>::pack_b(const Block& block) const {
       const Range columns = columns_of(panel);
       const int64_t width = (first_vector(panel + 1) - first_vector(panel)) * kernels_.lanes;
       copy_block_({b + k * p.b_depth_stride + columns.begin * p.b_column_stride, p.b_depth_stride, p.b_column_stride},
-                  std::min(step, depth - k), columns.size(), block.packed_b + (columns.begin - first_column) * depth + k * width,
-                  width);
+                  std::min(step, depth - k), columns.size(),
+                  block.packed_b + (columns.begin - first_column) * depth + k * width, width);
     }
   }
 }
@@ -171,8 +174,8 @@ void TileMultiplier<T>::multiply_band(const Block& block, Range rows) const {
 
 /// For a C that the tile cannot store: too narrow, transposed, or with such an addend.
 template <class T>
-void TileMultiplier<T>::multiply_and_scatter(Strip<T> strip, int64_t columns, Finish<T> finish, T* c, const int64_t* c_rows,
-                                             T* sums) const {
+void TileMultiplier<T>::multiply_and_scatter(Strip<T> strip, int64_t columns, Finish<T> finish, T* c,
+                                             const int64_t* c_rows, T* sums) const {
   const Product<T>& p = product_;
   strip.c = sums;
   strip.c_rows = kRowsOf<kMaxPanelBytes / sizeof(T)>.data();
@@ -190,7 +193,8 @@ void TileMultiplier<T>::multiply_and_scatter(Strip<T> strip, int64_t columns, Fi
   }
   for (int64_t row = 0; row < strip.rows; ++row) {
     if (row > 0) advance(finish.addend_row_stride);
-    finish_line(finish, sums + strip.c_rows[row], columns, c + c_rows[row], p.c_column_stride, finish.addend_column_stride);
+    finish_line(finish, sums + strip.c_rows[row], columns, c + c_rows[row], p.c_column_stride,
+                finish.addend_column_stride);
   }
 }
 

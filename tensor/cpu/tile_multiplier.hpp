@@ -25,14 +25,17 @@ class TileMultiplier {
  private:
   struct Block;
 
-  int64_t first_vector(int64_t panel) const { return panel * panel_vectors_ + std::max<int64_t>(panel - narrow_panels_, 0); }
+  int64_t first_vector(int64_t panel) const {
+    return panel * panel_vectors_ + std::max<int64_t>(panel - narrow_panels_, 0);
+  }
   Range columns_of(int64_t panel) const;
   int64_t packed_a_stride() const;
   int64_t packed_a_size() const;
   int64_t packed_b_size() const;
   void pack_b(const Block& block) const;
   void multiply_band(const Block& block, Range rows) const;
-  void multiply_and_scatter(Strip<T> strip, int64_t columns, Finish<T> finish, T* c, const int64_t* c_rows, T* sums) const;
+  void multiply_and_scatter(Strip<T> strip, int64_t columns, Finish<T> finish, T* c, const int64_t* c_rows,
+                            T* sums) const;
   void multiply_block(const Block& block) const;
 
   const Product<T>& product_;

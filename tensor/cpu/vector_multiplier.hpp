@@ -68,7 +68,8 @@ class VectorMultiplier {
           kernels_.add_columns(a, depth_stride, rows, x, depth.size(), sums.data());
         }
         T* c = p.c + piece.offsets[kC] + row * c_stride + column * p.c_column_stride;
-        finish_line(finish_at(p, piece, depth, row, column), sums.data(), rows, c, c_stride, p.finish.addend_row_stride);
+        finish_line(finish_at(p, piece, depth, row, column), sums.data(), rows, c, c_stride,
+                    p.finish.addend_row_stride);
       }
     }
   }

@@ -60,7 +60,8 @@ inline bool fits_in(Scalar value, DType dtype) {
     if constexpr (std::integral<T> && !std::same_as<T, bool>) {
       using Limits = std::numeric_limits<T>;
       if (value.dtype() != DType::f64) return value.integer() >= Limits::min() && value.integer() <= Limits::max();
-      return value.real() >= static_cast<double>(Limits::min()) && value.real() < static_cast<double>(Limits::max()) + 1;
+      return value.real() >= static_cast<double>(Limits::min()) &&
+             value.real() < static_cast<double>(Limits::max()) + 1;
     } else {
       return true;
     }

@@ -39,8 +39,9 @@ Shape broadcast_shapes(std::string_view op, const Shape& a, const Shape& b) {
 }
 
 bool broadcasts_to(const Shape& from, const Shape& to) {
-  return from.size() <= to.size() && std::equal(from.begin(), from.end(), to.end() - from.size(),
-                                                [](int64_t size, int64_t target) { return size == target || size == 1; });
+  return from.size() <= to.size() &&
+         std::equal(from.begin(), from.end(), to.end() - from.size(),
+                    [](int64_t size, int64_t target) { return size == target || size == 1; });
 }
 
 Strides broadcast_strides(const Shape& shape, const Strides& strides, const Shape& to) {

@@ -24,7 +24,8 @@ DType common_dtype(Operands operands) {
       DType& dtype = by_rank[tensor.dim() > 0 ? 0 : 1];
       dtype = promote_types(dtype, tensor.dtype());
     } else {
-      by_rank[2] = promote_types(by_rank[2], operand.number().dtype() == DType::f64 ? DType::f32 : operand.number().dtype());
+      by_rank[2] =
+          promote_types(by_rank[2], operand.number().dtype() == DType::f64 ? DType::f32 : operand.number().dtype());
     }
   }
   DType result = DType::boolean;
@@ -108,9 +109,11 @@ Tensor map(MapOp op, std::initializer_list<Operand> operands) {
 const Tensor& map_in_place(MapOp op, const Tensor& target, const Operand& other) {
   const std::string_view name = info(op).name;
   Prepared prepared(op, std::array<Operand, 2>{target, other});
-  check(prepared.shape == target.shape(), name, "cannot write a result of shape ", prepared.shape, " into ", target.shape());
+  check(prepared.shape == target.shape(), name, "cannot write a result of shape ", prepared.shape, " into ",
+        target.shape());
   const DType dtype = prepared.primitive.dtype;
-  check(category(dtype) == category(target.dtype()), name, "cannot write a result of ", dtype, " into ", target.dtype());
+  check(category(dtype) == category(target.dtype()), name, "cannot write a result of ", dtype, " into ",
+        target.dtype());
   if (dtype != target.dtype()) return target.copy_(map(op, {target, other}));
   if (Tensor& source = prepared.tensors[1]; source.defined()) source = safe_from_writes(source, target);
   dispatch(prepared.primitive, prepared.inputs(), {target}, Write::in_place);

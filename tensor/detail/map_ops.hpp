@@ -8,11 +8,30 @@ namespace ebb::detail {
 
 /// The elementwise operations. Each has a row below, a line in formulas.inl and a derivative rule.
 enum class MapOp : uint8_t {
-  neg, abs, sign, relu, exp, log, sqrt, tanh, sigmoid,
-  add, sub, mul, div, pow,
-  eq, ne, lt, le, gt, ge,
+  neg,
+  abs,
+  sign,
+  relu,
+  exp,
+  log,
+  sqrt,
+  tanh,
+  sigmoid,
+  add,
+  sub,
+  mul,
+  div,
+  pow,
+  eq,
+  ne,
+  lt,
+  le,
+  gt,
+  ge,
   where,
-  relu_grad, tanh_grad, sigmoid_grad,  // (upstream gradient, the function's result)
+  relu_grad,
+  tanh_grad,
+  sigmoid_grad,  // (upstream gradient, the function's result)
 };
 
 enum class MapKind : uint8_t {

@@ -29,7 +29,9 @@ constexpr std::array<uint64_t, 2> philox(uint64_t key, uint64_t counter) {
 /// Uniform in [0, 1), from only as many bits as T holds, so that it never rounds up to 1.
 template <class T>
 constexpr T uniform_from(uint64_t word) {
-  constexpr unsigned kDigits = std::same_as<T, Half> ? 11 : std::same_as<T, BFloat16> ? 8 : std::numeric_limits<T>::digits;
+  constexpr unsigned kDigits = std::same_as<T, Half>       ? 11
+                               : std::same_as<T, BFloat16> ? 8
+                                                           : std::numeric_limits<T>::digits;
   return convert<T>(static_cast<double>(word >> (64 - kDigits)) / static_cast<double>(uint64_t{1} << kDigits));
 }
 

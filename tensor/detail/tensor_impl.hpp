@@ -44,7 +44,9 @@ inline TensorImpl& impl(const Tensor& tensor) {
 inline const Array& array(const Tensor& tensor) { return impl(tensor).array; }
 
 /// Whether two handles are copies of each other.
-inline bool same_tensor(const Tensor& a, const Tensor& b) { return TensorAccess::pointer(a) == TensorAccess::pointer(b); }
+inline bool same_tensor(const Tensor& a, const Tensor& b) {
+  return TensorAccess::pointer(a) == TensorAccess::pointer(b);
+}
 
 /// A tensor over existing storage, outside any graph.
 Tensor make_tensor(const Array& array, std::shared_ptr<Storage> storage);

@@ -1,7 +1,7 @@
-#include <ebb/tensor/cpu/simd/blocks.hpp>
-#include <ebb/tensor/cpu/simd/targets.hpp>
 #include <algorithm>
 #include <cstring>
+#include <ebb/tensor/cpu/simd/blocks.hpp>
+#include <ebb/tensor/cpu/simd/targets.hpp>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ebb/tensor/cpu/simd/blocks.cpp"
@@ -55,12 +55,13 @@ HWY_INLINE void transpose_pieces(Tag tag, const T* from, int64_t from_stride, T*
 
 /// From contiguous columns, kPieces * kSide of them at a time. False if the block is too small for that.
 template <int64_t kPieces, class T>
-HWY_INLINE bool transpose([[maybe_unused]] const T* from, [[maybe_unused]] int64_t from_stride, [[maybe_unused]] int64_t rows,
-                          [[maybe_unused]] int64_t columns, [[maybe_unused]] T* to, [[maybe_unused]] int64_t to_stride) {
+HWY_INLINE bool transpose([[maybe_unused]] const T* from, [[maybe_unused]] int64_t from_stride,
+                          [[maybe_unused]] int64_t rows, [[maybe_unused]] int64_t columns, [[maybe_unused]] T* to,
+                          [[maybe_unused]] int64_t to_stride) {
 #if HWY_TARGET == HWY_SCALAR
   return false;
 #else
-  using Tag = hn::CappedTag<T, kPieces * kSide<T>>;
+  using Tag = hn::CappedTag<T, kPieces * kSide<T> >;
   constexpr int64_t kWidth = hn::MaxLanes(Tag());
   if (rows < kSide<T> || columns < kWidth) return false;
   const int64_t last_row = rows - kSide<T>;
@@ -78,7 +79,8 @@ HWY_INLINE bool transpose([[maybe_unused]] const T* from, [[maybe_unused]] int64
 
 /// T is the unsigned integer of the elements' size. At the edges, packs and squares overlap their neighbours.
 template <class T>
-void copy_block(const StridedBlock& source, int64_t rows, int64_t columns, void* destination, int64_t destination_stride) {
+void copy_block(const StridedBlock& source, int64_t rows, int64_t columns, void* destination,
+                int64_t destination_stride) {
   using V = Pack<T>;
   const auto* from = static_cast<const T*>(source.data);
   auto* to = static_cast<T*>(destination);
@@ -98,7 +100,8 @@ void copy_block(const StridedBlock& source, int64_t rows, int64_t columns, void*
     return;
   }
   for (int64_t row = 0; row < rows; ++row, from += row_stride, to += destination_stride) {
-    for (int64_t column = 0; column < columns; ++column) std::memcpy(to + column, from + column * column_stride, sizeof(T));
+    for (int64_t column = 0; column < columns; ++column)
+      std::memcpy(to + column, from + column * column_stride, sizeof(T));
   }
 }
 
@@ -111,8 +114,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ebb::detail::cpu {
 
-
-CopyBlock block_copier(int64_t element_bytes) { return EBB_FOR_CURRENT_TARGET(kBlockCopiers)[element_bytes == 4 ? 0 : 1]; }
+CopyBlock block_copier(int64_t element_bytes) {
+  return EBB_FOR_CURRENT_TARGET(kBlockCopiers)[element_bytes == 4 ? 0 : 1];
+}
 
 }  // namespace ebb::detail::cpu
 #endif

@@ -6,7 +6,6 @@
 #define HWY_TARGET_INCLUDE "ebb/tensor/cpu/simd/elementwise.cpp"
 #include <hwy/foreach_target.h>
 
-#include <ebb/tensor/cpu/simd/pack.inl>
 #include <ebb/tensor/cpu/simd/math.inl>
 
 HWY_BEFORE_NAMESPACE();
@@ -78,7 +77,6 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace ebb::detail::cpu {
-
 
 template <class T>
 MapRun<T> map_kernel(MapOp op) {

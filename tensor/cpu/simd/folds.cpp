@@ -1,7 +1,7 @@
-#include <ebb/tensor/cpu/simd/folds.hpp>
-#include <ebb/tensor/cpu/simd/targets.hpp>
 #include <algorithm>
 #include <cmath>
+#include <ebb/tensor/cpu/simd/folds.hpp>
+#include <ebb/tensor/cpu/simd/targets.hpp>
 #include <limits>
 
 #undef HWY_TARGET_INCLUDE
@@ -37,7 +37,8 @@ Pack<T> fold_lanes(const T* data, int64_t length) {
   using V = Pack<T>;
   V result(kIdentity<kFold, T>);
   int64_t i = 0;
-  for (; i + 4 * V::kLanes <= length; i += 4 * V::kLanes) result = combine<kFold>(result, fold_four<kFold>(data + i, V::kLanes));
+  for (; i + 4 * V::kLanes <= length; i += 4 * V::kLanes)
+    result = combine<kFold>(result, fold_four<kFold>(data + i, V::kLanes));
   for (; i + V::kLanes <= length; i += V::kLanes) result = combine<kFold>(result, V::load(data + i));
   return i < length ? combine<kFold>(result, V::load(data + i, length - i, kIdentity<kFold, T>)) : result;
 }
@@ -47,7 +48,8 @@ double fold_run(const T* data, int64_t length) {
   if constexpr (kFold == Fold::sum) {
     constexpr int64_t kBlock = kMaxFoldRows * Pack<T>::kLanes;
     double sum = 0;
-    for (int64_t i = 0; i < length; i += kBlock) sum += sum_of_lanes(fold_lanes<kFold>(data + i, std::min(kBlock, length - i)));
+    for (int64_t i = 0; i < length; i += kBlock)
+      sum += sum_of_lanes(fold_lanes<kFold>(data + i, std::min(kBlock, length - i)));
     return sum;
   } else {
     T best = kIdentity<kFold, T>;
@@ -60,7 +62,8 @@ double fold_run(const T* data, int64_t length) {
 
 /// Reads along the rows, four at a time, as the prefetcher likes. `count` is given for rows shorter than a pack.
 template <Fold kFold, class T, class... Count>
-HWY_INLINE void fold_packs(const T* data, int64_t row_stride, int64_t rows, int64_t columns, T* results, Count... count) {
+HWY_INLINE void fold_packs(const T* data, int64_t row_stride, int64_t rows, int64_t columns, T* results,
+                           Count... count) {
   using V = Pack<T>;
   const int64_t packs = (columns + V::kLanes - 1) / V::kLanes;
   const int64_t last = std::max<int64_t>(columns - V::kLanes, 0);  // the last pack overlaps the one before
@@ -70,7 +73,8 @@ HWY_INLINE void fold_packs(const T* data, int64_t row_stride, int64_t rows, int6
   int64_t row = 0;
   for (; row + 4 <= rows; row += 4, data += 4 * row_stride) {
     for (int64_t i = 0; i < packs; ++i) {
-      folded[i] = combine<kFold>(folded[i], fold_four<kFold>(data + std::min(i * V::kLanes, last), row_stride, count...));
+      folded[i] =
+          combine<kFold>(folded[i], fold_four<kFold>(data + std::min(i * V::kLanes, last), row_stride, count...));
     }
   }
   for (; row < rows; ++row, data += row_stride) {
@@ -103,7 +107,6 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace ebb::detail::cpu {
-
 
 template <class T>
 const FoldKernels<T>& fold_kernels(Fold fold) {

@@ -9,7 +9,7 @@ enum class Fold : uint8_t { sum, max, min };
 
 inline constexpr int64_t kMaxFoldColumns = 512;
 /// Few enough to add up in float with little rounding.
-inline constexpr int64_t kMaxFoldRows = 128;
+inline constexpr int64_t kMaxFoldRows = 64;
 
 template <class T>
 struct FoldKernels {

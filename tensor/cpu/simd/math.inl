@@ -1,5 +1,7 @@
 // The functions that formulas.inl needs, on Pack<T>. They hold over the whole range, with infinities and NaN.
-// Include this after pack.inl.
+// Include this in place of pack.inl.
+
+#include <ebb/tensor/cpu/simd/pack.inl>
 
 #include <hwy/contrib/math/math-inl.h>
 

@@ -1,6 +1,6 @@
+#include <algorithm>
 #include <ebb/tensor/cpu/simd/pool.hpp>
 #include <ebb/tensor/cpu/simd/targets.hpp>
-#include <algorithm>
 #include <limits>
 
 #undef HWY_TARGET_INCLUDE
@@ -46,7 +46,8 @@ HWY_INLINE void pool_window(const PoolRow<T>& row, Taps ys, Taps xs, int64_t cha
     where.store(row.positions + output, count...);
   } else {
     const auto lanes = where.lanes();
-    for (int64_t i = 0; i < std::min({I::kLanes, count...}); ++i) row.positions[output + i] = static_cast<int32_t>(lanes.data()[i]);
+    for (int64_t i = 0; i < std::min({I::kLanes, count...}); ++i)
+      row.positions[output + i] = static_cast<int32_t>(lanes.data()[i]);
   }
 }
 
@@ -55,7 +56,8 @@ void max_pool_row(const PoolRow<T>& shared_row) {
   constexpr int64_t kLanes = Pack<T>::kLanes;
   const PoolRow<T> row = shared_row;  // a local copy, which the stores cannot alias
   const auto& [size, stride, padding, dilation] = row.window;
-  const Taps ys = taps_inside(row.row * stride.height - padding.height, size.height, dilation.height, row.image_size.height);
+  const Taps ys =
+      taps_inside(row.row * stride.height - padding.height, size.height, dilation.height, row.image_size.height);
   for (int64_t x = 0; x < row.width; ++x) {
     const Taps xs = taps_inside(x * stride.width - padding.width, size.width, dilation.width, row.image_size.width);
     if (row.channels < kLanes) {
@@ -78,7 +80,6 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace ebb::detail::cpu {
-
 
 template <class T>
 PoolRun<T> max_pool_kernel() {

@@ -1,12 +1,11 @@
+#include <algorithm>
 #include <ebb/tensor/cpu/simd/softmax.hpp>
 #include <ebb/tensor/cpu/simd/targets.hpp>
-#include <algorithm>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ebb/tensor/cpu/simd/softmax.cpp"
 #include <hwy/foreach_target.h>
 
-#include <ebb/tensor/cpu/simd/pack.inl>
 #include <ebb/tensor/cpu/simd/math.inl>
 
 HWY_BEFORE_NAMESPACE();
@@ -71,7 +70,6 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace ebb::detail::cpu {
-
 
 template <class T>
 SoftmaxRow<T> softmax_kernel() {

@@ -1,5 +1,5 @@
 #include <ebb/tensor/cpu/simd/targets.hpp>
-// After targets.hpp:
+
 #include <hwy/targets.h>
 
 #include <atomic>

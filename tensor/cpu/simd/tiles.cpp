@@ -1,5 +1,6 @@
-#include <ebb/tensor/cpu/simd/tiles.hpp>
 #include <ebb/tensor/cpu/simd/targets.hpp>
+#include <ebb/tensor/cpu/simd/tiles.hpp>
+
 #include <hwy/cache_control.h>
 
 #include <algorithm>
@@ -15,7 +16,7 @@ namespace ebb::detail::cpu::HWY_NAMESPACE {
 namespace {
 
 // Only fully unrolled loops let the arrays of packs live in registers.
-#define EBB_UNROLLED _Pragma("GCC unroll 24")
+#define EBB_UNROLLED_FOR _Pragma("GCC unroll 24") for
 
 constexpr bool kHas32Registers = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON;
 constexpr int kMaxVectors = kHas32Registers ? 4 : 3;
@@ -43,15 +44,16 @@ HWY_INLINE void add_product(Pack<T>& sum, Pack<T> a, Pack<T> b) {
 template <int kRows, int kVectors, class T>
 class Tile {
  public:
-  HWY_INLINE Tile(const Strip<T>& strip, int64_t first_row) : last_column_(kVectors > 1 ? strip.columns - V::kLanes : 0) {
-    EBB_UNROLLED for (int r = 0; r < kRows; ++r) {
+  HWY_INLINE Tile(const Strip<T>& strip, int64_t first_row)
+      : last_column_(kVectors > 1 ? strip.columns - V::kLanes : 0) {
+    EBB_UNROLLED_FOR (int r = 0; r < kRows; ++r) {
       const T* row = strip.a + strip.a_rows[first_row + r];
       asm("" : "+r"(row));  // or the compiler takes the sum apart, and adds strip.a again at every step
       rows_[r] = row;
       const T* result = strip.c + strip.c_rows[first_row + r];
       hwy::Prefetch(result);
       if (kVectors > 1) hwy::Prefetch(result + strip.columns - 1);
-      EBB_UNROLLED for (int v = 0; v < kVectors; ++v) sums_[r][v] = V(0);
+      EBB_UNROLLED_FOR (int v = 0; v < kVectors; ++v) sums_[r][v] = V(0);
     }
   }
 
@@ -65,11 +67,11 @@ class Tile {
       const int64_t* end = k + (strip.depth & ~int64_t{3});
       if (strip.steps_are_adjacent) {
         for (; k != end; k += 4) {
-          EBB_UNROLLED for (int i = 0; i < 4; ++i, b += b_stride) step(*k + i, b);
+          EBB_UNROLLED_FOR (int i = 0; i < 4; ++i, b += b_stride) step(*k + i, b);
         }
       } else {
         for (; k != end; k += 4) {
-          EBB_UNROLLED for (int i = 0; i < 4; ++i, b += b_stride) step(k[i], b);
+          EBB_UNROLLED_FOR (int i = 0; i < 4; ++i, b += b_stride) step(k[i], b);
         }
       }
     }
@@ -83,17 +85,19 @@ class Tile {
     const int64_t* c_rows = strip.c_rows + first_row;
     if (finish.alpha != 1) {
       const V alpha(finish.alpha);
-      EBB_UNROLLED for (int i = 0; i < kRows * kVectors; ++i) sums_[i / kVectors][i % kVectors] = alpha * sums_[i / kVectors][i % kVectors];
+      EBB_UNROLLED_FOR (int r = 0; r < kRows; ++r) {
+        EBB_UNROLLED_FOR (int v = 0; v < kVectors; ++v) sums_[r][v] = alpha * sums_[r][v];
+      }
     }
     if (finish.accumulate) {
-      EBB_UNROLLED for (int r = 0; r < kRows; ++r) store_row(r, c + c_rows[r], V(1), c + c_rows[r]);
+      EBB_UNROLLED_FOR (int r = 0; r < kRows; ++r) store_row(r, c + c_rows[r], V(1), c + c_rows[r]);
     } else if (finish.addend != nullptr) {
       const V beta(finish.beta);
       const int64_t stride = finish.addend_row_stride;
       const T* addend = finish.addend + first_row * stride;
-      EBB_UNROLLED for (int r = 0; r < kRows; ++r, addend += stride) store_row(r, c + c_rows[r], beta, addend);
+      EBB_UNROLLED_FOR (int r = 0; r < kRows; ++r, addend += stride) store_row(r, c + c_rows[r], beta, addend);
     } else {
-      EBB_UNROLLED for (int r = 0; r < kRows; ++r) store_row(r, c + c_rows[r]);
+      EBB_UNROLLED_FOR (int r = 0; r < kRows; ++r) store_row(r, c + c_rows[r]);
     }
   }
 
@@ -103,26 +107,26 @@ class Tile {
   HWY_INLINE int64_t column(int v) const { return v == kVectors - 1 ? last_column_ : v * V::kLanes; }
 
   HWY_INLINE void step(int64_t offset, const T* b) {
-    V b_row[kVectors];
-    EBB_UNROLLED for (int v = 0; v < kVectors; ++v) b_row[v] = V::load(b + column(v));
-    EBB_UNROLLED for (int r = 0; r < kRows; ++r) {
+    std::array<V, kVectors> b_row;
+    EBB_UNROLLED_FOR (int v = 0; v < kVectors; ++v) b_row[v] = V::load(b + column(v));
+    EBB_UNROLLED_FOR (int r = 0; r < kRows; ++r) {
       const V a(rows_[r][offset]);
-      EBB_UNROLLED for (int v = 0; v < kVectors; ++v) add_product(sums_[r][v], a, b_row[v]);
+      EBB_UNROLLED_FOR (int v = 0; v < kVectors; ++v) add_product(sums_[r][v], a, b_row[v]);
     }
   }
 
   HWY_INLINE void store_row(int r, T* result) const {
-    EBB_UNROLLED for (int v = 0; v < kVectors; ++v) sums_[r][v].store(result + column(v));
+    EBB_UNROLLED_FOR (int v = 0; v < kVectors; ++v) sums_[r][v].store(result + column(v));
   }
 
   HWY_INLINE void store_row(int r, T* result, V factor, const T* addend) {
-    EBB_UNROLLED for (int v = 0; v < kVectors; ++v) add_product(sums_[r][v], factor, V::load(addend + column(v)));
+    EBB_UNROLLED_FOR (int v = 0; v < kVectors; ++v) add_product(sums_[r][v], factor, V::load(addend + column(v)));
     store_row(r, result);
   }
 
   int64_t last_column_;
-  const T* rows_[kRows];
-  V sums_[kRows][kVectors];
+  std::array<const T*, kRows> rows_;
+  std::array<std::array<V, kVectors>, kRows> sums_;
 };
 
 /// Not inlined, so that no constant of an outer loop takes a register from the sums.
@@ -175,21 +179,22 @@ template <int kRows, int kSums, class T>
 HWY_INLINE void dot_tile(const T* a, int64_t stride, const T* x, int64_t depth, T* y) {
   using V = Pack<T>;
   std::array<std::array<V, kSums>, kRows> sums;
-  EBB_UNROLLED for (int i = 0; i < kRows * kSums; ++i) sums[i / kSums][i % kSums] = V(0);
+  EBB_UNROLLED_FOR (int i = 0; i < kRows * kSums; ++i) sums[i / kSums][i % kSums] = V(0);
   int64_t k = 0;
   for (; k + kSums * V::kLanes <= depth; k += kSums * V::kLanes) {
-    EBB_UNROLLED for (int s = 0; s < kSums; ++s) {
+    EBB_UNROLLED_FOR (int s = 0; s < kSums; ++s) {
       const int64_t at = k + s * V::kLanes;
       const V factor = V::load(x + at);
-      EBB_UNROLLED for (int r = 0; r < kRows; ++r) sums[r][s] = mul_add(V::load(a + r * stride + at), factor, sums[r][s]);
+      EBB_UNROLLED_FOR (int r = 0; r < kRows; ++r)
+        sums[r][s] = mul_add(V::load(a + r * stride + at), factor, sums[r][s]);
     }
   }
   for (; k + V::kLanes <= depth; k += V::kLanes) {
     const V factor = V::load(x + k);
-    EBB_UNROLLED for (int r = 0; r < kRows; ++r) sums[r][0] = mul_add(V::load(a + r * stride + k), factor, sums[r][0]);
+    EBB_UNROLLED_FOR (int r = 0; r < kRows; ++r) sums[r][0] = mul_add(V::load(a + r * stride + k), factor, sums[r][0]);
   }
-  EBB_UNROLLED for (int r = 0; r < kRows; ++r) {
-    EBB_UNROLLED for (int s = 1; s < kSums; ++s) sums[r][0] = sums[r][0] + sums[r][s];
+  EBB_UNROLLED_FOR (int r = 0; r < kRows; ++r) {
+    EBB_UNROLLED_FOR (int s = 1; s < kSums; ++s) sums[r][0] = sums[r][0] + sums[r][s];
     T sum = sum_of_lanes(sums[r][0]);
     for (int64_t rest = k; rest < depth; ++rest) sum += a[r * stride + rest] * x[rest];
     y[r] = sum;
@@ -207,14 +212,14 @@ void dot_rows(const T* a, int64_t stride, int64_t rows, const T* x, int64_t dept
 template <int kColumns, class T, class... Count>
 HWY_INLINE void add_pack(const T* a, int64_t stride, const std::array<Pack<T>, kColumns>& x, T* y, Count... count) {
   Pack<T> sum = Pack<T>::load(y, count...);
-  EBB_UNROLLED for (int k = 0; k < kColumns; ++k) sum = mul_add(Pack<T>::load(a + k * stride, count...), x[k], sum);
+  EBB_UNROLLED_FOR (int k = 0; k < kColumns; ++k) sum = mul_add(Pack<T>::load(a + k * stride, count...), x[k], sum);
   sum.store(y, count...);
 }
 
 template <int kColumns, class T>
 HWY_INLINE void add_some_columns(const T* a, int64_t stride, int64_t rows, const T* x, T* y) {
   std::array<Pack<T>, kColumns> factors;
-  EBB_UNROLLED for (int k = 0; k < kColumns; ++k) factors[k] = Pack<T>(x[k]);
+  EBB_UNROLLED_FOR (int k = 0; k < kColumns; ++k) factors[k] = Pack<T>(x[k]);
   int64_t row = 0;
   for (; row + Pack<T>::kLanes <= rows; row += Pack<T>::kLanes) add_pack<kColumns>(a + row, stride, factors, y + row);
   if (row < rows) add_pack<kColumns>(a + row, stride, factors, y + row, rows - row);
@@ -237,7 +242,6 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace ebb::detail::cpu {
-
 
 template <class T>
 const TileKernels<T>& tile_kernels() {

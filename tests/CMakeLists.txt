@@ -1,0 +1,47 @@
+find_package(GTest REQUIRED)
+find_package(ZLIB REQUIRED)
+
+# Tests spend their time in the library, so optimizing them would only slow the build down.
+add_compile_options(-O0)
+
+add_library(test_support STATIC support/expect.cpp support/files.cpp)
+ebb_set_flags(test_support)
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(test_support PRIVATE EBB_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+target_link_libraries(test_support PUBLIC ebb::tensor GTest::gtest_main)
+
+add_custom_target(all_tests)
+
+# One program from the *_test.cpp files of a folder.
+function(ebb_add_tests folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
+  ebb_add_program(${folder}_tests ${sources} LINK test_support ${ARGN})
+  add_dependencies(all_tests ${folder}_tests)
+  add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
+  # Some tests ask for more threads than a small machine has cores, and one for more memory than any has.
+  set_tests_properties(${folder} PROPERTIES ENVIRONMENT "OMP_WAIT_POLICY=passive;ASAN_OPTIONS=allocator_may_return_null=1")
+endfunction()
+
+add_library(operation_table STATIC operations/table.cpp operations/arguments.cpp)
+ebb_set_flags(operation_table)
+target_include_directories(operation_table PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(operation_table PUBLIC ebb::ebb)
+ebb_add_program(export_table operations/export_table.cpp LINK operation_table)
+add_dependencies(all_tests export_table)
+
+ebb_add_tests(tensor) # links ebb::tensor alone, which proves that it needs no other layer
+ebb_add_tests(operations operation_table)
+ebb_add_tests(autograd ebb::ebb)
+ebb_add_tests(nn ebb::ebb)
+ebb_add_tests(optim ebb::ebb)
+ebb_add_tests(datasets ebb::ebb ZLIB::ZLIB)
+
+if(EBB_BUILD_EXAMPLES)
+  ebb_add_tests(examples)
+  add_dependencies(examples_tests xor mnist)
+  target_compile_definitions(examples_tests PRIVATE EBB_EXAMPLES="$<TARGET_FILE_DIR:mnist>")
+endif()
+
+add_test(NAME install COMMAND ${CMAKE_COMMAND}
+  -DEBB_BUILD=${PROJECT_BINARY_DIR} -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/install -DEXAMPLE=${PROJECT_SOURCE_DIR}/examples/xor.cpp
+  -DGENERATOR=${CMAKE_GENERATOR} -DCOMPILER=${CMAKE_CXX_COMPILER} -P ${CMAKE_CURRENT_SOURCE_DIR}/install/check.cmake)

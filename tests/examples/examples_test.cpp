@@ -1,0 +1,95 @@
+#include <sys/wait.h>
+#include <cstdlib>
+#include <ebb/tensor/safetensors.hpp>
+
+#include "support/expect.hpp"
+#include "support/files.hpp"
+
+namespace ebb::test {
+namespace {
+
+struct Outcome {
+  int status;
+  std::string output;
+};
+
+/// Class c is a bright band of two rows, from row 4 + 2c.
+std::string band_image(int label, int side = 28, char ink = '\xff', char paper = 0) {
+  const auto scale = static_cast<size_t>(side / 28);
+  const auto width = static_cast<size_t>(side);
+  std::string pixels(width * width, paper);
+  return pixels.replace(static_cast<size_t>(4 + 2 * label) * scale * width, 2 * scale * width, 2 * scale * width, ink);
+}
+
+class Examples : public testing::Test {
+ protected:
+  Examples() {
+    std::string images;
+    std::string labels;
+    for (int i = 0; i < 50; ++i) {
+      images += band_image(i % 10);
+      labels += static_cast<char>(i % 10);
+    }
+    for (const std::string split : {"train", "t10k"}) {
+      folder.write("data/" + split + "-images-idx3-ubyte", idx_file(8, {50, 28, 28}, images));
+      folder.write("data/" + split + "-labels-idx1-ubyte", idx_file(8, {50}, labels));
+    }
+  }
+
+  Outcome run(const std::string& command) const {
+    const std::string line = "cd '" + folder.path().string() + "' && '" EBB_EXAMPLES "'/" + command + " > output 2>&1";
+    const int status = std::system(line.c_str());  // NOLINT(cert-env33-c,concurrency-mt-unsafe): as a user runs it
+    return {WEXITSTATUS(status), read_file(folder.path() / "output")};
+  }
+
+  void expect(const std::string& command, bool succeeds, const std::string& text) const {
+    const auto [status, output] = run(command);
+    EXPECT_EQ(status == 0, succeeds) << command << '\n' << output;
+    EXPECT_NE(output.find(text), std::string::npos) << command << '\n' << output;
+  }
+
+  TemporaryFolder folder;
+};
+
+TEST_F(Examples, XorIsLearned) { expect("xor", true, "[false,  true,  true, false]"); }
+
+TEST_F(Examples, MnistTrainsSavesLoadsAndPredicts) {
+  folder.write("three.pgm", "P5 28 28 255\n" + band_image(3));
+  folder.write("seven.pgm", "P5 84 84 255\n" + band_image(7, 84, 0, '\xff'));
+  for (const std::string model : {"mlp", "lenet"}) {
+    const std::string mnist = "mnist --model " + model;
+    const auto [status, output] = run(mnist + " --data data --epochs 4 --batch-size 8 --lr 2e-3 --save weights");
+    EXPECT_EQ(status, 0);
+    EXPECT_TRUE(output.ends_with("\ntest accuracy: 100.00%\n")) << output;
+    EXPECT_EQ(output.find_first_of("\r\x1b"), std::string::npos) << "a pipe should get plain lines";
+    EXPECT_EQ(load_safetensors(folder.path() / "weights").at("fc2.bias").numel(), model == "mlp" ? 128 : 10);
+
+    expect(mnist + " --data data --load weights --epochs 0", true, "test accuracy: 100.00%");
+    expect(mnist + " --load weights three.pgm", true, "three.pgm: class 3");
+    expect(mnist + " --load weights --invert seven.pgm", true, "seven.pgm: class 7");
+  }
+}
+
+TEST_F(Examples, MnistsWeightsDependOnTheSeedAlone) {
+  const auto weights = [&](const std::string& options) {
+    expect("mnist --data data --model mlp --epochs 1 --save weights " + options, true, "saved weights");
+    return read_file(folder.path() / "weights");
+  };
+  const std::string first = weights("--seed 1 --threads 1");
+  EXPECT_TRUE(first == weights("--seed 1 --threads 2"));
+  EXPECT_FALSE(first == weights("--seed 2 --threads 1"));
+}
+
+TEST_F(Examples, MnistNamesBadInput) {
+  folder.write("text.png", "not a picture");
+  expect("mnist --data absent", false, "absent: No such file");
+  expect("mnist --data data --batch-size 0", false, "--batch-size");
+  expect("mnist --data data --save absent/weights", false, "--save");
+  expect("mnist --data data text.png", false, "text.png: cannot read the picture");
+  expect("mnist --data data --model mlp --lr 1e30 --save weights", false, "nothing was saved");
+  expect("mnist --data data --model mlp --epochs 0 --save weights", true, "saved");
+  expect("mnist --data data --model lenet --load weights", false, "conv1.bias is missing");
+}
+
+}  // namespace
+}  // namespace ebb::test

@@ -1,0 +1,162 @@
+#include <cmath>
+#include <ebb/ebb.hpp>
+
+#include "support/expect.hpp"
+
+namespace ebb::test {
+namespace {
+
+struct Block : nn::Module {
+  nn::Linear& fc = add("fc", nn::Linear(2, 3));
+  nn::Conv2d& conv = add("conv", nn::Conv2d(1, 1, 2, {.bias = false}));
+  Tensor& steps = add_buffer("steps", tensor(0));
+};
+
+struct Net : nn::Module {
+  Tensor& scale = add_parameter("scale", ones({3}));
+  Block& block = add("block", Block());
+  nn::Sequential& head = add("head", nn::Sequential(nn::ReLU(), nn::Linear(3, 1)));
+
+  Tensor operator()(const Tensor& x) const { return head(block.fc(x) * scale); }
+};
+
+template <class Named>
+std::vector<std::string> names_of(const Named& tensors) {
+  std::vector<std::string> names;
+  names.reserve(tensors.size());
+  for (const auto& [name, tensor] : tensors) names.push_back(name);
+  return names;
+}
+
+TEST(Module, NamesFollowPyTorch) {
+  const Net net;
+  EXPECT_EQ(names_of(net.named_parameters()),
+            (std::vector<std::string>{"scale", "block.fc.weight", "block.fc.bias", "block.conv.weight", "head.1.weight",
+                                      "head.1.bias"}));
+  EXPECT_EQ(names_of(net.named_buffers()), std::vector<std::string>{"block.steps"});
+  EXPECT_EQ(net.state_dict().size(), 7);
+  EXPECT_FALSE(net.state_dict().at("scale").requires_grad());
+}
+
+TEST(Module, ASharedParameterIsTrainedOnceAndSavedTwice) {
+  struct Tied : nn::Module {
+    nn::Linear& fc = add("fc", nn::Linear(2, 2));
+    Tensor& again = add_parameter("again", fc.weight);
+  };
+  const Tied tied;
+  EXPECT_EQ(tied.parameters().size(), 2);
+  EXPECT_EQ(tied.state_dict().size(), 3);
+}
+
+TEST(Module, RefusesBadNames) {
+  struct Named : nn::Module {
+    explicit Named(const std::string& name) {
+      add_buffer("taken", ones({1}));
+      add(name, nn::ReLU());
+    }
+  };
+  EXPECT_REFUSED(Named("taken"), "already has a \"taken\"");
+  EXPECT_REFUSED(Named("a.b"), "contain a dot");
+}
+
+TEST(Module, SurvivesAMove) {
+  auto original = std::make_unique<Net>();
+  const Tensor before = (*original)(ones({2}));
+  const Net moved(std::move(*original));
+  original.reset();
+  EXPECT_MATCHES(moved(ones({2})), before);
+}
+
+TEST(Module, ModeReachesEverySubmodule) {
+  Net net;
+  EXPECT_TRUE(net.block.fc.is_training());
+  net.eval();
+  EXPECT_FALSE(net.block.fc.is_training());
+}
+
+TEST(Module, ToKeepsHandlesGradientsAndOptimizers) {
+  Net net;
+  optim::Adam optimizer(net.parameters());
+  sum(net(ones({2})) + net.scale).backward();
+  optimizer.step();
+  net.to(DType::f64);
+  EXPECT_EQ(net.scale.grad().dtype(), DType::f64);
+  EXPECT_EQ(net.block.steps.dtype(), DType::i32);
+  optimizer.step();
+  EXPECT_MATCHES(net.scale, full({3}, 0.998, {DType::f64}), 1e-6);
+  net.zero_grad();
+  EXPECT_FALSE(net.scale.grad().defined());
+  EXPECT_REFUSED(net.to(Device::cuda), "no cuda backend");
+}
+
+TEST(Module, LoadsAnotherModelsState) {
+  const Net source;
+  Net net;
+  source.block.steps = source.block.steps + 5;
+  net.to(DType::f64);
+  net.load_state_dict(source.state_dict());
+  EXPECT_MATCHES(net(tensor({1.0, 2.0})).to(DType::f32), source(tensor({1.F, 2.F})), 1e-6);
+  EXPECT_EQ(net.block.steps.item<int>(), 5);
+}
+
+TEST(Module, LoadsItsOwnTensorsUnderSwappedNames) {
+  Net net;
+  const Tensor bias = net.block.fc.bias.detach().clone();
+  auto state = net.state_dict();
+  std::swap(state["scale"], state["block.fc.bias"]);
+  net.load_state_dict(state);
+  EXPECT_MATCHES(net.scale, bias);
+  EXPECT_MATCHES(net.block.fc.bias, ones({3}));
+}
+
+TEST(Module, AFailedLoadListsEveryProblemAndChangesNothing) {
+  Net net;
+  const Tensor before = net.block.fc.bias.detach().clone();
+  auto state = Net().state_dict();
+  state["block.fc.weight"] = ones({1, 2});
+  state["extra"] = ones({1});
+  state.erase("scale");
+  EXPECT_REFUSED(net.load_state_dict(state),
+                 "block.fc.weight has shape [1, 2] but the module's is [3, 2]; scale is missing; extra is unexpected");
+  EXPECT_REFUSED(net.load_state_dict(state, {.strict = false}), "has shape [1, 2]");
+  EXPECT_MATCHES(net.block.fc.bias, before);
+
+  state.erase("block.fc.weight");
+  const nn::IncompatibleKeys keys = net.load_state_dict(state, {.strict = false});
+  EXPECT_EQ(keys.missing_keys, (std::vector<std::string>{"block.fc.weight", "scale"}));
+  EXPECT_EQ(keys.unexpected_keys, std::vector<std::string>{"extra"});
+  EXPECT_MATCHES(net.block.fc.bias, state.at("block.fc.bias"));
+}
+
+TEST(Layers, StartUniformWithinPyTorchsBound) {
+  manual_seed(1);
+  const nn::Linear linear(100, 400);
+  const nn::Conv2d conv(8, 400, 5, {.groups = 2});
+  EXPECT_EQ(conv.weight.shape(), (Shape{400, 4, 5, 5}));
+  for (const Tensor& values : {linear.weight, linear.bias, conv.weight, conv.bias}) {
+    EXPECT_NEAR(max(values).item<double>(), 0.098, 0.002);
+    EXPECT_NEAR(min(values).item<double>(), -0.098, 0.002);
+    EXPECT_NEAR(mean(abs(values)).item<double>(), 0.05, 0.005);
+  }
+}
+
+TEST(Layers, ApplyTheirFunctions) {
+  const Tensor x = randn({2, 2, 5, 5});
+  nn::Sequential model(nn::Identity(), nn::Sigmoid(), nn::Softmax(1));
+  const nn::Conv2d& conv =
+      model.append(nn::Conv2d(2, 4, {1, 2}, {.stride = {1, 2}, .padding = 1, .dilation = 2, .groups = 2}));
+  model.append(nn::Sequential(nn::MaxPool2d(2, {.stride = 1}), nn::Flatten({.start_dim = 2}), nn::LogSoftmax(-1)));
+  const Tensor features = nn::conv2d(softmax(sigmoid(x), 1), conv.weight, conv.bias, {{1, 2}, 1, 2, 2});
+  EXPECT_MATCHES(model(x), log_softmax(nn::max_pool2d(features, 2, {.stride = 1}).flatten(2), -1));
+}
+
+TEST(Layers, LinearNamesAMismatch) {
+  const nn::Linear linear(3, 2);
+  EXPECT_REFUSED(linear(ones({5, 4})),
+                 "linear: a weight of shape [2, 3] takes 3 features, but the input has shape [5, 4]");
+  EXPECT_REFUSED(linear(ones({3}, {DType::f64})), "got f64 and f32");
+  EXPECT_REFUSED(nn::linear(ones({3}), linear.weight, ones({3})), "a bias of shape [3]");
+}
+
+}  // namespace
+}  // namespace ebb::test

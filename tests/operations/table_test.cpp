@@ -1,0 +1,147 @@
+#include "operations/table.hpp"
+
+#include <ebb/ebb.hpp>
+
+#include "support/expect.hpp"
+#include "support/files.hpp"
+#include "support/layouts.hpp"
+
+namespace ebb::test {
+namespace {
+
+constexpr Variant kPlain{3, DType::f64};
+constexpr double kTightF64 = 1e-12;
+constexpr double kTightF32 = 1e-5;
+
+/// A result under "y", and the arguments' gradients under "da", "db" and "dc".
+using Outcome = std::map<std::string, Tensor>;
+
+Tensors transformed(Tensors tensors, const std::function<Tensor(const Tensor&)>& change) {
+  for (Tensor& tensor : tensors) tensor = change(tensor);
+  return tensors;
+}
+
+Tensor real_to(const Tensor& tensor, DType dtype) {
+  return is_floating_point(tensor.dtype()) ? tensor.to(dtype) : tensor;
+}
+
+Tensors as_variables(const Tensors& arguments) {
+  return transformed(arguments, [](const Tensor& x) { return is_floating_point(x.dtype()) ? variable(x) : x; });
+}
+
+Outcome evaluate(const Operation& operation, const Tensors& values, Layout upstream_layout = Layout::contiguous) {
+  const Tensors arguments = as_variables(values);
+  const Tensor result = operation(arguments);
+  Outcome outcome{{"y", result}};
+  if (!result.requires_grad()) return outcome;
+  result.backward(with_layout(upstream_for(result), upstream_layout));
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    // An empty operand that cat() skips has no gradient, which is as good as an empty one.
+    if (arguments[i].requires_grad() && arguments[i].numel() > 0)
+      outcome[{'d', static_cast<char>('a' + i)}] = arguments[i].grad();
+  }
+  return outcome;
+}
+
+/// Only "refused", if PyTorch raised an error.
+Outcome pytorch_outcome(const std::string& key) {
+  const std::map<std::string, Tensor>& all = fixture("operations");
+  const std::string prefix = key + "/";
+  Outcome outcome;
+  for (auto entry = all.lower_bound(prefix); entry != all.end() && entry->first.starts_with(prefix); ++entry) {
+    outcome[entry->first.substr(prefix.size())] = entry->second;
+  }
+  return outcome;
+}
+
+/// `expected` is in f64 where `actual` is in `dtype`.
+void expect_outcome(const Outcome& actual, const Outcome& expected, double tolerance, DType dtype = DType::f64) {
+  ASSERT_FALSE(expected.empty()) << "the fixture lacks this row: run tests/fixtures/generate.py";
+  ASSERT_EQ(actual.size(), expected.size());
+  for (const auto& [name, tensor] : expected) {
+    EXPECT_MATCHES(actual.at(name), tensor.dtype() == DType::f64 ? tensor.to(dtype) : tensor, tolerance) << name;
+  }
+}
+
+class Table : public testing::TestWithParam<size_t> {
+ protected:
+  const Operation& operation = operations()[GetParam()];
+};
+
+TEST_P(Table, MatchesPyTorchOnEveryLayoutAndInstructionSet) {
+  for (const Variant& variant : variants(operation)) {
+    SCOPED_TRACE(variant.key(operation));
+    const Outcome expected = pytorch_outcome(variant.key(operation));
+    const Tensors arguments = arguments_for(operation, variant);
+    if (expected.contains("refused")) {
+      EXPECT_THROW(operation(arguments), Error);
+      continue;
+    }
+    for_each_instruction_set([&] {
+      for (const Layout layout : kLayouts) {
+        SCOPED_TRACE(testing::Message() << "layout " << static_cast<int>(layout));
+        const auto in = [&](DType dtype) {
+          return transformed(arguments, [&](const Tensor& x) { return with_layout(real_to(x, dtype), layout); });
+        };
+        if (variant.dtype == DType::f64)
+          expect_outcome(evaluate(operation, in(DType::f64), layout), expected, kTightF64);
+        expect_outcome(evaluate(operation, in(DType::f32), layout), expected, kTightF32, DType::f32);
+      }
+    });
+  }
+}
+
+TEST_P(Table, HalfPrecisionFollowsDouble) {
+  // Eight units in the last place, for results that are composed of several rounded steps.
+  for (const auto& [half, tolerance] : {std::pair(DType::f16, 0x1p-7), std::pair(DType::bf16, 0x1p-4)}) {
+    const Tensors narrow =
+        transformed(arguments_for(operation, kPlain), [dtype = half](const Tensor& x) { return real_to(x, dtype); });
+    const Tensors wide = transformed(narrow, [](const Tensor& x) { return real_to(x, DType::f64); });
+    expect_outcome(evaluate(operation, narrow), evaluate(operation, wide), tolerance, half);
+  }
+}
+
+TEST_P(Table, ExpandedArgumentsActLikeTheirCopies) {
+  for (const int64_t dim : {0, -1}) {
+    const Tensors expanded = transformed(arguments_for(operation, kPlain), [&](const Tensor& x) {
+      return x.dim() > 0 ? x.slice(dim, 0, 1).expand(x.shape()) : x;
+    });
+    const Tensors copies = transformed(expanded, [](const Tensor& x) { return with_layout(x, Layout::contiguous); });
+    expect_outcome(evaluate(operation, expanded), evaluate(operation, copies), kTightF64);
+  }
+}
+
+TEST_P(Table, DerivativesMatchFiniteDifferences) {
+  const Tensors arguments = as_variables(arguments_for(operation, kPlain));
+  const Tensor result = operation(arguments);
+  ASSERT_EQ(result.requires_grad(), is_floating_point(result.dtype()));
+  if (!result.requires_grad()) return;
+  const GradcheckOptions strict{.atol = 1e-7, .rtol = 1e-6};
+  EXPECT_TRUE(gradcheck(operation, arguments, strict));
+  EXPECT_TRUE(gradgradcheck(operation, arguments, strict));
+}
+
+TEST_P(Table, EachArgumentGetsItsGradientWhenItAloneIsAVariable) {
+  const Tensors values = arguments_for(operation, kPlain);
+  const Outcome expected = pytorch_outcome(kPlain.key(operation));
+  for (size_t i = 0; i < values.size(); ++i) {
+    const std::string name{'d', static_cast<char>('a' + i)};
+    if (!expected.contains(name)) continue;
+    Tensors arguments = values;
+    arguments[i] = variable(values[i]);
+    const Tensor result = operation(arguments);
+    for (const bool create_graph : {true, false}) {
+      const Tensors gradients =
+          grad(result, {arguments[i]}, {.grad_outputs = {upstream_for(result)}, .create_graph = create_graph});
+      EXPECT_MATCHES(gradients[0], expected.at(name), kTightF64) << name;
+    }
+  }
+  const NoGrad no_grad;
+  EXPECT_MATCHES(operation(as_variables(values)), expected.at("y"), kTightF64);
+}
+
+INSTANTIATE_TEST_SUITE_P(Operations, Table, testing::Range(size_t{0}, operations().size()),
+                         [](const auto& row) { return operations()[row.param].name; });
+
+}  // namespace
+}  // namespace ebb::test

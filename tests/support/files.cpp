@@ -1,0 +1,49 @@
+#include "support/files.hpp"
+
+#include <ebb/tensor/safetensors.hpp>
+#include <fstream>
+#include <random>
+#include <sstream>
+
+namespace ebb::test {
+
+namespace fs = std::filesystem;
+
+TemporaryFolder::TemporaryFolder()
+    : path_(fs::temp_directory_path() / ("ebb-test-" + std::to_string(std::random_device()()))) {
+  fs::create_directory(path_);
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+fs::path TemporaryFolder::write(const std::string& name, const std::string& bytes) const {
+  fs::path file = path_ / name;
+  fs::create_directories(file.parent_path());
+  std::ofstream(file, std::ios::binary) << bytes;
+  return file;
+}
+
+std::string read_file(const fs::path& path) {
+  std::ostringstream bytes;
+  bytes << std::ifstream(path, std::ios::binary).rdbuf();
+  return bytes.str();
+}
+
+const std::map<std::string, Tensor>& fixture(const std::string& name) {
+  static std::map<std::string, std::map<std::string, Tensor>> loaded;
+  if (!loaded.contains(name)) loaded[name] = load_safetensors(fs::path(EBB_FIXTURES) / (name + ".safetensors"));
+  return loaded[name];
+}
+
+std::string idx_file(char type, const Shape& shape, const std::string& elements) {
+  std::string bytes{0, 0, type, static_cast<char>(shape.size())};
+  for (const int64_t size : shape) {
+    for (int shift = 24; shift >= 0; shift -= 8) bytes += static_cast<char>(size >> shift);
+  }
+  return bytes + elements;
+}
+
+}  // namespace ebb::test

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <ebb/tensor/tensor.hpp>
+#include <filesystem>
+#include <map>
+#include <string>
+
+namespace ebb::test {
+
+/// A new folder that is removed at the end of the scope.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  ~TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+
+  const std::filesystem::path& path() const { return path_; }
+  /// Creates the file and the folders above it.
+  std::filesystem::path write(const std::string& name, const std::string& bytes) const;
+
+ private:
+  std::filesystem::path path_;
+};
+
+std::string read_file(const std::filesystem::path& path);
+
+/// A file of tests/fixtures, which generate.py there has written with PyTorch.
+const std::map<std::string, Tensor>& fixture(const std::string& name);
+
+/// The bytes of an IDX file. `elements` are big-endian already.
+std::string idx_file(char type, const Shape& shape, const std::string& elements);
+
+}  // namespace ebb::test

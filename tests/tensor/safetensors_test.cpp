@@ -1,0 +1,116 @@
+#include <sys/resource.h>
+#include <csignal>
+#include <ebb/tensor/safetensors.hpp>
+
+#include "support/expect.hpp"
+#include "support/files.hpp"
+
+namespace ebb::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+class Safetensors : public testing::Test {
+ protected:
+  std::map<std::string, Tensor> load(const std::string& header, const std::string& data) const {
+    const auto length = std::bit_cast<std::array<char, 8>>(uint64_t{header.size()});
+    return load_safetensors(folder.write("made", std::string(length.begin(), length.end()) + header + data));
+  }
+  std::map<std::string, Tensor> load_one(const std::string& fields, size_t bytes) const {
+    return load("{\"t\":{" + fields + "}}", std::string(bytes, '\0'));
+  }
+  auto files() const { return std::distance(fs::directory_iterator(folder.path()), {}); }
+
+  TemporaryFolder folder;
+  fs::path path = folder.path() / "weights.safetensors";
+};
+
+TEST_F(Safetensors, EveryDtypeAndLayoutComesBack) {
+  std::map<std::string, Tensor> tensors = fixture("dtypes");
+  tensors["transposed"] = tensors["f32"].transpose(0, 1);
+  tensors["scalar"] = tensor(3);
+  tensors["empty"] = zeros({0, 2});
+  tensors["größe \"x\""] = ones({1}).expand({3});
+  save_safetensors(path, tensors);
+  const std::map<std::string, Tensor> loaded = load_safetensors(path);
+  ASSERT_EQ(loaded.size(), tensors.size());
+  for (const auto& [name, tensor] : tensors) EXPECT_MATCHES(loaded.at(name), tensor);
+  save_safetensors(path, {});
+  EXPECT_TRUE(load_safetensors(path).empty());
+}
+
+TEST_F(Safetensors, WritesTheFormatWithWideElementsFirst) {
+  save_safetensors(path, {{"a", tensor<uint8_t>({7})}, {"b", tensor({258})}});
+  const std::string header =
+      R"({"a":{"data_offsets":[4,5],"dtype":"U8","shape":[1]},"b":{"data_offsets":[0,4],"dtype":"I32","shape":[1]}})";
+  EXPECT_EQ(read_file(path), std::string("\x70\0\0\0\0\0\0\0", 8) + header + std::string(0x70 - header.size(), ' ') +
+                                 std::string("\2\1\0\0\7", 5));
+}
+
+TEST_F(Safetensors, OffsetsMustFitTheShapeAndTheFile) {
+  EXPECT_REFUSED(load_one(R"("dtype":"F32","shape":[3],"data_offsets":[0,8])", 8),
+                 "f32[3] takes 12 bytes, but its data_offsets are [0, 8]");
+  EXPECT_REFUSED(load_one(R"("dtype":"F32","shape":[3],"data_offsets":[0,12])", 8), "truncated");
+  EXPECT_REFUSED(load_one(R"("dtype":"F32","shape":[1],"data_offsets":[4,8])", 8), "starts at byte 4");
+  EXPECT_REFUSED(load_one(R"("dtype":"F32","shape":[1],"data_offsets":[0,4])", 8), "belong to no tensor");
+  EXPECT_REFUSED(load_one(R"("dtype":"U8","shape":[1000000000000],"data_offsets":[0,1000000000000])", 8), "truncated");
+  EXPECT_REFUSED(load_one(R"("dtype":"U8","shape":[4294967296,4294967296],"data_offsets":[0,0])", 0), "too large");
+}
+
+TEST_F(Safetensors, MalformedHeadersAreNamed) {
+  EXPECT_REFUSED(load("[1]", ""), "not a JSON object");
+  EXPECT_REFUSED(load(std::string(100'000, '['), ""), "not a JSON object");
+  EXPECT_REFUSED(load(R"({"t":3})", ""), "\"dtype\" must be a string");
+  EXPECT_REFUSED(load_one(R"("dtype":"C64","shape":[],"data_offsets":[0,8])", 8), "no dtype for C64");
+  EXPECT_REFUSED(load_one(R"("dtype":"U8","shape":[-1],"data_offsets":[0,1])", 1), "\"shape\" must be a list");
+  EXPECT_REFUSED(load_one(R"("dtype":"U8","shape":[1])", 1), "\"data_offsets\" must be a list");
+  EXPECT_REFUSED(load_safetensors(folder.write("text", "these are not weights")), "not a safetensors file");
+  EXPECT_REFUSED(load_safetensors(path), "weights.safetensors: No such file");
+  EXPECT_REFUSED(load_safetensors(folder.path()), "Is a directory");
+}
+
+TEST_F(Safetensors, EveryTruncationIsRefused) {
+  save_safetensors(path, {{"a", ones({3})}, {"b", ones({2})}});
+  const std::string whole = read_file(path);
+  for (size_t size = 0; size < whole.size(); ++size)
+    EXPECT_REFUSED(load_safetensors(folder.write("cut", whole.substr(0, size))), "truncated");
+}
+
+TEST_F(Safetensors, AnyByteIsABool) {
+  EXPECT_MATCHES(load(R"({"t":{"dtype":"BOOL","shape":[2],"data_offsets":[0,2]}})", {0, 7}).at("t"),
+                 tensor({false, true}));
+}
+
+TEST_F(Safetensors, AFailedSaveLeavesTheOldFileAndNoOther) {
+  save_safetensors(path, {{"old", ones({2})}});
+  EXPECT_REFUSED(save_safetensors(path, {{"t", Tensor()}}), "\"t\" is undefined");
+  EXPECT_REFUSED(save_safetensors(path, {{"\xff", ones({1})}}), "UTF-8");
+  EXPECT_REFUSED(save_safetensors(folder.path() / "absent" / "file", {}), "No such file");
+  EXPECT_REFUSED(save_safetensors(folder.path(), {}), "not the name of a regular file");
+
+  // A limit on the size of files stands in for a full disk.
+  rlimit usual{};
+  ASSERT_EQ(getrlimit(RLIMIT_FSIZE, &usual), 0);
+  const rlimit tight{1000, usual.rlim_max};
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &tight), 0);
+  const testing::AssertionResult refused =
+      refuses([&] { save_safetensors(path, {{"new", ones({10'000})}}); }, "File too large");
+  ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &usual), 0);
+  ASSERT_NE(std::signal(SIGXFSZ, handler), SIG_ERR);
+  EXPECT_TRUE(refused);
+  EXPECT_MATCHES(load_safetensors(path).at("old"), ones({2}));
+  EXPECT_EQ(files(), 1);
+}
+
+TEST_F(Safetensors, SavingKeepsLinksAndPermissions) {
+  save_safetensors(path, {});
+  fs::permissions(path, fs::perms::owner_read | fs::perms::owner_write);
+  fs::create_symlink(path, folder.path() / "link");
+  save_safetensors(folder.path() / "link", {{"new", ones({1})}});
+  EXPECT_TRUE(load_safetensors(path).contains("new"));
+  EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+}
+
+}  // namespace
+}  // namespace ebb::test
