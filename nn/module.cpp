@@ -80,7 +80,7 @@ void Module::to(DType dtype) {
   convert([&](const Tensor& tensor) { return is_floating_point(tensor.dtype()) ? tensor.to(dtype) : tensor; });
 }
 
-void Module::zero_grad() {  // NOLINT(readability-make-member-function-const): it changes the parameters
+void Module::zero_grad() {
   for (const Tensor& parameter : parameters()) parameter.set_grad({});
 }
 
@@ -130,7 +130,6 @@ Module::NamedTensors Module::distinct(Kind kind) const {
   return named;
 }
 
-// NOLINTNEXTLINE(readability-make-member-function-const): it changes the parameters
 void Module::convert(const std::function<Tensor(const Tensor&)>& conversion) {
   // Every conversion comes before any change, so that a failure leaves the module as it was.
   const NoGrad no_grad;

@@ -37,9 +37,11 @@ class Tensor {
   /// Assigning to a variable rebinds the handle.
   Tensor& operator=(const Tensor&) & = default;
   Tensor& operator=(Tensor&&) & noexcept = default;
+  // NOLINTBEGIN(misc-unconventional-assign-operator,bugprone-unhandled-self-assignment)
   /// Assigning to a view writes through it: `x[0] = y`, `x.slice(1, 0, 2) = 0`.
-  void operator=(const Tensor& source) && { copy_(source); }  // NOLINT(misc-unconventional-assign-operator)
-  void operator=(Scalar value) && { fill_(value); }           // NOLINT(misc-unconventional-assign-operator)
+  void operator=(const Tensor& source) && { copy_(source); }
+  void operator=(Scalar value) && { fill_(value); }
+  // NOLINTEND(misc-unconventional-assign-operator,bugprone-unhandled-self-assignment)
 
   // Properties
 

@@ -57,8 +57,8 @@ class BackwardPass {
       task.runs =
           std::ranges::any_of(task.node->inputs(), [&](const Node::Input& input) { return is_wanted(input.edge); });
     }
-    for (auto task = tasks_.rbegin(); task != tasks_.rend(); ++task) {
-      if (task->runs) run_node(*task);
+    for (size_t i = tasks_.size(); i-- > 0;) {
+      if (tasks_[i].runs) run_node(tasks_[i]);
     }
   }
 

@@ -75,27 +75,34 @@ struct Plan {
   Loop reduced;
 };
 
+/// Like fold(), where either the elements of a result or the results are contiguous. False elsewhere.
+template <class State, class T>
+bool fold_with_simd(const Plan& plan, State* states, int64_t count, const T* data, int64_t length) {
+  constexpr int64_t kShortestRun = 8;
+  const int64_t result_step = plan.kept.strides(0)[kSource];
+  const int64_t step = plan.reduced.strides(0)[kSource];
+  const FoldKernels<T>& kernels = fold_kernels<T>(State::kOp);
+  if (step == 1 && plan.reduced.size(0) >= kShortestRun) {
+    for (int64_t i = 0; i < count; ++i) states[i].add(kernels.run(data + i * result_step, length));
+    return true;
+  }
+  if (result_step != 1 || plan.kept.size(0) < kShortestRun) return false;
+  std::array<T, kMaxFoldColumns> columns;
+  for (int64_t row = 0; row < length; row += kMaxFoldRows) {
+    kernels.columns(data + row * step, step, std::min(kMaxFoldRows, length - row), count, columns.data());
+    for (int64_t i = 0; i < count; ++i) states[i].add(columns[static_cast<size_t>(i)]);
+  }
+  return true;
+}
+
 /// Adds a run of `length` elements, the first at `position`, to each of `count` neighbouring results.
 template <class State, class T>
 void fold(const Plan& plan, State* states, int64_t count, const T* data, int64_t length, int64_t position) {
-  constexpr int64_t kShortestVectorRun = 8;
+  if constexpr (State::kHasSimd) {
+    if (fold_with_simd(plan, states, count, data, length)) return;
+  }
   const int64_t result_step = plan.kept.strides(0)[kSource];
   const int64_t step = plan.reduced.strides(0)[kSource];
-  if constexpr (State::kHasSimd) {
-    const FoldKernels<T>& kernels = fold_kernels<T>(State::kOp);
-    if (step == 1 && plan.reduced.size(0) >= kShortestVectorRun) {
-      for (int64_t i = 0; i < count; ++i) states[i].add(kernels.run(data + i * result_step, length));
-      return;
-    }
-    if (result_step == 1 && plan.kept.size(0) >= kShortestVectorRun) {
-      std::array<T, kMaxFoldColumns> columns;
-      for (int64_t row = 0; row < length; row += kMaxFoldRows) {
-        kernels.columns(data + row * step, step, std::min(kMaxFoldRows, length - row), count, columns.data());
-        for (int64_t i = 0; i < count; ++i) states[i].add(columns[static_cast<size_t>(i)]);
-      }
-      return;
-    }
-  }
   if (count == 1 || step <= result_step) {
     for (int64_t i = 0; i < count; ++i) {
       State state = states[i];

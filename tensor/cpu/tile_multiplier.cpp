@@ -58,9 +58,8 @@ TileMultiplier<T>::TileMultiplier(const Product<T>& product)
   const int64_t a_step_bytes = product.a_depth.strides(0)[0] * kSize;
   packs_a_ = a_is_matrix && panels_ >= 4 && a_step_bytes > kLineBytes && block_depth_ * a_step_bytes > kLevel2Bytes / 2;
   const int64_t b_step_bytes = product.b_depth_stride * kSize;
-  const int64_t rows_unpacked = block_depth_ * b_step_bytes <= kLevel1Bytes ? kBandRows
-                                : b_step_bytes % 1024 != 0                  ? kBandRows / 2
-                                                                            : 8;
+  int64_t rows_unpacked = b_step_bytes % 1024 == 0 ? 8 : kBandRows / 2;
+  if (block_depth_ * b_step_bytes <= kLevel1Bytes) rows_unpacked = kBandRows;
   packs_b_ = product.b_column_stride != 1 || product.columns < lanes || product.rows() > rows_unpacked;
 
   const Finish<T>& finish = product.finish;

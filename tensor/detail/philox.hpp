@@ -26,13 +26,17 @@ constexpr std::array<uint64_t, 2> philox(uint64_t key, uint64_t counter) {
   return {x[0] | uint64_t{x[1]} << 32U, x[2] | uint64_t{x[3]} << 32U};
 }
 
+template <class T>
+inline constexpr unsigned kDigits = std::numeric_limits<T>::digits;
+template <>
+inline constexpr unsigned kDigits<Half> = 11;
+template <>
+inline constexpr unsigned kDigits<BFloat16> = 8;
+
 /// Uniform in [0, 1), from only as many bits as T holds, so that it never rounds up to 1.
 template <class T>
 constexpr T uniform_from(uint64_t word) {
-  constexpr unsigned kDigits = std::same_as<T, Half>       ? 11
-                               : std::same_as<T, BFloat16> ? 8
-                                                           : std::numeric_limits<T>::digits;
-  return convert<T>(static_cast<double>(word >> (64 - kDigits)) / static_cast<double>(uint64_t{1} << kDigits));
+  return convert<T>(static_cast<double>(word >> (64 - kDigits<T>)) / static_cast<double>(uint64_t{1} << kDigits<T>));
 }
 
 /// Two independent normal numbers, by the Box-Muller transform.

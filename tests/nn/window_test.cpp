@@ -110,7 +110,7 @@ TEST(MaxPool2d, AnyGeometryFollowsTheDefinitionWithTies) {
       const Tensor x = variable(dice.any_layout(randint(-5, 5, shape, {dice.coin() ? DType::f32 : DType::f64})));
       const Tensor result = nn::max_pool2d(x, size, options);
 
-      const Tensor padded = pad(x, options.padding, -INFINITY);
+      const Tensor padded = pad(x, options.padding, -HUGE_VAL);
       Tensors taps;
       for (int64_t i = 0; i < size.height * size.width; ++i) {
         const Size2d offset{i / size.width * options.dilation.height, i % size.width * options.dilation.width};

@@ -103,8 +103,8 @@ TEST(Training, OneSeedGivesTheSameBitsOnAnyThreadCount) {
     const Threads threads(count);
     manual_seed(5);
     const nn::Sequential model(nn::Conv2d(1, 20, 5), nn::ReLU(), nn::MaxPool2d(2),
-                               nn::Conv2d(20, 30, 3, {.padding = 1}), nn::Tanh(), nn::Flatten(),
-                               nn::Linear(30 * 36, 50), nn::ReLU(), nn::Linear(50, 10));
+                               nn::Conv2d(20, 30, 3, {.padding = 1}), nn::Tanh(), nn::Flatten(), nn::Linear(1080, 50),
+                               nn::ReLU(), nn::Linear(50, 10));
     optim::Adam optimizer(model.parameters());
     for (int step = 0; step < 3; ++step) {
       optimizer.zero_grad();

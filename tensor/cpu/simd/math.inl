@@ -110,7 +110,8 @@ HWY_INLINE Pack<T> log(Pack<T> x) {
 
 /// A negative power is 0 unless the base is 1 or -1, as in PyTorch.
 inline int64_t integer_power(int64_t base, int64_t exponent) {
-  if (exponent < 0) return base == 1 || base == -1 ? (exponent % 2 == 0 ? 1 : base) : 0;
+  if (exponent < 0 && base != 1 && base != -1) return 0;
+  if (exponent < 0) return exponent % 2 == 0 ? 1 : base;
   int64_t result = 1;
   for (; exponent > 0; exponent /= 2, base *= base) {
     if (exponent % 2 == 1) result *= base;
