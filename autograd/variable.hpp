@@ -5,6 +5,7 @@
 namespace ebb {
 
 /// A leaf that collects a gradient in grad(). It shares the elements of `values`, which are floating-point.
+/// A variable is returned as it is. A tensor from within a graph needs detach() first.
 Tensor variable(const Tensor& values);
 
 }  // namespace ebb

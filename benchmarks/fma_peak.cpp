@@ -1,6 +1,7 @@
 #include "fma_peak.hpp"
 
 #include <benchmark/benchmark.h>
+#include <omp.h>
 
 #include <array>
 #include <ebb/tensor/cpu/simd/targets.hpp>
@@ -42,10 +43,15 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 HWY_EXPORT(fma_loop);
 
-double run_fmas(int threads) {
-  double operations = 0;
-#pragma omp parallel num_threads(threads) reduction(+ : operations)
-  operations += HWY_DYNAMIC_DISPATCH(fma_loop)(1.F / static_cast<float>(threads + 1));
-  return operations;
+double measure_fma_peak(int threads) {
+  double rate = 0;
+#pragma omp parallel num_threads(threads) reduction(+ : rate)
+  {
+#pragma omp barrier
+    const double start = omp_get_wtime();
+    const double operations = HWY_DYNAMIC_DISPATCH(fma_loop)(1.F / static_cast<float>(threads + 1));
+    rate += operations / (omp_get_wtime() - start) / 1e9;
+  }
+  return rate;
 }
 #endif

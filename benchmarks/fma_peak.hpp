@@ -1,4 +1,4 @@
 #pragma once
 
-/// Keeps the widest FMA units of `threads` cores busy for a few milliseconds, and returns the f32 operations done.
-double run_fmas(int threads);
+/// The f32 GFLOP/s of `threads` cores that do nothing but their widest FMAs, over a few milliseconds.
+double measure_fma_peak(int threads);

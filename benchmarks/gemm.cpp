@@ -1,16 +1,16 @@
-// Ebb's matmul beside OpenBLAS's gemm and gemv, and beside the machine's FMA peak. It ends with a table of the best
-// repetition of each. Ebb's time includes checking the arguments and allocating the result.
+// Ebb's matmul beside OpenBLAS's gemm or gemv, and beside the machine's FMA peak. The three take turns within each
+// benchmark, so that a busy machine slows them alike. Ebb's time includes its checks and allocating the result.
 
 #include <benchmark/benchmark.h>
 #include <cblas.h>
 
+#include <algorithm>
 #include <chrono>
 #include <ebb/tensor/cpu_settings.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/matmul.hpp>
 #include <ebb/tensor/random.hpp>
 #include <ebb/tensor/reduction.hpp>
-#include <iomanip>
 #include <iostream>
 #include <map>
 #include <thread>
@@ -18,6 +18,7 @@
 #include "fma_peak.hpp"
 
 using namespace ebb;
+using namespace std::chrono_literals;
 
 namespace {
 
@@ -25,27 +26,17 @@ struct Size {
   int m, n, k;
 };
 
-constexpr auto kSizes = std::to_array<Size>({
-    // small
-    {32, 32, 32},
-    {64, 64, 64},
-    {100, 100, 100},
-    {128, 128, 128},
-    // skinny
-    {32, 384, 128},
-    {32, 512, 800},
-    {500, 800, 32},
-    {4096, 24, 256},
-    {8, 1024, 1024},
-    {64, 64, 8192},
-    // a vector on one side
-    {1, 1024, 1024},
-    {2048, 1, 512},
-    // large
-    {511, 513, 515},
-    {1024, 1024, 1024},
-    {2048, 2048, 2048},
-});
+constexpr auto kSmall = std::to_array<Size>({{32, 32, 32}, {64, 64, 64}, {100, 100, 100}, {128, 128, 128}});
+constexpr auto kSkinny = std::to_array<Size>({{32, 384, 128},
+                                              {32, 512, 800},
+                                              {500, 800, 32},
+                                              {4096, 24, 256},
+                                              {8, 1024, 1024},
+                                              {64, 64, 8192},
+                                              {1, 1024, 1024},
+                                              {2048, 1, 512}});
+constexpr auto kLarge = std::to_array<Size>({{511, 513, 515}, {1024, 1024, 1024}, {2048, 2048, 2048}});
+constexpr int kRounds = 15;
 
 struct Case {
   DType dtype;
@@ -53,11 +44,10 @@ struct Case {
   bool a_transposed;
   bool b_transposed;
 
-  std::string shape_name() const {
+  std::string name() const {
     return to_string(dtype) + "/" + std::to_string(size.m) + "x" + std::to_string(size.n) + "x" +
-           std::to_string(size.k);
+           std::to_string(size.k) + "/" + (a_transposed ? "T" : "N") + (b_transposed ? "T" : "N");
   }
-  std::string name() const { return shape_name() + "/" + (a_transposed ? "T" : "N") + (b_transposed ? "T" : "N"); }
 
   Tensor matrix(int rows, int columns, bool transposed) const {
     return transposed ? rand({columns, rows}, {dtype}).transpose(0, 1) : rand({rows, columns}, {dtype});
@@ -79,100 +69,86 @@ void call_openblas(const Case& test, Gemm gemm, Gemv gemv, const T* a, const T* 
   }
 }
 
-/// Each library's idle threads spin for a while after its last call, and would slow the other down.
-void let_threads_settle(bool next_is_ebb) {
-  static bool last_was_ebb = true;
-  if (std::exchange(last_was_ebb, next_is_ebb) != next_is_ebb)
-    std::this_thread::sleep_for(std::chrono::milliseconds(next_is_ebb ? 150 : 20));
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
 }
 
-void count(benchmark::State& state, double operations) {
-  state.counters["GFLOP"] = benchmark::Counter(operations / 1e9, benchmark::Counter::kIsIterationInvariantRate);
+/// The median seconds of a call, over ten milliseconds of them.
+template <class Call>
+double time_calls(const Call& call) {
+  using Clock = std::chrono::steady_clock;
+  std::vector<double> times;
+  for (const Clock::time_point first = Clock::now(); Clock::now() - first < 10ms;) {
+    const Clock::time_point start = Clock::now();
+    call();
+    times.push_back(std::chrono::duration<double>(Clock::now() - start).count());
+  }
+  return median(times);
 }
 
-void time_case(benchmark::State& state, const Case& test, bool with_ebb) {
+/// The better of two, since a core that has just woken is slow.
+double peak_of_two() { return std::max(measure_fma_peak(get_num_threads()), measure_fma_peak(get_num_threads())); }
+
+void compare(benchmark::State& state, const Case& test) {
   const auto [m, n, k] = test.size;
+  const double gflop = 2e-9 * m * n * k;
   const Tensor a = test.matrix(m, k, test.a_transposed);
   const Tensor b = test.matrix(k, n, test.b_transposed);
-  const Tensor c = empty({m, n}, {test.dtype});
-  const std::array<void*, 3> data{a.data_ptr(), b.data_ptr(), c.data_ptr()};
-  const auto openblas = [&]<class T>(T, auto gemm, auto gemv) {
-    call_openblas(test, gemm, gemv, static_cast<T*>(data[0]), static_cast<T*>(data[1]), static_cast<T*>(data[2]));
+  const Tensor c = zeros({m, n}, {test.dtype});
+  const auto time_openblas = [&]<class T>(T, auto gemm, auto gemv) {
+    const std::array data{static_cast<T*>(a.data_ptr()), static_cast<T*>(b.data_ptr()), static_cast<T*>(c.data_ptr())};
+    return time_calls([&] { call_openblas(test, gemm, gemv, data[0], data[1], data[2]); });
   };
-  let_threads_settle(with_ebb);
-  for ([[maybe_unused]] auto iteration : state) {
-    if (with_ebb) {
-      matmul(a, b);
-    } else if (test.dtype == DType::f32) {
-      openblas(0.F, cblas_sgemm, cblas_sgemv);
-    } else {
-      openblas(0.0, cblas_dgemm, cblas_dgemv);
-    }
+
+  std::map<std::string, std::vector<double>> rounds;
+  for ([[maybe_unused]] auto round : state) {
+    // Each library's idle threads spin for a while after its last call, and would slow the other down.
+    std::this_thread::sleep_for(20ms);
+    const bool is_f32 = test.dtype == DType::f32;
+    const double openblas =
+        is_f32 ? time_openblas(0.F, cblas_sgemm, cblas_sgemv) : time_openblas(0.0, cblas_dgemm, cblas_dgemv);
+    std::this_thread::sleep_for(120ms);
+    const double peak_before = peak_of_two();
+    const double ebb = time_calls([&] { matmul(a, b); });
+    const double peak = std::max(peak_before, peak_of_two()) / (is_f32 ? 1 : 2);
+    state.SetIterationTime(ebb);
+    rounds["ebb"].push_back(gflop / ebb);
+    rounds["openblas"].push_back(gflop / openblas);
+    rounds["peak"].push_back(peak);
+    rounds["ratio"].push_back(openblas / ebb);
+    rounds["share_of_peak"].push_back(gflop / ebb / peak);
   }
-  if (!with_ebb && !allclose(matmul(a, b), c, {.rtol = 1e-4})) state.SkipWithError("the two results differ");
-  count(state, 2.0 * m * n * k);
+  for (const auto& [name, values] : rounds) state.counters[name] = median(values);
+  if (!allclose(matmul(a, b), c, {.rtol = 1e-4})) state.SkipWithError("the two results differ");
 }
 
-void time_peak(benchmark::State& state) {
-  let_threads_settle(true);
-  double operations = 0;
-  for ([[maybe_unused]] auto iteration : state) operations = run_fmas(get_num_threads());
-  count(state, operations);
+void register_cases(DType dtype, std::span<const Size> sizes) {
+  for (const Size size : sizes) {
+    for (int transposes = 0; transposes < 4; ++transposes) {
+      const Case test{dtype, size, transposes >= 2, transposes % 2 == 1};
+      benchmark::RegisterBenchmark(test.name().c_str(), compare, test)->UseManualTime()->Iterations(kRounds);
+    }
+  }
 }
-
-class SummarizingReporter : public benchmark::ConsoleReporter {
- public:
-  SummarizingReporter() : ConsoleReporter(OO_Tabular) {}
-
-  void ReportRuns(const std::vector<Run>& runs) override {
-    ConsoleReporter::ReportRuns(runs);
-    for (const Run& run : runs) {
-      if (run.run_type != Run::RT_Iteration || !run.counters.contains("GFLOP")) continue;
-      double& best = best_[run.run_name.function_name];
-      best = std::max(best, run.counters.at("GFLOP").value);
-    }
-  }
-
-  /// `cases` come in fours, one for each pair of transposes.
-  void print_summary(const std::vector<Case>& cases) {
-    std::cout << std::fixed << std::setprecision(0) << "\nEbb runs " << get_instruction_set() << " and OpenBLAS "
-              << openblas_get_corename() << " kernels, on " << get_num_threads() << " threads. The f32 FMA peak is "
-              << best_["peak"]
-              << " GFLOP/s.\n\n| GFLOP/s, Ebb / OpenBLAS | NN | NT | TN | TT |\n|---|---|---|---|---|\n";
-    for (size_t first = 0; first < cases.size(); first += 4) {
-      if (!best_.contains(cases[first].name() + "/ebb")) continue;
-      std::cout << "| " << cases[first].shape_name();
-      for (const Case& test : std::span(cases).subspan(first, 4)) {
-        std::cout << " | " << best_[test.name() + "/ebb"] << " / " << best_[test.name() + "/openblas"];
-      }
-      std::cout << " |\n";
-    }
-  }
-
- private:
-  std::map<std::string, double> best_;
-};
 
 }  // namespace
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   benchmark::Initialize(&argc, argv);
   if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 1;
   openblas_set_num_threads(get_num_threads());
-
-  std::vector<Case> cases;
+  benchmark::AddCustomContext("Threads", std::to_string(get_num_threads()));
+  benchmark::AddCustomContext("Ebb's kernels", get_instruction_set());
+  benchmark::AddCustomContext("OpenBLAS's kernels", openblas_get_corename());
+  benchmark::AddCustomContext("Counters", "medians over the rounds; ebb, openblas and peak are GFLOP/s");
   for (const DType dtype : {DType::f32, DType::f64}) {
-    for (const Size size : kSizes) {
-      for (int transposes = 0; transposes < 4; ++transposes)
-        cases.push_back({dtype, size, transposes >= 2, transposes % 2 == 1});
-    }
+    register_cases(dtype, kSmall);
+    register_cases(dtype, kSkinny);
+    register_cases(dtype, kLarge);
   }
-  benchmark::RegisterBenchmark("peak", time_peak)->UseRealTime();
-  for (const Case& test : cases) {
-    benchmark::RegisterBenchmark((test.name() + "/ebb").c_str(), time_case, test, true)->UseRealTime();
-    benchmark::RegisterBenchmark((test.name() + "/openblas").c_str(), time_case, test, false)->UseRealTime();
-  }
-  SummarizingReporter reporter;
-  benchmark::RunSpecifiedBenchmarks(&reporter);
-  reporter.print_summary(cases);
+  benchmark::RunSpecifiedBenchmarks();
+} catch (const std::exception& error) {
+  std::cerr << "error: " << error.what() << '\n';
+  return 1;
 }

@@ -46,6 +46,20 @@ datasets::TrainAndTest read_data(const Settings& settings) {
   return data;
 }
 
+void load_weights(nn::Module& model, const Settings& settings) {
+  const std::map<std::string, Tensor> weights = load_safetensors(settings.load);
+  try {
+    model.load_state_dict(weights);
+  } catch (const Error& error) {
+    throw Error(settings.load + " does not fit --model " + settings.model + ": " + error.what());
+  }
+}
+
+Tensor checked(const Tensor& values) {
+  if (std::isfinite(sum(values.detach()).item<double>())) return values;
+  throw Error("the model's outputs are not finite, so nothing was saved; train with a smaller --lr");
+}
+
 template <class Model>
 void train(Model& model, const datasets::TensorDataset& data, const Settings& settings) {
   model.train();
@@ -58,10 +72,7 @@ void train(Model& model, const datasets::TensorDataset& data, const Settings& se
       const Tensor loss = nn::cross_entropy(model(x), y);
       loss.backward();
       optimizer.step();
-      const auto value = loss.item<double>();
-      if (!std::isfinite(value))
-        throw Error("the loss is " + std::to_string(value) + ", so nothing was saved; try a smaller --lr");
-      progress.advance(x.size(0), value);
+      progress.advance(x.size(0), checked(loss).item<double>());
     }
   }
 }
@@ -72,7 +83,7 @@ double accuracy(Model& model, const datasets::TensorDataset& data) {
   model.eval();
   double correct = 0;
   for (const auto& [x, y] : datasets::Loader(data, {.batch_size = 100})) {
-    const Tensor hits = argmax(model(x), 1) == y;
+    const Tensor hits = argmax(checked(model(x)), 1) == y;
     correct += sum(hits).item<double>();
   }
   return correct / static_cast<double>(data.size());
@@ -83,7 +94,7 @@ void predict(Model& model, const Tensors& pictures, const Settings& settings) {
   const NoGrad no_grad;
   model.eval();
   for (size_t i = 0; i < pictures.size(); ++i) {
-    const Tensor logits = model(pictures[i].unsqueeze(0));
+    const Tensor logits = checked(model(pictures[i].unsqueeze(0)));
     const auto [probability, label] = max(softmax(logits, 1), 1);
     const auto index = static_cast<size_t>(label.item<int64_t>());
     // Weights from a file do not say what they were trained on.
@@ -99,16 +110,17 @@ void run(const Settings& settings) {
   set_num_threads(settings.threads);
   manual_seed(settings.seed);
   Model model;
-  if (!settings.load.empty()) model.load_state_dict(load_safetensors(settings.load));
+  if (!settings.load.empty()) load_weights(model, settings);
   // A bad picture should not wait until after the training to show.
   Tensors pictures;
   for (const std::string& path : settings.pictures)
     pictures.push_back(examples::load_grey_image(path, kSide, settings.invert));
 
-  std::optional<datasets::TrainAndTest> data;
+  std::optional<double> score;
   if (!settings.only_predicts) {
-    data = read_data(settings);
-    train(model, data->train, settings);
+    const datasets::TrainAndTest data = read_data(settings);
+    train(model, data.train, settings);
+    score = accuracy(model, data.test);
   }
   if (!settings.save.empty()) {
     save_safetensors(settings.save, model.state_dict());
@@ -116,7 +128,7 @@ void run(const Settings& settings) {
   }
   std::cout << std::fixed << std::setprecision(2);
   predict(model, pictures, settings);
-  if (data) std::cout << "test accuracy: " << 100 * accuracy(model, data->test) << "%\n";
+  if (score) std::cout << "test accuracy: " << 100 * *score << "%\n";
 }
 
 std::string check_can_be_saved(const std::string& path) {

@@ -8,9 +8,17 @@
 #include <sstream>
 
 namespace examples {
+namespace {
+
+bool can_redraw() {
+  const char* terminal = std::getenv("TERM");  // NOLINT(concurrency-mt-unsafe): nothing here changes the environment
+  return isatty(STDOUT_FILENO) != 0 && (terminal == nullptr || std::string_view(terminal) != "dumb");
+}
+
+}  // namespace
 
 Progress::Progress(std::string label, int64_t total_images)
-    : label_(std::move(label)), total_(total_images), on_terminal_(isatty(STDOUT_FILENO) != 0) {}
+    : label_(std::move(label)), total_(total_images), on_terminal_(can_redraw()) {}
 
 void Progress::advance(int64_t images, double loss) {
   constexpr int64_t kBarWidth = 16;
@@ -26,8 +34,9 @@ void Progress::advance(int64_t images, double loss) {
     last_drawn_ = now;
     std::string bar(static_cast<size_t>(kBarWidth * done_ / total_), '#');
     bar.resize(kBarWidth, '.');
-    std::cout << '\r' << label_ << " [" << bar << ']' << figures(now) << "\x1b[K" << (done_ == total_ ? "\n" : "")
-              << std::flush;
+    // Wrapping is off while the line is drawn, so that a narrow terminal cuts it short and does not scroll.
+    std::cout << "\r\x1b[K\x1b[?7l" << label_ << " [" << bar << ']' << figures(now) << "\x1b[?7h"
+              << (done_ == total_ ? "\n" : "") << std::flush;
   }
 }
 

@@ -20,7 +20,7 @@ Tensor initial_weight(int64_t in_channels, int64_t out_channels, Size2d kernel_s
         " output channels must be positive multiples of groups, ", groups);
   const Shape shape{out_channels, in_channels / groups, kernel_size.height, kernel_size.width};
   check_shape("Conv2d", shape);
-  return in_order(default_init(shape, fan_in_of(shape)), filter_order());
+  return default_init(shape, fan_in_of(shape));
 }
 
 }  // namespace

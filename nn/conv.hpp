@@ -30,7 +30,6 @@ class Conv2d : public Module {
 
   Tensor operator()(const Tensor& x) const { return conv2d(x, weight, bias, options_); }
 
-  /// It has PyTorch's shape, and the strides that the kernel reads fastest.
   const Tensor& weight;
   const Tensor& bias;
 

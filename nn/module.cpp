@@ -30,7 +30,8 @@ std::map<std::string, Tensor> Module::state_dict() const {
   return state;
 }
 
-IncompatibleKeys Module::load_state_dict(const std::map<std::string, Tensor>& state, const LoadOptions& options) {
+IncompatibleKeys Module::load_state_dict(const std::map<std::string, Tensor>& state,
+                                         const LoadStateDictOptions& options) {
   const std::map<std::string, Tensor> own = state_dict();
   IncompatibleKeys keys;
   std::string problems;
@@ -84,15 +85,18 @@ void Module::zero_grad() {
   for (const Tensor& parameter : parameters()) parameter.set_grad({});
 }
 
-Tensor& Module::add_parameter(const std::string& name, const Tensor& values) {
+const Tensor& Module::add_parameter(const std::string& name, const Tensor& values) {
   check_name(name);
-  const bool is_ready = !values.defined() || (values.requires_grad() && values.is_leaf());
-  return entries_.emplace_back(Entry{name, is_ready ? values : variable(values), Kind::parameter}).tensor;
+  check(!values.defined() || values.is_leaf(), "add_parameter", "\"", name,
+        "\" was computed from a variable; to share weights, add the variable itself and compute in operator()");
+  return entries_.emplace_back(Entry{name, values.defined() ? variable(values) : values, Kind::parameter}).tensor;
 }
 
 Tensor& Module::add_buffer(const std::string& name, const Tensor& values) {
   check_name(name);
-  return entries_.emplace_back(Entry{name, values.defined() ? values.detach() : values, Kind::buffer}).tensor;
+  return entries_
+      .emplace_back(Entry{name, values.defined() && values.requires_grad() ? values.detach() : values, Kind::buffer})
+      .tensor;
 }
 
 void Module::check_name(const std::string& name) const {

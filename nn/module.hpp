@@ -11,7 +11,7 @@
 
 namespace ebb::nn {
 
-struct LoadOptions {
+struct LoadStateDictOptions {
   /// If false, missing and unexpected names are returned and not refused.
   bool strict = true;
 };
@@ -48,10 +48,11 @@ class Module {
   /// Every parameter and buffer, detached but sharing its elements: clone() them to keep a snapshot.
   std::map<std::string, Tensor> state_dict() const;
   /// Copies values in, converting dtype and device. On any mismatch it lists them all, and changes nothing.
-  IncompatibleKeys load_state_dict(const std::map<std::string, Tensor>& state, const LoadOptions& options = {});
+  IncompatibleKeys load_state_dict(const std::map<std::string, Tensor>& state,
+                                   const LoadStateDictOptions& options = {});
 
   /// Sets the mode here and in every submodule. A module starts in training mode.
-  void train(bool mode = true);
+  virtual void train(bool mode = true);
   void eval() { train(false); }
   bool is_training() const { return training_; }
 
@@ -70,7 +71,7 @@ class Module {
   }
 
   /// A tensor to train: `values` becomes a variable, unless it is one. An undefined tensor stands for an absent one.
-  Tensor& add_parameter(const std::string& name, const Tensor& values);
+  const Tensor& add_parameter(const std::string& name, const Tensor& values);
   /// State that is saved and moved but not trained.
   Tensor& add_buffer(const std::string& name, const Tensor& values);
 

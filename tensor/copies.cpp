@@ -55,6 +55,8 @@ Tensor Tensor::contiguous() const { return in_order(*this, row_major_order(dim()
 Tensor Tensor::clone() const { return copy_as(*this, array(*this).order(), dtype()); }
 
 const Tensor& Tensor::copy_(const Tensor& source) const {
+  check(defined() && source.defined(), "copy",
+        "a tensor is undefined; to clear or replace a gradient, call set_grad()");
   check(broadcasts_to(source.shape(), shape()), "copy", "cannot write shape ", source.shape(), " into ", shape());
   dispatch(Copy{}, {safe_from_writes(source.to(device()), *this)}, {*this}, Write::in_place);
   return *this;
@@ -64,6 +66,15 @@ const Tensor& Tensor::fill_(Scalar value) const {
   check(fits_in(value, dtype()), "fill", value.real(), " does not fit in ", dtype());
   dispatch(Fill{value}, {}, {*this}, Write::in_place);
   return *this;
+}
+
+void Tensor::read_item(void* destination, DType dtype) const {
+  check(numel() == 1, "item", "expected one element, got shape ", shape());
+  if (!is_floating_point(dtype) && promote_types(this->dtype(), dtype) != dtype) {
+    const Scalar value = is_floating_point(this->dtype()) ? Scalar(item<double>()) : Scalar(item<int64_t>());
+    check(fits_in(value, dtype), "item", value.real(), " does not fit in ", dtype);
+  }
+  read_into(destination, dtype);
 }
 
 void Tensor::read_into(void* destination, DType dtype) const {

@@ -13,6 +13,7 @@ Tensor cat(const Tensors& tensors, int64_t dim) {
   Tensors parts;
   DType dtype = DType::boolean;
   for (const Tensor& tensor : tensors) {
+    check_defined("cat", tensor);
     if (tensor.shape() != Shape{0}) parts.push_back(tensor);
     dtype = promote_types(dtype, tensor.dtype());
   }

@@ -73,6 +73,9 @@ Tensor matmul(const Tensor& input, const Tensor& other) {
   }
   if (other.dim() == 1) return matmul(input, other.unsqueeze(1)).squeeze(-1);
   if (input.dim() == 1) return matmul(input.unsqueeze(0), other).squeeze(-2);
+  if (input.dim() == 2 && other.dim() > 2 && is_recorded({input})) {
+    return matmul(other.transpose(-2, -1), input.transpose(0, 1)).transpose(-2, -1).contiguous();  // to fold as below
+  }
   if (other.dim() > 2 || input.dim() == 2) return gemm({}, input, other);
   // A batch times one matrix is one tall product, which spares that matrix's gradient a sum over the batch.
   Shape shape = input.shape();

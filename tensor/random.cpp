@@ -1,5 +1,5 @@
 #include <ebb/tensor/detail/dispatch.hpp>
-#include <ebb/tensor/detail/element.hpp>
+#include <ebb/tensor/detail/philox.hpp>
 #include <ebb/tensor/random.hpp>
 #include <mutex>
 
@@ -32,6 +32,17 @@ Tensor draw_reals(std::string_view op, Distribution distribution, const Shape& s
   return draw({distribution}, shape, dtype, options.device);
 }
 
+/// Whether `dtype` holds every whole number from `first` to `last`.
+bool holds_exactly(DType dtype, int64_t first, int64_t last) {
+  return visit_dtype(dtype, [&]<class T>(T) {
+    if constexpr (std::integral<T>) {
+      return first >= int64_t{std::numeric_limits<T>::min()} && last <= int64_t{std::numeric_limits<T>::max()};
+    } else {
+      return first >= -(int64_t{1} << kDigits<T>) && last <= int64_t{1} << kDigits<T>;
+    }
+  });
+}
+
 }  // namespace
 
 void manual_seed(uint64_t seed) {
@@ -50,15 +61,14 @@ Tensor randn(const Shape& shape, const TensorOptions& options) {
 Tensor randint(int64_t low, int64_t high, const Shape& shape, const TensorOptions& options) {
   const DType dtype = options.dtype.value_or(DType::i64);
   check(low < high, "randint", "the range [", low, ", ", high, ") is empty");
-  const bool fits = dtype == DType::boolean ? low >= 0 && high <= 2 : fits_in(low, dtype) && fits_in(high - 1, dtype);
-  check(fits, "randint", "the range [", low, ", ", high, ") does not fit in ", dtype);
+  check(holds_exactly(dtype, low, high - 1), "randint", "the range [", low, ", ", high, ") does not fit in ", dtype);
   return draw({Distribution::integer, low, high}, shape, DType::i64, options.device).to(dtype);
 }
 
 Tensor randperm(int64_t n, const TensorOptions& options) {
   const DType dtype = options.dtype.value_or(DType::i64);
   check(n >= 0, "randperm", "n must not be negative, got ", n);
-  check(n == 0 || fits_in(n - 1, dtype), "randperm", n - 1, " does not fit in ", dtype);
+  check(n == 0 || holds_exactly(dtype, 0, n - 1), "randperm", n - 1, " does not fit in ", dtype);
   // Fisher-Yates from the inside out: each draw is read just before its slot joins the permutation.
   const Tensor result = randint(0, std::numeric_limits<int64_t>::max(), {n});
   int64_t* values = result.data<int64_t>().data();

@@ -34,6 +34,9 @@ Tensor min(const Tensor& input);
 /// The first extreme along one dimension, which takes the whole gradient.
 ValuesAndIndices max(const Tensor& input, int64_t dim, const ReduceOptions& options = {});
 ValuesAndIndices min(const Tensor& input, int64_t dim, const ReduceOptions& options = {});
+/// These would pass for a dimension, and not clamp.
+void max(const Tensor& input, std::floating_point auto bound) = delete;
+void min(const Tensor& input, std::floating_point auto bound) = delete;
 
 /// Whether the shapes and all elements are equal.
 bool equal(const Tensor& input, const Tensor& other);

@@ -17,6 +17,7 @@ static_assert(std::endian::native == std::endian::little, "the elements are read
 
 constexpr int64_t kLengthBytes = 8;
 constexpr int64_t kMaxHeaderBytes = 100'000'000;
+constexpr uint32_t kZipSignature = 0x04034b50;
 constexpr std::string_view kMetadataKey = "__metadata__";
 /// In the order of DType.
 constexpr std::array<std::string_view, 8> kDTypeNames{"BOOL", "U8", "I32", "I64", "F16", "BF16", "F32", "F64"};
@@ -60,6 +61,9 @@ Entry parse_entry(const std::string& file_context, const std::string& name, cons
 std::vector<Entry> read_header(const std::string& context, InputFile& file) {
   uint64_t length = 0;
   file.read(&length, kLengthBytes);
+  check(static_cast<uint32_t>(length) != kZipSignature || length <= kMaxHeaderBytes, context,
+        "this is a zip archive, as torch.save writes; in Python, convert it with "
+        "safetensors.torch.save_file(torch.load(path), new_path)");
   check(length <= kMaxHeaderBytes, context, "not a safetensors file: its header would take ", length,
         " bytes, and the limit is ", kMaxHeaderBytes);
   const int64_t data_bytes = file.size() - kLengthBytes - static_cast<int64_t>(length);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <concepts>
 #include <cstdint>
 #include <initializer_list>
 #include <span>
@@ -64,7 +65,9 @@ using Strides = IntList;
 struct Dims : IntList {
   using IntList::IntList;
   Dims() = default;
-  Dims(int64_t dim) : IntList{dim} {}
+  template <std::integral T>
+    requires(!std::same_as<T, bool>)
+  Dims(T dim) : IntList{static_cast<int64_t>(dim)} {}
 };
 
 /// A size or step over an image: one number for both axes, or `{height, width}`.

@@ -41,8 +41,6 @@ void* Tensor::contiguous_data(DType dtype) const {
   return data_ptr();
 }
 
-void Tensor::check_one_element() const { check(numel() == 1, "item", "expected one element, got shape ", shape()); }
-
 bool Tensor::requires_grad() const { return impl(*this).grad_slot != nullptr; }
 
 bool Tensor::is_leaf() const { return !requires_grad() || impl(*this).grad_slot->is_leaf(); }

@@ -75,6 +75,7 @@ class Tensor {
   /// Position `index` of `dim`, without that dimension.
   Tensor select(int64_t dim, int64_t index) const;
   Tensor operator[](int64_t index) const { return select(0, index); }
+  Tensor operator[](std::floating_point auto index) const = delete;
 
   // Conversions: all but clone() return this tensor where there is nothing to do.
 
@@ -91,12 +92,11 @@ class Tensor {
 
   // Reads
 
-  /// The only element, converted to T.
+  /// The only element, converted to T, in whose range it must lie.
   template <Element T>
   T item() const {
-    check_one_element();
     T value{};
-    read_into(&value, dtype_of<T>());
+    read_item(&value, dtype_of<T>());
     return value;
   }
 
@@ -140,7 +140,7 @@ class Tensor {
  private:
   friend detail::TensorAccess;
 
-  void check_one_element() const;
+  void read_item(void* destination, DType dtype) const;
   void read_into(void* destination, DType dtype) const;
   void* contiguous_data(DType dtype) const;
 

@@ -37,9 +37,11 @@ Tensor checked_seed(std::string_view op, const Tensor& root, const Tensor& seed)
 
 class BackwardPass {
  public:
-  BackwardPass(std::string_view op, TensorList roots, TensorList seeds, const BackwardOptions& options)
+  /// Nodes older than `oldest` are left out: they cannot lead to a later target.
+  BackwardPass(std::string_view op, TensorList roots, TensorList seeds, const BackwardOptions& options,
+               uint64_t oldest = 0)
       : mode_(options.create_graph), retains_graph_(options.retain_graph.value_or(options.create_graph)) {
-    collect(roots);
+    collect(roots, oldest);
     for (size_t i = 0; i < roots.size(); ++i) add(edge_of(roots[i]), checked_seed(op, roots[i], seeds[i]));
   }
 
@@ -83,10 +85,12 @@ class BackwardPass {
     bool runs = false;
   };
 
-  void collect(TensorList roots) {
+  void collect(TensorList roots, uint64_t oldest) {
     std::unordered_set<const Node*> seen;
     const auto visit = [&](const Edge& edge) {
-      if (edge.node && seen.insert(edge.node.get()).second) tasks_.push_back({edge.node.get(), edge.node->sequence()});
+      Node* node = edge.node.get();
+      if (node != nullptr && node->sequence() >= oldest && seen.insert(node).second)
+        tasks_.push_back({node, node->sequence()});
     };
     for (const Tensor& root : roots) visit(edge_of(root));
     for (size_t next = 0; next < tasks_.size();) {
@@ -114,7 +118,9 @@ class BackwardPass {
   }
 
   void add(const Edge& edge, Tensor gradient) {
-    Tensor& total = gradients_of(*find(edge))[edge.output];
+    const Task* task = find(edge);
+    if (task == nullptr) return;
+    Tensor& total = gradients_of(*task)[edge.output];
     if (!total.defined()) {
       total = std::move(gradient);
     } else if (is_disposable(total)) {
@@ -159,7 +165,9 @@ void accumulate_gradients(TensorList roots, TensorList seeds, const BackwardOpti
 }
 
 Tensors compute_gradients(TensorList roots, TensorList seeds, TensorList targets, const BackwardOptions& options) {
-  BackwardPass pass("grad", roots, seeds, options);
+  uint64_t oldest = UINT64_MAX;
+  for (const Tensor& target : targets) oldest = std::min(oldest, edge_of(target).node->sequence());
+  BackwardPass pass("grad", roots, seeds, options, oldest);
   for (const Tensor& target : targets) pass.target(edge_of(target));
   pass.run();
   Tensors gradients;

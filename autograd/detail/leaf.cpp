@@ -16,7 +16,7 @@ void Leaf::accumulate(Tensor gradient) {
   if (!total.defined()) {
     total =
         is_disposable(gradient) ? in_order(gradient, values.order()) : copy_as(gradient, values.order(), values.dtype);
-  } else if (is_grad_enabled()) {
+  } else if (is_grad_enabled() || is_expanded(total.shape(), total.strides())) {
     total = total + gradient;
   } else {
     total += gradient;

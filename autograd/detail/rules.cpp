@@ -58,7 +58,8 @@ Tensor rule(const Reduce& reduce, PrimitiveNode& node, const Tensor& g, size_t /
   if (reduce.op == ReduceOp::mean) return (g / count).reshape(kept).expand(shape);
   const Tensor x = node.input(0);
   const Tensor is_extreme = (x == node.output().reshape(kept)) + (x != x);  // NOLINT(misc-redundant-expression): NaN
-  return is_extreme * (g.reshape(kept) / sum(is_extreme, dims, {.keepdim = true}));
+  const Tensor ties = sum(is_extreme, dims, {.keepdim = true});
+  return where(is_extreme, (g.reshape(kept).to(promote_types(g.dtype(), DType::f32)) / ties).to(g.dtype()), 0);
 }
 
 Tensor rule(const Softmax& softmax, PrimitiveNode& node, const Tensor& g, size_t /*i*/) {

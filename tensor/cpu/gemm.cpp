@@ -51,7 +51,7 @@ void gemm_as(const Gemm& gemm, const Operands& operands, Workspace& workspace) {
   // An empty sum is that of one product of zeros, which leaves the addend and the epilogue to the usual path.
   static T zero = 0;
   static const Array zeros{reinterpret_cast<std::byte*>(&zero), dtype_of<T>()};
-  const bool is_empty = operands.in[0]->shape[-1] == 0;
+  const bool is_empty = operands.in[0]->shape[-1] == 0 || gemm.alpha.real() == 0;  // as in BLAS, that reads no factor
   const int64_t m = result.shape[-2];
   const int64_t n = result.shape[-1];
   const int64_t k = is_empty ? 1 : operands.in[0]->shape[-1];

@@ -21,18 +21,31 @@ void visit_index(DType dtype, const F& f) {
   dtype == DType::i32 ? f(int32_t{}) : f(int64_t{});
 }
 
+/// Turns an index into an offset along one dimension of the table.
+class Axis {
+ public:
+  Axis(std::string_view op, const Array& table, int64_t dim)
+      : op_(op), table_(table), dim_(dim), size_(table.shape[dim]), stride_(table.strides[dim]) {}
+
+  int64_t offset(int64_t position) const {
+    if (static_cast<uint64_t>(position) >= static_cast<uint64_t>(size_)) {
+      fail(op_, "index ", int64_t{position}, " is out of range for dimension ", dim_, " of shape ", table_.shape);
+    }
+    return position * stride_;
+  }
+
+ private:
+  std::string_view op_;
+  const Array& table_;
+  int64_t dim_, size_, stride_;
+};
+
 template <class T, class Index>
 void gather_as(const Gather& gather, const Array& source, const Array& index, const Array& result) {
   const Loop loop = index_loop(result, index, source, gather.dim, result.order());
   const Offsets step = loop.strides(0);
-  const int64_t size = source.shape[gather.dim];
-  const int64_t stride = source.strides[gather.dim];
+  const Axis axis(gather.name, source, gather.dim);
   const bool picks_rows = step[kIndex] == 0 && step[kTable] == 1 && step[kPicked] == 1;
-  const auto offset_of = [&](int64_t position) {
-    check(position >= 0 && position < size, gather.name, "index ", position, " is out of range for dimension ",
-          gather.dim, " of shape ", source.shape);
-    return position * stride;
-  };
 
   parallel_for(loop.count(), threads_for(loop.count() * (picks_rows ? 1 : 8) / 4, loop.count()), [&](Range range, int) {
     loop.for_each_run(range, [&](const Offsets& at, int64_t count) {
@@ -40,25 +53,25 @@ void gather_as(const Gather& gather, const Array& source, const Array& index, co
       const T* from = source.as<T>() + at[kTable];
       T* to = result.as<T>() + at[kPicked];
       if (picks_rows) {
-        std::copy_n(from + offset_of(*positions), count, to);
+        std::copy_n(from + axis.offset(*positions), count, to);
         return;
       }
       for (int64_t i = 0; i < count; ++i) {
-        to[i * step[kPicked]] = from[i * step[kTable] + offset_of(positions[i * step[kIndex]])];
+        to[i * step[kPicked]] = from[i * step[kTable] + axis.offset(positions[i * step[kIndex]])];
       }
     });
   });
 }
 
 template <class T, class Index>
-void add_run(const T* from, const Index* positions, T* to, int64_t stride, Offsets step, int64_t count) {
+void add_run(const T* from, const Index* positions, T* to, const Axis& axis, Offsets step, int64_t count) {
   if (step[kIndex] == 0 && step[kTable] == 1 && step[kPicked] == 1) {
-    T* row = to + *positions * stride;
+    T* row = to + axis.offset(*positions);
     for (int64_t i = 0; i < count; ++i) row[i] += from[i];
     return;
   }
   for (int64_t i = 0; i < count; ++i) {
-    to[i * step[kTable] + positions[i * step[kIndex]] * stride] += from[i * step[kPicked]];
+    to[i * step[kTable] + axis.offset(positions[i * step[kIndex]])] += from[i * step[kPicked]];
   }
 }
 
@@ -72,7 +85,7 @@ void scatter_as(int64_t dim, const Array& source, const Array& index, const Arra
   const int64_t slabs = has_slabs ? result.shape[outer] : 1;
   const int64_t filled_slabs = has_slabs ? index.shape[outer] : 1;
   const int64_t slab_size = result.numel() / slabs;
-  const int64_t stride = result.strides[dim];
+  const Axis axis(Scatter::name, result, dim);
   const Loop loop = index_loop(source, index, result, dim, order);
 
   parallel_for(slabs, threads_for(result.numel() / 4 + 2 * index.numel(), slabs), [&](Range range, int) {
@@ -83,7 +96,7 @@ void scatter_as(int64_t dim, const Array& source, const Array& index, const Arra
       const T* from = source.as<T>() + slab * source.strides[outer];
       const Index* positions = index.as<Index>() + slab * index.strides[outer];
       loop.for_each_run({0, loop.count()}, [&](const Offsets& at, int64_t count) {
-        add_run(from + at[kPicked], positions + at[kIndex], to + at[kTable], stride, loop.strides(0), count);
+        add_run(from + at[kPicked], positions + at[kIndex], to + at[kTable], axis, loop.strides(0), count);
       });
     }
   });

@@ -19,6 +19,7 @@ Grid grid_for(int threads, int64_t items, int64_t rows, int64_t columns, int64_t
   constexpr int64_t kReadA = 4;  // an element read costs as much as this many multiplications
   constexpr int64_t kReadB = 12;
   Grid best;
+  if (threads == 1) return best;
   int64_t least = std::numeric_limits<int64_t>::max();
   const int64_t row_steps = ceil_div(rows, Piece::kRowStep);
   for (int64_t panel_shares = 1; panel_shares <= std::min<int64_t>(threads, panels); ++panel_shares) {
@@ -35,42 +36,51 @@ Grid grid_for(int threads, int64_t items, int64_t rows, int64_t columns, int64_t
   return best;
 }
 
+Range rows_of(Range steps, int64_t rows) {
+  return {steps.begin * Piece::kRowStep, std::min(steps.end * Piece::kRowStep, rows)};
+}
+
+/// Block by block: each thread packs the block of B once, and can then take any rows that are left.
+template <class T>
+void share_rows(const Product<T>& product, const TileMultiplier<T>& multiplier, int threads, Workspace& workspace) {
+  constexpr int64_t kSmallestRange = 3;  // in steps: whole tiles of 4 rows and of 6
+  const int64_t scratch_size = multiplier.scratch_size();
+  auto* scratch = workspace.reserve<std::byte>(threads * scratch_size);
+  auto* has_packed = workspace.reserve<bool>(threads);
+  multiplier.for_each_block({0, multiplier.panels()}, {0, product.depth()}, [&](Range panels, Range depth) {
+    std::fill_n(has_packed, threads, false);
+    balanced_for(ceil_div(product.rows(), Piece::kRowStep), threads, kSmallestRange, [&](Range steps, int thread) {
+      const Piece piece{{}, rows_of(steps, product.rows()), panels, {0, product.depth()}};
+      multiplier.run_block(piece, depth, scratch + thread * scratch_size, std::exchange(has_packed[thread], true));
+    });
+  });
+}
+
 /// With `parts` above 1, part i of the depth goes to batch item i.
 template <class Multiplier, class T>
 void share_out(const Product<T>& product, int64_t parts, Workspace& workspace) {
+  constexpr int64_t kRowsWorthPacking = 200;
   const Multiplier multiplier(product);
   const int64_t items = product.batch.count();
-  const int64_t row_steps = ceil_div(product.rows(), Piece::kRowStep);
+  const int64_t rows = product.rows();
+  const int64_t row_steps = ceil_div(rows, Piece::kRowStep);
   const int threads = threads_for(multiplier.cycles() * items / parts, items * row_steps * multiplier.panels());
-  const Grid grid = grid_for(threads, items, product.rows(), product.columns, multiplier.panels());
+  const Grid grid = grid_for(threads, items, rows, product.columns, multiplier.panels());
+  if constexpr (std::same_as<Multiplier, TileMultiplier<T>>) {
+    if (threads > 1 && items == 1 && (grid.panel_shares == 1 || rows >= threads * kRowsWorthPacking)) {
+      share_rows(product, multiplier, threads, workspace);
+      return;
+    }
+  }
+
   const int64_t shares = grid.row_shares * grid.panel_shares;
   const int64_t scratch_size = multiplier.scratch_size();
   auto* scratch = workspace.reserve<std::byte>(threads * scratch_size);
-  const auto rows_of = [&](Range steps) {
-    return Range{steps.begin * Piece::kRowStep, std::min(steps.end * Piece::kRowStep, product.rows())};
-  };
-
-  if (threads > 1 && items == 1 && grid.panel_shares == 1 && multiplier.is_one_block()) {
-    // Each thread packs B once, and can then take any rows.
-    constexpr int64_t kSmallestRange = 3;  // in steps: whole tiles of 4 rows and of 6
-    auto* has_packed = workspace.reserve<bool>(threads);
-    std::fill_n(has_packed, threads, false);
-    balanced_for(row_steps, threads, kSmallestRange, [&](Range steps, int thread) {
-      multiplier.run({.offsets = {},
-                      .rows = rows_of(steps),
-                      .panels = {0, multiplier.panels()},
-                      .depth = {0, product.depth()},
-                      .b_is_packed = std::exchange(has_packed[thread], true)},
-                     scratch + thread * scratch_size);
-    });
-    return;
-  }
   balanced_for(items * shares, threads, 1, [&](Range tasks, int thread) {
     for (int64_t task = tasks.begin; task < tasks.end; ++task) {
       const int64_t item = task / shares;
-      const Range steps = share_of(row_steps, grid.row_shares, task % shares / grid.panel_shares);
       multiplier.run({.offsets = product.batch.at(item),
-                      .rows = rows_of(steps),
+                      .rows = rows_of(share_of(row_steps, grid.row_shares, task % shares / grid.panel_shares), rows),
                       .panels = share_of(multiplier.panels(), grid.panel_shares, task % grid.panel_shares),
                       .depth = share_of(product.depth(), parts, item % parts)},
                      scratch + thread * scratch_size);

@@ -44,7 +44,6 @@ struct Piece {
   Range rows;       // from a multiple of kRowStep
   Range panels;     // of columns, as the multiplier cuts them
   Range depth;
-  bool b_is_packed = false;  // by the last piece that used the scratch memory
 
   static constexpr int64_t kRowStep = 4;
 };

@@ -26,11 +26,10 @@ constexpr auto kRowsOf = [] {
 
 }  // namespace
 
-/// The panels of a piece that share the cache, over one stretch of the depth.
+/// One stretch of a piece's depth, with its scratch memory.
 template <class T>
 struct TileMultiplier<T>::Block {
   const Piece& piece;
-  Range panels;
   Range depth;
   const int64_t* a_depth;
   T* packed_a;
@@ -106,12 +105,12 @@ void TileMultiplier<T>::pack_b(const Block& block) const {
   const Product<T>& p = product_;
   const T* b = p.b + block.piece.offsets[kB] + block.depth.begin * p.b_depth_stride;
   const int64_t depth = block.depth.size();
-  const int64_t first_column = columns_of(block.panels.begin).begin;
+  const int64_t first_column = columns_of(block.piece.panels.begin).begin;
   if (p.columns < kernels_.lanes) std::fill_n(block.packed_b, depth * kernels_.lanes, T{0});
   // Contiguous rows are read a few at a time across all the panels, so that the prefetcher can follow.
   const int64_t step = p.b_column_stride == 1 ? 16 : depth;
   for (int64_t k = 0; k < depth; k += step) {
-    for (int64_t panel = block.panels.begin; panel < block.panels.end; ++panel) {
+    for (int64_t panel = block.piece.panels.begin; panel < block.piece.panels.end; ++panel) {
       const Range columns = columns_of(panel);
       const int64_t width = (first_vector(panel + 1) - first_vector(panel)) * kernels_.lanes;
       copy_block_({b + k * p.b_depth_stride + columns.begin * p.b_column_stride, p.b_depth_stride, p.b_column_stride},
@@ -126,7 +125,7 @@ void TileMultiplier<T>::multiply_band(const Block& block, Range rows) const {
   const Product<T>& p = product_;
   const Offsets& offsets = block.piece.offsets;
   const int64_t depth = block.depth.size();
-  const int64_t first_column = columns_of(block.panels.begin).begin;
+  const int64_t first_column = columns_of(block.piece.panels.begin).begin;
   std::array<int64_t, kBandRows> a_rows;
   std::array<int64_t, kBandRows> c_rows;
   p.a_rows.list(rows, a_rows.data());
@@ -148,7 +147,7 @@ void TileMultiplier<T>::multiply_band(const Block& block, Range rows) const {
     strip.a = block.packed_a;
   }
 
-  for (int64_t panel = block.panels.begin; panel < block.panels.end; ++panel) {
+  for (int64_t panel = block.piece.panels.begin; panel < block.piece.panels.end; ++panel) {
     const Range columns = columns_of(panel);
     strip.columns = std::max(columns.size(), kernels_.lanes);
     if (packs_b_) {
@@ -198,33 +197,27 @@ void TileMultiplier<T>::multiply_and_scatter(Strip<T> strip, int64_t columns, Fi
 }
 
 template <class T>
-void TileMultiplier<T>::multiply_block(const Block& block) const {
-  if (packs_b_ && !block.piece.b_is_packed) pack_b(block);
-  const Range rows = block.piece.rows;
-  for (int64_t first = rows.begin; first < rows.end; first += kBandRows) {
-    multiply_band(block, {first, std::min(first + kBandRows, rows.end)});
+void TileMultiplier<T>::run_block(const Piece& piece, Range depth, std::byte* scratch, bool is_packed) const {
+  std::array<int64_t, kMaxBlockDepth> a_depth;
+  if (packs_a_) {
+    std::iota(a_depth.begin(), a_depth.begin() + depth.size(), 0);
+  } else {
+    product_.a_depth.list(depth, a_depth.data());
+  }
+  T* packed_a = reinterpret_cast<T*>(scratch);
+  T* packed_b = packed_a + packed_a_size();
+  const Block block{piece, depth, a_depth.data(), packed_a, packed_b, packed_b + packed_b_size()};
+  if (packs_b_ && !is_packed) pack_b(block);
+  for (int64_t row = piece.rows.begin; row < piece.rows.end; row += kBandRows) {
+    multiply_band(block, {row, std::min(row + kBandRows, piece.rows.end)});
   }
 }
 
 template <class T>
 void TileMultiplier<T>::run(const Piece& piece, std::byte* scratch) const {
-  T* packed_a = reinterpret_cast<T*>(scratch);
-  T* packed_b = packed_a + packed_a_size();
-  std::array<int64_t, kMaxBlockDepth> a_depth;
-  const int64_t blocks = ceil_div(piece.panels.size(), block_panels_);
-  for (int64_t index = 0; index < blocks; ++index) {
-    const Range share = share_of(piece.panels.size(), blocks, index);
-    const Range panels{piece.panels.begin + share.begin, piece.panels.begin + share.end};
-    for (int64_t k = piece.depth.begin; k < piece.depth.end; k += block_depth_) {
-      const Range depth{k, std::min(k + block_depth_, piece.depth.end)};
-      if (packs_a_) {
-        std::iota(a_depth.begin(), a_depth.begin() + depth.size(), 0);
-      } else {
-        product_.a_depth.list(depth, a_depth.data());
-      }
-      multiply_block({piece, panels, depth, a_depth.data(), packed_a, packed_b, packed_b + packed_b_size()});
-    }
-  }
+  for_each_block(piece.panels, piece.depth, [&](Range panels, Range depth) {
+    run_block({piece.offsets, piece.rows, panels, piece.depth}, depth, scratch, false);
+  });
 }
 
 template class TileMultiplier<float>;

@@ -2,6 +2,7 @@
 
 #include <ebb/tensor/cpu/product.hpp>
 #include <ebb/tensor/cpu/simd/blocks.hpp>
+#include <ebb/tensor/detail/layout.hpp>
 
 namespace ebb::detail::cpu {
 
@@ -14,13 +15,26 @@ class TileMultiplier {
   explicit TileMultiplier(const Product<T>& product);
 
   int64_t panels() const { return panels_; }
-  /// Whether all of B is packed at once.
-  bool is_one_block() const { return block_panels_ == panels_ && block_depth_ >= product_.depth(); }
   /// Roughly, for one batch item.
   int64_t cycles() const;
   /// The bytes that run() needs: a whole number of cache lines.
   int64_t scratch_size() const;
   void run(const Piece& piece, std::byte* scratch) const;
+
+  /// Calls `visit(panels, depth)` for each block of B that is packed at a time, in the order of summing.
+  template <class Visit>
+  void for_each_block(Range panels, Range depth, const Visit& visit) const {
+    const int64_t blocks = ceil_div(panels.size(), block_panels_);
+    for (int64_t index = 0; index < blocks; ++index) {
+      const Range share = share_of(panels.size(), blocks, index);
+      for (int64_t k = depth.begin; k < depth.end; k += block_depth_) {
+        visit(Range{panels.begin + share.begin, panels.begin + share.end},
+              Range{k, std::min(k + block_depth_, depth.end)});
+      }
+    }
+  }
+  /// One step of run(), for a piece with the panels of one block. The scratch memory may hold the block already.
+  void run_block(const Piece& piece, Range depth, std::byte* scratch, bool is_packed) const;
 
  private:
   struct Block;
@@ -36,7 +50,6 @@ class TileMultiplier {
   void multiply_band(const Block& block, Range rows) const;
   void multiply_and_scatter(Strip<T> strip, int64_t columns, Finish<T> finish, T* c, const int64_t* c_rows,
                             T* sums) const;
-  void multiply_block(const Block& block) const;
 
   const Product<T>& product_;
   const TileKernels<T>& kernels_;

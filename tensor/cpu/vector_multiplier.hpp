@@ -26,7 +26,6 @@ class VectorMultiplier {
   explicit VectorMultiplier(const Product<T>& product) : product_(product), kernels_(tile_kernels<T>()) {}
 
   static int64_t panels() { return 1; }
-  static bool is_one_block() { return false; }
   int64_t cycles() const { return product_.rows() * product_.depth() * product_.columns * int64_t{sizeof(T)} / 24; }
   int64_t scratch_size() const {
     return round_up(product_.columns * std::min(product_.depth(), kBlock), 64) * int64_t{sizeof(T)};

@@ -27,9 +27,11 @@ Device common_device(const Call& call) {
 void begin_in_place(const Call& call) {
   const std::string_view op = name_of(call.primitive);
   check(!is_recorded(call.outputs), op,
-        "cannot write in place to a tensor that requires a gradient; write under NoGrad, or compute a new tensor");
+        "cannot write in place to a tensor that requires a gradient; compute a new one (a = a + b), or write under "
+        "NoGrad");
   check(!is_recorded(call.inputs), op,
-        "an in-place write would lose its source's gradient; detach() the source, or compute a new tensor");
+        "an in-place write would lose its source's gradient; compute a new tensor (a = a + b), or detach() the "
+        "source if no gradient is wanted");
   for (const Tensor& output : call.outputs) {
     check(!is_expanded(output.shape(), output.strides()), op,
           "cannot write to an expanded tensor, whose positions share elements; clone() it first");

@@ -71,7 +71,7 @@ struct Prepared {
     bool has_constant = false;
     for (size_t i = 0; i < operands.size(); ++i) {
       if (const Tensor& tensor = operands[i].tensor(); tensor.defined()) {
-        tensors[i] = i < conditions(op) ? tensor : tensor.to(primitive.dtype);
+        tensors[i] = i < conditions(op) ? tensor : tensor.to(dtype_for(tensor));
       } else if (std::exchange(has_constant, true)) {
         tensors[i] = full({}, operands[i].number(), {primitive.dtype, device});
       } else {
@@ -82,8 +82,16 @@ struct Prepared {
 
   static size_t conditions(MapOp op) { return op == MapOp::where ? 1 : 0; }
 
+  /// A factor without dimensions, such as a loss scale or a count, may be past the range of a half.
+  DType dtype_for(const Tensor& tensor) const {
+    const bool is_factor = (primitive.op == MapOp::mul || primitive.op == MapOp::div) && tensor.dim() == 0;
+    return is_factor && is_half(primitive.dtype) && tensor.dtype() != primitive.dtype ? DType::f32 : primitive.dtype;
+  }
+
   /// Arithmetic keeps a number's precision, but a comparison meets it as the tensor would store it.
   Scalar constant_for(Scalar number) const {
+    check(primitive.op != MapOp::where || fits_in(number, primitive.dtype), "where", number.real(), " does not fit in ",
+          primitive.dtype);
     if (info(primitive.op).kind != MapKind::predicate || !is_half(primitive.dtype)) return number;
     return visit_dtype(primitive.dtype, [&]<class T>(T) { return convert<double>(scalar_as<T>(number)); });
   }

@@ -57,8 +57,8 @@ struct Random {
   int64_t high = 0;
 };
 
-/// (operands?...) -> (result), broadcasting. The operands have `dtype`, but for where's bool condition, and an
-/// undefined one stands for `constant`. The result may be the first operand itself.
+/// (operands?...) -> (result), broadcasting. An undefined operand stands for `constant`. The others have `dtype`, but
+/// for where's bool condition and a half's f32 factor without dimensions. The result may be the first operand itself.
 struct Map {
   MapOp op;
   DType dtype;
@@ -95,7 +95,6 @@ struct Gather {
 };
 
 /// (source, index) -> (dense result), the transpose of Gather: zeros, then result[i][index[i][j]] += source[i][j].
-/// The index is one that a Gather or a MaxPool has already vouched for.
 struct Scatter {
   static constexpr std::string_view name = "scatter";
   int64_t dim;

@@ -17,6 +17,9 @@ TEST(Backward, GradientsAccumulateUntilCleared) {
   x.set_grad({});
   sum(x).backward();
   EXPECT_MATCHES(x.grad(), ones({2}));
+  x.set_grad(ones({1}).expand({2}));
+  sum(x).backward();
+  EXPECT_MATCHES(x.grad(), full({2}, 2.0));
   EXPECT_REFUSED(x.set_grad(ones({3})), "expected f32[2] on cpu, got f32[3]");
 }
 
@@ -41,6 +44,13 @@ TEST(Backward, RepeatedIndicesAddUp) {
   const Tensor x = variable(zeros({3}));
   gather(x, 0, tensor({2, 0, 2, 2})).backward(tensor({1.F, 10.F, 100.F, 1000.F}));
   EXPECT_MATCHES(x.grad(), tensor({10.F, 0.F, 1101.F}));
+}
+
+TEST(Backward, AnIndexChangedBehindItsBackIsStillChecked) {
+  const Tensor index = tensor({1});
+  const Tensor y = index_select(variable(zeros({3})), 0, index);
+  index.data<int>()[0] = 1 << 30;
+  EXPECT_REFUSED(y.backward(), "out of range");
 }
 
 TEST(Backward, BothOperandsBroadcast) {
@@ -72,6 +82,7 @@ TEST(Backward, KinksFollowPyTorch) {
   EXPECT_MATCHES(
       gradient(zeros({1}), [](const Tensor& x) { return relu(x) + abs(x) + pow(x, 0) + pow(x, zeros({1})); }),
       zeros({1}));
+  EXPECT_MATCHES(gradient(tensor({0.F, -1.F}), [](const Tensor& x) { return sqrt(max(x)); }), tensor({INFINITY, 0.F}));
   EXPECT_MATCHES(gradient(tensor({2.F}), [](const Tensor& x) { return pow(0, x); }), zeros({1}));
   EXPECT_MATCHES(gradient(tensor({120.F, -120.F}), [](const Tensor& x) { return sigmoid(x) + tanh(x); }), zeros({2}));
 }
@@ -134,6 +145,13 @@ TEST(Backward, RefusesWhatItCannotStartFrom) {
   EXPECT_REFUSED(variable(arange(2)), "expected a floating-point tensor, got i64");
 }
 
+TEST(Backward, VariableNeverCutsAGraphInSilence) {
+  const Tensor x = variable(ones({}));
+  variable(x).backward();
+  EXPECT_MATCHES(x.grad(), ones({}));
+  EXPECT_REFUSED(variable(x * 2), "detach() it");
+}
+
 TEST(Backward, CreateGraphGivesHigherDerivativesAndNoCycle) {
   const Tensor x = variable(tensor(2.0));
   pow(x, 4).backward({}, {.create_graph = true});
@@ -167,6 +185,7 @@ TEST(Grad, NamesAnUnusedInput) {
   const Tensor x = variable(tensor(3.F));
   const Tensor unused = variable(tensor(1.F));
   EXPECT_REFUSED(grad(x * 2, {x, unused}), "do not depend on input 1");
+  EXPECT_REFUSED(grad(x, {unused}), "do not depend on input 0");
   EXPECT_FALSE(grad(x * 2, {x, unused}, {.allow_unused = true})[1].defined());
   EXPECT_REFUSED(grad(x * 2, {ones({})}), "input 0 does not require a gradient");
 }

@@ -85,10 +85,19 @@ TEST_F(Examples, MnistNamesBadInput) {
   expect("mnist --data absent", false, "absent: No such file");
   expect("mnist --data data --batch-size 0", false, "--batch-size");
   expect("mnist --data data --save absent/weights", false, "--save");
-  expect("mnist --data data text.png", false, "text.png: cannot read the picture");
+  expect("mnist --data data text.png", false, "text.png: not a picture");
+  for (const auto& [bytes, cause] : {std::pair("P5 28 28 255\n" + std::string(700, 'a'), "truncated"),
+                                     std::pair("P5 0 0 255\n" + std::string(9, 'a'), "must have 1 to"),
+                                     std::pair("P5 28 28 65535\n" + std::string(1568, 'a'), "16-bit")}) {
+    folder.write("bad.pgm", bytes);
+    expect("mnist --data data bad.pgm", false, cause);
+  }
+  expect("mnist --data data --model mlp --lr 1e30 --epochs 1 --batch-size 50 --save weights", false,
+         "nothing was saved");
   expect("mnist --data data --model mlp --lr 1e30 --save weights", false, "nothing was saved");
   expect("mnist --data data --model mlp --epochs 0 --save weights", true, "saved");
-  expect("mnist --data data --model lenet --load weights", false, "conv1.bias is missing");
+  expect("mnist --data data --model lenet --load weights", false,
+         "does not fit --model lenet: load_state_dict: conv1.bias is missing");
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ struct Block : nn::Module {
 };
 
 struct Net : nn::Module {
-  Tensor& scale = add_parameter("scale", ones({3}));
+  const Tensor& scale = add_parameter("scale", ones({3}));
   Block& block = add("block", Block());
   nn::Sequential& head = add("head", nn::Sequential(nn::ReLU(), nn::Linear(3, 1)));
 
@@ -41,11 +41,16 @@ TEST(Module, NamesFollowPyTorch) {
 TEST(Module, ASharedParameterIsTrainedOnceAndSavedTwice) {
   struct Tied : nn::Module {
     nn::Linear& fc = add("fc", nn::Linear(2, 2));
-    Tensor& again = add_parameter("again", fc.weight);
+    const Tensor& again = add_parameter("again", fc.weight);
+    Tensor& count = add_buffer("count", zeros({}));
+    Tensor& same_count = add_buffer("same_count", count);
+    void tie_transposed() { add_parameter("transposed", fc.weight.transpose(0, 1)); }
   };
+  EXPECT_REFUSED(Tied().tie_transposed(), "computed from a variable");
   const Tied tied;
   EXPECT_EQ(tied.parameters().size(), 2);
-  EXPECT_EQ(tied.state_dict().size(), 3);
+  EXPECT_EQ(tied.buffers().size(), 1);
+  EXPECT_EQ(tied.state_dict().size(), 5);
 }
 
 TEST(Module, RefusesBadNames) {
@@ -148,6 +153,23 @@ TEST(Layers, ApplyTheirFunctions) {
   model.append(nn::Sequential(nn::MaxPool2d(2, {.stride = 1}), nn::Flatten({.start_dim = 2}), nn::LogSoftmax(-1)));
   const Tensor features = nn::conv2d(softmax(sigmoid(x), 1), conv.weight, conv.bias, {{1, 2}, 1, 2, 2});
   EXPECT_MATCHES(model(x), log_softmax(nn::max_pool2d(features, 2, {.stride = 1}).flatten(2), -1));
+}
+
+TEST(Layers, WritesThroughAFlattenedWeightReachIt) {
+  const nn::Conv2d conv(2, 3, 2);
+  sum(conv(ones({2, 2, 2}))).backward();
+  const NoGrad no_grad;
+  conv.weight.flatten() = 7;
+  conv.weight.grad().flatten() = 7;
+  EXPECT_MATCHES(conv.weight + conv.weight.grad(), full({3, 2, 2, 2}, 14.0));
+}
+
+TEST(Layers, SequentialGivesItsLayersBack) {
+  const nn::Sequential model(nn::ReLU(), nn::Linear(2, 3));
+  EXPECT_EQ(model.at<nn::Linear>(1).weight.data_ptr(), model.parameters()[0].data_ptr());
+  EXPECT_TRUE(model.at(0).parameters().empty());
+  EXPECT_REFUSED(model.at<nn::Linear>(0), "no layer of that type at index 0");
+  EXPECT_REFUSED(model.at(model.size()), "at index 2");
 }
 
 TEST(Layers, LinearNamesAMismatch) {

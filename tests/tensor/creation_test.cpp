@@ -59,6 +59,8 @@ TEST(Creation, RefusesImpossibleShapesAndValues) {
 
 TEST(Creation, ReadsCheckWhatTheyRead) {
   EXPECT_REFUSED(ones({2}).item<float>(), "expected one element, got shape [2]");
+  EXPECT_REFUSED(tensor(3e10).item<int>(), "3e+10 does not fit in i32");
+  EXPECT_EQ(tensor(2.5).item<int>(), 2);
   EXPECT_REFUSED(ones({2}).data<double>(), "f64 elements of a tensor of f32");
   EXPECT_REFUSED(ones({2, 2}).transpose(0, 1).data<float>(), "not contiguous");
   EXPECT_REFUSED(Tensor().shape(), "undefined");

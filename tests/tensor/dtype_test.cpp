@@ -54,6 +54,12 @@ TEST(DTypes, HalvesRoundToNearestEven) {
   EXPECT_EQ(static_cast<float>(Half(65519.F)), 65504.F);
 }
 
+TEST(DTypes, AHalfsFactorMayBePastItsRange) {
+  const Tensor x = full({1}, 0.25, {DType::f16});
+  EXPECT_MATCHES(x * tensor(0x1p17F), full({1}, 0x1p15, {DType::f16}));
+  EXPECT_MATCHES(x / tensor(1 << 17), full({1}, 0x1p-19, {DType::f16}));
+}
+
 TEST(DTypes, IntegersWrapAround) {
   EXPECT_MATCHES(tensor<uint8_t>({250}) + 10, tensor<uint8_t>({4}));
   EXPECT_MATCHES(tensor({INT64_MAX}) + 1, tensor({INT64_MIN}));

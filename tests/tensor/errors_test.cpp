@@ -33,6 +33,7 @@ TEST(Errors, OfArithmetic) {
   EXPECT_REFUSED(x + zeros({2}), "add: cannot broadcast [2, 3] with [2]: 3 != 2");
   EXPECT_REFUSED(-(x > 0), "neg: not defined for bool");
   EXPECT_REFUSED(where(x, x, x), "the condition must be bool, got f32");
+  EXPECT_REFUSED(where(x > 0, 300, x.to(DType::u8)), "300 does not fit in u8");
   EXPECT_REFUSED(sum(x, 2), "sum: dimension 2 is out of range for shape [2, 3]");
   EXPECT_REFUSED(sum(x, {0, -2}), "appears twice");
   EXPECT_REFUSED(mean(arange(3)), "mean: expected a floating-point tensor, got i64");

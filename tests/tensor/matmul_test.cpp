@@ -94,7 +94,8 @@ TEST(Matmul, TheThreadCountChangesNoBit) {
   }
 }
 
-TEST(Matmul, ABetaOfZeroIgnoresNaN) {
+TEST(Matmul, AFactorOfZeroIgnoresNaN) {
+  EXPECT_MATCHES(addmm(ones({9}), full({2, 3}, NAN), ones({3, 9}), {.alpha = 0}), ones({2, 9}));
   EXPECT_MATCHES(addmm(full({2, 9}, NAN), ones({2, 3}), ones({3, 9}), {.beta = 0}), full({2, 9}, 3.0));
 }
 

@@ -41,6 +41,8 @@ TEST(Random, IntegersCoverTheirRange) {
   EXPECT_MATCHES(counts.to(DType::f64), tensor<double>({0, 2000, 2000, 2000, 2000, 2000, 0}), 0.1);
   EXPECT_REFUSED(randint(2, 2, {1}), "is empty");
   EXPECT_REFUSED(randint(0, 300, {1}, {DType::u8}), "does not fit in u8");
+  EXPECT_REFUSED(randperm(5000, {DType::f16}), "4999 does not fit in f16");
+  EXPECT_REFUSED(randperm(3, {DType::boolean}), "2 does not fit in bool");
   EXPECT_REFUSED(rand({1}, {DType::i32}), "must be floating-point");
 }
 

@@ -65,6 +65,7 @@ TEST_F(Safetensors, MalformedHeadersAreNamed) {
   EXPECT_REFUSED(load_one(R"("dtype":"U8","shape":[-1],"data_offsets":[0,1])", 1), "\"shape\" must be a list");
   EXPECT_REFUSED(load_one(R"("dtype":"U8","shape":[1])", 1), "\"data_offsets\" must be a list");
   EXPECT_REFUSED(load_safetensors(folder.write("text", "these are not weights")), "not a safetensors file");
+  EXPECT_REFUSED(load_safetensors(folder.write("model.pt", "PK\3\4 and so on")), "as torch.save writes");
   EXPECT_REFUSED(load_safetensors(path), "weights.safetensors: No such file");
   EXPECT_REFUSED(load_safetensors(folder.path()), "Is a directory");
 }

@@ -204,7 +204,8 @@ HWY_INLINE void dot_tile(const T* a, int64_t stride, const T* x, int64_t depth, 
 template <class T>
 void dot_rows(const T* a, int64_t stride, int64_t rows, const T* x, int64_t depth, T* y) {
   int64_t row = 0;
-  for (; row + 4 <= rows; row += 4) dot_tile<4, 2>(a + row * stride, stride, x, depth, y + row);
+  for (; row + 8 <= rows; row += 8) dot_tile<8, 1>(a + row * stride, stride, x, depth, y + row);
+  for (; row + 4 <= rows; row += 4) dot_tile<4, 1>(a + row * stride, stride, x, depth, y + row);
   for (; row < rows; ++row) dot_tile<1, 4>(a + row * stride, stride, x, depth, y + row);
 }
 
@@ -229,7 +230,7 @@ template <class T>
 void add_columns(const T* a, int64_t stride, int64_t rows, const T* x, int64_t depth, T* y) {
   std::fill_n(y, rows, T{0});
   int64_t k = 0;
-  for (; k + 4 <= depth; k += 4) add_some_columns<4>(a + k * stride, stride, rows, x + k, y);
+  for (; k + 8 <= depth; k += 8) add_some_columns<8>(a + k * stride, stride, rows, x + k, y);
   for (; k < depth; ++k) add_some_columns<1>(a + k * stride, stride, rows, x + k, y);
 }
 
