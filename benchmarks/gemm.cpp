@@ -120,6 +120,8 @@ void compare(benchmark::State& state, const Case& test) {
     rounds["share_of_peak"].push_back(gflop / ebb / peak);
   }
   for (const auto& [name, values] : rounds) state.counters[name] = median(values);
+  // Other work on a core's second hardware thread slows a product more than a loop of bare FMAs.
+  state.counters["best_over_best_peak"] = std::ranges::max(rounds["ebb"]) / std::ranges::max(rounds["peak"]);
   if (!allclose(matmul(a, b), c, {.rtol = 1e-4})) state.SkipWithError("the two results differ");
 }
 

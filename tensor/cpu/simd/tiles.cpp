@@ -40,6 +40,15 @@ HWY_INLINE void add_product(Pack<T>& sum, Pack<T> a, Pack<T> b) {
   sum = mul_add(a, b, sum);
 }
 
+/// How a tile walks the depth. Where cores are shared between hardware threads, every instruction besides the FMAs
+/// costs time, so the more regular cases have loops of their own.
+enum class Steps : uint8_t {
+  single,    // one at a time
+  listed,    // four at a time
+  adjacent,  // four at a time, from one offset into A
+  dense,     // the same, and B's rows are whole vectors without gaps
+};
+
 /// kRows rows of a strip by kVectors vectors of sums, all in registers.
 template <int kRows, int kVectors, class T>
 class Tile {
@@ -57,22 +66,15 @@ class Tile {
     }
   }
 
-  /// Where cores are shared between hardware threads, every instruction besides the FMAs costs time. Hence the
-  /// unrolling, and the loop that looks up one offset in four.
+  template <Steps kSteps>
   HWY_INLINE void multiply(const Strip<T>& strip) {
     const T* b = strip.b;
-    const int64_t b_stride = strip.b_stride;
+    const int64_t b_stride = kSteps == Steps::dense ? kVectors * V::kLanes : strip.b_stride;
+    if (kSteps == Steps::dense) last_column_ = (kVectors - 1) * V::kLanes;
     const int64_t* k = strip.a_depth;
-    if constexpr (std::floating_point<T> && V::kLanes > 1 && kRows >= 4) {
-      const int64_t* end = k + (strip.depth & ~int64_t{3});
-      if (strip.steps_are_adjacent) {
-        for (; k != end; k += 4) {
-          EBB_UNROLLED_FOR (int i = 0; i < 4; ++i, b += b_stride) step(*k + i, b);
-        }
-      } else {
-        for (; k != end; k += 4) {
-          EBB_UNROLLED_FOR (int i = 0; i < 4; ++i, b += b_stride) step(k[i], b);
-        }
+    if constexpr (kSteps != Steps::single) {
+      for (const int64_t* end = k + (strip.depth & ~int64_t{3}); k != end; k += 4) {
+        EBB_UNROLLED_FOR (int i = 0; i < 4; ++i, b += b_stride) step(kSteps == Steps::listed ? k[i] : k[0] + i, b);
       }
     }
     for (const int64_t* end = strip.a_depth + strip.depth; k != end; ++k, b += b_stride) step(*k, b);
@@ -129,24 +131,38 @@ class Tile {
   std::array<std::array<V, kVectors>, kRows> sums_;
 };
 
-/// Not inlined, so that no constant of an outer loop takes a register from the sums.
-template <int kRows, int kVectors, class T>
+/// Not inlined, so that nothing else competes with the sums for registers.
+template <int kRows, int kVectors, Steps kSteps, class T>
 HWY_NOINLINE void run_tile(const Strip<T>& strip, int64_t first_row) {
   Tile<kRows, kVectors, T> tile(strip, first_row);
-  tile.multiply(strip);
+  tile.template multiply<kSteps>(strip);
   tile.store(strip, first_row);
 }
 
-template <int kVectors, class T>
-void strip_of(const Strip<T>& strip) {
+template <int kVectors, Steps kSteps, class T>
+void run_tiles(const Strip<T>& strip) {
   constexpr int kRows = tile_rows(kVectors);
   // Two tiles of 4 rows keep more sums in flight than those of 6 and 2.
   const int64_t tall_rows = strip.rows - (kRows == 6 && strip.rows % 6 == 2 ? 8 : 0);
   int64_t row = 0;
-  for (; row + kRows <= tall_rows; row += kRows) run_tile<kRows, kVectors>(strip, row);
-  for (; row + 4 <= strip.rows; row += 4) run_tile<4, kVectors>(strip, row);
-  for (; row + 2 <= strip.rows; row += 2) run_tile<2, kVectors>(strip, row);
-  if (row < strip.rows) run_tile<1, kVectors>(strip, row);
+  for (; row + kRows <= tall_rows; row += kRows) run_tile<kRows, kVectors, kSteps>(strip, row);
+  for (; row + 4 <= strip.rows; row += 4) run_tile<4, kVectors, kSteps>(strip, row);
+  for (; row + 2 <= strip.rows; row += 2) run_tile<2, kVectors, Steps::single>(strip, row);
+  if (row < strip.rows) run_tile<1, kVectors, Steps::single>(strip, row);
+}
+
+template <int kVectors, class T>
+void strip_of(const Strip<T>& strip) {
+  constexpr int64_t kWidth = kVectors * Pack<T>::kLanes;
+  if constexpr (std::integral<T> || Pack<T>::kLanes == 1) {
+    run_tiles<kVectors, Steps::single>(strip);
+  } else if (!strip.steps_are_adjacent) {
+    run_tiles<kVectors, Steps::listed>(strip);
+  } else if (strip.b_stride == kWidth && strip.columns == kWidth) {
+    run_tiles<kVectors, Steps::dense>(strip);
+  } else {
+    run_tiles<kVectors, Steps::adjacent>(strip);
+  }
 }
 
 /// A pass of its own, over results that are still in the level-1 cache, leaves the tile's registers to its sums.
@@ -176,7 +192,7 @@ void multiply_strip(const Strip<T>& strip) {
 
 /// kRows rows at once, each with kSums independent sums.
 template <int kRows, int kSums, class T>
-HWY_INLINE void dot_tile(const T* a, int64_t stride, const T* x, int64_t depth, T* y) {
+HWY_INLINE void dot_tile(const T* a, int64_t stride, const T* x, int64_t depth, T* y, int64_t y_stride) {
   using V = Pack<T>;
   std::array<std::array<V, kSums>, kRows> sums;
   EBB_UNROLLED_FOR (int i = 0; i < kRows * kSums; ++i) sums[i / kSums][i % kSums] = V(0);
@@ -197,16 +213,17 @@ HWY_INLINE void dot_tile(const T* a, int64_t stride, const T* x, int64_t depth, 
     EBB_UNROLLED_FOR (int s = 1; s < kSums; ++s) sums[r][0] = sums[r][0] + sums[r][s];
     T sum = sum_of_lanes(sums[r][0]);
     for (int64_t rest = k; rest < depth; ++rest) sum += a[r * stride + rest] * x[rest];
-    y[r] = sum;
+    y[r * y_stride] = sum;
   }
 }
 
 template <class T>
 void dot_rows(const T* a, int64_t stride, int64_t rows, const T* x, int64_t depth, T* y) {
+  // One row from each quarter: four long streams suit the prefetcher better than many that end with their row.
+  const int64_t quarter = rows / 4;
   int64_t row = 0;
-  for (; row + 8 <= rows; row += 8) dot_tile<8, 1>(a + row * stride, stride, x, depth, y + row);
-  for (; row + 4 <= rows; row += 4) dot_tile<4, 1>(a + row * stride, stride, x, depth, y + row);
-  for (; row < rows; ++row) dot_tile<1, 4>(a + row * stride, stride, x, depth, y + row);
+  for (; row < quarter; ++row) dot_tile<4, 2>(a + row * stride, quarter * stride, x, depth, y + row, quarter);
+  for (row *= 4; row < rows; ++row) dot_tile<1, 4>(a + row * stride, 0, x, depth, y + row, 0);
 }
 
 /// Adds kColumns columns to one pack of y, or to the `count` lanes that end it.
