@@ -15,8 +15,12 @@ HWY_BEFORE_NAMESPACE();
 namespace ebb::detail::cpu::HWY_NAMESPACE {
 namespace {
 
-// Only fully unrolled loops let the arrays of packs live in registers.
+// Only fully unrolled loops let the arrays of packs live in registers. With a sanitizer they take minutes to compile.
+#ifdef __SANITIZE_ADDRESS__
+#define EBB_UNROLLED_FOR for
+#else
 #define EBB_UNROLLED_FOR _Pragma("GCC unroll 24") for
+#endif
 
 constexpr bool kHas32Registers = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON;
 constexpr int kMaxVectors = kHas32Registers ? 4 : 3;
