@@ -80,8 +80,10 @@ std::optional<std::string> find_mismatch(const std::function<Tensor()>& f, const
     for (size_t row = 0; row < jacobian.size(); ++row) {
       const double expected = numerical.at(row);
       const double computed = jacobian[row][element];
-      if (std::isfinite(expected) && std::abs(computed - expected) <= options.atol + options.rtol * std::abs(expected))
+      if (std::isfinite(expected) &&
+          std::abs(computed - expected) <= options.atol + options.rtol * std::abs(expected)) {
         continue;
+      }
       return join({", element ", position_of(element, input.shape()), ", output element ",
                    position_of(row, output.shape()), ": backward gives ", computed, " but finite differences give ",
                    expected});

@@ -45,8 +45,9 @@ Tensor load_grey_image(const std::string& path, int side, bool invert) {
     throw Error(path + ": the picture must have 1 to " + std::to_string(kMaxPixels) + " pixels");
   }
   // stb_image overruns its buffer on these.
-  if (source.file.peek() == 'P' && stbi_is_16_bit(path.c_str()) != 0)
+  if (source.file.peek() == 'P' && stbi_is_16_bit(path.c_str()) != 0) {
     throw Error(path + ": save a 16-bit picture as PNG");
+  }
 
   const stbi_io_callbacks callbacks{Source::read, Source::skip, Source::at_end};
   const std::unique_ptr<stbi_uc, void (*)(void*)> pixels(

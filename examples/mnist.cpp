@@ -39,8 +39,9 @@ datasets::TrainAndTest read_data(const Settings& settings) {
       throw Error("the models take 28x28 images, but the data has shape " + to_string(split.inputs.shape()));
     }
     for (const auto label : {min(split.targets).item<int64_t>(), max(split.targets).item<int64_t>()}) {
-      if (label < 0 || label > 9)
+      if (label < 0 || label > 9) {
         throw Error("the models have classes 0 to 9, but the data has label " + std::to_string(label));
+      }
     }
   }
   return data;
@@ -113,8 +114,9 @@ void run(const Settings& settings) {
   if (!settings.load.empty()) load_weights(model, settings);
   // A bad picture should not wait until after the training to show.
   Tensors pictures;
-  for (const std::string& path : settings.pictures)
+  for (const std::string& path : settings.pictures) {
     pictures.push_back(examples::load_grey_image(path, kSide, settings.invert));
+  }
 
   std::optional<double> score;
   if (!settings.only_predicts) {

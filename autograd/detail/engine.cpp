@@ -89,8 +89,9 @@ class BackwardPass {
     std::unordered_set<const Node*> seen;
     const auto visit = [&](const Edge& edge) {
       Node* node = edge.node.get();
-      if (node != nullptr && node->sequence() >= oldest && seen.insert(node).second)
+      if (node != nullptr && node->sequence() >= oldest && seen.insert(node).second) {
         tasks_.push_back({node, node->sequence()});
+      }
     };
     for (const Tensor& root : roots) visit(edge_of(root));
     for (size_t next = 0; next < tasks_.size();) {

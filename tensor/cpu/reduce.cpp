@@ -130,8 +130,9 @@ void fold_results(const Plan& plan, const T* source, Range results, Range elemen
         fold(plan, states.data(), count, source + at[kSource] + first * step[kSource] + inner[kSource], run, position);
         position += run;
       });
-      for (int64_t i = 0; i < count; ++i)
+      for (int64_t i = 0; i < count; ++i) {
         take(states[static_cast<size_t>(i)], at[kResult] + (first + i) * step[kResult]);
+      }
     }
   });
 }

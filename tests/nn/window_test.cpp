@@ -65,8 +65,9 @@ TEST(Conv2d, AnyGeometryFollowsTheDefinitionExactly) {
                          dice.between(7, 12)};
       const DType dtype = dice.coin() ? DType::f32 : DType::f64;
       Tensors inputs;
-      for (const Shape& shape : {images, filter, Shape{filter[0]}})
+      for (const Shape& shape : {images, filter, Shape{filter[0]}}) {
         inputs.push_back(variable(dice.any_layout(randint(-3, 4, shape, {dtype}))));
+      }
 
       SCOPED_TRACE(testing::Message() << "trial " << trial << ": " << images << " by " << filter);
       const Tensor result = nn::conv2d(inputs[0], inputs[1], inputs[2], options);

@@ -37,8 +37,9 @@ Outcome evaluate(const Operation& operation, const Tensors& values, Layout upstr
   result.backward(with_layout(upstream_for(result), upstream_layout));
   for (size_t i = 0; i < arguments.size(); ++i) {
     // An empty operand that cat() skips has no gradient, which is as good as an empty one.
-    if (arguments[i].requires_grad() && arguments[i].numel() > 0)
+    if (arguments[i].requires_grad() && arguments[i].numel() > 0) {
       outcome[{'d', static_cast<char>('a' + i)}] = arguments[i].grad();
+    }
   }
   return outcome;
 }
@@ -83,8 +84,9 @@ TEST_P(Table, MatchesPyTorchOnEveryLayoutAndInstructionSet) {
         const auto in = [&](DType dtype) {
           return transformed(arguments, [&](const Tensor& x) { return with_layout(real_to(x, dtype), layout); });
         };
-        if (variant.dtype == DType::f64)
+        if (variant.dtype == DType::f64) {
           expect_outcome(evaluate(operation, in(DType::f64), layout), expected, kTightF64);
+        }
         expect_outcome(evaluate(operation, in(DType::f32), layout), expected, kTightF32, DType::f32);
       }
     });

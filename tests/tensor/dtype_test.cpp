@@ -70,8 +70,9 @@ TEST(DTypes, IntegersWrapAround) {
 TEST(DTypes, ComparisonsMeetANumberAtItsValue) {
   EXPECT_TRUE((tensor<uint8_t>({200}) < 300).item<bool>());
   EXPECT_TRUE((tensor<uint8_t>({0}) > -1).item<bool>());
-  for (const DType dtype : {DType::f16, DType::bf16, DType::f32})
+  for (const DType dtype : {DType::f16, DType::bf16, DType::f32}) {
     EXPECT_TRUE((full({1}, 0.1, {dtype}) == 0.1).item<bool>());
+  }
 }
 
 }  // namespace

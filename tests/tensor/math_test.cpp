@@ -12,10 +12,12 @@ template <class T>
 std::vector<T> arguments_over_the_whole_range() {
   using Limits = std::numeric_limits<T>;
   std::vector<T> values{0, Limits::infinity(), Limits::quiet_NaN(), Limits::max(), Limits::denorm_min()};
-  for (int i = 8 * (Limits::min_exponent - Limits::digits); i < 8 * Limits::max_exponent; ++i)
+  for (int i = 8 * (Limits::min_exponent - Limits::digits); i < 8 * Limits::max_exponent; ++i) {
     values.push_back(std::exp2(static_cast<T>(i) / 8));
-  for (int i = 1; i < 4000; ++i)
+  }
+  for (int i = 1; i < 4000; ++i) {
     values.insert(values.end(), {static_cast<T>(i) * T(0.1937), static_cast<T>(i) * T(0.00137)});
+  }
   for (const T value : std::vector(values)) values.push_back(-value);
   return values;
 }

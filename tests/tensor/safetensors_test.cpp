@@ -73,8 +73,9 @@ TEST_F(Safetensors, MalformedHeadersAreNamed) {
 TEST_F(Safetensors, EveryTruncationIsRefused) {
   save_safetensors(path, {{"a", ones({3})}, {"b", ones({2})}});
   const std::string whole = read_file(path);
-  for (size_t size = 0; size < whole.size(); ++size)
+  for (size_t size = 0; size < whole.size(); ++size) {
     EXPECT_REFUSED(load_safetensors(folder.write("cut", whole.substr(0, size))), "truncated");
+  }
 }
 
 TEST_F(Safetensors, AnyByteIsABool) {

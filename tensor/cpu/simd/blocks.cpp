@@ -100,8 +100,9 @@ void copy_block(const StridedBlock& source, int64_t rows, int64_t columns, void*
     return;
   }
   for (int64_t row = 0; row < rows; ++row, from += row_stride, to += destination_stride) {
-    for (int64_t column = 0; column < columns; ++column)
+    for (int64_t column = 0; column < columns; ++column) {
       std::memcpy(to + column, from + column * column_stride, sizeof(T));
+    }
   }
 }
 

@@ -37,8 +37,9 @@ Pack<T> fold_lanes(const T* data, int64_t length) {
   using V = Pack<T>;
   V result(kIdentity<kFold, T>);
   int64_t i = 0;
-  for (; i + 4 * V::kLanes <= length; i += 4 * V::kLanes)
+  for (; i + 4 * V::kLanes <= length; i += 4 * V::kLanes) {
     result = combine<kFold>(result, fold_four<kFold>(data + i, V::kLanes));
+  }
   for (; i + V::kLanes <= length; i += V::kLanes) result = combine<kFold>(result, V::load(data + i));
   return i < length ? combine<kFold>(result, V::load(data + i, length - i, kIdentity<kFold, T>)) : result;
 }
@@ -48,8 +49,9 @@ double fold_run(const T* data, int64_t length) {
   if constexpr (kFold == Fold::sum) {
     constexpr int64_t kBlock = kMaxFoldRows * Pack<T>::kLanes;
     double sum = 0;
-    for (int64_t i = 0; i < length; i += kBlock)
+    for (int64_t i = 0; i < length; i += kBlock) {
       sum += sum_of_lanes(fold_lanes<kFold>(data + i, std::min(kBlock, length - i)));
+    }
     return sum;
   } else {
     T best = kIdentity<kFold, T>;

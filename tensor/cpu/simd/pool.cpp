@@ -46,8 +46,9 @@ HWY_INLINE void pool_window(const PoolRow<T>& row, Taps ys, Taps xs, int64_t cha
     where.store(row.positions + output, count...);
   } else {
     const auto lanes = where.lanes();
-    for (int64_t i = 0; i < std::min({I::kLanes, count...}); ++i)
+    for (int64_t i = 0; i < std::min({I::kLanes, count...}); ++i) {
       row.positions[output + i] = static_cast<int32_t>(lanes.data()[i]);
+    }
   }
 }
 

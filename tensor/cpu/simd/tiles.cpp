@@ -205,8 +205,9 @@ HWY_INLINE void dot_tile(const T* a, int64_t stride, const T* x, int64_t depth, 
     EBB_UNROLLED_FOR (int s = 0; s < kSums; ++s) {
       const int64_t at = k + s * V::kLanes;
       const V factor = V::load(x + at);
-      EBB_UNROLLED_FOR (int r = 0; r < kRows; ++r)
+      EBB_UNROLLED_FOR (int r = 0; r < kRows; ++r) {
         sums[r][s] = mul_add(V::load(a + r * stride + at), factor, sums[r][s]);
+      }
     }
   }
   for (; k + V::kLanes <= depth; k += V::kLanes) {
