@@ -121,7 +121,9 @@ void save_safetensors(const std::filesystem::path& path, const std::map<std::str
     entries.push_back({name, tensor.dtype(), tensor.shape(), 0});
   }
   // Wide elements go first, so that all are aligned for readers that map the file.
-  std::ranges::stable_sort(entries, std::greater(), [](const Entry& entry) { return element_size(entry.dtype); });
+  std::ranges::sort(entries, {}, [](const Entry& entry) {
+    return std::pair(-element_size(entry.dtype), std::string_view(entry.name));
+  });
   for (size_t i = 1; i < entries.size(); ++i) entries[i].begin = entries[i - 1].end();
   const std::string header = header_text(context, entries);
 
