@@ -25,13 +25,14 @@ struct Geometry {
   int64_t tap_column_stride() const { return window.dilation.width * padded_strides[3]; }
   int64_t tap_row_stride() const { return window.dilation.height * padded_strides[2]; }
 
-  /// Where in the padded input each output pixel's patch starts, over `count` images.
-  Loop patches(int64_t count) const {
-    return Loop()
-        .nest(output_size.width, {window.stride.width * padded_strides[3]})
-        .nest(output_size.height, {window.stride.height * padded_strides[2]})
-        .nest(count, {padded_strides[0]});
+  /// `inner`, repeated at the start of each output pixel's patch in one padded image.
+  Loop around_pixels(Loop inner) const {
+    return inner.nest(output_size.width, {window.stride.width * padded_strides[3]})
+        .nest(output_size.height, {window.stride.height * padded_strides[2]});
   }
+
+  /// The start of every patch, in the order of the output.
+  Loop patches() const { return around_pixels(Loop()).nest(images, {padded_strides[0]}); }
 
   /// One group's elements of a patch, in the order of the weight's rows.
   Loop taps() const {
@@ -69,7 +70,7 @@ void forward(const Geometry& g, const Array& input, const Array& weight, const A
              Workspace& workspace) {
   const int64_t bias_stride = bias != nullptr ? bias->strides[0] : 0;
   multiply<T>({.a = padded(g, input, workspace).as<T>(),
-               .a_rows = g.patches(g.images),
+               .a_rows = g.patches(),
                .a_depth = g.taps(),
                .b = weight.as<T>(),
                .columns = g.group_outputs,
@@ -91,7 +92,7 @@ void weight_gradient(const Geometry& g, const Array& input, const Array& upstrea
   const Loop taps = g.taps();
   multiply<T>({.a = padded(g, input, workspace).as<T>(),
                .a_rows = taps,
-               .a_depth = g.patches(g.images),
+               .a_depth = g.patches(),
                .b = upstream.as<T>(),
                .columns = g.group_outputs,
                .b_depth_stride = g.outputs,
@@ -110,15 +111,16 @@ Product<T> patch_gradients(const Geometry& g, const T* upstream, const T* weight
   const Size2d size = g.window.size;
   const int64_t tap_weights = g.group_inputs * g.outputs;
   const int64_t adjacent = g.tap_column_stride() == g.group_inputs ? size.width : 1;
+  // The rows go through the images first: a tile that added to overlapping patches would wait for its own stores.
   return {.a = upstream,
-          .a_rows = Loop(images * g.image_pixels(), g.outputs),
+          .a_rows = Loop(images, g.image_pixels() * g.outputs).nest(g.image_pixels(), {g.outputs}),
           .a_depth = Loop(g.group_outputs, 1),
           .b = weight,
           .columns = adjacent * g.group_inputs,
           .b_depth_stride = 1,
           .b_column_stride = g.outputs,
           .c = result,
-          .c_rows = g.patches(images),
+          .c_rows = g.around_pixels(Loop(images, g.padded_strides[0])),
           .c_column_stride = 1,
           .finish = {.accumulate = true},
           .batch = Loop()
@@ -136,22 +138,24 @@ void input_gradient(const Geometry& g, const Array& upstream, const Array& weigh
   const Array sums = g.is_padded() ? reserve_array(workspace, result.dtype, g.padded_shape, image_order()) : result;
   const int64_t task_images = std::min(ceil_div(kRowsWorthPacking, g.image_pixels()), ceil_div(g.images, kEnoughTasks));
   const int64_t tasks = ceil_div(g.images, task_images);
-  const Product<T> product = patch_gradients(g, upstream.as<T>(), weight.as<T>(), sums.as<T>(), task_images);
-  const TileMultiplier<T> multiplier(product);
-  const int threads = threads_for(multiplier.cycles() * product.batch.count() * tasks, tasks);
-  auto* scratch = workspace.reserve<std::byte>(threads * multiplier.scratch_size());
+  const Product<T> largest = patch_gradients(g, upstream.as<T>(), weight.as<T>(), sums.as<T>(), task_images);
+  const TileMultiplier<T> estimate(largest);
+  const int threads = threads_for(estimate.cycles() * largest.batch.count() * tasks, tasks);
+  const int64_t scratch_size = estimate.scratch_size();
+  auto* scratch = workspace.reserve<std::byte>(threads * scratch_size);
 
   balanced_for(tasks, threads, 1, [&](Range range, int thread) {
     for (int64_t task = range.begin; task < range.end; ++task) {
       const int64_t first = task * task_images;
       const int64_t images = std::min(task_images, g.images - first);
-      std::fill_n(sums.as<T>() + first * g.padded_strides[0], images * g.padded_strides[0], T{0});
+      T* task_sums = sums.as<T>() + first * g.padded_strides[0];
+      std::fill_n(task_sums, images * g.padded_strides[0], T{0});
+      const Product<T> product = patch_gradients(g, upstream.as<T>() + first * g.image_pixels() * g.outputs,
+                                                 weight.as<T>(), task_sums, images);
+      const TileMultiplier<T> multiplier(product);
       for (int64_t item = 0; item < product.batch.count(); ++item) {
-        Offsets offsets = product.batch.at(item);
-        offsets[kA] += first * g.image_pixels() * g.outputs;
-        offsets[kC] += first * g.padded_strides[0];
-        multiplier.run({offsets, {0, images * g.image_pixels()}, {0, multiplier.panels()}, {0, product.depth()}},
-                       scratch + thread * multiplier.scratch_size());
+        multiplier.run({product.batch.at(item), {0, product.rows()}, {0, multiplier.panels()}, {0, product.depth()}},
+                       scratch + thread * scratch_size);
       }
     }
   });
