@@ -15,8 +15,12 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(GNUInstallDirs)
 include(cmake/Targets.cmake)
+include(cmake/Cuda.cmake)
 
 add_subdirectory(tensor)
+if(EBB_HAS_CUDA)
+  add_subdirectory(tensor/cuda)
+endif()
 
 ebb_add_library(ebb ebb)
 target_link_libraries(ebb PUBLIC ebb::tensor)

@@ -21,8 +21,10 @@
 #include <ebb/optim/adam.hpp>
 #include <ebb/optim/optimizer.hpp>
 #include <ebb/optim/sgd.hpp>
+#include <ebb/tensor/autocast.hpp>
 #include <ebb/tensor/cpu_settings.hpp>
 #include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/cuda.hpp>
 #include <ebb/tensor/device.hpp>
 #include <ebb/tensor/dtype.hpp>
 #include <ebb/tensor/elementwise.hpp>

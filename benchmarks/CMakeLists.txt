@@ -6,7 +6,8 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(openblas REQUIRED IMPORTED_TARGET openblas)
 
-ebb_add_program(train_step train_step.cpp LINK ebb::ebb CLI11::CLI11 nlohmann_json::nlohmann_json)
+ebb_add_program(train_step train_step.cpp LINK ebb::ebb $<TARGET_NAME_IF_EXISTS:ebb::cuda>
+                CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_include_directories(train_step PRIVATE ${PROJECT_SOURCE_DIR})
 
 ebb_add_program(gemm gemm.cpp fma_peak.cpp LINK ebb::tensor benchmark::benchmark PkgConfig::openblas hwy::hwy

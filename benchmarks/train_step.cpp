@@ -37,8 +37,8 @@ using Clock = std::chrono::steady_clock;
 using Batches = std::vector<datasets::Batch>;
 using Step = std::function<Tensor(const Tensor&, const Tensor&)>;
 
-/// Loads the case's weights into `model`, and returns its batches.
-Batches load_case(const std::string& path, nn::Module& model) {
+/// Loads the case's weights into `model`, and returns its batches on `device`.
+Batches load_case(const std::string& path, nn::Module& model, Device device) {
   constexpr std::string_view kPrefix = "model.";
   std::map<std::string, Tensor> tensors = load_safetensors(path);
   std::map<std::string, Tensor> weights;
@@ -50,7 +50,7 @@ Batches load_case(const std::string& path, nn::Module& model) {
   const Tensor y = tensors["y"];
   if (!x.defined() || !y.defined() || x.size(0) == 0) throw Error(path + " has no batches x and y");
   Batches batches;
-  for (int64_t i = 0; i < x.size(0); ++i) batches.push_back({x[i], y[i]});
+  for (int64_t i = 0; i < x.size(0); ++i) batches.push_back({x[i].to(device), y[i].to(device)});
   return batches;
 }
 
@@ -75,8 +75,10 @@ double median_step_time(const Step& step, const Batches& batches, double seconds
 template <class Model, class Optimizer, auto loss_of>
 void run(const Settings& settings, double lr) {
   constexpr int kCheckedPasses = 2;
+  const Device device = settings.device == "cuda" ? Device::cuda : Device::cpu;
   Model model;
-  const Batches batches = load_case(settings.case_file, model);
+  model.to(device);
+  const Batches batches = load_case(settings.case_file, model, device);
   Optimizer optimizer(model.parameters(), {.lr = lr});
   const Step step = [&](const Tensor& x, const Tensor& y) {
     optimizer.zero_grad();
@@ -112,7 +114,7 @@ int main(int argc, char** argv) try {
   app.add_option("workload", settings.workload)->required()->check(CLI::IsMember(workloads));
   app.add_option("case", settings.case_file, "Weights and batches, as compare.py writes them")->required();
   app.add_option("--mode", settings.mode)->check(CLI::IsMember({"eager"}));
-  app.add_option("--device", settings.device)->check(CLI::IsMember({"cpu"}));
+  app.add_option("--device", settings.device)->check(CLI::IsMember({"cpu", "cuda"}));
   app.add_option("--threads", settings.threads);
   app.add_option("--seconds", settings.seconds, "How long to time");
   app.add_option("--trained", settings.trained, "Where to save the weights after the checked steps");

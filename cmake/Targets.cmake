@@ -9,27 +9,45 @@ foreach(entry IN LISTS EBB_LAYERS ITEMS ebb.hpp)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${entry} ${EBB_INCLUDE_DIR}/ebb/${entry} SYMBOLIC)
 endforeach()
 
+# Options for the C++ compiler, which nvcc would not take.
+function(ebb_add_cxx_options target)
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${ARGN}>")
+endfunction()
+
 function(ebb_set_flags target)
   target_compile_features(${target} PUBLIC cxx_std_20)
-  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic $<$<BOOL:${EBB_WARNINGS_AS_ERRORS}>:-Werror>)
+  ebb_add_cxx_options(${target} -Wall -Wextra -Wpedantic $<$<BOOL:${EBB_WARNINGS_AS_ERRORS}>:-Werror>)
   if(EBB_SANITIZE)
-    target_compile_options(${target} PRIVATE -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+    ebb_add_cxx_options(${target} -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
     target_link_options(${target} PUBLIC -fsanitize=address,undefined)
   endif()
 endfunction()
 
-# A library that others link as ebb::<name>.
-function(ebb_add_library target name)
-  add_library(${target} ${ARGN})
-  add_library(ebb::${name} ALIAS ${target})
+function(ebb_set_library_flags target)
   ebb_set_flags(${target})
-  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON)
-  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${EBB_INCLUDE_DIR}>
-                                              $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   # Integer tensors wrap around on overflow. Only the fused multiply-adds that the source spells out are used, so
   # that an element rounds alike in the body of a loop and in its tail.
-  target_compile_options(${target} PRIVATE -fwrapv -ffp-contract=off -fno-math-errno -fno-semantic-interposition)
-  install(TARGETS ${target} EXPORT ebb-targets)
+  ebb_add_cxx_options(${target} -fwrapv -ffp-contract=off -fno-math-errno -fno-semantic-interposition)
+endfunction()
+
+add_custom_target(ebb_libraries)
+
+# A library that others link as ebb::<name>. A target with heavy dependencies is exported as a COMPONENT of its own.
+function(ebb_add_library target name)
+  cmake_parse_arguments(PARSE_ARGV 2 ARG "COMPONENT" "" "")
+  add_library(${target} ${ARG_UNPARSED_ARGUMENTS})
+  add_library(ebb::${name} ALIAS ${target})
+  add_dependencies(ebb_libraries ${target})
+  ebb_set_library_flags(${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${EBB_INCLUDE_DIR}>
+                                              $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  if(ARG_COMPONENT)
+    install(TARGETS ${target} EXPORT ebb-${name}-targets)
+  else()
+    install(TARGETS ${target} EXPORT ebb-targets)
+  endif()
 endfunction()
 
 function(ebb_add_program target)

@@ -3,4 +3,9 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(stb REQUIRED IMPORTED_TARGET stb)
 
 ebb_add_program(xor xor.cpp LINK ebb::ebb)
-ebb_add_program(mnist mnist.cpp images.cpp progress.cpp LINK ebb::ebb CLI11::CLI11 PkgConfig::stb)
+
+# Apart from its program, so that the tests can link it with the emulated GPU too.
+add_library(mnist_code OBJECT mnist.cpp images.cpp progress.cpp)
+ebb_set_flags(mnist_code)
+target_link_libraries(mnist_code PUBLIC ebb::ebb PkgConfig::stb PRIVATE CLI11::CLI11)
+ebb_add_program(mnist LINK mnist_code $<TARGET_NAME_IF_EXISTS:ebb::cuda>)

@@ -24,6 +24,7 @@ struct Settings {
   int64_t batch_size = 32;
   double lr = 1e-3;
   uint64_t seed = 42;
+  Device device = Device::cpu;
   int threads = get_num_threads();
   std::string save;
   std::string load;
@@ -65,7 +66,7 @@ template <class Model>
 void train(Model& model, const datasets::TensorDataset& data, const Settings& settings) {
   model.train();
   optim::Adam optimizer(model.parameters(), {.lr = settings.lr});
-  const datasets::Loader loader(data, {.batch_size = settings.batch_size, .shuffle = true});
+  const datasets::Loader loader(data, {.batch_size = settings.batch_size, .shuffle = true, .device = settings.device});
   for (int epoch = 1; epoch <= settings.epochs; ++epoch) {
     examples::Progress progress("epoch " + std::to_string(epoch) + "/" + std::to_string(settings.epochs), data.size());
     for (const auto& [x, y] : loader) {
@@ -79,11 +80,11 @@ void train(Model& model, const datasets::TensorDataset& data, const Settings& se
 }
 
 template <class Model>
-double accuracy(Model& model, const datasets::TensorDataset& data) {
+double accuracy(Model& model, const datasets::TensorDataset& data, Device device) {
   const NoGrad no_grad;
   model.eval();
   double correct = 0;
-  for (const auto& [x, y] : datasets::Loader(data, {.batch_size = 100})) {
+  for (const auto& [x, y] : datasets::Loader(data, {.batch_size = 100, .device = device})) {
     const Tensor hits = argmax(checked(model(x)), 1) == y;
     correct += sum(hits).item<double>();
   }
@@ -95,7 +96,7 @@ void predict(Model& model, const Tensors& pictures, const Settings& settings) {
   const NoGrad no_grad;
   model.eval();
   for (size_t i = 0; i < pictures.size(); ++i) {
-    const Tensor logits = checked(model(pictures[i].unsqueeze(0)));
+    const Tensor logits = checked(model(pictures[i].unsqueeze(0).to(settings.device)));
     const auto [probability, label] = max(softmax(logits, 1), 1);
     const auto index = static_cast<size_t>(label.item<int64_t>());
     // Weights from a file do not say what they were trained on.
@@ -111,6 +112,7 @@ void run(const Settings& settings) {
   set_num_threads(settings.threads);
   manual_seed(settings.seed);
   Model model;
+  model.to(settings.device);
   if (!settings.load.empty()) load_weights(model, settings);
   // A bad picture should not wait until after the training to show.
   Tensors pictures;
@@ -121,8 +123,9 @@ void run(const Settings& settings) {
   std::optional<double> score;
   if (!settings.only_predicts) {
     const datasets::TrainAndTest data = read_data(settings);
+    std::cout << "device: " << settings.device << '\n';
     train(model, data.train, settings);
-    score = accuracy(model, data.test);
+    score = accuracy(model, data.test, settings.device);
   }
   if (!settings.save.empty()) {
     save_safetensors(settings.save, model.state_dict());
@@ -153,6 +156,9 @@ int main(int argc, char** argv) try {
   app.add_option("--batch-size", settings.batch_size, "Images in a step")->check(at_least(1));
   app.add_option("--lr", settings.lr, "Adam's learning rate");
   app.add_option("--seed", settings.seed, "For the first weights and the shuffling");
+  std::string device;
+  app.add_option("--device", device, "Where to compute (default: the GPU if there is one)")
+      ->transform(CLI::IsMember({"cpu", "cuda"}, CLI::ignore_case));
   app.add_option("--threads", settings.threads, "The results do not depend on it");
   app.add_option("--save", settings.save, "Write the weights as safetensors")
       ->type_name("FILE")
@@ -163,6 +169,7 @@ int main(int argc, char** argv) try {
       ->take_all()
       ->default_str("");
   CLI11_PARSE(app, argc, argv);
+  if (device != "cpu") settings.device = device.empty() ? default_device() : Device::cuda;
   settings.only_predicts = !settings.pictures.empty() && !settings.load.empty() && app.count("--epochs") == 0;
 
   settings.model == "mlp" ? run<examples::Mlp>(settings) : run<examples::LeNet>(settings);

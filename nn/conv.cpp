@@ -1,6 +1,7 @@
 #include <ebb/nn/conv.hpp>
 #include <ebb/nn/detail/init.hpp>
 #include <ebb/nn/detail/window.hpp>
+#include <ebb/tensor/detail/autocast.hpp>
 #include <ebb/tensor/detail/operations.hpp>
 #include <ebb/tensor/detail/tensor_impl.hpp>
 
@@ -34,9 +35,9 @@ Tensor conv2d(const Tensor& input, const Tensor& weight, const Tensor& bias, con
         " into ", groups, " groups");
   check(images.size(1) == weight.size(1) * groups, "conv2d", "a weight of shape ", weight.shape(), " takes ",
         weight.size(1) * groups, " channels, but the input has shape ", input.shape());
-  check_same_dtype("conv2d", input.dtype(), weight.dtype());
+  check_same_lowered_dtype("conv2d", input, weight);
   if (bias.defined()) {
-    check_same_dtype("conv2d", bias.dtype(), weight.dtype());
+    check_same_lowered_dtype("conv2d", bias, weight);
     check(bias.shape() == Shape{weight.size(0)}, "conv2d", "a bias of shape ", bias.shape(),
           " does not match a weight of shape ", weight.shape());
   }

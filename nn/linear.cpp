@@ -1,5 +1,6 @@
 #include <ebb/nn/detail/init.hpp>
 #include <ebb/nn/linear.hpp>
+#include <ebb/tensor/detail/autocast.hpp>
 #include <ebb/tensor/detail/check.hpp>
 #include <ebb/tensor/detail/operations.hpp>
 
@@ -11,10 +12,10 @@ Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
   check(weight.dim() == 2, "linear", "expected a weight of [out, in], got shape ", weight.shape());
   check(input.dim() > 0 && input.size(-1) == weight.size(1), "linear", "a weight of shape ", weight.shape(), " takes ",
         weight.size(1), " features, but the input has shape ", input.shape());
-  check_same_dtype("linear", input.dtype(), weight.dtype());
+  check_same_lowered_dtype("linear", input, weight);
   check(input.dtype() != DType::boolean, "linear", "not defined for bool tensors; convert them with to()");
   if (bias.defined()) {
-    check_same_dtype("linear", bias.dtype(), weight.dtype());
+    check_same_lowered_dtype("linear", bias, weight);
     check(broadcasts_to(bias.shape(), {weight.size(0)}), "linear", "a bias of shape ", bias.shape(),
           " does not match a weight of shape ", weight.shape());
   }

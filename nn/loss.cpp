@@ -1,4 +1,5 @@
 #include <ebb/nn/loss.hpp>
+#include <ebb/tensor/detail/autocast.hpp>
 #include <ebb/tensor/detail/dispatch.hpp>
 #include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/elementwise.hpp>
@@ -30,7 +31,7 @@ Tensor cross_entropy(const Tensor& input, const Tensor& target, const CrossEntro
   check(target.shape() == samples, kName, "logits of shape ", input.shape(), " need labels of shape ", samples,
         ", got ", target.shape());
 
-  const Tensor logits = rows_of_logits(input);
+  const Tensor logits = rows_of_logits(raised(input));
   const Tensor labels = target.to(DType::i64).flatten().contiguous();
   const Tensor losses = allocate(labels.shape(), logits.dtype(), logits.device());
   const Tensor slopes = is_recorded({logits}) ? allocate(logits.shape(), logits.dtype(), logits.device()) : Tensor();
@@ -49,7 +50,7 @@ Tensor mse_loss(const Tensor& input, const Tensor& target, const MseLossOptions&
   check(input.shape() == target.shape(), "mse_loss", "the input has shape ", input.shape(), " but the target has ",
         target.shape());
   check_floating_point("mse_loss", promote_types(input.dtype(), target.dtype()));
-  Tensor losses = pow(input - target, 2);
+  Tensor losses = pow(raised(input) - raised(target), 2);
   if (options.reduction == Reduction::none) return losses;
   return options.reduction == Reduction::sum ? sum(losses) : mean(losses);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <ebb/tensor/tensor.hpp>
+#include <map>
 
 namespace ebb {
 
@@ -34,11 +35,13 @@ class Optimizer {
   void run(const detail::OptimizerStep& primitive);
 
  private:
+  void run_on(Device device, const detail::OptimizerStep& primitive);
+
   const char* name_;
   Tensors parameters_;
   std::vector<Tensors> states_;  // for each parameter: its step count, then its moments
   double lr_ = 0;
-  Tensor lr_tensor_;
+  std::map<Device, Tensor> lr_tensors_;
 };
 
 }  // namespace optim

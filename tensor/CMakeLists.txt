@@ -3,6 +3,7 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(nlohmann_json 3 REQUIRED)
 
 ebb_add_library(ebb_tensor tensor
+  autocast.cpp
   copies.cpp
   cpu/allocator.cpp
   cpu/backend.cpp
@@ -10,7 +11,6 @@ ebb_add_library(ebb_tensor tensor
   cpu/copy.cpp
   cpu/gemm.cpp
   cpu/indexing.cpp
-  cpu/loop.cpp
   cpu/map.cpp
   cpu/optimizer.cpp
   cpu/parallel.cpp
@@ -34,7 +34,10 @@ ebb_add_library(ebb_tensor tensor
   detail/dispatch.cpp
   detail/files.cpp
   detail/layout.cpp
+  detail/loop.cpp
   detail/map.cpp
+  detail/operands.cpp
+  detail/reduce_plan.cpp
   detail/storage.cpp
   device.cpp
   dtype.cpp

@@ -45,9 +45,11 @@ Tensor Tensor::to(DType dtype) const {
 }
 
 Tensor Tensor::to(Device device) const {
-  backend(device);  // the CPU's is the only one, so this refuses every move
-  check_defined("to", *this);
-  return *this;
+  if (device == this->device()) return *this;
+  const Dims order = array(*this).order();
+  Tensor result = allocate(shape(), order, dtype(), device);
+  dispatch(Transfer{}, {in_order(*this, order)}, {result});
+  return result;
 }
 
 Tensor Tensor::contiguous() const { return in_order(*this, row_major_order(dim())); }
@@ -81,7 +83,7 @@ void Tensor::read_into(void* destination, DType dtype) const {
   if (numel() == 0) return;
   const bool is_ready = dtype == this->dtype() && is_contiguous();
   const Tensor source = is_ready ? *this : copy_as(detach(), row_major_order(dim()), dtype);
-  backend(device()).transfer(destination, source.data_ptr(), numel() * element_size(dtype));
+  backend(device()).read(destination, source.data_ptr(), numel() * element_size(dtype));
 }
 
 }  // namespace ebb

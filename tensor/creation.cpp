@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/detail/backend.hpp>
 #include <ebb/tensor/detail/tensor_impl.hpp>
 
 namespace ebb {
@@ -66,13 +67,15 @@ Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& option
   return values.to(options.dtype.value_or(is_real ? DType::f32 : DType::i64)).to(options.device.value_or(Device::cpu));
 }
 
-Tensor detail::borrow(void* data, DType dtype, const Shape& shape, const std::optional<Strides>& strides) {
+Tensor detail::borrow(void* data, DType dtype, const Shape& shape, const BlobOptions& options) {
   check_shape("from_blob", shape);
   check(data != nullptr || product(shape) == 0, "from_blob", "the buffer is null");
-  const Strides steps = strides.value_or(contiguous_strides(shape));
+  check(backend(options.device).can_address(data) || product(shape) == 0, "from_blob", "the buffer is not in the ",
+        options.device, " device's memory");
+  const Strides steps = options.strides.value_or(contiguous_strides(shape));
   check(steps.size() == shape.size() && std::ranges::all_of(steps, [](int64_t step) { return step >= 0; }), "from_blob",
         "shape ", shape, " needs one stride of 0 or more for each dimension, got ", steps);
-  return make_tensor({static_cast<std::byte*>(data), dtype, shape, steps}, std::make_shared<Storage>(Device::cpu));
+  return make_tensor({static_cast<std::byte*>(data), dtype, shape, steps}, std::make_shared<Storage>(options.device));
 }
 
 void detail::check_literal_row(size_t length, int64_t expected) {

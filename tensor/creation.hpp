@@ -30,9 +30,16 @@ Tensor arange(Scalar end, const TensorOptions& options = {});
 Tensor arange(Scalar start, Scalar end, const TensorOptions& options = {});
 Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& options = {});
 
+struct BlobOptions {
+  /// In elements. Defaults to row-major.
+  std::optional<Strides> strides{};
+  /// Where the buffer is.
+  Device device = Device::cpu;
+};
+
 namespace detail {
 
-Tensor borrow(void* data, DType dtype, const Shape& shape, const std::optional<Strides>& strides);
+Tensor borrow(void* data, DType dtype, const Shape& shape, const BlobOptions& options);
 void check_literal_row(size_t length, int64_t expected);
 
 template <Element T, class Row>
@@ -40,11 +47,11 @@ Tensor from_literal(const Row& literal, const TensorOptions& options);
 
 }  // namespace detail
 
-/// A CPU tensor over the caller's buffer, without a copy. The buffer must outlive the tensor, its views and any
-/// graph that uses them. Strides count elements, and default to row-major.
+/// A tensor over the caller's buffer, without a copy. The buffer must outlive the tensor, its views, any graph that
+/// uses them and, on a GPU, the queued work.
 template <Element T>
-Tensor from_blob(T* data, const Shape& shape, const std::optional<Strides>& strides = {}) {
-  return detail::borrow(data, dtype_of<T>(), shape, strides);
+Tensor from_blob(T* data, const Shape& shape, const BlobOptions& options = {}) {
+  return detail::borrow(data, dtype_of<T>(), shape, options);
 }
 
 /// A copy of a number, a vector, or a literal such as `{{1.f, 2.f}, {3.f, 4.f}}`. The dtype defaults to that of T.

@@ -14,6 +14,10 @@ Device default_device();
 /// Returns to the system the memory that the devices keep for reuse.
 void empty_cache();
 
+/// Makes a run give the same bits every time, at some cost in speed on a GPU. The CPU always does.
+void use_deterministic_algorithms(bool mode);
+bool are_deterministic_algorithms_enabled();
+
 /// "cpu" or "cuda".
 std::string to_string(Device device);
 

@@ -1,3 +1,4 @@
+#include <ebb/tensor/detail/autocast.hpp>
 #include <ebb/tensor/detail/map.hpp>
 #include <ebb/tensor/detail/tensor_impl.hpp>
 #include <ebb/tensor/elementwise.hpp>
@@ -15,6 +16,12 @@ Tensor operator*(const Operand& a, const Operand& b) { return map(MapOp::mul, {a
 Tensor operator/(const Operand& a, const Operand& b) { return map(MapOp::div, {a, b}); }
 
 Tensor pow(const Operand& input, const Operand& exponent) {
+  if (is_autocast_enabled()) {
+    const auto wide = [](const Operand& x) { return x.tensor().defined() ? Operand(raised(x.tensor())) : x; };
+    const std::array operands{wide(input), wide(exponent)};
+    const Autocast off({.enabled = false});
+    return pow(operands[0], operands[1]);
+  }
   if (const Tensor& base = input.tensor(); base.defined() && !exponent.tensor().defined()) {
     const double power = exponent.number().real();
     if (is_floating_point(base.dtype())) {
@@ -48,8 +55,8 @@ Tensor where(const Tensor& condition, const Operand& input, const Operand& other
 Tensor abs(const Tensor& input) { return map(MapOp::abs, {input}); }
 Tensor sign(const Tensor& input) { return map(MapOp::sign, {input}); }
 Tensor relu(const Tensor& input) { return map(MapOp::relu, {input}); }
-Tensor exp(const Tensor& input) { return map(MapOp::exp, {input}); }
-Tensor log(const Tensor& input) { return map(MapOp::log, {input}); }
+Tensor exp(const Tensor& input) { return map(MapOp::exp, {raised(input)}); }
+Tensor log(const Tensor& input) { return map(MapOp::log, {raised(input)}); }
 Tensor sqrt(const Tensor& input) { return map(MapOp::sqrt, {input}); }
 Tensor tanh(const Tensor& input) { return map(MapOp::tanh, {input}); }
 Tensor sigmoid(const Tensor& input) { return map(MapOp::sigmoid, {input}); }

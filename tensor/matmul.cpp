@@ -1,8 +1,8 @@
+#include <ebb/tensor/detail/autocast.hpp>
 #include <ebb/tensor/detail/dispatch.hpp>
 #include <ebb/tensor/detail/operations.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/matmul.hpp>
-#include <ebb/tensor/reduction.hpp>
 
 namespace ebb {
 
@@ -25,7 +25,7 @@ void check_sizes(std::string_view op, const Tensor& a, int64_t dim_a, const Tens
 }
 
 void check_dtypes(std::string_view op, const Tensor& a, const Tensor& b) {
-  check_same_dtype(op, a.dtype(), b.dtype());
+  check_same_lowered_dtype(op, a, b);
   check(a.dtype() != DType::boolean, op, "not defined for bool tensors; convert them with to()");
 }
 
@@ -37,7 +37,7 @@ void check_factors(std::string_view op, const Tensor& a, const Tensor& b) {
 /// Checks that `input` can be added to a product of `shape` with the dtype of `factor`.
 Gemm fused(std::string_view op, const Tensor& input, const Tensor& factor, const Shape& shape,
            const ProductOptions& options) {
-  check_same_dtype(op, input.dtype(), factor.dtype());
+  check_same_lowered_dtype(op, input, factor);
   check(broadcasts_to(input.shape(), shape), op, "cannot add ", input.shape(), " to a product of shape ", shape);
   check(
       is_floating_point(factor.dtype()) || (options.alpha.dtype() != DType::f64 && options.beta.dtype() != DType::f64),
@@ -59,8 +59,8 @@ Tensor detail::gemm(const Gemm& primitive, const Tensor& a, const Tensor& b, con
   shape.push_back(b.size(-1));
   Dims dims = row_major_order(shape.size());
   if (order == MatrixOrder::columns) std::swap(dims[-2], dims[-1]);
-  Tensor result = allocate(shape, dims, a.dtype(), a.device());
-  dispatch(primitive, {a, b, addend}, {result});
+  Tensor result = allocate(shape, dims, lowered(a.dtype()), a.device());
+  dispatch(primitive, {lowered(a), lowered(b), lowered(addend)}, {result});
   return result;
 }
 
@@ -86,15 +86,16 @@ Tensor matmul(const Tensor& input, const Tensor& other) {
 Tensor dot(const Tensor& input, const Tensor& other) {
   check_ranks("dot", input, 1, other, 1);
   check_factors("dot", input, other);
-  return gemm({}, input.unsqueeze(0), other.unsqueeze(1)).reshape({});
+  // As in PyTorch, autocast gives this product the wider dtype.
+  const DType dtype = promote_types(input.dtype(), other.dtype());
+  const Autocast off({.enabled = false});
+  return gemm({}, input.to(dtype).unsqueeze(0), other.to(dtype).unsqueeze(1)).reshape({});
 }
 
 Tensor outer(const Tensor& input, const Tensor& vec2) {
   check_ranks("outer", input, 1, vec2, 1);
   return input.unsqueeze(1) * vec2;
 }
-
-Tensor asum(const Tensor& input) { return sum(abs(input)); }
 
 Tensor addmm(const Tensor& input, const Tensor& mat1, const Tensor& mat2, const ProductOptions& options) {
   check_ranks("addmm", mat1, 2, mat2, 2);

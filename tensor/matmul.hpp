@@ -12,8 +12,6 @@ Tensor matmul(const Tensor& input, const Tensor& other);
 Tensor dot(const Tensor& input, const Tensor& other);
 /// The matrix of all products of two vectors. Their dtypes promote.
 Tensor outer(const Tensor& input, const Tensor& vec2);
-/// The sum of all absolute values, as in BLAS.
-Tensor asum(const Tensor& input);
 
 /// The fused forms give beta * input + alpha * product, where `input` broadcasts to the product's shape.
 struct ProductOptions {

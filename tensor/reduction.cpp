@@ -1,3 +1,4 @@
+#include <ebb/tensor/detail/autocast.hpp>
 #include <ebb/tensor/detail/dispatch.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/indexing.hpp>
@@ -12,7 +13,7 @@ namespace {
 
 Tensor reduce(std::string_view name, ReduceOp op, const Tensor& input, const Dims& dims, bool keepdim) {
   const DimSet reduced(name, dims, input.shape());
-  const bool adds = op == ReduceOp::sum || op == ReduceOp::mean;
+  const bool adds = op == ReduceOp::sum || op == ReduceOp::mean || op == ReduceOp::asum;
   Shape shape;
   for (int64_t dim = 0; dim < input.dim(); ++dim) {
     if (reduced.contains(dim)) {
@@ -40,7 +41,12 @@ bool holds_everywhere(const Tensor& condition) { return sum(condition).item<int6
 }  // namespace
 
 Tensor sum(const Tensor& input, const Dims& dims, const ReduceOptions& options) {
-  return reduce("sum", ReduceOp::sum, input, dims, options.keepdim);
+  return reduce("sum", ReduceOp::sum, raised(input), dims, options.keepdim);
+}
+
+Tensor asum(const Tensor& input) {
+  if (input.dtype() != DType::f32 && input.dtype() != DType::f64) return sum(abs(input));
+  return reduce("asum", ReduceOp::asum, input.flatten(), {}, false);
 }
 
 Tensor mean(const Tensor& input, const Dims& dims, const ReduceOptions& options) {

@@ -14,6 +14,8 @@ struct ReduceOptions {
 /// Integers and bool sum to i64. Floating-point sums stay accurate at any length.
 Tensor sum(const Tensor& input, const Dims& dims = {}, const ReduceOptions& options = {});
 Tensor mean(const Tensor& input, const Dims& dims = {}, const ReduceOptions& options = {});
+/// The sum of all absolute values, as in BLAS.
+Tensor asum(const Tensor& input);
 
 /// The extreme values. Ties share the gradient evenly.
 Tensor amax(const Tensor& input, const Dims& dims = {}, const ReduceOptions& options = {});

@@ -1,3 +1,4 @@
+#include <ebb/tensor/detail/autocast.hpp>
 #include <ebb/tensor/detail/dispatch.hpp>
 #include <ebb/tensor/softmax.hpp>
 
@@ -10,7 +11,7 @@ namespace {
 Tensor normalize(std::string_view name, Softmax primitive, const Tensor& input, int64_t dim) {
   check_floating_point(name, input.dtype());
   wrap_dim(name, dim, input.shape());
-  const Tensor rows = input.transpose(dim, -1).contiguous();
+  const Tensor rows = raised(input).transpose(dim, -1).contiguous();
   const Tensor result = allocate(rows.shape(), rows.dtype(), rows.device());
   dispatch(primitive, {rows}, {result});
   return result.transpose(dim, -1);

@@ -12,14 +12,20 @@ target_link_libraries(test_support PUBLIC ebb::tensor GTest::gtest_main)
 
 add_custom_target(all_tests)
 
+# Some tests ask for more threads than a small machine has cores, and one for more memory than any has.
+set(test_environment OMP_WAIT_POLICY=passive ASAN_OPTIONS=allocator_may_return_null=1)
+
+function(ebb_register_tests folder)
+  add_dependencies(all_tests ${folder}_tests)
+  add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
+  set_tests_properties(${folder} PROPERTIES ENVIRONMENT "${test_environment}")
+endfunction()
+
 # One program from the *_test.cpp files of a folder.
 function(ebb_add_tests folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
   ebb_add_program(${folder}_tests ${sources} LINK test_support ${ARGN})
-  add_dependencies(all_tests ${folder}_tests)
-  add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
-  # Some tests ask for more threads than a small machine has cores, and one for more memory than any has.
-  set_tests_properties(${folder} PROPERTIES ENVIRONMENT "OMP_WAIT_POLICY=passive;ASAN_OPTIONS=allocator_may_return_null=1")
+  ebb_register_tests(${folder})
 endfunction()
 
 add_library(operation_table STATIC operations/table.cpp operations/arguments.cpp)
@@ -30,18 +36,33 @@ ebb_add_program(export_table operations/export_table.cpp LINK operation_table)
 add_dependencies(all_tests export_table)
 
 ebb_add_tests(tensor) # links ebb::tensor alone, which proves that it needs no other layer
-ebb_add_tests(operations operation_table)
+
+# An object library, because the CUDA tests run the same checks.
+add_library(table_checks OBJECT operations/table_test.cpp)
+ebb_set_flags(table_checks)
+target_link_libraries(table_checks PUBLIC test_support operation_table)
+ebb_add_program(operations_tests LINK table_checks)
+ebb_register_tests(operations)
+
 ebb_add_tests(autograd ebb::ebb)
 ebb_add_tests(nn ebb::ebb)
 ebb_add_tests(optim ebb::ebb)
 ebb_add_tests(datasets ebb::ebb ZLIB::ZLIB)
 
 if(EBB_BUILD_EXAMPLES)
-  ebb_add_tests(examples)
+  ebb_add_tests(examples GTest::gmock)
   add_dependencies(examples_tests xor mnist)
   target_compile_definitions(examples_tests PRIVATE EBB_EXAMPLES="$<TARGET_FILE_DIR:mnist>")
 endif()
 
+if(EBB_HAS_CUDA)
+  add_subdirectory(cuda)
+else()
+  add_test(NAME cuda COMMAND ${CMAKE_COMMAND} -E echo "skipped: ebb::cuda was not built")
+  set_tests_properties(cuda PROPERTIES LABELS "gpu;cuda-emulated" SKIP_REGULAR_EXPRESSION skipped)
+endif()
+
 add_test(NAME install COMMAND ${CMAKE_COMMAND}
   -DEBB_BUILD=${PROJECT_BINARY_DIR} -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/install -DEXAMPLE=${PROJECT_SOURCE_DIR}/examples/xor.cpp
+  -DWITH_CUDA=${EBB_HAS_CUDA} -DCUDA_BIN=${CUDAToolkit_BIN_DIR} -DCUDNN_INCLUDE=${cuDNN_INCLUDE_DIR}
   -DGENERATOR=${CMAKE_GENERATOR} -DCOMPILER=${CMAKE_CXX_COMPILER} -P ${CMAKE_CURRENT_SOURCE_DIR}/install/check.cmake)

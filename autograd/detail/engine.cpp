@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <ebb/autograd/detail/engine.hpp>
 #include <ebb/autograd/detail/leaf.hpp>
+#include <ebb/tensor/autocast.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/grad_mode.hpp>
@@ -149,6 +150,7 @@ class BackwardPass {
   }
 
   GradMode mode_;
+  Autocast autocast_{{.enabled = false}};  // the forward pass has chosen the dtypes
   bool retains_graph_;
   std::vector<Task> tasks_;  // oldest first
   Tensors gradients_;        // one for each output of each task

@@ -4,6 +4,7 @@
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/detail/map.hpp>
 #include <ebb/tensor/detail/operations.hpp>
+#include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/reduction.hpp>
@@ -43,6 +44,7 @@ Tensor rule(const Movement& movement, PrimitiveNode& node, const Tensor& g, size
 }
 
 Tensor rule(const Copy& /*copy*/, PrimitiveNode& /*node*/, const Tensor& g, size_t /*i*/) { return g; }
+Tensor rule(const Transfer& /*transfer*/, PrimitiveNode& /*node*/, const Tensor& g, size_t /*i*/) { return g; }
 
 Tensor rule(const Reduce& reduce, PrimitiveNode& node, const Tensor& g, size_t /*i*/) {
   const Shape& shape = node.geometry(0).shape;
@@ -57,6 +59,7 @@ Tensor rule(const Reduce& reduce, PrimitiveNode& node, const Tensor& g, size_t /
   if (reduce.op == ReduceOp::sum) return g.reshape(kept).expand(shape);
   if (reduce.op == ReduceOp::mean) return (g / count).reshape(kept).expand(shape);
   const Tensor x = node.input(0);
+  if (reduce.op == ReduceOp::asum) return g * sign(x);
   const Tensor is_extreme = (x == node.output().reshape(kept)) + (x != x);  // NOLINT(misc-redundant-expression): NaN
   const Tensor ties = sum(is_extreme, dims, {.keepdim = true});
   return where(is_extreme, (g.reshape(kept).to(promote_types(g.dtype(), DType::f32)) / ties).to(g.dtype()), 0);

@@ -15,10 +15,11 @@ struct Keep {
 
 inline Keep keeps(const Movement& /*movement*/) { return {}; }
 inline Keep keeps(const Copy& /*copy*/) { return {}; }
+inline Keep keeps(const Transfer& /*transfer*/) { return {}; }
 Keep keeps(const Map& map);
 inline Keep keeps(const Reduce& reduce) {
   const bool picks = reduce.op == ReduceOp::max || reduce.op == ReduceOp::min;
-  return {.inputs = picks, .result = picks};
+  return {.inputs = picks || reduce.op == ReduceOp::asum, .result = picks};
 }
 inline Keep keeps(const Softmax& /*softmax*/) { return {.result = true}; }
 inline Keep keeps(const CrossEntropy& /*loss*/) { return {.inputs = true}; }
@@ -29,9 +30,10 @@ inline Keep keeps(const Conv& /*conv*/) { return {.other_inputs = true}; }
 inline Keep keeps(const MaxPool& /*pool*/) { return {}; }
 
 // The gradient of input `i`, given the result's gradient `g`. Rules are written in differentiable operations, so
-// they have derivatives themselves. The engine sums over broadcast dimensions and converts the dtype.
+// they have derivatives themselves. The engine sums over broadcast dimensions and converts the dtype and device.
 Tensor rule(const Movement& movement, PrimitiveNode& node, const Tensor& g, size_t i);
 Tensor rule(const Copy& copy, PrimitiveNode& node, const Tensor& g, size_t i);
+Tensor rule(const Transfer& transfer, PrimitiveNode& node, const Tensor& g, size_t i);
 Tensor rule(const Map& map, PrimitiveNode& node, const Tensor& g, size_t i);
 Tensor rule(const Reduce& reduce, PrimitiveNode& node, const Tensor& g, size_t i);
 Tensor rule(const Softmax& softmax, PrimitiveNode& node, const Tensor& g, size_t i);

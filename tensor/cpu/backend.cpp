@@ -12,14 +12,6 @@ namespace {
 template <class P, class... Options>
 constexpr bool kIsOneOf = (std::same_as<P, Options> || ...);
 
-Operands operands_of(TensorList inputs, TensorList outputs) {
-  const auto array_or_null = [](const Tensor& tensor) { return tensor.defined() ? &array(tensor) : nullptr; };
-  Operands operands;
-  std::ranges::transform(inputs, operands.in.begin(), array_or_null);
-  std::ranges::transform(outputs, operands.out.begin(), array_or_null);
-  return operands;
-}
-
 /// Runs a kernel on wider copies of the operands whose dtype it lacks, and rounds the results once.
 template <class P>
 void run_widened(const P& primitive, const Operands& operands, Workspace& workspace) {
@@ -53,25 +45,25 @@ void run_call(const P& primitive, const Call& call, Workspace& workspace) {
   if constexpr (kIsOneOf<P, Fill, Copy, Random, Map, Gather>) {
     run(primitive, operands_of(call.inputs, call.outputs), workspace);
   } else if constexpr (std::same_as<P, OptimizerStep>) {
-    const size_t parameters = call.inputs.size() - 1;
-    const size_t outputs_each = call.outputs.size() / parameters;
-    for (size_t i = 0; i < parameters; ++i) {
-      const TensorList outputs = call.outputs.subspan(i * outputs_each, outputs_each);
-      run_widened(primitive, operands_of({call.inputs[0], call.inputs[i + 1]}, outputs), workspace);
+    for (size_t i = 0; i < parameter_count(call); ++i) {
+      run_widened(primitive, parameter_operands(call, i), workspace);
       workspace.clear();
     }
-  } else if constexpr (!std::same_as<P, Movement>) {
+  } else if constexpr (!kIsOneOf<P, Movement, Transfer>) {
     run_widened(primitive, operands_of(call.inputs, call.outputs), workspace);
   }
 }
 
 class CpuBackend final : public Backend {
  public:
+  bool is_usable() const override { return true; }
+  bool can_address(const void* /*data*/) override { return true; }
+
   std::byte* allocate(int64_t bytes) override { return allocator_.allocate(bytes); }
   void deallocate(std::byte* data, int64_t bytes) noexcept override { allocator_.deallocate(data, bytes); }
   void empty_cache() override { allocator_.empty_cache(); }
 
-  void transfer(void* destination, const void* source, int64_t bytes) override {
+  void read(void* destination, const void* source, int64_t bytes) override {
     std::memcpy(destination, source, static_cast<size_t>(bytes));
   }
 

@@ -1,8 +1,9 @@
 #include <cstring>
 #include <ebb/tensor/cpu/kernels.hpp>
-#include <ebb/tensor/cpu/loop.hpp>
+#include <ebb/tensor/cpu/parallel.hpp>
 #include <ebb/tensor/detail/check.hpp>
 #include <ebb/tensor/detail/element.hpp>
+#include <ebb/tensor/detail/loop.hpp>
 
 namespace ebb::detail::cpu {
 namespace {
@@ -28,9 +29,7 @@ class Axis {
       : op_(op), table_(table), dim_(dim), size_(table.shape[dim]), stride_(table.strides[dim]) {}
 
   int64_t offset(int64_t position) const {
-    if (static_cast<uint64_t>(position) >= static_cast<uint64_t>(size_)) {
-      fail(op_, "index ", int64_t{position}, " is out of range for dimension ", dim_, " of shape ", table_.shape);
-    }
+    if (static_cast<uint64_t>(position) >= static_cast<uint64_t>(size_)) fail_index(op_, position, dim_, table_.shape);
     return position * stride_;
   }
 

@@ -2,17 +2,9 @@
 
 // The CPU's kernel for each primitive. A kernel plans the loops and the threads; its innermost loops are in simd/.
 
-#include <ebb/tensor/detail/array.hpp>
-#include <ebb/tensor/detail/backend.hpp>
-#include <ebb/tensor/detail/primitives.hpp>
+#include <ebb/tensor/detail/operands.hpp>
 
 namespace ebb::detail::cpu {
-
-/// A primitive's operands, in its order. Absent ones are null.
-struct Operands {
-  std::array<const Array*, 3> in{};
-  std::array<const Array*, 4> out{};
-};
 
 // These take every dtype.
 void run(const Fill& fill, const Operands& operands, Workspace& workspace);
@@ -29,7 +21,7 @@ void run(const Scatter& scatter, const Operands& operands, Workspace& workspace)
 void run(const Gemm& gemm, const Operands& operands, Workspace& workspace);
 void run(const Conv& conv, const Operands& operands, Workspace& workspace);
 void run(const MaxPool& pool, const Operands& operands, Workspace& workspace);
-/// For one parameter: (learning rate, gradient) -> (parameter, step count, moments...).
+/// For one parameter: see parameter_operands().
 void run(const OptimizerStep& step, const Operands& operands, Workspace& workspace);
 
 /// What Copy does.
@@ -39,11 +31,5 @@ void copy(const Array& source, const Array& destination);
 using ConvertRun = void (*)(const std::byte* source, int64_t source_stride, std::byte* destination,
                             int64_t destination_stride, int64_t count);
 ConvertRun converter(DType from, DType to);
-
-/// An uninitialized dense array in the workspace.
-inline Array reserve_array(Workspace& workspace, DType dtype, const Shape& shape, const Dims& order) {
-  return {workspace.reserve<std::byte>(product(shape) * element_size(dtype)), dtype, shape,
-          dense_strides(shape, order)};
-}
 
 }  // namespace ebb::detail::cpu

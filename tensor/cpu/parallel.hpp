@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <ebb/tensor/cpu_settings.hpp>
+#include <ebb/tensor/detail/range.hpp>
 #include <functional>
 
 namespace ebb::detail::cpu {
@@ -15,14 +16,6 @@ inline int threads_for(int64_t cycles, int64_t pieces) {
   const int64_t useful = std::min(cycles / kCyclesPerThread, pieces);
   return useful <= 1 ? 1 : static_cast<int>(std::min<int64_t>(useful, get_num_threads()));
 }
-
-/// Positions [begin, end).
-struct Range {
-  int64_t begin;
-  int64_t end;
-
-  int64_t size() const { return end - begin; }
-};
 
 /// Share `index` of [0, count) cut into `shares` nearly equal ones.
 inline Range share_of(int64_t count, int64_t shares, int64_t index) {

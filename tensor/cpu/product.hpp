@@ -2,9 +2,10 @@
 
 // The matrix product under both Gemm and Conv.
 
-#include <ebb/tensor/cpu/loop.hpp>
+#include <ebb/tensor/cpu/parallel.hpp>
 #include <ebb/tensor/cpu/simd/tiles.hpp>
 #include <ebb/tensor/detail/backend.hpp>
+#include <ebb/tensor/detail/loop.hpp>
 
 namespace ebb::detail::cpu {
 

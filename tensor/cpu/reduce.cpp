@@ -1,13 +1,14 @@
 #include <cmath>
 #include <ebb/tensor/cpu/kernels.hpp>
-#include <ebb/tensor/cpu/loop.hpp>
+#include <ebb/tensor/cpu/parallel.hpp>
 #include <ebb/tensor/cpu/simd/folds.hpp>
 #include <ebb/tensor/detail/element.hpp>
+#include <ebb/tensor/detail/reduce_plan.hpp>
 
 namespace ebb::detail::cpu {
 namespace {
 
-enum : uint8_t { kSource, kResult };
+using enum ReducePlan::Operand;
 
 template <class T>
 using Wide = std::conditional_t<std::floating_point<T>, double, int64_t>;
@@ -69,15 +70,9 @@ struct Position {
   }
 };
 
-/// `kept` walks the results, and `reduced` the elements of each.
-struct Plan {
-  Loop kept;
-  Loop reduced;
-};
-
 /// Like fold(), where either the elements of a result or the results are contiguous. False elsewhere.
 template <class State, class T>
-bool fold_with_simd(const Plan& plan, State* states, int64_t count, const T* data, int64_t length) {
+bool fold_with_simd(const ReducePlan& plan, State* states, int64_t count, const T* data, int64_t length) {
   constexpr int64_t kShortestRun = 8;
   const int64_t result_step = plan.kept.strides(0)[kSource];
   const int64_t step = plan.reduced.strides(0)[kSource];
@@ -97,7 +92,7 @@ bool fold_with_simd(const Plan& plan, State* states, int64_t count, const T* dat
 
 /// Adds a run of `length` elements, the first at `position`, to each of `count` neighbouring results.
 template <class State, class T>
-void fold(const Plan& plan, State* states, int64_t count, const T* data, int64_t length, int64_t position) {
+void fold(const ReducePlan& plan, State* states, int64_t count, const T* data, int64_t length, int64_t position) {
   if constexpr (State::kHasSimd) {
     if (fold_with_simd(plan, states, count, data, length)) return;
   }
@@ -118,7 +113,7 @@ void fold(const Plan& plan, State* states, int64_t count, const T* data, int64_t
 
 /// Folds `elements` of each of `results`, and hands them in order to `take(state, offset in the result)`.
 template <class State, class T, class Take>
-void fold_results(const Plan& plan, const T* source, Range results, Range elements, const Take& take) {
+void fold_results(const ReducePlan& plan, const T* source, Range results, Range elements, const Take& take) {
   const Offsets& step = plan.kept.strides(0);
   std::array<State, kMaxFoldColumns> states;
   plan.kept.for_each_run(results, [&](const Offsets& at, int64_t length) {
@@ -140,7 +135,8 @@ void fold_results(const Plan& plan, const T* source, Range results, Range elemen
 /// Threads share the results where there are many. Otherwise each result is cut into parts, whose number depends on
 /// the shape alone, so that the thread count cannot change the rounding.
 template <class State, class T>
-void reduce_with(const Plan& plan, const Array& source, const Array& result, int64_t divisor, Workspace& workspace) {
+void reduce_with(const ReducePlan& plan, const Array& source, const Array& result, int64_t divisor,
+                 Workspace& workspace) {
   constexpr int64_t kManyResults = 2048;
   constexpr int64_t kMaxParts = 64;
   constexpr int64_t kElementsPerPart = 16'384;
@@ -169,26 +165,13 @@ void reduce_with(const Plan& plan, const Array& source, const Array& result, int
   }
 }
 
-Plan plan_for(const Reduce& reduce, const Array& source) {
-  Shape kept_shape = source.shape;
-  for (int64_t dim = 0; dim < source.rank(); ++dim) {
-    if (reduce.dims.contains(dim)) kept_shape[dim] = 1;
-  }
-  const bool finds_position = reduce.op == ReduceOp::argmax || reduce.op == ReduceOp::argmin;
-  const Dims order = finds_position ? row_major_order(source.rank()) : source.order();
-  Plan plan{Loop(kept_shape, source.order(), {source.strides, contiguous_strides(kept_shape)}), Loop()};
-  for (int64_t i = order.size() - 1; i >= 0; --i) {
-    if (reduce.dims.contains(order[i])) plan.reduced.nest(source.shape[order[i]], {source.strides[order[i]]});
-  }
-  return plan;
-}
-
 template <class T>
-void reduce_as(ReduceOp op, const Plan& plan, const Array& source, const Array& result, Workspace& workspace) {
+void reduce_as(ReduceOp op, const ReducePlan& plan, const Array& source, const Array& result, Workspace& workspace) {
   const auto with = [&]<class State>(State, int64_t divisor = 1) {
     reduce_with<State, T>(plan, source, result, divisor, workspace);
   };
   switch (op) {
+    case ReduceOp::asum:
     case ReduceOp::sum: return with(Value<Fold::sum, T>{});
     case ReduceOp::mean: return with(Value<Fold::sum, T>{}, plan.reduced.count());
     case ReduceOp::max: return with(Value<Fold::max, T>{});
@@ -201,10 +184,14 @@ void reduce_as(ReduceOp op, const Plan& plan, const Array& source, const Array& 
 }  // namespace
 
 void run(const Reduce& reduce, const Operands& operands, Workspace& workspace) {
-  const Array& source = *operands.in[0];
+  Array source = *operands.in[0];
   const Array& result = *operands.out[0];
   if (result.numel() == 0) return;
-  const Plan plan = plan_for(reduce, source);
+  if (reduce.op == ReduceOp::asum) {
+    source = reserve_array(workspace, source.dtype, source.shape, source.order());
+    run(Map{MapOp::abs, source.dtype}, {operands.in, {&source}}, workspace);
+  }
+  const ReducePlan plan(reduce, source);
   visit_dtype(source.dtype, [&]<class T>(T) {
     if constexpr (std::is_arithmetic_v<T>) reduce_as<T>(reduce.op, plan, source, result, workspace);
   });

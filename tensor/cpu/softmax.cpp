@@ -29,8 +29,7 @@ void cross_entropy(int64_t ignore_index, const Operands& operands) {
       if (slopes != nullptr) std::fill_n(slopes, classes, T{0});
       return;
     }
-    check(label >= 0 && label < classes, CrossEntropy::name, "label ", label, " at position ", row,
-          " is out of range for ", classes, " classes");
+    if (label < 0 || label >= classes) fail_label(CrossEntropy::name, label, row, classes);
     const auto [largest, log_sum] = kernel(values, slopes, classes, false);
     loss = log_sum - (values[label] - largest);
     if (slopes != nullptr) slopes[label] -= 1;

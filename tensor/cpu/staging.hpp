@@ -3,8 +3,9 @@
 // The SIMD loops know contiguous runs of one type. Any other operand reaches them through a small buffer.
 
 #include <ebb/tensor/cpu/kernels.hpp>
-#include <ebb/tensor/cpu/loop.hpp>
+#include <ebb/tensor/cpu/parallel.hpp>
 #include <ebb/tensor/detail/element.hpp>
+#include <ebb/tensor/detail/loop.hpp>
 #include <span>
 
 namespace ebb::detail::cpu {

@@ -3,10 +3,22 @@
 #include <ebb/tensor/detail/check.hpp>
 
 namespace ebb::detail {
+namespace {
+
+constinit std::array<Backend*, kDevices.size()> installed{};
+
+}  // namespace
+
+void install_backend(Device device, Backend& backend) { installed.at(static_cast<size_t>(device)) = &backend; }
+
+Backend* find_backend(Device device) {
+  return device == Device::cpu ? &cpu::backend() : installed.at(static_cast<size_t>(device));
+}
 
 Backend& backend(Device device) {
-  check(device == Device::cpu, "device", "this program has no ", device, " backend");
-  return cpu::backend();
+  Backend* found = find_backend(device);
+  if (found == nullptr) fail("device", "this program has no ", device, " backend; link it with ebb::", device);
+  return *found;
 }
 
 Workspace::~Workspace() { clear(); }

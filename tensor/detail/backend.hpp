@@ -15,16 +15,27 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
+  /// Whether this machine has the hardware. If not, allocate() throws with the reason.
+  virtual bool is_usable() const = 0;
+  /// Whether kernels can use a caller's buffer.
+  virtual bool can_address(const void* data) = 0;
+
   /// Never null, even for 0 bytes.
   virtual std::byte* allocate(int64_t bytes) = 0;
   virtual void deallocate(std::byte* data, int64_t bytes) noexcept = 0;
   virtual void empty_cache() = 0;
-  /// Copies between the device and the host, in either direction, after the work before it.
-  virtual void transfer(void* destination, const void* source, int64_t bytes) = 0;
+  /// Copies to the host, after the work before it.
+  virtual void read(void* destination, const void* source, int64_t bytes) = 0;
   /// Runs any primitive but a Movement.
   virtual void run(const Call& call, Workspace& workspace) = 0;
 };
 
+inline constexpr std::array kDevices{Device::cpu, Device::cuda};
+
+/// How a backend in a library of its own joins the program, before any static initializer.
+void install_backend(Device device, Backend& backend);
+/// Null if the device has no backend in this program.
+Backend* find_backend(Device device);
 /// Throws if the device has no backend in this program.
 Backend& backend(Device device);
 

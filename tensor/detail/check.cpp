@@ -15,4 +15,12 @@ std::string join(std::initializer_list<Text> parts) {
   return text;
 }
 
+void fail_index(std::string_view op, int64_t index, int64_t dim, const Shape& shape) {
+  fail(op, "index ", index, " is out of range for dimension ", dim, " of shape ", shape);
+}
+
+void fail_label(std::string_view op, int64_t label, int64_t position, int64_t classes) {
+  fail(op, "label ", label, " at position ", position, " is out of range for ", classes, " classes");
+}
+
 }  // namespace ebb::detail

@@ -42,6 +42,9 @@ void check(bool holds, std::string_view op, const Parts&... parts) {
   if (!holds) fail(op, parts...);
 }
 
+[[noreturn]] void fail_index(std::string_view op, int64_t index, int64_t dim, const Shape& shape);
+[[noreturn]] void fail_label(std::string_view op, int64_t label, int64_t position, int64_t classes);
+
 inline void check_floating_point(std::string_view op, DType dtype) {
   check(is_floating_point(dtype), op, "expected a floating-point tensor, got ", dtype);
 }

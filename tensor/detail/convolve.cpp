@@ -1,3 +1,4 @@
+#include <ebb/tensor/detail/autocast.hpp>
 #include <ebb/tensor/detail/dispatch.hpp>
 #include <ebb/tensor/detail/operations.hpp>
 
@@ -6,10 +7,16 @@ namespace ebb::detail {
 Tensor convolve(const Conv& primitive, const Tensor& first, const Tensor& second, const Shape& shape,
                 const Tensor& bias) {
   const bool gives_weight = primitive.pass == ConvPass::weight_grad;
-  Tensor result = allocate(shape, gives_weight ? filter_order() : image_order(), first.dtype(), first.device());
-  dispatch(primitive,
-           {in_order(first, image_order()), in_order(second, gives_weight ? image_order() : filter_order()), bias},
-           {result});
+  const Dims weight_order = filter_order(first.device());
+  const auto prepared = [](const Tensor& operand, const Dims& order) {
+    const DType dtype = lowered(operand.dtype());
+    return dtype == operand.dtype() ? in_order(operand, order) : copy_as(operand, order, dtype);
+  };
+  Tensor result = allocate(shape, gives_weight ? weight_order : image_order(), lowered(first.dtype()), first.device());
+  dispatch(
+      primitive,
+      {prepared(first, image_order()), prepared(second, gives_weight ? image_order() : weight_order), lowered(bias)},
+      {result});
   return result;
 }
 

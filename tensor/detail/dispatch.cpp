@@ -14,11 +14,14 @@ const GradSlot* find_slot(TensorList tensors) {
   return nullptr;
 }
 
-Device common_device(const Call& call) {
+/// The device whose backend runs `call`.
+Device device_for(const Call& call) {
   const Device device = call.outputs[0].device();
+  if (std::holds_alternative<Transfer>(call.primitive)) return device == Device::cpu ? call.inputs[0].device() : device;
   for (const Tensor& input : call.inputs) {
     if (input.defined() && input.device() != device) {
-      fail(name_of(call.primitive), "the operands are on both ", input.device(), " and ", device);
+      fail(name_of(call.primitive), "the operands are on both ", input.device(), " and ", device,
+           "; move one with to()");
     }
   }
   return device;
@@ -56,7 +59,7 @@ bool is_recorded(TensorList inputs) { return find_slot(inputs) != nullptr; }
 
 void dispatch(const Primitive& primitive, TensorList inputs, TensorList outputs, Write write) {
   const Call call{primitive, inputs, outputs};
-  Backend& target = backend(common_device(call));
+  Backend& target = backend(device_for(call));
   if (write == Write::in_place) begin_in_place(call);
   if (!std::holds_alternative<Movement>(primitive)) {
     Workspace workspace(target);

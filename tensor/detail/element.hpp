@@ -10,7 +10,7 @@ namespace ebb::detail {
 
 /// Calls `f(T{})` with the C++ type of `dtype`.
 template <class F>
-decltype(auto) visit_dtype(DType dtype, const F& f) {
+constexpr decltype(auto) visit_dtype(DType dtype, const F& f) {
   switch (dtype) {
     case DType::boolean: return f(bool{});
     case DType::u8: return f(uint8_t{});

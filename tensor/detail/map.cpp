@@ -59,19 +59,21 @@ Dims result_order(TensorList inputs, const Shape& shape) {
 /// A Map with its operands promoted.
 struct Prepared {
   Prepared(MapOp op, Operands operands) : primitive{op, compute_dtype(info(op), operands.subspan(conditions(op)))} {
-    std::optional<Device> found;
+    bool has_tensor = false;
     for (const Operand& operand : operands) {
-      if (!operand.tensor().defined()) continue;
-      shape = found ? broadcast_shapes(info(op).name, shape, operand.tensor().shape()) : operand.tensor().shape();
-      found = operand.tensor().device();
+      const Tensor& tensor = operand.tensor();
+      if (!tensor.defined()) continue;
+      shape = std::exchange(has_tensor, true) ? broadcast_shapes(info(op).name, shape, tensor.shape()) : tensor.shape();
+      if (tensor.device() != Device::cpu) device = tensor.device();
     }
-    if (!found) fail(info(op).name, "one operand must be a tensor");
-    device = *found;
+    if (!has_tensor) fail(info(op).name, "one operand must be a tensor");
 
     bool has_constant = false;
     for (size_t i = 0; i < operands.size(); ++i) {
       if (const Tensor& tensor = operands[i].tensor(); tensor.defined()) {
         tensors[i] = i < conditions(op) ? tensor : tensor.to(dtype_for(tensor));
+        // As in PyTorch, a CPU tensor without dimensions may meet tensors on another device.
+        if (device != Device::cpu && tensor.dim() == 0) tensors[i] = tensors[i].to(device);
       } else if (std::exchange(has_constant, true)) {
         tensors[i] = full({}, operands[i].number(), {primitive.dtype, device});
       } else {
@@ -119,6 +121,8 @@ const Tensor& map_in_place(MapOp op, const Tensor& target, const Operand& other)
   Prepared prepared(op, std::array<Operand, 2>{target, other});
   check(prepared.shape == target.shape(), name, "cannot write a result of shape ", prepared.shape, " into ",
         target.shape());
+  check(prepared.device == target.device(), name, "cannot write a result on ", prepared.device, " into a tensor on ",
+        target.device());
   const DType dtype = prepared.primitive.dtype;
   check(category(dtype) == category(target.dtype()), name, "cannot write a result of ", dtype, " into ",
         target.dtype());

@@ -88,4 +88,15 @@ static_assert(
     }(),
     "kMapOps must follow the order of MapOp");
 
+/// A negative power is 0 unless the base is 1 or -1, as in PyTorch.
+constexpr int64_t integer_power(int64_t base, int64_t exponent) {
+  if (exponent < 0 && base != 1 && base != -1) return 0;
+  if (exponent < 0) return exponent % 2 == 0 ? 1 : base;
+  uint64_t result = 1;
+  for (auto square = static_cast<uint64_t>(base); exponent > 0; exponent /= 2, square *= square) {
+    if (exponent % 2 == 1) result *= square;
+  }
+  return static_cast<int64_t>(result);
+}
+
 }  // namespace ebb::detail

@@ -25,8 +25,9 @@ Tensor gemm(const Gemm& primitive, const Tensor& a, const Tensor& b, const Tenso
 
 /// Channels last: [batch, channels, height, width] lies in memory as batch, height, width, channels.
 inline Dims image_order() { return {0, 2, 3, 1}; }
-/// [out, in, height, width] lies in memory as height, width, in, out: the matrix that the kernel multiplies by.
-inline Dims filter_order() { return {2, 3, 1, 0}; }
+/// [out, in, height, width] lies in the CPU's memory as height, width, in, out: the matrix that the kernel multiplies
+/// by. cuDNN takes it channels-last.
+inline Dims filter_order(Device device) { return device == Device::cpu ? Dims{2, 3, 1, 0} : image_order(); }
 
 /// Any pass of a Conv, with a result of `shape`. It brings the operands into the layouts that Conv asks for.
 Tensor convolve(const Conv& primitive, const Tensor& first, const Tensor& second, const Shape& shape,

@@ -1,6 +1,7 @@
 #pragma once
 
 // Each update rule's settings, and the factors that follow from them at one step. The updates are in formulas.inl.
+// constexpr lets CUDA kernels call these too.
 
 #include <cmath>
 #include <cstdint>
@@ -21,7 +22,7 @@ struct SgdRule {
 
   /// `step` counts from 1. The first velocity is the gradient itself, undampened.
   template <class T>
-  SgdFactors<T> factors(double lr, int64_t step) const {
+  constexpr SgdFactors<T> factors(double lr, int64_t step) const {
     return {T(lr), T(momentum), T(step == 1 ? 1 : 1 - dampening), T(weight_decay), nesterov};
   }
 };
@@ -37,7 +38,7 @@ struct AdamRule {
   static size_t moments() { return 2; }
 
   template <class T>
-  AdamFactors<T> factors(double lr, int64_t step) const {
+  constexpr AdamFactors<T> factors(double lr, int64_t step) const {
     const auto correction = [&](double beta) { return 1 - std::pow(beta, static_cast<double>(step)); };
     return {.step_size = T(lr / correction(beta1)),
             .mean_share = T(1 - beta1),

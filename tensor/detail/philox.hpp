@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdint>
 #include <ebb/tensor/detail/element.hpp>
+#include <ebb/tensor/detail/primitives.hpp>
 #include <numbers>
 
 namespace ebb::detail {
@@ -41,7 +42,7 @@ constexpr T uniform_from(uint64_t word) {
 
 /// Two independent normal numbers, by the Box-Muller transform.
 template <class T>
-std::array<T, 2> normals_from(std::array<uint64_t, 2> words) {
+constexpr std::array<T, 2> normals_from(std::array<uint64_t, 2> words) {
   using Real = std::conditional_t<std::same_as<T, double>, double, float>;
   const Real radius = std::sqrt(-2 * std::log(static_cast<Real>(1 - uniform_from<double>(words[0]))));
   const Real angle = 2 * std::numbers::pi_v<Real> * uniform_from<Real>(words[1]);
@@ -51,6 +52,32 @@ std::array<T, 2> normals_from(std::array<uint64_t, 2> words) {
 constexpr int64_t integer_from(uint64_t word, int64_t low, int64_t high) {
   const auto first = static_cast<uint64_t>(low);
   return static_cast<int64_t>(first + word % (static_cast<uint64_t>(high) - first));
+}
+
+/// The two elements that one counter gives.
+template <class T>
+constexpr std::array<T, 2> sample(const Random& random, uint64_t seed, int64_t counter) {
+  const std::array<uint64_t, 2> words = philox(seed, static_cast<uint64_t>(counter));
+  if constexpr (std::same_as<T, int64_t>) {
+    return {integer_from(words[0], random.low, random.high), integer_from(words[1], random.low, random.high)};
+  } else {
+    if (random.distribution == Distribution::normal) return normals_from<T>(words);
+    return {uniform_from<T>(words[0]), uniform_from<T>(words[1])};
+  }
+}
+
+/// The counters of one draw, two elements to each.
+struct Draw {
+  uint64_t seed;
+  int64_t first_counter;
+  int64_t pairs;
+};
+
+/// Takes the counters for `count` elements from a generator.
+inline Draw begin_draw(int64_t* generator, int64_t count) {
+  const Draw draw{static_cast<uint64_t>(generator[0]), generator[1], ceil_div(count, 2)};
+  generator[1] += draw.pairs;
+  return draw;
 }
 
 }  // namespace ebb::detail

@@ -47,9 +47,15 @@ struct Copy {
   static constexpr std::string_view name = "copy";
 };
 
+/// (dense source) -> (result of the same dtype and layout), between the CPU and the device that runs this.
+struct Transfer {
+  static constexpr std::string_view name = "to";
+};
+
 enum class Distribution : uint8_t { uniform, normal, integer };
 
-/// () -> (contiguous result, generator). The generator is i64 {seed, counter}, and the counter advances.
+/// () -> (contiguous result, generator). The generator is i64 {seed, counter} on the CPU, whatever the result's device,
+/// so that all devices draw from one stream. The counter advances.
 struct Random {
   static constexpr std::string_view name = "random";
   Distribution distribution;
@@ -65,10 +71,11 @@ struct Map {
   Scalar constant = 0;
 };
 
-enum class ReduceOp : uint8_t { sum, mean, max, min, argmax, argmin };
+enum class ReduceOp : uint8_t { sum, mean, max, min, argmax, argmin, asum };
 
 /// (source) -> (contiguous result, with or without the reduced dimensions as ones).
 /// Sums of integers are i64. So are positions, which count through the reduced dimensions in row-major order.
+/// asum takes only a whole f32 or f64 vector.
 struct Reduce {
   static constexpr std::string_view name = "reduce";
   ReduceOp op;
@@ -122,7 +129,7 @@ enum class ConvPass : uint8_t {
   weight_grad,  // (input, output's gradient) -> (weight's gradient)
 };
 
-/// 2-D cross-correlation. Images are dense in image_order(), and weights in filter_order().
+/// 2-D cross-correlation. Images are dense in image_order(), and weights in their device's filter_order().
 struct Conv {
   static constexpr std::string_view name = "conv2d";
   ConvPass pass;
@@ -144,8 +151,8 @@ struct OptimizerStep {
   std::variant<SgdRule, AdamRule> rule;
 };
 
-using Primitive = std::variant<Movement, Fill, Copy, Random, Map, Reduce, Softmax, CrossEntropy, Gather, Scatter, Gemm,
-                               Conv, MaxPool, OptimizerStep>;
+using Primitive = std::variant<Movement, Fill, Copy, Transfer, Random, Map, Reduce, Softmax, CrossEntropy, Gather,
+                               Scatter, Gemm, Conv, MaxPool, OptimizerStep>;
 
 std::string_view name_of(const Primitive& primitive);
 

@@ -1,3 +1,4 @@
+#include <gmock/gmock.h>
 #include <sys/wait.h>
 #include <cstdlib>
 #include <ebb/tensor/safetensors.hpp>
@@ -36,8 +37,9 @@ class Examples : public testing::Test {
     }
   }
 
-  Outcome run(const std::string& command) const {
-    const std::string line = "cd '" + folder.path().string() + "' && '" EBB_EXAMPLES "'/" + command + " > output 2>&1";
+  Outcome run(const std::string& command, const std::string& environment = "") const {
+    const std::string line =
+        "cd '" + folder.path().string() + "' && " + environment + " '" EBB_EXAMPLES "'/" + command + " > output 2>&1";
     const int status = std::system(line.c_str());  // NOLINT(cert-env33-c,concurrency-mt-unsafe): as a user runs it
     return {WEXITSTATUS(status), read_file(folder.path() / "output")};
   }
@@ -72,13 +74,35 @@ TEST_F(Examples, MnistTrainsSavesLoadsAndPredicts) {
 
 TEST_F(Examples, MnistsWeightsDependOnTheSeedAlone) {
   const auto weights = [&](const std::string& options) {
-    expect("mnist --data data --model mlp --epochs 1 --save weights " + options, true, "saved weights");
+    expect("mnist --device cpu --data data --model mlp --epochs 1 --save weights " + options, true, "saved weights");
     return read_file(folder.path() / "weights");
   };
   const std::string first = weights("--seed 1 --threads 1");
   EXPECT_TRUE(first == weights("--seed 1 --threads 2"));
   EXPECT_FALSE(first == weights("--seed 2 --threads 1"));
 }
+
+TEST_F(Examples, MnistWithoutAGpuUsesTheCpuOrSaysWhyNotInOneLine) {
+  const std::string mnist = "mnist --data data --model mlp --epochs 0";
+  const std::string no_gpu = "CUDA_VISIBLE_DEVICES=-1";
+  EXPECT_TRUE(run(mnist, no_gpu).output.starts_with("device: cpu\n"));
+  const auto [status, output] = run(mnist + " --device cuda", no_gpu);
+  EXPECT_EQ(status, 1);
+  EXPECT_THAT(output, testing::MatchesRegex("error: [^\n]*(no GPU to use: |no cuda backend)[^\n]+\n"));
+}
+
+#ifdef EBB_EMULATED_MNIST
+TEST_F(Examples, MnistPicksTheGpuAndItsWeightsServeTheCpu) {
+  folder.write("three.pgm", "P5 28 28 255\n" + band_image(3));
+  const std::string options = " --model mlp --data data --batch-size 8 --lr 2e-3 three.pgm";
+  const auto [status, output] = run(EBB_EMULATED_MNIST + options + " --epochs 3 --save weights");
+  EXPECT_EQ(status, 0);
+  EXPECT_TRUE(output.starts_with("device: cuda\n")) << output;
+  EXPECT_THAT(output, testing::HasSubstr("three.pgm: class 3"));
+  EXPECT_TRUE(output.ends_with("\ntest accuracy: 100.00%\n")) << output;
+  expect("mnist --device cpu --load weights --epochs 0" + options, true, "test accuracy: 100.00%");
+}
+#endif
 
 TEST_F(Examples, MnistNamesBadInput) {
   folder.write("text.png", "not a picture");

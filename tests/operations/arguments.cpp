@@ -42,14 +42,14 @@ Tensors arguments_for(const Operation& operation, const Variant& variant) {
     const Tensor values = empty(shape, {DType::f64});
     for (double& value : values.data<double>()) value = value_for(input, variant.dtype, ++index);
     const DType own = input.kind == Input::Kind::index ? DType::i64 : DType::boolean;
-    arguments.push_back(
-        values.to(input.kind == Input::Kind::index || input.kind == Input::Kind::mask ? own : variant.dtype));
+    const bool has_own = input.kind == Input::Kind::index || input.kind == Input::Kind::mask;
+    arguments.push_back(values.to(has_own ? own : variant.dtype).to(default_device()));
   }
   return arguments;
 }
 
 Tensor upstream_for(const Tensor& result) {
-  const Tensor steps = arange(result.numel(), {DType::f64}).reshape(result.shape());
+  const Tensor steps = arange(result.numel(), {DType::f64, result.device()}).reshape(result.shape());
   return ((steps - 2.5) / (steps + 1)).to(result.dtype());
 }
 

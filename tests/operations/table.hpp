@@ -48,7 +48,7 @@ struct Variant {
 };
 
 std::vector<Variant> variants(const Operation& operation);
-/// Always the same values, distinct and away from 0.
+/// Always the same values, distinct and away from 0, on the default device.
 Tensors arguments_for(const Operation& operation, const Variant& variant);
 /// The gradient that is sent back into a result.
 Tensor upstream_for(const Tensor& result);

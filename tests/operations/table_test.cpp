@@ -1,3 +1,5 @@
+// These run on the default device: the CUDA tests link this file too.
+
 #include "operations/table.hpp"
 
 #include <ebb/ebb.hpp>
@@ -32,6 +34,7 @@ Tensors as_variables(const Tensors& arguments) {
 Outcome evaluate(const Operation& operation, const Tensors& values, Layout upstream_layout = Layout::contiguous) {
   const Tensors arguments = as_variables(values);
   const Tensor result = operation(arguments);
+  EXPECT_EQ(result.device(), default_device());
   Outcome outcome{{"y", result}};
   if (!result.requires_grad()) return outcome;
   result.backward(with_layout(upstream_for(result), upstream_layout));

@@ -34,7 +34,9 @@ std::string read_file(const fs::path& path) {
 
 const std::map<std::string, Tensor>& fixture(const std::string& name) {
   static std::map<std::string, std::map<std::string, Tensor>> loaded;
-  if (!loaded.contains(name)) loaded[name] = load_safetensors(fs::path(EBB_FIXTURES) / (name + ".safetensors"));
+  const char* moved = std::getenv("EBB_FIXTURES");  // NOLINT(concurrency-mt-unsafe): nothing sets it
+  const fs::path folder = moved != nullptr ? moved : EBB_FIXTURES;
+  if (!loaded.contains(name)) loaded[name] = load_safetensors(folder / (name + ".safetensors"));
   return loaded[name];
 }
 

@@ -26,6 +26,7 @@ class TemporaryFolder {
 std::string read_file(const std::filesystem::path& path);
 
 /// A file of tests/fixtures, which generate.py there has written with PyTorch.
+/// On another machine than the one that built the tests, the variable EBB_FIXTURES names that folder.
 const std::map<std::string, Tensor>& fixture(const std::string& name);
 
 /// The bytes of an IDX file. `elements` are big-endian already.

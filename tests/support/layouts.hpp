@@ -12,16 +12,17 @@ inline constexpr std::array kLayouts{Layout::contiguous, Layout::reversed, Layou
 
 /// A copy of `values` that is row-major, column-major, or spread out with an offset among other values.
 inline Tensor with_layout(const Tensor& values, Layout layout) {
+  const TensorOptions options{values.dtype(), values.device()};
   Shape shape = values.shape();
   if (layout == Layout::reversed) {
     Dims dims;
     for (int64_t dim = values.dim() - 1; dim >= 0; --dim) dims.push_back(dim);
     std::ranges::reverse(shape);
-    return empty(shape, {values.dtype()}).permute(dims).copy_(values);
+    return empty(shape, options).permute(dims).copy_(values);
   }
-  if (layout == Layout::contiguous) return empty(shape, {values.dtype()}).copy_(values);
+  if (layout == Layout::contiguous) return empty(shape, options).copy_(values);
   for (int64_t& size : shape) size = 2 * size + 1;
-  Tensor spread = full(shape, 99, {values.dtype()});
+  Tensor spread = full(shape, 99, options);
   for (int64_t dim = 0; dim < values.dim(); ++dim) spread = spread.slice(dim, 1, {}, 2);
   return spread.copy_(values);
 }

@@ -40,11 +40,11 @@ TEST(Creation, Arange) {
 
 TEST(Creation, FromBlobSharesTheCallersBuffer) {
   std::array<float, 6> buffer{1, 2, 3, 4, 5, 6};
-  const Tensor columns = from_blob(buffer.data(), {2, 3}, Strides{1, 2});
+  const Tensor columns = from_blob(buffer.data(), {2, 3}, {.strides = Strides{1, 2}});
   EXPECT_MATCHES(columns, tensor({{1.F, 3.F, 5.F}, {2.F, 4.F, 6.F}}));
   columns[1] *= 10;
   EXPECT_EQ(buffer[3], 40);
-  EXPECT_REFUSED(from_blob(buffer.data(), {2, 3}, Strides{1}), "one stride");
+  EXPECT_REFUSED(from_blob(buffer.data(), {2, 3}, {.strides = Strides{1}}), "one stride");
   EXPECT_REFUSED(from_blob<float>(nullptr, {1}), "null");
 }
 

@@ -6,6 +6,7 @@
 #include <hwy/contrib/math/math-inl.h>
 
 #include <cmath>
+#include <ebb/tensor/detail/map_ops.hpp>
 #include <limits>
 #include <numbers>
 
@@ -106,17 +107,6 @@ HWY_INLINE Pack<T> log(Pack<T> x) {
   const V infinity(std::numeric_limits<T>::infinity());
   const V not_positive = select(x == V(0), -infinity, V(std::numeric_limits<T>::quiet_NaN()));
   return select(V(0) < x, select(x == infinity, infinity, V(hn::Log(typename V::Tag(), x.raw))), not_positive);
-}
-
-/// A negative power is 0 unless the base is 1 or -1, as in PyTorch.
-inline int64_t integer_power(int64_t base, int64_t exponent) {
-  if (exponent < 0 && base != 1 && base != -1) return 0;
-  if (exponent < 0) return exponent % 2 == 0 ? 1 : base;
-  int64_t result = 1;
-  for (; exponent > 0; exponent /= 2, base *= base) {
-    if (exponent % 2 == 1) result *= base;
-  }
-  return result;
 }
 
 /// Lane by lane: exp(y log x) would lose digits, and the signs and special cases.

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <ebb/tensor/cpu/simd/pool.hpp>
 #include <ebb/tensor/cpu/simd/targets.hpp>
+#include <ebb/tensor/detail/taps.hpp>
 #include <limits>
 
 #undef HWY_TARGET_INCLUDE
@@ -12,16 +13,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace ebb::detail::cpu::HWY_NAMESPACE {
 namespace {
-
-/// The image coordinates of one axis of a window, without the padding.
-struct Taps {
-  int64_t first, end, step;
-};
-
-HWY_INLINE Taps taps_inside(int64_t start, int64_t size, int64_t dilation, int64_t extent) {
-  const int64_t first = start >= 0 ? start : start + round_up(-start, dilation);
-  return {first, std::min(start + (size - 1) * dilation + 1, extent), dilation};
-}
 
 /// One window over one pack of channels, or over the `count` that there are.
 template <class T, class... Count>

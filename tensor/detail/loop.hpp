@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <ebb/tensor/cpu/parallel.hpp>
+#include <ebb/tensor/detail/range.hpp>
 #include <ebb/tensor/shape.hpp>
 #include <utility>
 
-namespace ebb::detail::cpu {
+namespace ebb::detail {
 
 /// An element offset, or a stride, for each operand of a loop.
 using Offsets = std::array<int64_t, 4>;
@@ -80,4 +80,4 @@ class Loop {
   int64_t count_ = 1;
 };
 
-}  // namespace ebb::detail::cpu
+}  // namespace ebb::detail

@@ -1,6 +1,6 @@
-#include <ebb/tensor/cpu/loop.hpp>
+#include <ebb/tensor/detail/loop.hpp>
 
-namespace ebb::detail::cpu {
+namespace ebb::detail {
 
 Loop::Loop(const Shape& shape, const Dims& order, std::initializer_list<Strides> operands) : Loop() {
   for (int64_t i = order.size() - 1; i >= 0; --i) {
@@ -52,4 +52,4 @@ void Loop::list(Range range, int64_t* offsets) const {
   });
 }
 
-}  // namespace ebb::detail::cpu
+}  // namespace ebb::detail

@@ -1,0 +1,38 @@
+#include <ebb/tensor/detail/autocast.hpp>
+#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/detail/element.hpp>
+
+namespace ebb {
+
+using namespace detail;
+
+namespace {
+
+thread_local std::optional<DType> low_dtype;
+
+}  // namespace
+
+Autocast::Autocast(const AutocastOptions& options) : previous_(low_dtype) {
+  check(is_half(options.dtype), "Autocast", "the dtype must be bf16 or f16, got ", options.dtype);
+  low_dtype = options.enabled ? std::optional(options.dtype) : std::nullopt;
+}
+
+Autocast::~Autocast() { low_dtype = previous_; }
+
+bool is_autocast_enabled() { return low_dtype.has_value(); }
+
+DType detail::lowered(DType dtype) { return dtype == DType::f32 || is_half(dtype) ? low_dtype.value_or(dtype) : dtype; }
+
+Tensor detail::lowered(const Tensor& operand) {
+  return low_dtype && operand.defined() ? operand.to(lowered(operand.dtype())) : operand;
+}
+
+Tensor detail::raised(const Tensor& operand) {
+  return low_dtype && operand.defined() && is_half(operand.dtype()) ? operand.to(DType::f32) : operand;
+}
+
+void detail::check_same_lowered_dtype(std::string_view op, const Tensor& a, const Tensor& b) {
+  if (lowered(a.dtype()) != lowered(b.dtype())) check_same_dtype(op, a.dtype(), b.dtype());
+}
+
+}  // namespace ebb

@@ -1,0 +1,56 @@
+#pragma once
+
+// Control of the GPU behind Device::cuda. These functions are in the library ebb::cuda.
+// Ebb uses one GPU and one stream for the whole process, set up on first use.
+
+#include <cstdint>
+#include <string>
+
+struct CUstream_st;
+
+namespace ebb::cuda {
+
+/// The same type as cudaStream_t.
+using Stream = CUstream_st*;
+
+/// Whether there is a driver, and a GPU that Ebb can use.
+bool is_available();
+/// 0 without a driver.
+int device_count();
+
+/// Chooses the GPU, which cannot change once it has been used. The default is CUDA's current one at the first use.
+void set_device(int index);
+int current_device();
+/// Such as "NVIDIA H100 80GB HBM3".
+std::string get_device_name();
+
+/// The stream that all work is queued on. At first it is a non-blocking one of Ebb's own.
+Stream current_stream();
+/// Queues all later work on `stream`, after the work so far. The stream must live until another takes its place.
+void set_stream(Stream stream);
+/// Waits for the queued work, and throws if it met a bad index or label.
+void synchronize();
+
+/// Lets f32 products and convolutions round their factors to TF32's 11 bits. It starts out false.
+void set_allow_tf32(bool allow);
+bool allow_tf32();
+
+struct MemoryStats {
+  /// In tensors and workspaces, with each block's rounding.
+  int64_t allocated_bytes = 0;
+  /// Taken from the driver: the allocated bytes and the cache, which empty_cache() gives back.
+  int64_t reserved_bytes = 0;
+  int64_t peak_allocated_bytes = 0;
+  int64_t peak_reserved_bytes = 0;
+  /// Calls of cudaMalloc that succeeded.
+  int64_t device_allocations = 0;
+  /// How often memory ran out, so that the cache was released for a second try.
+  int64_t retries = 0;
+};
+
+MemoryStats memory_stats();
+void reset_peak_memory_stats();
+/// False gives each new tensor a cudaMalloc of its exact size: slow, but compute-sanitizer then sees its bounds.
+void set_memory_caching(bool enabled);
+
+}  // namespace ebb::cuda

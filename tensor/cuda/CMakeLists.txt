@@ -1,0 +1,43 @@
+# The host code is an object library, so that the emulated tests link the very same objects.
+add_library(ebb_cuda_host OBJECT
+  allocator.cpp
+  backend.cpp
+  blas.cpp
+  context.cpp
+  controls.cpp
+  conv.cpp
+  conv_algorithms.cpp
+  conv_descriptors.cpp
+  conv_plan.cpp
+  gemm.cpp
+  gemm_plan.cpp
+  global_context.cpp
+  gpus.cpp
+  pinned_queue.cpp
+  status.cpp
+)
+ebb_set_library_flags(ebb_cuda_host)
+target_link_libraries(ebb_cuda_host PRIVATE ebb::tensor CUDA::toolkit cuDNN::cuDNN)
+
+ebb_add_library(ebb_cuda cuda COMPONENT
+  $<TARGET_OBJECTS:ebb_cuda_host>
+  kernels/copy.cu
+  kernels/indexing.cu
+  kernels/integer_gemm.cu
+  kernels/map.cu
+  kernels/optimizer.cu
+  kernels/pool.cu
+  kernels/random.cu
+  kernels/reduce.cu
+  kernels/softmax.cu
+)
+# Never the driver's own library: a program that links it cannot start without a driver.
+target_link_libraries(ebb_cuda PUBLIC ebb::tensor PRIVATE CUDA::cudart CUDA::cublas cuDNN::cuDNN)
+# A program that only says model.to(device) names nothing in this library, so the linker has to be asked for it.
+target_link_options(ebb_cuda INTERFACE LINKER:--undefined=ebb_install_cuda_backend)
+# clang-tidy reads the kernels as the emulated tests compile them.
+set_target_properties(ebb_cuda PROPERTIES CUDA_STANDARD 20 CUDA_RUNTIME_LIBRARY None EXPORT_COMPILE_COMMANDS OFF)
+# Kernels call constexpr host functions. A call to any other is only a warning, and leaves the kernel empty.
+# Without contraction, arithmetic rounds as it does on the CPU.
+target_compile_options(ebb_cuda PRIVATE
+  "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;--Werror=all-warnings;--fmad=false;--compress-mode=size>")

@@ -1,0 +1,147 @@
+// The calls into cuBLAS, all in their forms with 64-bit sizes.
+
+#include <ebb/tensor/cuda/blas.hpp>
+#include <ebb/tensor/cuda/global_context.hpp>
+#include <ebb/tensor/cuda/kernels.hpp>
+#include <ebb/tensor/cuda/library_status.hpp>
+
+/// Calls the f32 or the f64 form of a routine, whichever T is.
+#define EBB_BLAS_CALL(routine, ...)                    \
+  if constexpr (std::same_as<T, float>) {              \
+    EBB_CUDA_CALL(cublasS##routine##_64, __VA_ARGS__); \
+  } else {                                             \
+    EBB_CUDA_CALL(cublasD##routine##_64, __VA_ARGS__); \
+  }
+
+namespace ebb::detail::cuda {
+namespace {
+
+/// Some of cuBLAS's kernels have failed on batches past 65,535, the limit of a grid's last dimension.
+constexpr int64_t kMaxBatch = 32'768;
+
+/// In host mode, the scalars that go in are the host's. In device mode, the one that comes out needs no waiting.
+cublasHandle_t handle_in(cublasPointerMode_t mode) {
+  cublasHandle_t handle = context().blas();
+  EBB_CUDA_CALL(cublasSetPointerMode, handle, mode);
+  return handle;
+}
+
+cublasOperation_t operation(const BlasMatrix& matrix) { return matrix.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N; }
+
+template <class T>
+T* elements(const BlasMatrix& matrix) {
+  return reinterpret_cast<T*>(matrix.data);
+}
+
+cudaDataType data_type(DType dtype) {
+  switch (dtype) {
+    case DType::f16: return CUDA_R_16F;
+    case DType::bf16: return CUDA_R_16BF;
+    case DType::f32: return CUDA_R_32F;
+    default: return CUDA_R_64F;
+  }
+}
+
+cublasComputeType_t compute_type(DType dtype) {
+  if (dtype == DType::f64) return CUBLAS_COMPUTE_64F;
+  return dtype == DType::f32 && ebb::cuda::allow_tf32() ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+}
+
+template <class T>
+void gemm(const GemmPlan& plan, DType dtype, T alpha, T beta) {
+  const auto& [routine, m, n, k, a, b, c, batch, calls] = plan;
+  cublasHandle_t handle = handle_in(CUBLAS_POINTER_MODE_HOST);
+  const cudaDataType type = data_type(dtype);
+  if (batch == 1) {
+    EBB_CUDA_CALL(cublasGemmEx_64, handle, operation(a), operation(b), m, n, k, &alpha,  //
+                  a.data, type, a.leading, b.data, type, b.leading,                      //
+                  &beta, c.data, type, c.leading, compute_type(dtype), CUBLAS_GEMM_DEFAULT);
+  } else {
+    EBB_CUDA_CALL(cublasGemmStridedBatchedEx_64, handle, operation(a), operation(b), m, n, k, &alpha,  //
+                  a.data, type, a.leading, a.batch_stride, b.data, type, b.leading, b.batch_stride,    //
+                  &beta, c.data, type, c.leading, c.batch_stride, batch, compute_type(dtype), CUBLAS_GEMM_DEFAULT);
+  }
+}
+
+template <class T>
+void gemv(const GemmPlan& plan, T alpha, T beta) {
+  const auto& [routine, m, n, k, a, x, y, batch, calls] = plan;
+  cublasHandle_t handle = handle_in(CUBLAS_POINTER_MODE_HOST);
+  // Unlike gemm, gemv takes the sizes of A as it is stored.
+  const int64_t rows = a.is_transposed ? k : m;
+  const int64_t columns = a.is_transposed ? m : k;
+  if (batch == 1) {
+    EBB_BLAS_CALL(gemv, handle, operation(a), rows, columns, &alpha, elements<T>(a), a.leading, elements<T>(x),
+                  x.increment, &beta, elements<T>(y), y.increment);
+  } else {
+    EBB_BLAS_CALL(gemvStridedBatched, handle, operation(a), rows, columns, &alpha, elements<T>(a), a.leading,
+                  a.batch_stride, elements<T>(x), x.increment, x.batch_stride, &beta, elements<T>(y), y.increment,
+                  y.batch_stride, batch);
+  }
+}
+
+template <class T>
+void ger(const GemmPlan& plan, T alpha) {
+  const auto& [routine, m, n, k, x, y, c, batch, calls] = plan;
+  EBB_BLAS_CALL(ger, handle_in(CUBLAS_POINTER_MODE_HOST), m, n, &alpha, elements<T>(x), x.increment, elements<T>(y),
+                y.increment, elements<T>(c), c.leading);
+}
+
+template <class T>
+void dot(const GemmPlan& plan) {
+  const auto& [routine, m, n, k, x, y, c, batch, calls] = plan;
+  EBB_BLAS_CALL(dot, handle_in(CUBLAS_POINTER_MODE_DEVICE), k, elements<T>(x), x.increment, elements<T>(y), y.increment,
+                elements<T>(c));
+}
+
+template <class T>
+void asum(const Array& vector, const Array& result) {
+  EBB_BLAS_CALL(asum, handle_in(CUBLAS_POINTER_MODE_DEVICE), vector.numel(), vector.as<T>(), vector.strides[0],
+                result.as<T>());
+}
+
+/// T is the type of the scalars, and of the elements unless they are halves.
+template <class T>
+void call(const GemmPlan& plan, DType dtype, T alpha, T beta) {
+  switch (plan.routine) {
+    case Routine::gemm: return gemm(plan, dtype, alpha, beta);
+    case Routine::gemv: return gemv(plan, alpha, beta);
+    case Routine::ger: return ger(plan, alpha);
+    case Routine::dot: return dot<T>(plan);
+  }
+}
+
+}  // namespace
+
+void multiply(const GemmPlan& plan, DType dtype, double alpha, double beta) {
+  GemmPlan piece = plan;
+  for (int64_t position = 0; position < plan.calls.count(); ++position) {
+    const Offsets offsets = plan.calls.at(position);
+    for (int64_t first = 0; first < plan.batch; first += kMaxBatch) {
+      const auto start = [&](const BlasMatrix& matrix, int64_t offset) {
+        return matrix.data + (offset + first * matrix.batch_stride) * element_size(dtype);
+      };
+      piece.a.data = start(plan.a, offsets[0]);
+      piece.b.data = start(plan.b, offsets[1]);
+      piece.c.data = start(plan.c, offsets[2]);
+      piece.batch = std::min(plan.batch - first, kMaxBatch);
+      if (dtype == DType::f64) {
+        call(piece, dtype, alpha, beta);
+      } else {
+        call(piece, dtype, static_cast<float>(alpha), static_cast<float>(beta));
+      }
+    }
+  }
+}
+
+void sum_magnitudes(const Array& vector, const Array& result, Workspace& workspace) {
+  if (vector.numel() == 0) {
+    fill(0, result);
+    return;
+  }
+  // cuBLAS takes an increment of 0 for an empty vector.
+  const Array spaced = vector.strides[0] > 0 ? vector : dense_copy(vector, vector.shape, {0}, workspace);
+  vector.dtype == DType::f32 ? asum<float>(spaced, result) : asum<double>(spaced, result);
+}
+
+}  // namespace ebb::detail::cuda

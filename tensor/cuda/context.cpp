@@ -1,0 +1,117 @@
+#include <algorithm>
+#include <cstring>
+#include <ebb/tensor/cuda/context.hpp>
+#include <ebb/tensor/cuda/gpus.hpp>
+#include <ebb/tensor/cuda/library_status.hpp>
+#include <ebb/tensor/detail/check.hpp>
+#include <utility>
+
+namespace ebb::detail::cuda {
+namespace {
+
+constexpr int64_t kBlocksPerMultiprocessor = 32;
+constexpr int64_t kBlasWorkspaceBytes = int64_t{32} << 20;  // what cuBLAS recommends from Hopper on
+
+[[noreturn]] void throw_fault(const Fault& fault) {
+  const FaultSite& site = fault.site;
+  const std::string op = join({site.op, " (queued earlier on the GPU)"});
+  if (fault.is_label) fail_label(op, fault.index, fault.position, site.shape[site.dim]);
+  fail_index(op, fault.index, site.dim, site.shape);
+}
+
+}  // namespace
+
+Context::Context(int gpu) : gpu_(gpu), max_blocks_(kBlocksPerMultiprocessor * multiprocessors(gpu)) {
+  EBB_CUDA_CALL(cudaStreamCreateWithFlags, &stream_, cudaStreamNonBlocking);
+  EBB_CUDA_CALL(cudaEventCreateWithFlags, &handover_, cudaEventDisableTiming);
+  void* address = nullptr;
+  EBB_CUDA_CALL(cudaHostAlloc, &address, sizeof(Fault), cudaHostAllocDefault);
+  fault_on_host_ = static_cast<Fault*>(address);
+  EBB_CUDA_CALL(cudaMalloc, &address, sizeof(Signals));
+  signals_ = static_cast<Signals*>(address);
+  EBB_CUDA_CALL(cudaMemsetAsync, signals_, 0, sizeof(Signals), stream_);
+}
+
+void Context::set_stream(cudaStream_t stream) {
+  check(stream != cudaStreamPerThread, "set_stream", "cudaStreamPerThread is another stream on each thread");
+  if (stream == stream_) return;
+  // Cached blocks, pinned segments and the tensors themselves all rely on one order of work.
+  EBB_CUDA_CALL(cudaEventRecord, handover_, stream_);
+  EBB_CUDA_CALL(cudaStreamWaitEvent, stream, handover_, cudaEventWaitDefault);
+  stream_ = stream;
+  blas_has_stream_ = dnn_has_stream_ = false;
+}
+
+cublasHandle_t Context::blas() {
+  if (blas_has_stream_) return blas_;
+  if (blas_workspace_ == nullptr) blas_workspace_ = allocator_.allocate(kBlasWorkspaceBytes);
+  if (blas_ == nullptr) {
+    cublasHandle_t handle = nullptr;
+    EBB_CUDA_CALL(cublasCreate, &handle);
+    blas_ = handle;
+  }
+  // Otherwise a product of halves may add up its partial sums in half precision.
+  EBB_CUDA_CALL(cublasSetMathMode, blas_, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
+  EBB_CUDA_CALL(cublasSetStream, blas_, stream_);  // resets the workspace, so it comes first
+  EBB_CUDA_CALL(cublasSetWorkspace, blas_, blas_workspace_, kBlasWorkspaceBytes);
+  blas_has_stream_ = true;
+  return blas_;
+}
+
+cudnnHandle_t Context::dnn() {
+  if (dnn_has_stream_) return dnn_;
+  if (dnn_ == nullptr) {
+    cudnnHandle_t handle = nullptr;
+    EBB_CUDA_CALL(cudnnCreate, &handle);
+    dnn_ = handle;
+  }
+  EBB_CUDA_CALL(cudnnSetStream, dnn_, stream_);
+  dnn_has_stream_ = true;
+  return dnn_;
+}
+
+Fault* Context::fault() {
+  may_have_fault_ = true;
+  return &signals_->fault;
+}
+
+void Context::upload(std::byte* destination, const std::byte* source, int64_t bytes) {
+  for (int64_t done = 0; done < bytes; done += PinnedQueue::kSegmentBytes) {
+    const int64_t piece = std::min(bytes - done, PinnedQueue::kSegmentBytes);
+    const auto size = static_cast<size_t>(piece);
+    std::byte* staged = pinned_.reserve(piece, stream_);
+    std::memcpy(staged, source + done, size);
+    EBB_CUDA_CALL(cudaMemcpyAsync, destination + done, staged, size, cudaMemcpyHostToDevice, stream_);
+  }
+}
+
+void Context::download(std::byte* destination, const std::byte* source, int64_t bytes) {
+  for (int64_t done = 0; done < bytes; done += PinnedQueue::kSegmentBytes) {
+    const int64_t piece = std::min(bytes - done, PinnedQueue::kSegmentBytes);
+    const auto size = static_cast<size_t>(piece);
+    std::byte* staged = pinned_.reserve(piece, stream_);
+    EBB_CUDA_CALL(cudaMemcpyAsync, staged, source + done, size, cudaMemcpyDeviceToHost, stream_);
+    synchronize();
+    std::memcpy(destination + done, staged, size);
+  }
+}
+
+void Context::wait() { EBB_CUDA_CALL(cudaStreamSynchronize, stream_); }
+
+void Context::synchronize() {
+  if (may_have_fault_) {
+    EBB_CUDA_CALL(cudaMemcpyAsync, fault_on_host_, &signals_->fault, sizeof(Fault), cudaMemcpyDeviceToHost, stream_);
+  }
+  wait();
+  if (!std::exchange(may_have_fault_, false) || fault_on_host_->is_claimed == 0) return;
+  EBB_CUDA_CALL(cudaMemsetAsync, &signals_->fault, 0, sizeof(Fault), stream_);
+  throw_fault(*fault_on_host_);
+}
+
+void Context::empty_cache() {
+  wait();
+  allocator_.empty_cache();
+  pinned_.release();
+}
+
+}  // namespace ebb::detail::cuda

@@ -1,0 +1,62 @@
+#include <ebb/tensor/cuda/blas.hpp>
+#include <ebb/tensor/cuda/kernels.hpp>
+#include <ebb/tensor/detail/element.hpp>
+
+namespace ebb::detail::cuda {
+namespace {
+
+/// Whether the calls would take longer to queue than copies that make them one.
+bool is_fragmented(const GemmPlan& plan) {
+  constexpr int64_t kManyCalls = 32;
+  constexpr double kSmallCall = 1 << 24;  // multiplications, which take about as long as a launch
+  return plan.calls.count() > kManyCalls &&
+         static_cast<double>(plan.batch * plan.m * plan.n) * static_cast<double>(plan.k) < kSmallCall;
+}
+
+/// A dense copy with the whole batch of `result`.
+Array with_batch_of(const Array& result, const Array& factor, Workspace& workspace) {
+  Shape shape = result.shape;
+  shape[-2] = factor.shape[-2];
+  shape[-1] = factor.shape[-1];
+  return dense_copy(factor, shape, row_major_order(shape.size()), workspace);
+}
+
+void multiply_reals(const Operands& operands, double alpha, double beta, Workspace& workspace) {
+  const auto readable = [&](const Array& factor) {
+    return suits_blas(factor) ? factor : dense_copy(factor, factor.shape, row_major_order(factor.rank()), workspace);
+  };
+  const Array a = readable(*operands.in[0]);
+  const Array b = readable(*operands.in[1]);
+  const Array& result = *operands.out[0];
+  GemmPlan plan = plan_gemm(a, b, result, alpha, beta);
+  if (is_fragmented(plan)) {
+    plan = plan_gemm(with_batch_of(result, a, workspace), with_batch_of(result, b, workspace), result, alpha, beta);
+  }
+  multiply(plan, result.dtype, alpha, beta);
+}
+
+}  // namespace
+
+void run(const Gemm& gemm, const Operands& operands, Workspace& workspace) {
+  const Array& result = *operands.out[0];
+  const Array* addend = gemm.beta.real() != 0 ? operands.in[2] : nullptr;
+  const Scalar beta = addend != nullptr ? gemm.beta : 0;
+  if (operands.in[0]->shape[-1] == 0 || gemm.alpha.real() == 0) {
+    // Not left to cuBLAS, whose gemv would not even apply beta.
+    if (addend != nullptr) {
+      run(Map{MapOp::mul, result.dtype, beta}, {{addend}, {&result}}, workspace);
+    } else {
+      fill(0, result);
+    }
+  } else {
+    if (addend != nullptr) copy(*addend, result);
+    if (is_floating_point(result.dtype)) {
+      multiply_reals(operands, gemm.alpha.real(), beta.real(), workspace);
+    } else {
+      multiply_integers(*operands.in[0], *operands.in[1], result, gemm.alpha.integer(), beta.integer());
+    }
+  }
+  if (gemm.epilogue == Epilogue::relu) run(Map{MapOp::relu, result.dtype}, {{&result}, {&result}}, workspace);
+}
+
+}  // namespace ebb::detail::cuda

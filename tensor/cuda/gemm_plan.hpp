@@ -1,0 +1,38 @@
+#pragma once
+
+// From strided, broadcast matrices to the arguments of cuBLAS, which is column-major. Nothing here calls CUDA.
+
+#include <ebb/tensor/detail/array.hpp>
+#include <ebb/tensor/detail/loop.hpp>
+
+namespace ebb::detail::cuda {
+
+/// A matrix in cuBLAS's terms.
+struct BlasMatrix {
+  std::byte* data;
+  bool is_transposed;
+  int64_t leading;       // the distance between the columns as they are stored
+  int64_t increment;     // between the elements, if it is a vector
+  int64_t batch_stride;  // 0 where it broadcasts
+};
+
+enum class Routine : uint8_t { gemm, gemv, ger, dot };
+
+/// C [m, n] = alpha A [m, k] B [k, n] + beta C. To have C lie by columns, A may be the second factor, transposed.
+struct GemmPlan {
+  Routine routine;
+  int64_t m, n, k;
+  BlasMatrix a, b, c;
+  /// The longest run of the batch that has one stride in each operand.
+  int64_t batch;
+  /// The rest of the batch: the offsets into a, b and c of each call.
+  Loop calls;
+};
+
+/// Whether cuBLAS can read the last two dimensions of `factor` as they lie.
+bool suits_blas(const Array& factor);
+
+/// The factors must suit cuBLAS, the result's matrices must be dense, and none may be empty.
+GemmPlan plan_gemm(const Array& first, const Array& second, const Array& result, double alpha, double beta);
+
+}  // namespace ebb::detail::cuda

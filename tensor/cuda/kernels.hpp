@@ -1,0 +1,48 @@
+#pragma once
+
+// How the GPU runs each primitive. All of these need a ContextLock and a result with elements, and only queue work.
+
+#include <ebb/tensor/detail/operands.hpp>
+#include <span>
+
+namespace ebb::detail::cuda {
+
+// Ebb's own kernels, in kernels/.
+void run(const Fill& primitive, const Operands& operands, Workspace& workspace);
+void run(const Copy& copy, const Operands& operands, Workspace& workspace);
+void run(const Random& random, const Operands& operands, Workspace& workspace);
+void run(const Map& map, const Operands& operands, Workspace& workspace);
+void run(const Reduce& reduce, const Operands& operands, Workspace& workspace);
+void run(const Softmax& softmax, const Operands& operands, Workspace& workspace);
+void run(const CrossEntropy& loss, const Operands& operands, Workspace& workspace);
+void run(const Gather& gather, const Operands& operands, Workspace& workspace);
+void run(const Scatter& scatter, const Operands& operands, Workspace& workspace);
+void run(const MaxPool& pool, const Operands& operands, Workspace& workspace);
+/// Takes the parameter_operands() of each parameter, which may be empty.
+void run(const OptimizerStep& step, std::span<const Operands> parameters, Workspace& workspace);
+
+// cuBLAS and cuDNN.
+void run(const Gemm& gemm, const Operands& operands, Workspace& workspace);
+void run(const Conv& conv, const Operands& operands, Workspace& workspace);
+
+/// What Fill and Copy do. These also take an empty destination.
+void fill(Scalar value, const Array& destination);
+void copy(const Array& source, const Array& destination);
+
+/// A dense copy in the workspace, broadcast to `shape`.
+inline Array dense_copy(const Array& source, const Shape& shape, const Dims& order, Workspace& workspace) {
+  const Array result = reserve_array(workspace, source.dtype, shape, order);
+  copy(source, result);
+  return result;
+}
+
+/// result = alpha a b + beta result, where beta 0 reads no result. cuBLAS has no such product of integers.
+void multiply_integers(const Array& a, const Array& b, const Array& result, int64_t alpha, int64_t beta);
+
+/// What ReduceOp::asum does.
+void sum_magnitudes(const Array& vector, const Array& result, Workspace& workspace);
+
+/// One pass of a Conv without its bias, in runs of images that have at most `max_elements` on either side.
+void convolve_in_pieces(const Conv& conv, const Operands& operands, int64_t max_elements, Workspace& workspace);
+
+}  // namespace ebb::detail::cuda

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <ebb/tensor/detail/array.hpp>
+#include <ebb/tensor/detail/element.hpp>
+
+namespace ebb::detail::cuda {
+
+/// The type that elements of T are computed in, as on the CPU. It holds each of them exactly.
+template <class T>
+using Compute =
+    std::conditional_t<std::integral<T>, int64_t, std::conditional_t<std::same_as<T, double>, double, float>>;
+
+/// Calls `f(T{})` with the C++ type of a floating-point dtype.
+template <class F>
+void visit_real(DType dtype, const F& f) {
+  visit_dtype(dtype, [&]<class T>(T) {
+    if constexpr (!std::integral<T>) f(T{});
+  });
+}
+
+/// An array whose dtype a kernel looks at as it runs. All threads take one branch, and one kernel serves every dtype.
+struct Elements {
+  static Elements of(const Array* array) { return array != nullptr ? Elements{array->data, array->dtype} : Elements{}; }
+
+  template <class V>
+  __device__ V load(int64_t offset) const {
+    return visit_dtype(dtype, [&]<class T>(T) { return convert<V>(reinterpret_cast<const T*>(data)[offset]); });
+  }
+
+  template <class V>
+  __device__ void store(int64_t offset, V value) const {
+    visit_dtype(dtype, [&]<class T>(T) { reinterpret_cast<T*>(data)[offset] = convert<T>(value); });
+  }
+
+  std::byte* data = nullptr;
+  DType dtype = DType::f32;
+};
+
+}  // namespace ebb::detail::cuda

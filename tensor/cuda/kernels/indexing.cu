@@ -1,0 +1,117 @@
+// A bad index is reported. It gathers a zero, and scatters nothing.
+
+#include <ebb/tensor/cuda/kernels.hpp>
+#include <ebb/tensor/cuda/kernels/bounds.cuh>
+#include <ebb/tensor/cuda/kernels/elements.cuh>
+#include <ebb/tensor/cuda/kernels/launch.cuh>
+#include <ebb/tensor/cuda/kernels/walk.hpp>
+
+namespace ebb::detail::cuda {
+namespace {
+
+// The operands of the loops: the tensor with the index's shape, the index, and the tensor that it points into.
+enum : uint8_t { kPicked, kIndex, kTable };
+
+struct IndexArguments {
+  /// Walks `shape`, which is the index's or a part of it.
+  IndexArguments(std::string_view op, int64_t dim, const Array& picked_array, const Array& index_array,
+                 const Array& table_array, const Shape& shape)
+      : picked(Elements::of(&picked_array)),
+        table(table_array.data),
+        index(index_array.data),
+        index_is_i32(index_array.dtype == DType::i32),
+        walk(Loop(shape, picked_array.order(), {picked_array.strides, index_array.strides, without(table_array, dim)})),
+        along{picked_array.strides[dim], index_array.strides[dim], table_array.strides[dim]},
+        length(index_array.shape[dim]),
+        bounds(op, table_array.shape, dim) {}
+
+  static Strides without(const Array& array, int64_t dim) {
+    Strides strides = array.strides;
+    strides[dim] = 0;
+    return strides;
+  }
+
+  /// The element of the table that the index points to at `offsets`, or null.
+  template <class T>
+  __device__ T* target(const Walk<3>::Offsets& offsets) const {
+    const int64_t position = index_is_i32 ? reinterpret_cast<const int32_t*>(index)[offsets[kIndex]]
+                                          : reinterpret_cast<const int64_t*>(index)[offsets[kIndex]];
+    if (!bounds.admits_index(position)) return nullptr;
+    return reinterpret_cast<T*>(table) + offsets[kTable] + position * along[kTable];
+  }
+
+  Elements picked;
+  std::byte* table;
+  const std::byte* index;
+  bool index_is_i32;
+  Walk<3> walk;
+  Walk<3>::Offsets along;  // the strides of the indexed dimension
+  int64_t length;          // of the index there
+  Bounds bounds;
+};
+
+template <class T>
+EBB_KERNEL gather_elements(const __grid_constant__ IndexArguments task) {
+  for_each_position(task.walk.count(), [&](int64_t position) {
+    const auto offsets = task.walk.at(position);
+    const T* source = task.target<T>(offsets);
+    reinterpret_cast<T*>(task.picked.data)[offsets[kPicked]] = source != nullptr ? *source : T{};
+  });
+}
+
+template <class T>
+EBB_KERNEL scatter_atomically(const __grid_constant__ IndexArguments task) {
+  for_each_position(task.walk.count(), [&](int64_t position) {
+    const auto offsets = task.walk.at(position);
+    if (T* total = task.target<T>(offsets)) atomicAdd(total, task.picked.load<T>(offsets[kPicked]));
+  });
+}
+
+/// A thread owns a whole line along the indexed dimension, and adds in the CPU's order.
+template <class T>
+EBB_KERNEL scatter_in_order(const __grid_constant__ IndexArguments task) {
+  for_each_position(task.walk.count(), [&](int64_t line) {
+    auto offsets = task.walk.at(line);
+    for (int64_t i = 0; i < task.length; ++i) {
+      if (T* total = task.target<T>(offsets)) *total += task.picked.load<T>(offsets[kPicked]);
+      offsets[kPicked] += task.along[kPicked];
+      offsets[kIndex] += task.along[kIndex];
+    }
+  });
+}
+
+/// `totals` are f32 or f64.
+void scatter_into(const Array& totals, int64_t dim, const Array& source, const Array& index) {
+  fill(0, totals);
+  if (index.numel() == 0) return;
+  const bool keeps_order = are_deterministic_algorithms_enabled();
+  Shape shape = index.shape;
+  if (keeps_order) shape[dim] = 1;
+  const IndexArguments task(Scatter::name, dim, source, index, totals, shape);
+  visit_float(totals.dtype, [&]<class T>(T) {
+    if (keeps_order) {
+      launch("scatter_in_order", scatter_in_order<T>, grid_for(task.walk.count()), task);
+    } else {
+      launch("scatter_atomically", scatter_atomically<T>, grid_for(task.walk.count()), task);
+    }
+  });
+}
+
+}  // namespace
+
+void run(const Gather& gather, const Operands& operands, Workspace& /*workspace*/) {
+  const Array& result = *operands.out[0];
+  const IndexArguments task(gather.name, gather.dim, result, *operands.in[1], *operands.in[0], result.shape);
+  visit_dtype(result.dtype,
+              [&]<class T>(T) { launch("gather_elements", gather_elements<T>, grid_for(result.numel()), task); });
+}
+
+void run(const Scatter& scatter, const Operands& operands, Workspace& workspace) {
+  const Array& result = *operands.out[0];
+  const bool widens = is_half(result.dtype);
+  const Array totals = widens ? reserve_array(workspace, DType::f32, result.shape, result.order()) : result;
+  scatter_into(totals, scatter.dim, *operands.in[0], *operands.in[1]);
+  if (widens) copy(totals, result);
+}
+
+}  // namespace ebb::detail::cuda

@@ -1,0 +1,156 @@
+// One launch updates many parameters: each gets a run of the grid's blocks.
+
+#include <ebb/tensor/cuda/kernels.hpp>
+#include <ebb/tensor/cuda/kernels/elements.cuh>
+#include <ebb/tensor/cuda/kernels/formulas.cuh>
+#include <ebb/tensor/cuda/kernels/launch.cuh>
+
+namespace ebb::detail::cuda {
+namespace {
+
+constexpr int kMaxParameters = 64;  // as many as fit in a kernel's 4 KiB of arguments
+constexpr int64_t kElementsPerBlock = int64_t{4} * kBlock;
+
+/// A parameter, its gradient and its moments, all dense in one layout.
+template <class T>
+struct Slot {
+  const T* gradient;
+  T* parameter;
+  std::array<T*, 2> moments;  // null where the rule has fewer
+  int64_t* steps;
+  int64_t count;
+};
+
+template <class Rule, class T>
+struct StepArguments {
+  Rule rule;
+  const double* lr;
+  unsigned* ticket;
+  int size = 0;
+  std::array<unsigned, kMaxParameters + 1> first_block{};
+  std::array<Slot<T>, kMaxParameters> slots{};
+};
+
+template <class T, class Factors>
+__device__ void update_element(const Factors& factors, const Slot<T>& slot, int64_t i) {
+  using V = Compute<T>;
+  V parameter = convert<V>(slot.parameter[i]);
+  std::array<V, 2> moments{};
+  for (size_t m = 0; m < moments.size(); ++m) {
+    if (slot.moments[m] != nullptr) moments[m] = convert<V>(slot.moments[m][i]);
+  }
+  math::update(factors, convert<V>(slot.gradient[i]), parameter, moments[0], moments[1]);
+  slot.parameter[i] = convert<T>(parameter);
+  for (size_t m = 0; m < moments.size(); ++m) {
+    if (slot.moments[m] != nullptr) slot.moments[m][i] = convert<T>(moments[m]);
+  }
+}
+
+template <class Rule, class T>
+EBB_KERNEL optimizer_step(const __grid_constant__ StepArguments<Rule, T> task) {
+  using V = Compute<T>;
+  using Factors = decltype(task.rule.template factors<V>(0, 0));
+  __shared__ Factors shared_factors;
+  __shared__ bool is_last_block;
+
+  int index = 0;
+  while (blockIdx.x >= task.first_block[index + 1]) ++index;
+  const Slot<T> slot = task.slots[index];
+
+  // Every block reads a step count, so they advance only in the block that is the last to have done so.
+  if (threadIdx.x == 0) {
+    shared_factors = task.rule.template factors<V>(*task.lr, *slot.steps + 1);
+    __threadfence();
+    is_last_block = atomicAdd(task.ticket, 1U) == gridDim.x - 1;
+    __threadfence();
+    if (is_last_block) *task.ticket = 0;
+  }
+  __syncthreads();
+  if (is_last_block && static_cast<int>(threadIdx.x) < task.size) ++*task.slots[threadIdx.x].steps;
+
+  const Factors factors = shared_factors;
+  const int64_t first = int64_t{blockIdx.x - task.first_block[index]} * kBlock + threadIdx.x;
+  const int64_t threads = int64_t{task.first_block[index + 1] - task.first_block[index]} * kBlock;
+  for (int64_t i = first; i < slot.count; i += threads) update_element(factors, slot, i);
+}
+
+/// Collects parameters of one dtype into launches.
+template <class Rule, class T>
+class Batch {
+ public:
+  Batch(const Rule& rule, const Array& lr) : task_{rule, lr.as<double>(), context().ticket()} {}
+
+  /// The arrays must be dense in one layout.
+  void add(const Operands& operands) {
+    const auto data = [](const Array* array) { return array != nullptr ? array->as<T>() : nullptr; };
+    const Slot<T> slot{data(operands.in[1]),
+                       data(operands.out[0]),
+                       {data(operands.out[2]), data(operands.out[3])},
+                       operands.out[1]->as<int64_t>(),
+                       operands.out[0]->numel()};
+    if (task_.size == kMaxParameters || overlaps(slot)) flush();
+    const int64_t blocks = std::clamp<int64_t>(ceil_div(slot.count, kElementsPerBlock), 1, context().max_blocks());
+    task_.first_block[task_.size + 1] = task_.first_block[task_.size] + static_cast<unsigned>(blocks);
+    task_.slots[task_.size++] = slot;
+  }
+
+  void flush() {
+    if (task_.size == 0) return;
+    launch("optimizer_step", optimizer_step<Rule, T>, {task_.first_block[task_.size]}, task_);
+    task_.size = 0;
+  }
+
+ private:
+  /// Two variables over the same elements are updated one after the other, as on the CPU.
+  bool overlaps(const Slot<T>& next) const {
+    return std::any_of(task_.slots.begin(), task_.slots.begin() + task_.size, [&](const Slot<T>& slot) {
+      return std::less()(slot.parameter, next.parameter + next.count) &&
+             std::less()(next.parameter, slot.parameter + slot.count);
+    });
+  }
+
+  StepArguments<Rule, T> task_;
+};
+
+template <class Rule, class T>
+void step_as(const Rule& rule, std::span<const Operands> parameters, Workspace& workspace) {
+  Batch<Rule, T> batch(rule, *parameters[0].in[0]);
+  for (const Operands& given : parameters) {
+    const Array& parameter = *given.out[0];
+    if (parameter.dtype != dtype_of<T>()) continue;
+
+    // An array with gaps or in another layout passes through a copy.
+    const Dims order = parameter.order();
+    const Strides strides = dense_strides(parameter.shape, order);
+    Operands dense = given;
+    std::array<Array, 4> copies;
+    size_t copied = 0;
+    for (const Array** array : {&dense.in[1], &dense.out[0], &dense.out[2], &dense.out[3]}) {
+      if (*array == nullptr || same_layout(parameter.shape, (*array)->strides, strides)) continue;
+      batch.flush();
+      copies[copied] = dense_copy(**array, parameter.shape, order, workspace);
+      *array = &copies[copied++];
+    }
+    batch.add(dense);
+    if (copied == 0) continue;
+    batch.flush();
+    for (size_t i = 0; i < given.out.size(); ++i) {
+      if (dense.out[i] != given.out[i]) copy(*dense.out[i], *given.out[i]);
+    }
+    workspace.clear();
+  }
+  batch.flush();
+}
+
+}  // namespace
+
+void run(const OptimizerStep& step, std::span<const Operands> parameters, Workspace& workspace) {
+  for (const DType dtype : {DType::f16, DType::bf16, DType::f32, DType::f64}) {
+    if (std::ranges::none_of(parameters, [&](const Operands& p) { return p.out[0]->dtype == dtype; })) continue;
+    visit_real(dtype, [&]<class T>(T) {
+      std::visit([&]<class Rule>(const Rule& rule) { step_as<Rule, T>(rule, parameters, workspace); }, step.rule);
+    });
+  }
+}
+
+}  // namespace ebb::detail::cuda

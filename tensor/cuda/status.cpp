@@ -1,0 +1,28 @@
+#include <ebb/tensor/cuda/library_status.hpp>
+#include <ebb/tensor/detail/check.hpp>
+
+namespace ebb::detail::cuda {
+
+std::string describe(cudaError_t status) {
+  cudaGetLastError();
+  return join({cudaGetErrorString(status), " (", cudaGetErrorName(status), ")"});
+}
+
+void check_status(cudaError_t status, std::string_view call) {
+  if (status != cudaSuccess) fail(call, describe(status));
+}
+
+void check_launch(cudaError_t status, std::string_view kernel) {
+  if (status != cudaSuccess) fail(join({"cudaLaunchKernelEx of ", kernel}), describe(status));
+}
+
+void check_status(cublasStatus_t status, std::string_view call) {
+  if (status != CUBLAS_STATUS_SUCCESS)
+    fail(call, cublasGetStatusString(status), " (", cublasGetStatusName(status), ")");
+}
+
+void check_status(cudnnStatus_t status, std::string_view call) {
+  if (status != CUDNN_STATUS_SUCCESS) fail(call, cudnnGetErrorString(status));
+}
+
+}  // namespace ebb::detail::cuda

@@ -1,0 +1,83 @@
+# The tests in this folder and the table of operations run twice: on a GPU, and against the emulation. Those in
+# emulated/ need its controls, those in hardware/ are too large for it, and those in host/ need no GPU at all.
+
+find_package(Threads REQUIRED)
+add_subdirectory(emulation)
+
+function(ebb_glob_tests variable folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+ebb_glob_tests(shared_tests .)
+ebb_glob_tests(emulated_tests emulated)
+ebb_glob_tests(hardware_tests hardware)
+ebb_glob_tests(host_tests host)
+
+function(ebb_add_test_objects target)
+  add_library(${target} OBJECT ${ARGN})
+  ebb_set_flags(${target})
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${target} PUBLIC test_support operation_table Threads::Threads PRIVATE CUDA::toolkit)
+endfunction()
+ebb_add_test_objects(cuda_shared_objects main.cpp compare.cpp ${shared_tests})
+ebb_add_test_objects(cuda_emulated_objects ${emulated_tests})
+
+ebb_add_program(gpu_tests ${hardware_tests} LINK table_checks cuda_shared_objects ebb::cuda CUDA::cudart)
+add_test(NAME gpu COMMAND gpu_tests --gtest_brief=1)
+set_tests_properties(gpu PROPERTIES LABELS gpu SKIP_RETURN_CODE 77
+                                    ENVIRONMENT "ASAN_OPTIONS=protect_shadow_gap=0") # CUDA maps memory there
+
+ebb_add_program(cuda_host_tests ${host_tests} LINK test_support ebb::ebb ebb::cuda CUDA::cudart cuDNN::cuDNN)
+add_test(NAME cuda_host COMMAND cuda_host_tests --gtest_brief=1)
+set_tests_properties(cuda_host PROPERTIES ENVIRONMENT "CUDA_VISIBLE_DEVICES=-1")
+
+function(ebb_add_emulated_test name program)
+  add_test(NAME ${name} COMMAND ${program} --gtest_brief=1 ${ARGN})
+  set_tests_properties(${name} PROPERTIES LABELS cuda-emulated ENVIRONMENT "${test_environment}")
+endfunction()
+
+set(emulated_suite table_checks cuda_shared_objects cuda_emulated_objects ebb_cuda_emulated)
+ebb_add_program(emulated_tests LINK ${emulated_suite})
+ebb_add_emulated_test(cuda_emulated_table emulated_tests --gtest_filter=Operations/*)
+ebb_add_emulated_test(cuda_emulated emulated_tests --gtest_filter=-Operations/*)
+# Each tensor now starts as NaN and ends at a gap. The cache would hide both, and doing without it hides missing waits.
+ebb_add_emulated_test(cuda_emulated_uncached emulated_tests --uncached --gtest_filter=*MatchesPyTorch*:Kernels.*)
+add_dependencies(all_tests gpu_tests cuda_host_tests emulated_tests)
+
+# Shows that the emulation has teeth: with `right` replaced by `wrong` in a copy of `file`, the tests must fail.
+# `source` is compiled again, and takes the place of its namesake in the library.
+function(ebb_add_mutant name source file right wrong filter)
+  set(original ${PROJECT_SOURCE_DIR}/tensor/cuda/${file})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${original})
+  file(READ ${original} text)
+  string(REPLACE "${right}" "${wrong}" mutated "${text}")
+  if(mutated STREQUAL text)
+    message(FATAL_ERROR "The mutant ${name} is out of date: ${file} lacks \"${right}\"")
+  endif()
+  set(folder ${CMAKE_CURRENT_BINARY_DIR}/mutants/${name})
+  file(CONFIGURE OUTPUT ${folder}/ebb/tensor/cuda/${file} CONTENT "@mutated@" @ONLY)
+  file(CONFIGURE OUTPUT ${folder}/mutant.cpp CONTENT "#include <ebb/tensor/cuda/${source}>\n")
+
+  ebb_add_program(mutant_${name} ${folder}/mutant.cpp LINK ${emulated_suite})
+  target_include_directories(mutant_${name} BEFORE PRIVATE ${folder})
+  add_dependencies(all_tests mutant_${name})
+  ebb_add_emulated_test(cuda_catches_${name} mutant_${name} --gtest_fail_fast --gtest_filter=${filter})
+  set_tests_properties(cuda_catches_${name} PROPERTIES PASS_REGULAR_EXPRESSION "\\[  FAILED  \\]")
+endfunction()
+
+ebb_add_mutant(swapped_leading_dimension blas.cpp blas.cpp
+  "a.data, type, a.leading, b.data, type, b.leading," "a.data, type, b.leading, b.data, type, a.leading," *Table.Matches*)
+ebb_add_mutant(missing_barrier kernels/softmax.cu kernels/team.cuh
+  "value;\n  __syncthreads();" "value;" Kernels.Softmax*)
+ebb_add_mutant(missing_second_barrier kernels/softmax.cu kernels/team.cuh
+  "__syncthreads();  // before anyone posts again" "" Kernels.Softmax*)
+ebb_add_mutant(missing_synchronization context.cpp context.cpp
+  "stream_);\n    synchronize();" "stream_);" *Table.Matches*)
+ebb_add_mutant(missing_stream_order context.cpp context.cpp
+  "EBB_CUDA_CALL(cudaStreamWaitEvent, stream, handover_, cudaEventWaitDefault);" "" Context.*)
+
+if(EBB_BUILD_EXAMPLES)
+  ebb_add_program(emulated_mnist LINK mnist_code ebb_cuda_emulated)
+  add_dependencies(examples_tests emulated_mnist)
+  target_compile_definitions(examples_tests PRIVATE EBB_EMULATED_MNIST="../tests/cuda/emulated_mnist")
+endif()

@@ -1,0 +1,27 @@
+# ebb::cuda with the emulation in place of NVIDIA's libraries: the same host objects, and the same kernels as C++.
+
+find_package(Boost 1.74 REQUIRED COMPONENTS context CONFIG)
+
+get_target_property(kernels ebb_cuda SOURCES)
+list(FILTER kernels INCLUDE REGEX "\\.cu$")
+list(TRANSFORM kernels PREPEND ${PROJECT_SOURCE_DIR}/tensor/cuda/)
+set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX)
+
+add_library(ebb_cuda_emulated STATIC
+  $<TARGET_OBJECTS:ebb_cuda_host>
+  ${kernels}
+  convolution.cpp
+  cublas.cpp
+  cudnn_descriptors.cpp
+  cudnn_passes.cpp
+  machine.cpp
+  memory.cpp
+  streams.cpp
+  threads.cpp
+)
+ebb_set_library_flags(ebb_cuda_emulated)
+target_compile_options(ebb_cuda_emulated PRIVATE -O1)
+target_include_directories(ebb_cuda_emulated PUBLIC include PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_include_directories(ebb_cuda_emulated SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS} ${cuDNN_INCLUDE_DIR})
+target_link_libraries(ebb_cuda_emulated PUBLIC ebb::tensor PRIVATE Boost::context)
+target_link_options(ebb_cuda_emulated INTERFACE $<TARGET_PROPERTY:ebb_cuda,INTERFACE_LINK_OPTIONS>)

@@ -1,0 +1,19 @@
+#include <gtest/gtest.h>
+
+#include <ebb/tensor/cuda.hpp>
+#include <ebb/tensor/error.hpp>
+#include <iostream>
+#include <string_view>
+
+int main(int argc, char** argv) {
+  constexpr int kSkipped = 77;
+  testing::InitGoogleTest(&argc, argv);
+  try {
+    std::cout << "GPU: " << ebb::cuda::get_device_name() << '\n';
+    if (argc == 2 && std::string_view(argv[1]) == "--uncached") ebb::cuda::set_memory_caching(false);
+  } catch (const ebb::Error& error) {
+    std::cout << "skipped: " << error.what() << '\n';
+    return ebb::cuda::device_count() == 0 ? kSkipped : 1;
+  }
+  return RUN_ALL_TESTS();
+}

@@ -1,0 +1,83 @@
+#include <ebb/tensor/cuda/global_context.hpp>
+#include <ebb/tensor/cuda/kernels.hpp>
+#include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/detail/operations.hpp>
+#include <limits>
+
+#include "cuda/compare.hpp"
+#include "support/layouts.hpp"
+
+namespace ebb::test {
+namespace {
+
+Size2d any_size(Dice& dice, int64_t low, int64_t high) { return {dice.between(low, high), dice.between(low, high)}; }
+
+Tensor channels_last(const Tensor& images) { return detail::in_order(images, detail::image_order()); }
+
+void expect_convolutions_as_on_cpu(int trials) {
+  manual_seed(1);
+  Dice dice(1);
+  for (int trial = 0; trial < trials; ++trial) {
+    const DType dtype = kRealDtypes.at(trial % 4);
+    const nn::Conv2dFuncOptions options{any_size(dice, 1, 3), any_size(dice, 0, 2), any_size(dice, 1, 2),
+                                        dice.coin() ? 1 : dice.between(2, 3)};
+    const Shape filter{options.groups * dice.between(1, 4), dice.between(1, 4), dice.between(1, 3), dice.between(1, 3)};
+    const Shape shape{dice.between(2, 3), options.groups * filter[1], dice.between(5, 7), dice.between(5, 7)};
+    // The second image of a channels-last batch is in cuDNN's layout, but seldom aligned.
+    const Tensor images = dice.coin() ? dice.any_layout(small_integers(shape, dtype))
+                                      : channels_last(small_integers(shape, dtype)).slice(0, 1);
+    SCOPED_TRACE(testing::Message() << "trial " << trial << ": " << dtype << shape << filter);
+    expect_as_on_cpu([&](const Tensors& x) { return nn::conv2d(x[0], x[1], x[2], options); },
+                     {variable(images), variable(dice.any_layout(small_integers(filter, dtype))),
+                      variable(dice.any_layout(small_integers({filter[0]}, dtype)))});
+  }
+}
+
+TEST(Windows, ConvolutionsOfAnyGeometryAreExact) { expect_convolutions_as_on_cpu(60); }
+
+TEST(Windows, DeterministicConvolutionsOfAnyGeometryAreExact) {
+  const Deterministic deterministic;
+  expect_convolutions_as_on_cpu(24);
+}
+
+TEST(Windows, ABatchPastCudnnsLimitGoesInPieces) {
+  using detail::ConvPass;
+  manual_seed(2);
+  for (const DType dtype : {DType::f32, DType::f64}) {
+    const auto draw = [&](const Shape& shape) { return channels_last(small_integers(shape, dtype)).to(kGpu); };
+    const Tensor input = draw({5, 3, 5, 5});
+    const Tensor weight = draw({2, 3, 3, 3});
+    const Tensor output = draw({5, 2, 3, 3});
+    for (const auto& [pass, operands] : {std::pair(ConvPass::forward, Tensors{input, weight, output}),
+                                         std::pair(ConvPass::input_grad, Tensors{output, weight, input}),
+                                         std::pair(ConvPass::weight_grad, Tensors{input, output, weight})}) {
+      const detail::Conv conv{pass, {3, 1, 0, 1}, 1};
+      const Tensor result = empty_like(operands[2]);
+      const auto run = [&, first = operands[0], second = operands[1]](int64_t max_elements) {
+        const detail::cuda::ContextLock lock;
+        detail::Workspace workspace(detail::backend(kGpu));
+        detail::cuda::convolve_in_pieces(conv, detail::operands_of({first, second}, {result}), max_elements, workspace);
+      };
+      run(160);
+      EXPECT_MATCHES(result, detail::convolve(conv, operands[0], operands[1], result.shape()));
+      EXPECT_REFUSED(run(74), "cuDNN takes at most 74 elements");
+    }
+  }
+}
+
+TEST(Kernels, PoolingKeepsTheCpusRulesForTiesAndNan) {
+  manual_seed(3);
+  Dice dice(3);
+  for (int trial = 0; trial < 40; ++trial) {
+    const Size2d size = any_size(dice, 2, 3);
+    const nn::MaxPool2dOptions options{any_size(dice, 1, 3), any_size(dice, 0, 1), any_size(dice, 1, 2), dice.coin()};
+    const Tensor choice = randint(0, 12, {2, dice.between(1, 9), dice.between(5, 9), dice.between(5, 9)});
+    const Tensor images = where(choice == 0, std::numeric_limits<float>::quiet_NaN(),
+                                where(choice < 7, -std::numeric_limits<float>::infinity(), (choice > 9) * 1.0));
+    expect_as_on_cpu([&](const Tensors& x) { return nn::max_pool2d(x[0], size, options); },
+                     {variable(dice.any_layout(images.to(kRealDtypes.at(trial % 4))))});
+  }
+}
+
+}  // namespace
+}  // namespace ebb::test

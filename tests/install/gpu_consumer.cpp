@@ -1,0 +1,12 @@
+// Names nothing in ebb::cuda, as most programs will not, so linking alone has to bring the backend in.
+
+#include <ebb/ebb.hpp>
+#include <iostream>
+
+int main() try {
+  std::cout << ebb::ones({1}, {.device = ebb::Device::cuda}) << '\n';
+  return 0;
+} catch (const std::exception& error) {
+  std::cout << error.what() << '\n';
+  return 0;
+}
