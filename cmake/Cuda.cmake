@@ -29,6 +29,24 @@ endif()
 if(NOT CMAKE_CUDA_COMPILER)
   set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
 endif()
+if(NOT CMAKE_CUDA_HOST_COMPILER AND NOT DEFINED ENV{CUDAHOSTCXX})
+  set(CMAKE_CUDA_HOST_COMPILER ${CMAKE_CXX_COMPILER})
+endif()
+
+# enable_language() cannot fail softly, and nvcc refuses many host compilers.
+if(mode STREQUAL AUTO AND NOT CMAKE_CUDA_COMPILER_LOADED AND NOT EBB_NVCC_WORKS)
+  list(APPEND host_compiler ${CMAKE_CUDA_HOST_COMPILER} $ENV{CUDAHOSTCXX})
+  list(GET host_compiler 0 host_compiler)
+  file(WRITE ${PROJECT_BINARY_DIR}/probe.cu "#include <span>\n")
+  execute_process(COMMAND ${CMAKE_CUDA_COMPILER} -ccbin ${host_compiler} -std=c++20 -c probe.cu
+                  WORKING_DIRECTORY ${PROJECT_BINARY_DIR} RESULT_VARIABLE failed OUTPUT_QUIET ERROR_VARIABLE reason)
+  if(failed)
+    message(WARNING "Not building ebb::cuda, because nvcc fails with ${host_compiler}:\n${reason}")
+    return()
+  endif()
+  set(EBB_NVCC_WORKS ON CACHE INTERNAL "")
+endif()
+
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
   # sm_80's code also runs on sm_86 and sm_89. For GPUs after sm_90, the driver compiles its PTX.
   set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90 CACHE STRING "CUDA architectures")

@@ -159,7 +159,7 @@ int main(int argc, char** argv) try {
   std::string device;
   app.add_option("--device", device, "Where to compute (default: the GPU if there is one)")
       ->transform(CLI::IsMember({"cpu", "cuda"}, CLI::ignore_case));
-  app.add_option("--threads", settings.threads, "The results do not depend on it");
+  app.add_option("--threads", settings.threads, "Of the CPU. The results do not depend on it");
   app.add_option("--save", settings.save, "Write the weights as safetensors")
       ->type_name("FILE")
       ->check(check_can_be_saved);

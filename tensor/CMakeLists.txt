@@ -28,6 +28,7 @@ ebb_add_library(ebb_tensor tensor
   cpu/softmax.cpp
   cpu/tile_multiplier.cpp
   creation.cpp
+  cuda.cpp
   detail/backend.cpp
   detail/check.cpp
   detail/convolve.cpp

@@ -20,6 +20,7 @@ Autocast::Autocast(const AutocastOptions& options) : previous_(low_dtype) {
 Autocast::~Autocast() { low_dtype = previous_; }
 
 bool is_autocast_enabled() { return low_dtype.has_value(); }
+DType get_autocast_dtype() { return low_dtype.value_or(DType::bf16); }
 
 DType detail::lowered(DType dtype) { return dtype == DType::f32 || is_half(dtype) ? low_dtype.value_or(dtype) : dtype; }
 

@@ -12,9 +12,9 @@ struct AutocastOptions {
   bool enabled = true;
 };
 
-/// Mixed precision on this thread, on every device, until the end of the scope. Products and convolutions round their
-/// operands to the dtype; exp, log, pow, sum, softmax and the losses compute in f32. f64 tensors are left alone.
-/// Parameters and their gradients keep their own dtype.
+/// Mixed precision on this thread, on every device, until the end of the scope. matmul, its fused forms, linear and
+/// conv2d round their operands to the dtype; exp, log, pow, sum, softmax and the losses compute in f32. f64 tensors are
+/// left alone, and parameters and their gradients keep their own dtype.
 class Autocast {
  public:
   [[nodiscard]] explicit Autocast(const AutocastOptions& options = {});
@@ -28,5 +28,7 @@ class Autocast {
 
 /// Whether this thread is in an enabled Autocast scope.
 bool is_autocast_enabled();
+/// The dtype of that scope, and otherwise bf16.
+DType get_autocast_dtype();
 
 }  // namespace ebb

@@ -1,7 +1,7 @@
 #pragma once
 
-// Control of the GPU behind Device::cuda. These functions are in the library ebb::cuda.
-// Ebb uses one GPU and one stream for the whole process, set up on first use.
+// Control of the GPU behind Device::cuda. Ebb uses one GPU and one stream for the whole process, set up on first use.
+// In a program that does not link the library ebb::cuda, these act as on a machine without a GPU.
 
 #include <cstdint>
 #include <string>
@@ -28,7 +28,7 @@ std::string get_device_name();
 Stream current_stream();
 /// Queues all later work on `stream`, after the work so far. The stream must live until another takes its place.
 void set_stream(Stream stream);
-/// Waits for the queued work, and throws if it met a bad index or label.
+/// Waits for the queued work, if there is any, and throws if it met a bad index or label.
 void synchronize();
 
 /// Lets f32 products and convolutions round their factors to TF32's 11 bits. It starts out false.

@@ -1,5 +1,5 @@
 #include <atomic>
-#include <ebb/tensor/detail/backend.hpp>
+#include <ebb/tensor/detail/gpu_backend.hpp>
 #include <ebb/tensor/device.hpp>
 
 namespace ebb {
@@ -12,15 +12,11 @@ std::atomic<bool> is_deterministic = false;
 
 }  // namespace
 
-Device default_device() {
-  const Backend* cuda = find_backend(Device::cuda);
-  return cuda != nullptr && cuda->is_usable() ? Device::cuda : Device::cpu;
-}
+Device default_device() { return cuda::is_available() ? Device::cuda : Device::cpu; }
 
 void empty_cache() {
-  for (const Device device : kDevices) {
-    if (Backend* linked = find_backend(device)) linked->empty_cache();
-  }
+  backend(Device::cpu).empty_cache();
+  if (Backend* gpu = find_gpu_backend()) gpu->empty_cache();
 }
 
 void use_deterministic_algorithms(bool mode) { is_deterministic = mode; }

@@ -13,7 +13,11 @@ Tensor operator-(const Tensor& input) { return map(MapOp::neg, {input}); }
 Tensor operator+(const Operand& a, const Operand& b) { return map(MapOp::add, {a, b}); }
 Tensor operator-(const Operand& a, const Operand& b) { return map(MapOp::sub, {a, b}); }
 Tensor operator*(const Operand& a, const Operand& b) { return map(MapOp::mul, {a, b}); }
-Tensor operator/(const Operand& a, const Operand& b) { return map(MapOp::div, {a, b}); }
+
+Tensor operator/(const Operand& a, const Operand& b) {
+  const bool is_reciprocal = !a.tensor().defined() && b.tensor().defined();
+  return is_reciprocal ? map(MapOp::div, {a, raised(b.tensor())}) : map(MapOp::div, {a, b});
+}
 
 Tensor pow(const Operand& input, const Operand& exponent) {
   if (is_autocast_enabled()) {

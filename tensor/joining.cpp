@@ -27,6 +27,7 @@ Tensor cat(const Tensors& tensors, int64_t dim) {
   for (const Tensor& part : parts) {
     if (part.dim() == first.dim()) length += shape[dim] = part.size(dim);
     check(part.shape() == shape, "cat", "cannot join ", first.shape(), " and ", part.shape(), " along dimension ", dim);
+    if (part.device() != first.device()) fail_devices("cat", {first, part});
   }
   shape[dim] = length;
 

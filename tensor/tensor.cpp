@@ -35,7 +35,7 @@ void* Tensor::data_ptr() const { return array(*this).data; }
 
 void* Tensor::contiguous_data(DType dtype) const {
   check(this->dtype() == dtype, "data", "asked for ", dtype, " elements of a tensor of ", this->dtype());
-  check(device() == Device::cpu, "data", "the tensor is on ", device());
+  check(device() == Device::cpu, "data", "the tensor is on ", device(), "; call to(Device::cpu) or data_ptr()");
   check(is_contiguous(), "data", "shape ", shape(), " with strides ", strides(),
         " is not contiguous; call contiguous() or to_vector()");
   return data_ptr();

@@ -77,7 +77,9 @@ Tensor rule(const CrossEntropy& loss, PrimitiveNode& node, const Tensor& g, size
   const Tensor logits = node.input(0);
   const Tensor labels = node.input(1).unsqueeze(1);
   const Tensor one_hot = (labels == arange(logits.size(1), {.device = g.device()})).to(g.dtype());
-  return g.unsqueeze(1) * where(labels == loss.ignore_index, 0, softmax(logits, 1) - one_hot);
+  // A label that matches no class gets this far only on a GPU.
+  const Tensor is_left_out = (labels == loss.ignore_index) + (sum(one_hot, 1, {.keepdim = true}) == 0);
+  return g.unsqueeze(1) * where(is_left_out, 0, softmax(logits, 1) - one_hot);
 }
 
 Tensor rule(const Gather& gather, PrimitiveNode& node, const Tensor& g, size_t /*i*/) {

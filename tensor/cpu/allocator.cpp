@@ -45,7 +45,7 @@ std::byte* CachingAllocator::allocate(int64_t bytes) {
       free_cached();
       block = from_system(size.bytes);
     }
-    check(block != nullptr, "allocate", "out of memory for ", bytes, " bytes on the cpu");
+    if (block == nullptr) throw OutOfMemoryError(join({"allocate: out of memory for ", bytes, " bytes on the cpu"}));
   }
   usage_.in_use += size.bytes;
   peak_in_use_ = peak;

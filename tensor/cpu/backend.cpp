@@ -56,7 +56,6 @@ void run_call(const P& primitive, const Call& call, Workspace& workspace) {
 
 class CpuBackend final : public Backend {
  public:
-  bool is_usable() const override { return true; }
   bool can_address(const void* /*data*/) override { return true; }
 
   std::byte* allocate(int64_t bytes) override { return allocator_.allocate(bytes); }

@@ -4,7 +4,6 @@ add_library(ebb_cuda_host OBJECT
   backend.cpp
   blas.cpp
   context.cpp
-  controls.cpp
   conv.cpp
   conv_algorithms.cpp
   conv_descriptors.cpp
@@ -19,9 +18,11 @@ add_library(ebb_cuda_host OBJECT
 ebb_set_library_flags(ebb_cuda_host)
 target_link_libraries(ebb_cuda_host PRIVATE ebb::tensor CUDA::toolkit cuDNN::cuDNN)
 
-ebb_add_library(ebb_cuda cuda COMPONENT
+# Static even in a shared build, where --as-needed would drop it.
+ebb_add_library(ebb_cuda cuda COMPONENT STATIC
   $<TARGET_OBJECTS:ebb_cuda_host>
   kernels/copy.cu
+  kernels/direct_conv.cu
   kernels/indexing.cu
   kernels/integer_gemm.cu
   kernels/map.cu
@@ -33,7 +34,7 @@ ebb_add_library(ebb_cuda cuda COMPONENT
 )
 # Never the driver's own library: a program that links it cannot start without a driver.
 target_link_libraries(ebb_cuda PUBLIC ebb::tensor PRIVATE CUDA::cudart CUDA::cublas cuDNN::cuDNN)
-# A program that only says model.to(device) names nothing in this library, so the linker has to be asked for it.
+# A program names nothing in this library, so the linker has to be asked for it.
 target_link_options(ebb_cuda INTERFACE LINKER:--undefined=ebb_install_cuda_backend)
 # clang-tidy reads the kernels as the emulated tests compile them.
 set_target_properties(ebb_cuda PROPERTIES CUDA_STANDARD 20 CUDA_RUNTIME_LIBRARY None EXPORT_COMPILE_COMMANDS OFF)

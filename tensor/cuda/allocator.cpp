@@ -44,9 +44,11 @@ std::byte* DeviceAllocator::from_driver(int64_t bytes) {
     ++stats_.retries;
     status = cudaMalloc(&address, static_cast<size_t>(bytes));
   }
-  if (status != cudaSuccess) {
-    fail("cudaMalloc", describe(status), " for ", bytes, " bytes, with ", stats_.allocated_bytes, " in use by Ebb");
+  if (status == cudaErrorMemoryAllocation) {
+    throw OutOfMemoryError(join(
+        {"cudaMalloc: ", describe(status), " for ", bytes, " bytes, with ", stats_.allocated_bytes, " in use by Ebb"}));
   }
+  check_status(status, "cudaMalloc");
   auto* data = static_cast<std::byte*>(address);
   blocks_.emplace(data, Block{bytes});
   free_lists_.try_emplace(bytes);  // now, so that deallocate() cannot fail

@@ -1,8 +1,9 @@
-#include <ebb/tensor/cuda.hpp>
 #include <ebb/tensor/cuda/global_context.hpp>
+#include <ebb/tensor/cuda/gpus.hpp>
 #include <ebb/tensor/cuda/kernels.hpp>
 #include <ebb/tensor/cuda/status.hpp>
 #include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/detail/gpu_backend.hpp>
 
 namespace ebb::detail::cuda {
 namespace {
@@ -29,9 +30,59 @@ void run_call(const P& primitive, const Call& call, Workspace& workspace) {
   }
 }
 
-class CudaBackend final : public Backend {
+/// Calls `f` under the mutex, without making a context.
+template <class F>
+auto locked(const F& f) {
+  const std::scoped_lock lock(context_mutex());
+  return f();
+}
+
+/// Does nothing before the first use.
+template <class F>
+void if_in_use(const F& f) {
+  locked([&] {
+    if (existing_context() != nullptr) f();
+  });
+}
+
+class CudaBackend final : public GpuBackend {
  public:
-  bool is_usable() const override { return ebb::cuda::is_available(); }
+  bool is_usable() override {
+    return locked([] { return !objection_to(chosen_gpu()); });
+  }
+
+  int device_count() override { return gpus().count; }
+
+  void set_device(int index) override {
+    locked([&] { choose_gpu(index); });
+  }
+
+  int current_device() override {
+    const int index = locked(chosen_gpu);
+    check_usable("cuda", index);
+    return index;
+  }
+
+  std::string device_name() override { return name_of_gpu(current_device()); }
+
+  cudaStream_t current_stream() override { return ContextLock()->stream(); }
+  void set_stream(cudaStream_t stream) override { ContextLock()->set_stream(stream); }
+
+  void synchronize() override {
+    if_in_use([] { ContextLock()->synchronize(); });
+  }
+
+  ebb::cuda::MemoryStats memory_stats() override {
+    ebb::cuda::MemoryStats stats;
+    if_in_use([&] { stats = context().allocator().stats(); });
+    return stats;
+  }
+
+  void reset_peak_memory_stats() override {
+    if_in_use([] { context().allocator().reset_peaks(); });
+  }
+
+  void set_memory_caching(bool enabled) override { ContextLock()->allocator().set_caching(enabled); }
 
   bool can_address(const void* data) override {
     const ContextLock context;
@@ -46,13 +97,11 @@ class CudaBackend final : public Backend {
 
   /// Makes no call to CUDA, which may have shut down.
   void deallocate(std::byte* data, int64_t /*bytes*/) noexcept override {
-    const std::scoped_lock lock(context_mutex());
-    context().allocator().deallocate(data);
+    locked([&] { context().allocator().deallocate(data); });
   }
 
   void empty_cache() override {
-    const std::scoped_lock lock(context_mutex());
-    if (existing_context() != nullptr) ContextLock()->empty_cache();
+    if_in_use([] { ContextLock()->empty_cache(); });
   }
 
   void read(void* destination, const void* source, int64_t bytes) override {
@@ -68,8 +117,8 @@ class CudaBackend final : public Backend {
 }  // namespace
 }  // namespace ebb::detail::cuda
 
-/// Linking ebb::cuda asks the linker for this symbol. Its priority puts it before the program's static initializers.
+/// Linking ebb::cuda asks the linker for this symbol. Its priority lets static initializers ask default_device().
 extern "C" [[gnu::constructor(101)]] void ebb_install_cuda_backend() {
   static auto* backend = new ebb::detail::cuda::CudaBackend;
-  ebb::detail::install_backend(ebb::Device::cuda, *backend);
+  ebb::detail::install_gpu_backend(*backend);
 }

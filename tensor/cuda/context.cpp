@@ -19,16 +19,26 @@ constexpr int64_t kBlasWorkspaceBytes = int64_t{32} << 20;  // what cuBLAS recom
   fail_index(op, fault.index, site.dim, site.shape);
 }
 
+/// A library takes device memory of its own, and has several statuses for lacking it.
+template <class Status, class Handle>
+Handle make_handle(Status (*create)(Handle*), std::string_view call, DeviceAllocator& allocator) {
+  Handle handle = nullptr;
+  if (create(&handle) == Status{}) return handle;
+  allocator.empty_cache();
+  check_status(create(&handle), call);
+  return handle;
+}
+
 }  // namespace
 
 Context::Context(int gpu) : gpu_(gpu), max_blocks_(kBlocksPerMultiprocessor * multiprocessors(gpu)) {
-  EBB_CUDA_CALL(cudaStreamCreateWithFlags, &stream_, cudaStreamNonBlocking);
-  EBB_CUDA_CALL(cudaEventCreateWithFlags, &handover_, cudaEventDisableTiming);
   void* address = nullptr;
+  EBB_CUDA_CALL(cudaMalloc, &address, sizeof(Signals));  // first, as the likeliest to fail
+  signals_ = static_cast<Signals*>(address);
   EBB_CUDA_CALL(cudaHostAlloc, &address, sizeof(Fault), cudaHostAllocDefault);
   fault_on_host_ = static_cast<Fault*>(address);
-  EBB_CUDA_CALL(cudaMalloc, &address, sizeof(Signals));
-  signals_ = static_cast<Signals*>(address);
+  EBB_CUDA_CALL(cudaStreamCreateWithFlags, &stream_, cudaStreamNonBlocking);
+  EBB_CUDA_CALL(cudaEventCreateWithFlags, &handover_, cudaEventDisableTiming);
   EBB_CUDA_CALL(cudaMemsetAsync, signals_, 0, sizeof(Signals), stream_);
 }
 
@@ -45,11 +55,7 @@ void Context::set_stream(cudaStream_t stream) {
 cublasHandle_t Context::blas() {
   if (blas_has_stream_) return blas_;
   if (blas_workspace_ == nullptr) blas_workspace_ = allocator_.allocate(kBlasWorkspaceBytes);
-  if (blas_ == nullptr) {
-    cublasHandle_t handle = nullptr;
-    EBB_CUDA_CALL(cublasCreate, &handle);
-    blas_ = handle;
-  }
+  if (blas_ == nullptr) blas_ = make_handle(cublasCreate, "cublasCreate", allocator_);
   // Otherwise a product of halves may add up its partial sums in half precision.
   EBB_CUDA_CALL(cublasSetMathMode, blas_, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
   EBB_CUDA_CALL(cublasSetStream, blas_, stream_);  // resets the workspace, so it comes first
@@ -60,11 +66,7 @@ cublasHandle_t Context::blas() {
 
 cudnnHandle_t Context::dnn() {
   if (dnn_has_stream_) return dnn_;
-  if (dnn_ == nullptr) {
-    cudnnHandle_t handle = nullptr;
-    EBB_CUDA_CALL(cudnnCreate, &handle);
-    dnn_ = handle;
-  }
+  if (dnn_ == nullptr) dnn_ = make_handle(cudnnCreate, "cudnnCreate", allocator_);
   EBB_CUDA_CALL(cudnnSetStream, dnn_, stream_);
   dnn_has_stream_ = true;
   return dnn_;

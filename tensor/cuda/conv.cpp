@@ -1,6 +1,6 @@
 #include <ebb/tensor/cuda/conv_plan.hpp>
 #include <ebb/tensor/cuda/kernels.hpp>
-#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/error.hpp>
 #include <limits>
 
 namespace ebb::detail::cuda {
@@ -47,12 +47,16 @@ bool try_choice(ConvPass pass, const ConvChoice& choice, ConvRoles<Array> arrays
 void convolve_piece(const Conv& conv, const ConvRoles<Array>& arrays, bool accumulates, Workspace& workspace) {
   const auto& [input, weight, output] = arrays;
   std::deque<ConvChoice>& choices = conv_choices(conv, {input.shape, weight.shape, output.shape}, input.dtype);
-  for (; !choices.empty(); choices.pop_front()) {
-    if (try_choice(conv.pass, choices.front(), arrays, accumulates, workspace)) return;
+  for (auto choice = choices.begin(); choice != choices.end();) {
+    try {
+      if (try_choice(conv.pass, *choice, arrays, accumulates, workspace)) return;
+      choice = choices.erase(choice);
+    } catch (const OutOfMemoryError&) {
+      // A later one may need less. With none left, an error is more use than the slow kernel.
+      if (++choice == choices.end()) throw;
+    }
   }
-  fail(Conv::name, "cuDNN has no ", are_deterministic_algorithms_enabled() ? "deterministic " : "",
-       "algorithm on this GPU for ", input.dtype, " images of shape ", input.shape, " and a weight of shape ",
-       weight.shape, conv.pass == ConvPass::forward ? "" : ", in the backward pass");
+  convolve_directly(conv, arrays, accumulates);
 }
 
 Array some_images(Array images, int64_t first, int64_t count) {
@@ -67,8 +71,10 @@ void convolve_in_pieces(const Conv& conv, const Operands& operands, int64_t max_
   const auto [input, weight, output] = roles_of(conv.pass, operands);
   const int64_t batch = input.shape[0];
   const int64_t per_image = std::max(input.numel(), output.numel()) / batch;
-  check(std::max(per_image, weight.numel()) <= max_elements, Conv::name, "cuDNN takes at most ", max_elements,
-        " elements in an image or a weight, got shapes ", input.shape, ", ", weight.shape, " and ", output.shape);
+  if (std::max(per_image, weight.numel()) > max_elements) {
+    convolve_directly(conv, {input, weight, output}, false);
+    return;
+  }
   const int64_t step = max_elements / per_image;
   for (int64_t first = 0; first < batch; first += step) {
     convolve_piece(conv, {some_images(input, first, step), weight, some_images(output, first, step)},

@@ -58,7 +58,13 @@ auto visit_pass(ConvPass pass, const F& f) {
   return pass == ConvPass::input_grad ? f(InputGrad{}) : f(WeightGrad{});
 }
 
-bool is_unsupported(cudnnStatus_t status) { return CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED; }
+/// Whether cuDNN lacks an algorithm for the problem. It files a broken installation under the same category.
+bool is_unsupported(cudnnStatus_t status) {
+  constexpr std::array kBroken{
+      CUDNN_STATUS_NOT_SUPPORTED_INCOMPATIBLE_CUDA_DRIVER, CUDNN_STATUS_NOT_SUPPORTED_INCOMPATIBLE_CUDART,
+      CUDNN_STATUS_NOT_SUPPORTED_RUNTIME_PREREQUISITE_MISSING, CUDNN_STATUS_NOT_SUPPORTED_SUBLIBRARY_UNAVAILABLE};
+  return CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED && std::ranges::count(kBroken, status) == 0;
+}
 
 void set_math(const ConvDescriptors& descriptors, cudnnMathType_t math) {
   EBB_CUDA_CALL(cudnnSetConvolutionMathType, descriptors.convolution(), math);

@@ -2,21 +2,10 @@
 
 #include <cudnn.h>
 
-#include <ebb/tensor/detail/primitives.hpp>
+#include <ebb/tensor/cuda/conv_roles.hpp>
 #include <memory>
 
 namespace ebb::detail::cuda {
-
-/// The three tensors of a convolution, whichever of them a pass writes.
-template <class T>
-struct ConvRoles {
-  T input, weight, output;
-
-  T& written_by(ConvPass pass) {
-    if (pass == ConvPass::forward) return output;
-    return pass == ConvPass::input_grad ? input : weight;
-  }
-};
 
 /// A convolution as cuDNN describes it. Making one needs no GPU. All sizes must fit in an int.
 class ConvDescriptors {

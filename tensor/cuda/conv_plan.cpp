@@ -46,7 +46,7 @@ std::deque<ConvChoice>& conv_choices(const Conv& conv, const ConvRoles<Shape>& s
   static auto* plans = new std::map<Key, std::deque<ConvChoice>>;  // guarded by the context's mutex
   const ConvDemands demands{dtype, ebb::cuda::allow_tf32(), are_deterministic_algorithms_enabled()};
   const Key key = key_of(conv, shapes, demands);
-  if (const auto known = plans->find(key); known != plans->end() && !known->second.empty()) return known->second;
+  if (const auto known = plans->find(key); known != plans->end()) return known->second;
   if (plans->size() == kMaxPlans) plans->clear();
   return (*plans)[key] = list_choices(conv, shapes, demands);
 }

@@ -12,8 +12,8 @@ struct ConvChoice {
   ConvAlgorithm algorithm;
 };
 
-/// The ways to run a pass under the present settings, the best first. They are kept for the next call, so one that
-/// fails should be dropped. The reference lasts until the next call.
+/// cuDNN's ways to run a pass under the present settings, the best first; there may be none. They are kept for the next
+/// call, so one that fails should be dropped. The reference lasts until the next call.
 std::deque<ConvChoice>& conv_choices(const Conv& conv, const ConvRoles<Shape>& shapes, DType dtype);
 
 }  // namespace ebb::detail::cuda

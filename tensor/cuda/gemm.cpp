@@ -5,12 +5,13 @@
 namespace ebb::detail::cuda {
 namespace {
 
-/// Whether the calls would take longer to queue than copies that make them one.
-bool is_fragmented(const GemmPlan& plan) {
+/// Whether the calls would take longer to queue than copies, of a modest size, that make them one.
+bool is_fragmented(const GemmPlan& plan, DType dtype) {
   constexpr int64_t kManyCalls = 32;
-  constexpr double kSmallCall = 1 << 24;  // multiplications, which take about as long as a launch
+  constexpr int64_t kMostCopiedBytes = int64_t{32} << 20;
+  const int64_t products = plan.batch * plan.calls.count();
   return plan.calls.count() > kManyCalls &&
-         static_cast<double>(plan.batch * plan.m * plan.n) * static_cast<double>(plan.k) < kSmallCall;
+         (plan.m + plan.n) * plan.k * element_size(dtype) <= kMostCopiedBytes / products;
 }
 
 /// A dense copy with the whole batch of `result`.
@@ -29,7 +30,7 @@ void multiply_reals(const Operands& operands, double alpha, double beta, Workspa
   const Array b = readable(*operands.in[1]);
   const Array& result = *operands.out[0];
   GemmPlan plan = plan_gemm(a, b, result, alpha, beta);
-  if (is_fragmented(plan)) {
+  if (is_fragmented(plan, result.dtype)) {
     plan = plan_gemm(with_batch_of(result, a, workspace), with_batch_of(result, b, workspace), result, alpha, beta);
   }
   multiply(plan, result.dtype, alpha, beta);

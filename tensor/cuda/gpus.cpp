@@ -48,6 +48,12 @@ void check_usable(std::string_view op, int index) {
   if (const auto objection = objection_to(index)) fail(op, *objection);
 }
 
+std::string name_of_gpu(int index) {
+  cudaDeviceProp properties{};
+  EBB_CUDA_CALL(cudaGetDeviceProperties, &properties, index);
+  return static_cast<const char*>(properties.name);
+}
+
 int multiprocessors(int index) { return attribute(cudaDevAttrMultiProcessorCount, index); }
 
 }  // namespace ebb::detail::cuda

@@ -18,6 +18,7 @@ const Gpus& gpus();
 std::optional<std::string> objection_to(int index);
 void check_usable(std::string_view op, int index);
 
+std::string name_of_gpu(int index);
 int multiprocessors(int index);
 
 }  // namespace ebb::detail::cuda

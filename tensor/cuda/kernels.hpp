@@ -2,6 +2,7 @@
 
 // How the GPU runs each primitive. All of these need a ContextLock and a result with elements, and only queue work.
 
+#include <ebb/tensor/cuda/conv_roles.hpp>
 #include <ebb/tensor/detail/operands.hpp>
 #include <span>
 
@@ -42,7 +43,10 @@ void multiply_integers(const Array& a, const Array& b, const Array& result, int6
 /// What ReduceOp::asum does.
 void sum_magnitudes(const Array& vector, const Array& result, Workspace& workspace);
 
-/// One pass of a Conv without its bias, in runs of images that have at most `max_elements` on either side.
+/// One pass of a Conv without its bias and without cuDNN. It may add to the result.
+void convolve_directly(const Conv& conv, ConvRoles<Array> arrays, bool accumulates);
+
+/// One pass of a Conv without its bias, which gives cuDNN no tensor of more than `max_elements`.
 void convolve_in_pieces(const Conv& conv, const Operands& operands, int64_t max_elements, Workspace& workspace);
 
 }  // namespace ebb::detail::cuda

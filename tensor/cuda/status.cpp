@@ -22,7 +22,11 @@ void check_status(cublasStatus_t status, std::string_view call) {
 }
 
 void check_status(cudnnStatus_t status, std::string_view call) {
-  if (status != CUDNN_STATUS_SUCCESS) fail(call, cudnnGetErrorString(status));
+  if (status == CUDNN_STATUS_SUCCESS) return;
+  std::array<char, 512> details{};
+  cudnnGetLastErrorString(details.data(), details.size() - 1);
+  const std::string_view text(details.data());
+  fail(call, cudnnGetErrorString(status), text.empty() ? "" : ": ", text.substr(0, text.find('\n')));
 }
 
 }  // namespace ebb::detail::cuda

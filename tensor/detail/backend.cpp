@@ -1,24 +1,21 @@
 #include <ebb/tensor/cpu/backend.hpp>
-#include <ebb/tensor/detail/backend.hpp>
 #include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/detail/gpu_backend.hpp>
 
 namespace ebb::detail {
 namespace {
 
-constinit std::array<Backend*, kDevices.size()> installed{};
+constinit GpuBackend* gpu_backend = nullptr;
 
 }  // namespace
 
-void install_backend(Device device, Backend& backend) { installed.at(static_cast<size_t>(device)) = &backend; }
-
-Backend* find_backend(Device device) {
-  return device == Device::cpu ? &cpu::backend() : installed.at(static_cast<size_t>(device));
-}
+void install_gpu_backend(GpuBackend& backend) { gpu_backend = &backend; }
+GpuBackend* find_gpu_backend() { return gpu_backend; }
 
 Backend& backend(Device device) {
-  Backend* found = find_backend(device);
-  if (found == nullptr) fail("device", "this program has no ", device, " backend; link it with ebb::", device);
-  return *found;
+  if (device == Device::cpu) return cpu::backend();
+  check(gpu_backend != nullptr, "device", "this program has no cuda backend; link it with ebb::cuda");
+  return *gpu_backend;
 }
 
 Workspace::~Workspace() { clear(); }

@@ -15,8 +15,6 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
-  /// Whether this machine has the hardware. If not, allocate() throws with the reason.
-  virtual bool is_usable() const = 0;
   /// Whether kernels can use a caller's buffer.
   virtual bool can_address(const void* data) = 0;
 
@@ -32,10 +30,6 @@ class Backend {
 
 inline constexpr std::array kDevices{Device::cpu, Device::cuda};
 
-/// How a backend in a library of its own joins the program, before any static initializer.
-void install_backend(Device device, Backend& backend);
-/// Null if the device has no backend in this program.
-Backend* find_backend(Device device);
 /// Throws if the device has no backend in this program.
 Backend& backend(Device device);
 

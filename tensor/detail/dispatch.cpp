@@ -19,10 +19,7 @@ Device device_for(const Call& call) {
   const Device device = call.outputs[0].device();
   if (std::holds_alternative<Transfer>(call.primitive)) return device == Device::cpu ? call.inputs[0].device() : device;
   for (const Tensor& input : call.inputs) {
-    if (input.defined() && input.device() != device) {
-      fail(name_of(call.primitive), "the operands are on both ", input.device(), " and ", device,
-           "; move one with to()");
-    }
+    if (input.defined() && input.device() != device) fail_devices(name_of(call.primitive), call.inputs);
   }
   return device;
 }
@@ -43,6 +40,14 @@ void begin_in_place(const Call& call) {
 }
 
 }  // namespace
+
+void fail_devices(std::string_view op, TensorList operands) {
+  std::string places;
+  for (const Tensor& operand : operands) {
+    if (operand.defined()) places += join({places.empty() ? "" : ", ", operand.shape(), " on ", operand.device()});
+  }
+  fail(op, "the operands must be on one device, got ", places, "; move them with to()");
+}
 
 std::string_view name_of(const Primitive& primitive) {
   const auto name = []<class P>(const P& alternative) {

@@ -27,6 +27,8 @@ enum class Write : uint8_t {
 /// The one way to a backend, and the one place where autograd learns of an operation.
 void dispatch(const Primitive& primitive, TensorList inputs, TensorList outputs, Write write = Write::fresh);
 
+[[noreturn]] void fail_devices(std::string_view op, TensorList operands);
+
 /// Whether an operation on `inputs` would be recorded for backward().
 bool is_recorded(TensorList inputs);
 

@@ -38,9 +38,9 @@ TEST(Context, TransfersKeepValuesAndLayoutAndFreeTheirSourceAtOnce) {
 
 TEST(Context, DevicesMixOnlyThroughToAndScalars) {
   const Tensor on_gpu = ones({2}, {.device = kGpu});
-  EXPECT_REFUSED(on_gpu + ones({2}), "add: the operands are on both cpu and cuda");
-  EXPECT_REFUSED(dot(on_gpu, ones({2})), "on both");
-  EXPECT_REFUSED(cat({on_gpu, ones({2})}), "on both");
+  EXPECT_REFUSED(on_gpu + ones({2}), "add: the operands must be on one device, got [2] on cuda, [2] on cpu");
+  EXPECT_REFUSED(dot(on_gpu, ones({2})), "one device");
+  EXPECT_REFUSED(cat({on_gpu, ones({2})}), "cat: the operands must be on one device");
   EXPECT_REFUSED(ones({}) += on_gpu[0], "cannot write a result on cuda into a tensor on cpu");
   EXPECT_REFUSED(on_gpu.data<float>(), "the tensor is on cuda");
 
@@ -68,10 +68,10 @@ TEST(Context, WorkMovesToTheCallersStreamInOrder) {
 }
 
 TEST(Context, ACallersDeviceBufferBecomesATensor) {
-  cuda::synchronize();
+  const cuda::Stream stream = cuda::current_stream();
   void* buffer = nullptr;
   ASSERT_EQ(cudaMalloc(&buffer, 6 * sizeof(float)), cudaSuccess);
-  ASSERT_EQ(cudaMemsetAsync(buffer, 0, 6 * sizeof(float), cuda::current_stream()), cudaSuccess);
+  ASSERT_EQ(cudaMemsetAsync(buffer, 0, 6 * sizeof(float), stream), cudaSuccess);
   EXPECT_MATCHES(from_blob(static_cast<float*>(buffer), {2, 3}, {.device = kGpu}) += 1, ones({2, 3}));
   EXPECT_EQ(cudaFree(buffer), cudaSuccess);
   float on_host = 0;

@@ -37,13 +37,19 @@ TEST(Kernels, ADeterministicScatterAddsInTheCpusOrder) {
 
 TEST(Kernels, OffsetsReachPastFourBillion) {
   constexpr int64_t kRow = (int64_t{1} << 31) + 16;
-  const Tensor corners = empty({3, kRow}, {DType::u8, kGpu}).slice(1, -4);
+  Tensor corners;
+  try {
+    corners = empty({3, kRow}, {DType::u8, kGpu}).slice(1, -4);
+  } catch (const OutOfMemoryError&) {
+    GTEST_SKIP() << "the GPU has less than 6 GiB free";
+  }
   const Tensor values = arange(12).reshape({3, 4}).to(DType::u8);
   corners.fill_(1);
   corners += values.to(kGpu);
   EXPECT_MATCHES(corners, values + 1);
   EXPECT_MATCHES(sum(corners, 0), sum(values + 1, 0));
   EXPECT_MATCHES(index_select(corners, 0, tensor({2, 0}).to(kGpu)), index_select(values + 1, 0, tensor({2, 0})));
+  corners = Tensor();
   empty_cache();
 }
 
@@ -71,6 +77,9 @@ TEST(Faults, ABadLabelIsReportedAndLeavesTheWeightsFinite) {
   EXPECT_REFUSED(loss.item<float>(),
                  "cross_entropy (queued earlier on the GPU): label 4 at position 299 is out of range for 4 classes");
   EXPECT_MATCHES(logits.grad()[299], zeros({4}));
+  const Tensor composed = grad(nn::cross_entropy(logits, labels.to(kGpu)), {logits}, {.create_graph = true})[0];
+  EXPECT_REFUSED(cuda::synchronize(), "label 4");
+  EXPECT_MATCHES(composed, logits.grad(), 1e-7);
   EXPECT_NEAR(nn::cross_entropy(logits[0], labels[0].to(kGpu)).item<double>(), std::log(4), 1e-6);
 }
 

@@ -5,6 +5,7 @@
 #include <iostream>
 #include <string_view>
 
+/// `--uncached` turns the memory cache off, and `--cached` is the default.
 int main(int argc, char** argv) {
   constexpr int kSkipped = 77;
   testing::InitGoogleTest(&argc, argv);

@@ -18,20 +18,26 @@ Tensor any_matrices(Dice& dice, const Shape& shape, DType dtype) {
   }
 }
 
+/// Sizes of 1 are frequent, and some batch dimensions broadcast.
+std::array<Shape, 2> any_factor_shapes(Dice& dice) {
+  const auto one_or = [&](int64_t size) { return dice.between(0, 2) == 0 ? 1 : size; };
+  Shape a{one_or(dice.between(2, 9)), one_or(dice.between(2, 9))};
+  Shape b{a[1], one_or(dice.between(2, 9))};
+  for (int64_t dims = dice.between(-2, 3); dims > 0; --dims) {
+    const int64_t batch = dice.between(1, 3);
+    a.insert(0, one_or(batch));
+    b.insert(0, one_or(batch));
+  }
+  return {a, b};
+}
+
 TEST(Products, AnyLayoutBatchAndScalarsAreExact) {
   manual_seed(1);
   Dice dice(1);
-  const auto size = [&] { return dice.between(0, 2) == 0 ? 1 : dice.between(2, 9); };
   for (int trial = 0; trial < 700; ++trial) {
     const DType dtype = kAllDtypes.at(1 + trial % 7);
-    Shape a{size(), size()};
-    Shape b{a[1], size()};
-    Shape addend{dice.coin() ? 1 : a[0], dice.coin() ? 1 : b[1]};
-    for (int64_t dims = dice.between(-2, 3); dims > 0; --dims) {
-      const int64_t batch = dice.between(1, 3);
-      a.insert(0, dice.between(0, 2) == 0 ? 1 : batch);
-      b.insert(0, dice.between(0, 2) == 0 ? 1 : batch);
-    }
+    const auto [a, b] = any_factor_shapes(dice);
+    const Shape addend{dice.coin() ? 1 : a[-2], dice.coin() ? 1 : b[-1]};
     const bool has_relu = dtype != DType::u8 && dice.between(0, 4) == 0;
     const detail::Gemm gemm{dice.coin() ? 1 : dice.between(-1, 2), dice.coin() ? 1 : dice.between(-1, 2),
                             has_relu ? detail::Epilogue::relu : detail::Epilogue::none};

@@ -37,6 +37,7 @@ TEST(Kernels, ReductionsInSeveralPartsAndOfManyResults) {
     expect_reductions_as_on_cpu(values, 0);
     expect_reductions_as_on_cpu(values, 1);
   }
+  expect_reductions_as_on_cpu(randint(-1000, 1000, {20'000}), 0);
 }
 
 TEST(Kernels, NanIsBothExtremesAndInfinityIsOne) {

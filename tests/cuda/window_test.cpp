@@ -5,42 +5,20 @@
 #include <limits>
 
 #include "cuda/compare.hpp"
+#include "cuda/convolutions.hpp"
 #include "support/layouts.hpp"
 
 namespace ebb::test {
 namespace {
 
-Size2d any_size(Dice& dice, int64_t low, int64_t high) { return {dice.between(low, high), dice.between(low, high)}; }
-
-Tensor channels_last(const Tensor& images) { return detail::in_order(images, detail::image_order()); }
-
-void expect_convolutions_as_on_cpu(int trials) {
-  manual_seed(1);
-  Dice dice(1);
-  for (int trial = 0; trial < trials; ++trial) {
-    const DType dtype = kRealDtypes.at(trial % 4);
-    const nn::Conv2dFuncOptions options{any_size(dice, 1, 3), any_size(dice, 0, 2), any_size(dice, 1, 2),
-                                        dice.coin() ? 1 : dice.between(2, 3)};
-    const Shape filter{options.groups * dice.between(1, 4), dice.between(1, 4), dice.between(1, 3), dice.between(1, 3)};
-    const Shape shape{dice.between(2, 3), options.groups * filter[1], dice.between(5, 7), dice.between(5, 7)};
-    // The second image of a channels-last batch is in cuDNN's layout, but seldom aligned.
-    const Tensor images = dice.coin() ? dice.any_layout(small_integers(shape, dtype))
-                                      : channels_last(small_integers(shape, dtype)).slice(0, 1);
-    SCOPED_TRACE(testing::Message() << "trial " << trial << ": " << dtype << shape << filter);
-    expect_as_on_cpu([&](const Tensors& x) { return nn::conv2d(x[0], x[1], x[2], options); },
-                     {variable(images), variable(dice.any_layout(small_integers(filter, dtype))),
-                      variable(dice.any_layout(small_integers({filter[0]}, dtype)))});
-  }
-}
-
-TEST(Windows, ConvolutionsOfAnyGeometryAreExact) { expect_convolutions_as_on_cpu(60); }
+TEST(Windows, ConvolutionsOfAnyGeometryAreExact) { expect_convolutions_as_on_cpu(60, 1); }
 
 TEST(Windows, DeterministicConvolutionsOfAnyGeometryAreExact) {
   const Deterministic deterministic;
-  expect_convolutions_as_on_cpu(24);
+  expect_convolutions_as_on_cpu(24, 2);
 }
 
-TEST(Windows, ABatchPastCudnnsLimitGoesInPieces) {
+TEST(Windows, ABatchPastCudnnsLimitGoesInPiecesAndAnImageWithoutCudnn) {
   using detail::ConvPass;
   manual_seed(2);
   for (const DType dtype : {DType::f32, DType::f64}) {
@@ -58,9 +36,12 @@ TEST(Windows, ABatchPastCudnnsLimitGoesInPieces) {
         detail::Workspace workspace(detail::backend(kGpu));
         detail::cuda::convolve_in_pieces(conv, detail::operands_of({first, second}, {result}), max_elements, workspace);
       };
-      run(160);
-      EXPECT_MATCHES(result, detail::convolve(conv, operands[0], operands[1], result.shape()));
-      EXPECT_REFUSED(run(74), "cuDNN takes at most 74 elements");
+      // Two images at a time, then not even one.
+      for (const int64_t max_elements : {160, 74}) {
+        result.fill_(99);
+        run(max_elements);
+        EXPECT_MATCHES(result, detail::convolve(conv, operands[0], operands[1], result.shape()));
+      }
     }
   }
 }

@@ -1,4 +1,4 @@
-// Names nothing in ebb::cuda, as most programs will not, so linking alone has to bring the backend in.
+// Linking alone has to bring the backend in.
 
 #include <ebb/ebb.hpp>
 #include <iostream>

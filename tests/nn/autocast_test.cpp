@@ -17,8 +17,9 @@ TEST(Autocast, ProductsGoDownAndSensitiveOperationsGoUp) {
         low * 2, mean(low), dot(low[0], low[0])}) {
     EXPECT_EQ(y.dtype(), DType::bf16);
   }
-  for (const Tensor& y : {exp(low), log(low), pow(low, 2), pow(2, low), sum(low), softmax(low, 1), log_softmax(low, 1),
-                          nn::cross_entropy(low, tensor({0, 1})), nn::mse_loss(low, low), low + x, dot(low[0], x[0])}) {
+  for (const Tensor& y :
+       {exp(low), log(low), pow(low, 2), pow(2, low), 1 / low, sum(low), softmax(low, 1), log_softmax(low, 1),
+        nn::cross_entropy(low, tensor({0, 1})), nn::mse_loss(low, low), low + x, dot(low[0], x[0])}) {
     EXPECT_EQ(y.dtype(), DType::f32);
   }
   for (const DType dtype : {DType::f64, DType::i32}) EXPECT_EQ(matmul(x.to(dtype), x.to(dtype)).dtype(), dtype);
@@ -60,6 +61,7 @@ TEST(Autocast, ScopesNestAndBelongToOneThread) {
     }
     EXPECT_REFUSED(Autocast({.dtype = DType::f32}), "must be bf16 or f16");
     EXPECT_EQ(product_dtype(), DType::f16);
+    EXPECT_EQ(get_autocast_dtype(), DType::f16);
     std::thread([] { EXPECT_FALSE(is_autocast_enabled()); }).join();
   }
   EXPECT_FALSE(is_autocast_enabled());

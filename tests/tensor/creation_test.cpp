@@ -1,3 +1,4 @@
+#include <ebb/tensor/cuda.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/reduction.hpp>
 
@@ -55,6 +56,8 @@ TEST(Creation, RefusesImpossibleShapesAndValues) {
   EXPECT_REFUSED(empty({int64_t{1} << 40, int64_t{1} << 40}), "too large");
   EXPECT_REFUSED(full({1}, 300, {DType::u8}), "300 does not fit in u8");
   EXPECT_REFUSED(zeros({1}, {.device = Device::cuda}), "no cuda backend");
+  EXPECT_FALSE(cuda::is_available());
+  EXPECT_REFUSED(cuda::set_device(0), "link it with ebb::cuda");
 }
 
 TEST(Creation, ReadsCheckWhatTheyRead) {

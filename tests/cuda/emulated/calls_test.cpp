@@ -41,6 +41,12 @@ TEST(Calls, TransposedAndBroadcastFactorsNeedNoCopy) {
   EXPECT_EQ(product_of(on_gpu({7, 1, 2, 3}), on_gpu({3, 3, 4})), (Calls{{"cublasGemmStridedBatchedEx_64", 3}}));
 }
 
+TEST(Calls, OnlySmallFactorsAreCopiedToSpareManyCalls) {
+  EXPECT_EQ(product_of(on_gpu({40, 1, 2, 3}), on_gpu({41, 3, 2})),
+            (Calls{{"cublasGemmStridedBatchedEx_64", 1}, {"cudaLaunchKernelEx", 2}}));
+  EXPECT_EQ(product_of(on_gpu({40, 1, 80, 80}), on_gpu({41, 80, 1})), (Calls{{"cublasSgemvStridedBatched_64", 40}}));
+}
+
 TEST(Calls, VectorsGoToTheirOwnRoutines) {
   EXPECT_EQ(product_of(on_gpu({2, 3}), on_gpu({6}).slice(0, 0, 6, 2)), (Calls{{"cublasSgemv_64", 1}}));
   EXPECT_EQ(product_of(on_gpu({2}, DType::f64), on_gpu({2, 3}, DType::f64)), (Calls{{"cublasDgemv_64", 1}}));

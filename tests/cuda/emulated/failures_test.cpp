@@ -1,16 +1,17 @@
 #include <set>
 
-#include "cuda/compare.hpp"
+#include "cuda/convolutions.hpp"
 #include "cuda/emulation/emulation.hpp"
 
 namespace ebb::test {
 namespace {
 
-/// A static initializer can use the GPU. All emulated tests run on the second, which no thread starts on.
-const Tensor early = (cuda::set_device(1), ones({2}, {.device = default_device()}));
+/// All emulated tests run on the second GPU, which no thread starts on.
+const Device early_default = (cuda::set_device(1), default_device());
 
 TEST(Failures, TheChosenGpuStays) {
-  EXPECT_EQ(early.device(), kGpu);
+  EXPECT_EQ(early_default, kGpu);
+  EXPECT_MATCHES(ones({2}, {.device = kGpu}), ones({2}));
   EXPECT_EQ(cuda::current_device(), 1);
   EXPECT_REFUSED(cuda::set_device(0), "GPU 1 is in use already");
   EXPECT_REFUSED(cuda::set_device(2), "GPU 2 is sm_61, but Ebb needs sm_75 or later");
@@ -75,28 +76,36 @@ TEST(Failures, PinnedMemoryIsBoundedAndNotReusedTooEarly) {
   EXPECT_EQ(emulation::pinned_bytes(), idle);
 }
 
-TEST(Failures, ConvolutionsGoChannelsFirstWhereCudnnLacksChannelsLast) {
-  using emulation::CudnnGap;
-  const auto convolve = [](const Tensors& x) { return nn::conv2d(x[0], x[1]); };
-  const auto operands = [](int64_t width) {
-    return Tensors{variable(small_integers({2, 3, 11, width}, DType::f32)),
-                   variable(small_integers({4, 3, 2, 2}, DType::f32))};
-  };
-  emulation::set_cudnn_gap(CudnnGap::channels_last_in_search);
-  expect_as_on_cpu(convolve, operands(3));
-  emulation::set_cudnn_gap(CudnnGap::channels_last_when_run);
-  expect_as_on_cpu(convolve, operands(4));
-  emulation::set_cudnn_gap(CudnnGap::everywhere);
-  EXPECT_REFUSED(expect_as_on_cpu(convolve, operands(5)),
-                 "cuDNN has no algorithm on this GPU for f32 images of shape [2, 3, 11, 5]");
-  emulation::set_cudnn_gap(CudnnGap::none);
-  expect_as_on_cpu(convolve, operands(5));
+TEST(Failures, ConvolutionsGoChannelsFirstOrWithoutCudnnWhereItHasGaps) {
+  using enum emulation::CudnnGap;
+  uint32_t seed = 100;
+  for (const auto gap : {channels_last_in_search, channels_last_when_run, everywhere}) {
+    emulation::set_cudnn_gap(gap);
+    emulation::take_calls();
+    expect_convolutions_as_on_cpu(24, ++seed);
+    EXPECT_EQ(emulation::take_calls().contains("cudnnConvolutionBackwardData"), gap != everywhere);
+  }
+  emulation::set_cudnn_gap(installation);
+  EXPECT_REFUSED(expect_convolutions_as_on_cpu(1, ++seed), "cudnnGetConvolutionForwardAlgorithm_v7");
+  emulation::set_cudnn_gap(none);
+}
+
+TEST(Failures, AConvolutionWithoutRoomForItsWorkspaceTakesAnAlgorithmWithout) {
+  const Tensor images = ones({1, 1, 3, 37}, {.device = kGpu});
+  empty_cache();
+  empty({1}, {.device = kGpu});  // leaves a block for the result
+  const int64_t limit = emulation::set_memory_limit(cuda::memory_stats().reserved_bytes + 1024);
+  const int64_t retries = cuda::memory_stats().retries;
+  EXPECT_EQ(nn::conv2d(images, images).item<double>(), 111);
+  EXPECT_EQ(cuda::memory_stats().retries, retries + 1);
+  emulation::set_memory_limit(limit);
 }
 
 TEST(EmulationDeathTest, TheHostCannotReadDeviceMemory) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const Tensor values = ones({2}, {.device = kGpu});
   cuda::synchronize();
-  EXPECT_DEATH(std::cerr << *static_cast<const float*>(early.data_ptr()), "");
+  EXPECT_DEATH(std::cerr << *static_cast<const float*>(values.data_ptr()), "");
 }
 
 }  // namespace

@@ -36,6 +36,8 @@ const char* cudnnGetErrorString(cudnnStatus_t status) {
   return status == CUDNN_STATUS_BAD_PARAM ? "CUDNN_STATUS_BAD_PARAM" : "an emulated cudnnStatus_t";
 }
 
+void cudnnGetLastErrorString(char* message, size_t /*max_size*/) { *message = 0; }
+
 cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
   EBB_EMULATED_DNN_CALL;
   return create(handle);

@@ -61,6 +61,7 @@ template <class Result>
 cudnnStatus_t search(cudnnHandle_t handle, const Convolution& conv, int requested, int* count, Result* results) {
   require_current(handle->gpu);
   if (const cudnnStatus_t status = conv.validate(); status != CUDNN_STATUS_SUCCESS) return status;
+  if (gap == CudnnGap::installation) return CUDNN_STATUS_NOT_SUPPORTED_SUBLIBRARY_UNAVAILABLE;
   *count = 0;
   for (const auto [id, nature] : algorithms_for(conv.written)) {
     if (*count == requested) break;

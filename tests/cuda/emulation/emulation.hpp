@@ -32,7 +32,7 @@ int64_t set_memory_limit(int64_t bytes);
 int64_t pinned_bytes();
 
 /// Where cuDNN says that it lacks an algorithm.
-enum class CudnnGap : uint8_t { none, channels_last_in_search, channels_last_when_run, everywhere };
+enum class CudnnGap : uint8_t { none, channels_last_in_search, channels_last_when_run, everywhere, installation };
 void set_cudnn_gap(CudnnGap where);
 
 }  // namespace ebb::emulation

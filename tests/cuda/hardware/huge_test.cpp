@@ -15,7 +15,7 @@ class Huge : public testing::Test {
  protected:
   void SetUp() override {
     empty_cache();
-    cuda::synchronize();
+    cuda::current_stream();  // makes the GPU current
     size_t free = 0;
     size_t total = 0;
     ASSERT_EQ(cudaMemGetInfo(&free, &total), cudaSuccess);

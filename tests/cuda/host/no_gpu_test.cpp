@@ -18,7 +18,8 @@ TEST(NoGpu, TheCpuIsTheDefaultAndTheGpuIsRefusedWithAReason) {
   EXPECT_REFUSED(layer.to(Device::cuda), "cuda: there is no GPU to use: ");
   EXPECT_EQ(layer(ones({2})).device(), Device::cpu);
   EXPECT_REFUSED(cuda::set_device(0), "set_device: there is no GPU to use");
-  EXPECT_REFUSED(cuda::synchronize(), "there is no GPU to use");
+  cuda::synchronize();
+  EXPECT_REFUSED(cuda::current_stream(), "there is no GPU to use");
 }
 
 }  // namespace

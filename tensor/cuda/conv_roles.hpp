@@ -1,0 +1,18 @@
+#pragma once
+
+#include <ebb/tensor/detail/primitives.hpp>
+
+namespace ebb::detail::cuda {
+
+/// The three tensors of a convolution, whichever of them a pass writes.
+template <class T>
+struct ConvRoles {
+  T input, weight, output;
+
+  T& written_by(ConvPass pass) {
+    if (pass == ConvPass::forward) return output;
+    return pass == ConvPass::input_grad ? input : weight;
+  }
+};
+
+}  // namespace ebb::detail::cuda
