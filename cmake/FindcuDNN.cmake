@@ -1,14 +1,20 @@
 # Finds cuDNN and defines cuDNN::cuDNN. It looks in cuDNN_ROOT, beside the CUDA Toolkit, in the system's folders, and
 # in the Python package nvidia-cudnn-cu13, whose library has only a versioned name.
 
-find_path(cuDNN_INCLUDE_DIR cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
-if(NOT cuDNN_INCLUDE_DIR)
+macro(ebb_find_cudnn_library)
+  find_library(cuDNN_LIBRARY NAMES cudnn libcudnn.so.9 NAMES_PER_DIR HINTS ${ARGN} PATH_SUFFIXES lib)
+endmacro()
+
+ebb_find_cudnn_library(${CUDAToolkit_LIBRARY_DIR})
+if(NOT cuDNN_LIBRARY)
   execute_process(COMMAND python3 -c "import nvidia.cudnn as package; print(*package.__path__, sep=';')"
                   OUTPUT_VARIABLE cuDNN_PYTHON_DIRS OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-  find_path(cuDNN_INCLUDE_DIR cudnn.h HINTS ${cuDNN_PYTHON_DIRS} PATH_SUFFIXES include)
+  ebb_find_cudnn_library(${cuDNN_PYTHON_DIRS})
 endif()
-find_library(cuDNN_LIBRARY NAMES cudnn libcudnn.so.9 NAMES_PER_DIR
-             HINTS ${cuDNN_INCLUDE_DIR}/../lib ${CUDAToolkit_LIBRARY_DIR})
+if(cuDNN_LIBRARY)
+  cmake_path(GET cuDNN_LIBRARY PARENT_PATH cuDNN_LIBRARY_DIR)
+  find_path(cuDNN_INCLUDE_DIR cudnn.h HINTS ${cuDNN_LIBRARY_DIR}/../include ${CUDAToolkit_INCLUDE_DIRS})
+endif()
 
 if(cuDNN_INCLUDE_DIR AND EXISTS ${cuDNN_INCLUDE_DIR}/cudnn_version.h)
   file(STRINGS ${cuDNN_INCLUDE_DIR}/cudnn_version.h cuDNN_VERSION REGEX "^#define CUDNN_(MAJOR|MINOR|PATCHLEVEL) ")

@@ -10,7 +10,8 @@ int main(int argc, char** argv) {
   constexpr int kSkipped = 77;
   testing::InitGoogleTest(&argc, argv);
   try {
-    std::cout << "GPU: " << ebb::cuda::get_device_name() << '\n';
+    const std::string name = ebb::cuda::get_device_name();
+    std::cout << "GPU: " << name << '\n';
     if (argc == 2 && std::string_view(argv[1]) == "--uncached") ebb::cuda::set_memory_caching(false);
   } catch (const ebb::Error& error) {
     std::cout << "skipped: " << error.what() << '\n';
