@@ -1,5 +1,7 @@
 target_sources(ebb PRIVATE
+  checkpoint.cpp
   detail/engine.cpp
+  detail/fused_rules.cpp
   detail/leaf.cpp
   detail/map_rules.cpp
   detail/node.cpp
@@ -8,5 +10,6 @@ target_sources(ebb PRIVATE
   function.cpp
   grad.cpp
   gradcheck.cpp
+  jacobian.cpp
   variable.cpp
 )

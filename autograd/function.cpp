@@ -42,6 +42,8 @@ class FunctionNode final : public Node {
     }
   }
 
+  std::string name() const override { return function_->name(); }
+
   void release() override {
     for (Saved& saved : saved_) saved.value.release();
   }

@@ -12,4 +12,12 @@ Tensor variable(const Tensor& values) {
   return leaf;
 }
 
+void set_requires_grad(const Tensor& leaf, bool requires_grad) {
+  detail::check(leaf.is_leaf(), "set_requires_grad", "the tensor is part of a graph; detach() it instead");
+  if (requires_grad == leaf.requires_grad()) return;
+  detail::check_floating_point("set_requires_grad", leaf.dtype());
+  detail::impl(leaf).grad_slot = requires_grad ? std::make_shared<detail::Leaf>(leaf) : nullptr;
+  leaf.set_grad({});
+}
+
 }  // namespace ebb

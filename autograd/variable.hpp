@@ -8,4 +8,7 @@ namespace ebb {
 /// A variable is returned as it is. A tensor from within a graph needs detach() first.
 Tensor variable(const Tensor& values);
 
+/// Freezes a leaf, or makes it a variable, in place: all copies of the handle follow. Freezing clears its gradient.
+void set_requires_grad(const Tensor& leaf, bool requires_grad);
+
 }  // namespace ebb

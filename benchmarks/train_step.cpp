@@ -6,22 +6,14 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "examples/models.hpp"
+#include "benchmarks/workloads.hpp"
 
 using namespace ebb;
+using examples::classify;
 
 namespace {
 
-struct Tiny : nn::Module {
-  nn::Linear& fc1 = add("fc1", nn::Linear(16, 64));
-  nn::Linear& fc2 = add("fc2", nn::Linear(64, 64));
-  nn::Linear& fc3 = add("fc3", nn::Linear(64, 4));
-
-  Tensor operator()(const Tensor& x) const { return fc3(tanh(fc2(tanh(fc1(x))))); }
-};
-
 Tensor regress(const Tensor& output, const Tensor& y) { return nn::mse_loss(output, y); }
-Tensor classify(const Tensor& logits, const Tensor& y) { return nn::cross_entropy(logits, y); }
 
 struct Settings {
   std::string workload;
@@ -105,9 +97,12 @@ void run(const Settings& settings, double lr) {
 int main(int argc, char** argv) try {
   Settings settings;
   const std::map<std::string, std::function<void()>> workloads{
-      {"tiny", [&] { run<Tiny, optim::Adam, regress>(settings, 1e-3); }},
+      {"tiny", [&] { run<benchmarks::Tiny, optim::Adam, regress>(settings, 1e-3); }},
       {"mlp", [&] { run<examples::Mlp, optim::Adam, classify>(settings, 1e-3); }},
       {"lenet", [&] { run<examples::LeNet, optim::SGD, classify>(settings, 1e-2); }},
+      {"gru", [&] { run<benchmarks::Gru, optim::Adam, classify>(settings, 1e-3); }},
+      {"resnet", [&] { run<benchmarks::ResNet8, optim::SGD, classify>(settings, 1e-2); }},
+      {"gpt", [&] { run<benchmarks::Gpt, optim::Adam, classify>(settings, 1e-3); }},
   };
   CLI::App app("Times Ebb's training step on one case file, and prints one line of JSON.");
   app.option_defaults()->always_capture_default();

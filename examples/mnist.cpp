@@ -7,6 +7,7 @@
 
 #include "images.hpp"
 #include "models.hpp"
+#include "options.hpp"
 #include "progress.hpp"
 
 using namespace ebb;
@@ -65,15 +66,26 @@ Tensor checked(const Tensor& values) {
 template <class Model>
 void train(Model& model, const datasets::TensorDataset& data, const Settings& settings) {
   model.train();
-  optim::Adam optimizer(model.parameters(), {.lr = settings.lr});
-  const datasets::Loader loader(data, {.batch_size = settings.batch_size, .shuffle = true, .device = settings.device});
+  // Batch norm cannot train on a last batch of one image.
+  const bool drops_last = std::same_as<Model, examples::ConvNet> && data.size() % settings.batch_size == 1;
+  const datasets::Loader loader(data, {settings.batch_size, true, drops_last, settings.device});
+  std::unique_ptr<optim::Optimizer> optimizer;
+  std::optional<optim::OneCycleLR> schedule;
+  if constexpr (std::same_as<Model, examples::ConvNet>) {
+    optimizer = std::make_unique<optim::AdamW>(model.parameters(), optim::AdamWOptions{.weight_decay = 0.05});
+    schedule.emplace(*optimizer, settings.lr, std::max<int64_t>(settings.epochs * loader.size(), 1));
+  } else {
+    optimizer = std::make_unique<optim::Adam>(model.parameters(), optim::AdamOptions{.lr = settings.lr});
+  }
   for (int epoch = 1; epoch <= settings.epochs; ++epoch) {
-    examples::Progress progress("epoch " + std::to_string(epoch) + "/" + std::to_string(settings.epochs), data.size());
+    examples::Progress progress("epoch " + std::to_string(epoch) + "/" + std::to_string(settings.epochs),
+                                data.size() - (drops_last ? 1 : 0));
     for (const auto& [x, y] : loader) {
-      optimizer.zero_grad();
+      optimizer->zero_grad();
       const Tensor loss = nn::cross_entropy(model(x), y);
       loss.backward();
-      optimizer.step();
+      optimizer->step();
+      if (schedule) schedule->step();
       progress.advance(x.size(0), checked(loss).item<double>());
     }
   }
@@ -136,43 +148,42 @@ void run(const Settings& settings) {
   if (score) std::cout << "test accuracy: " << 100 * *score << "%\n";
 }
 
-std::string check_can_be_saved(const std::string& path) {
-  if (std::filesystem::is_directory(path)) return path + " is a folder";
-  return CLI::ExistingDirectory(std::filesystem::absolute(path).parent_path().string());
-}
-
 }  // namespace
 
 int main(int argc, char** argv) try {
   Settings settings;
   CLI::App app("Trains a classifier on Fashion-MNIST, or on other data in MNIST's format, and predicts pictures.");
-  const auto at_least = [](int least) { return CLI::Range(least, std::numeric_limits<int>::max()).description(""); };
   app.option_defaults()->always_capture_default()->take_last();
   app.add_option("--data", settings.data, "Folder with the four IDX files (default: Debian's Fashion-MNIST)")
       ->type_name("DIR");
   app.add_option("--model", settings.model, "The network")
-      ->transform(CLI::IsMember({"mlp", "lenet"}, CLI::ignore_case));
-  app.add_option("--epochs", settings.epochs, "Passes over the training set; 0 only evaluates")->check(at_least(0));
-  app.add_option("--batch-size", settings.batch_size, "Images in a step")->check(at_least(1));
-  app.add_option("--lr", settings.lr, "Adam's learning rate");
+      ->transform(CLI::IsMember({"mlp", "lenet", "convnet"}, CLI::ignore_case));
+  app.add_option("--epochs", settings.epochs, "Passes over the training set; 0 only evaluates")
+      ->check(examples::at_least(0));
+  app.add_option("--batch-size", settings.batch_size, "Images in a step (convnet: 64)")->check(examples::at_least(1));
+  app.add_option("--lr", settings.lr, "The learning rate (convnet: its peak, 0.003)");
   app.add_option("--seed", settings.seed, "For the first weights and the shuffling");
-  std::string device;
-  app.add_option("--device", device, "Where to compute (default: the GPU if there is one)")
-      ->transform(CLI::IsMember({"cpu", "cuda"}, CLI::ignore_case));
+  examples::add_device_option(app);
   app.add_option("--threads", settings.threads, "Of the CPU. The results do not depend on it");
   app.add_option("--save", settings.save, "Write the weights as safetensors")
       ->type_name("FILE")
-      ->check(check_can_be_saved);
+      ->check(examples::check_can_be_saved);
   app.add_option("--load", settings.load, "Start from these weights")->type_name("FILE");
   app.add_flag("--invert", settings.invert, "The pictures are dark on light; the data sets are light on dark");
   app.add_option("pictures", settings.pictures, "Files to classify. With --load and no --epochs, nothing is trained")
       ->take_all()
       ->default_str("");
   CLI11_PARSE(app, argc, argv);
-  if (device != "cpu") settings.device = device.empty() ? default_device() : Device::cuda;
+  settings.device = examples::chosen_device(app);
   settings.only_predicts = !settings.pictures.empty() && !settings.load.empty() && app.count("--epochs") == 0;
 
-  settings.model == "mlp" ? run<examples::Mlp>(settings) : run<examples::LeNet>(settings);
+  if (settings.model == "convnet") {
+    if (app.count("--batch-size") == 0) settings.batch_size = 64;
+    if (app.count("--lr") == 0) settings.lr = 3e-3;
+    run<examples::ConvNet>(settings);
+  } else {
+    settings.model == "mlp" ? run<examples::Mlp>(settings) : run<examples::LeNet>(settings);
+  }
   return 0;
 } catch (const std::exception& error) {
   std::cerr << "error: " << error.what() << '\n';

@@ -1,8 +1,32 @@
 target_sources(ebb PRIVATE
+  activation.cpp
+  adaptive_pooling.cpp
+  attention.cpp
+  avg_pooling.cpp
+  batch_norm.cpp
+  class_losses.cpp
   conv.cpp
+  conv1d.cpp
+  conv_transpose.cpp
+  detail/attention_weights.cpp
+  detail/convolution.cpp
+  detail/recurrence.cpp
+  detail/resample.cpp
   detail/window.cpp
+  dropout.cpp
+  embedding.cpp
+  graph.cpp
+  init.cpp
   linear.cpp
   loss.cpp
   module.cpp
+  multihead_attention.cpp
+  normalization.cpp
+  padding.cpp
   pooling.cpp
+  recurrent.cpp
+  recurrent_cells.cpp
+  summary.cpp
+  transformer.cpp
+  upsampling.cpp
 )

@@ -1,9 +1,8 @@
+#include <ebb/nn/activation.hpp>
+#include <ebb/nn/detail/reduce_losses.hpp>
 #include <ebb/nn/loss.hpp>
 #include <ebb/tensor/detail/autocast.hpp>
-#include <ebb/tensor/detail/dispatch.hpp>
-#include <ebb/tensor/detail/element.hpp>
-#include <ebb/tensor/elementwise.hpp>
-#include <ebb/tensor/reduction.hpp>
+#include <ebb/tensor/detail/layout.hpp>
 
 namespace ebb::nn {
 
@@ -11,48 +10,62 @@ using namespace detail;
 
 namespace {
 
-/// [n, classes, ...] as a contiguous [samples, classes].
-Tensor rows_of_logits(const Tensor& input) {
-  if (input.dim() == 1) return input.unsqueeze(0).contiguous();
-  if (input.dim() == 2) return input.contiguous();
-  return input.flatten(2).transpose(1, 2).flatten(0, 1).contiguous();
+void check_pair(std::string_view op, const Tensor& input, const Tensor& target) {
+  check(input.shape() == target.shape(), op, "the input has shape ", input.shape(), " but the target has ",
+        target.shape());
+  check_floating_point(op, promote_types(input.dtype(), target.dtype()));
+}
+
+Tensor difference(std::string_view op, const Tensor& input, const Tensor& target) {
+  check_pair(op, input, target);
+  return raised(input) - raised(target);
 }
 
 }  // namespace
 
-Tensor cross_entropy(const Tensor& input, const Tensor& target, const CrossEntropyOptions& options) {
-  constexpr std::string_view kName = CrossEntropy::name;
-  check_floating_point(kName, input.dtype());
-  check(input.dim() > 0, kName, "the logits need a dimension of classes, got shape []");
-  Shape samples = input.shape();
-  samples.erase(input.dim() == 1 ? 0 : 1);
-  check(!is_floating_point(target.dtype()) && target.dtype() != DType::boolean, kName,
-        "the labels must be integers, got ", target.dtype());
-  check(target.shape() == samples, kName, "logits of shape ", input.shape(), " need labels of shape ", samples,
-        ", got ", target.shape());
-
-  const Tensor logits = rows_of_logits(raised(input));
-  const Tensor labels = target.to(DType::i64).flatten().contiguous();
-  const Tensor losses = allocate(labels.shape(), logits.dtype(), logits.device());
-  const Tensor slopes = is_recorded({logits}) ? allocate(logits.shape(), logits.dtype(), logits.device()) : Tensor();
-  dispatch(CrossEntropy{options.ignore_index}, {logits, labels}, {losses, slopes});
-
-  if (options.reduction == Reduction::none) return losses.reshape(samples);
-  if (options.reduction == Reduction::sum) return sum(losses);
-  // In f16, the total and the count can overflow where the mean does not. where() keeps a count of 0 out of the
-  // gradient.
-  const Tensor counted = labels != options.ignore_index;
-  const Tensor total = sum(where(counted, is_half(losses.dtype()) ? losses.to(DType::f32) : losses, 0));
-  return (total / sum(counted)).to(losses.dtype());
+Tensor mse_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
+  return reduce_losses("mse_loss", pow(difference("mse_loss", input, target), 2), options.reduction);
 }
 
-Tensor mse_loss(const Tensor& input, const Tensor& target, const MseLossOptions& options) {
-  check(input.shape() == target.shape(), "mse_loss", "the input has shape ", input.shape(), " but the target has ",
-        target.shape());
-  check_floating_point("mse_loss", promote_types(input.dtype(), target.dtype()));
-  Tensor losses = pow(raised(input) - raised(target), 2);
-  if (options.reduction == Reduction::none) return losses;
-  return options.reduction == Reduction::sum ? sum(losses) : mean(losses);
+Tensor l1_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
+  return reduce_losses("l1_loss", abs(difference("l1_loss", input, target)), options.reduction);
+}
+
+Tensor huber_loss(const Tensor& input, const Tensor& target, const HuberLossOptions& options) {
+  check(options.delta > 0, "huber_loss", "delta must be positive, got ", options.delta);
+  const Tensor error = difference("huber_loss", input, target);
+  const Tensor distance = abs(error);
+  const Tensor losses =
+      where(distance < options.delta, 0.5 * error * error, options.delta * (distance - 0.5 * options.delta));
+  const Tensor result = reduce_losses("huber_loss", losses, options.reduction);
+  return is_floating_point(input.dtype()) ? result.to(raised(input).dtype()) : result;
+}
+
+Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target,
+                                        const BinaryCrossEntropyWithLogitsOptions& options) {
+  constexpr std::string_view kName = "binary_cross_entropy_with_logits";
+  check_floating_point(kName, input.dtype());
+  check_pair(kName, input, target);
+  for (const Tensor& weight : {options.weight, options.pos_weight}) {
+    if (weight.defined())
+      check(broadcasts_to(weight.shape(), input.shape()), kName, "a weight of shape ", weight.shape(),
+            " does not fit logits of shape ", input.shape());
+  }
+  const Tensor x = raised(input).to(promote_types(raised(input).dtype(), target.dtype()));
+  const Tensor y = target.to(x.dtype());
+  const Tensor log_positive = logsigmoid(x);
+  const Tensor positive_share = options.pos_weight.defined() ? y * options.pos_weight.to(x.dtype()) : y;
+  const Tensor losses = (1 - y) * (x - log_positive) - positive_share * log_positive;
+  return reduce_losses(kName, options.weight.defined() ? losses * options.weight.to(x.dtype()) : losses,
+                       options.reduction);
+}
+
+Tensor kl_div(const Tensor& input, const Tensor& target, const KlDivOptions& options) {
+  check_pair("kl_div", input, target);
+  const Tensor y = raised(target);
+  const Tensor losses = options.log_target ? exp(y) * (y - input) : y * (log(where(y == 0, 1, y)) - input);
+  if (options.reduction != Reduction::batchmean) return reduce_losses("kl_div", losses, options.reduction);
+  return sum(losses) / (input.dim() > 0 ? input.size(0) : 1);
 }
 
 }  // namespace ebb::nn

@@ -4,24 +4,70 @@
 
 namespace ebb::nn {
 
-/// How the losses of the elements or samples are combined.
-enum class Reduction : uint8_t { none, mean, sum };
+/// How the losses of the elements or samples are combined. batchmean, which only kl_div takes, divides the sum by the
+/// size of the first dimension.
+enum class Reduction : uint8_t { none, mean, sum, batchmean };
 
-struct CrossEntropyOptions {
+struct NllLossOptions {
+  /// For each class. The mean then divides by the sum of the samples' weights.
+  Tensor weight{};
   /// Samples with this label have no loss and no gradient, and do not count towards the mean.
   int64_t ignore_index = -100;
   Reduction reduction = Reduction::mean;
 };
 
-/// -log_softmax(input)[target]. The logits are [classes], [n, classes] or [n, classes, ...]; the target has their
-/// shape without the classes, and holds integer labels.
+/// -input[target]. The log-probabilities are [classes], [n, classes] or [n, classes, ...]; the target has their shape
+/// without the classes, and holds integer labels.
+Tensor nll_loss(const Tensor& input, const Tensor& target, const NllLossOptions& options = {});
+
+struct CrossEntropyOptions {
+  Tensor weight{};
+  int64_t ignore_index = -100;
+  Reduction reduction = Reduction::mean;
+  /// The share of the target that is spread over all classes.
+  double label_smoothing = 0;
+};
+
+/// nll_loss of log_softmax(input). The target may also be probabilities, in the shape of the logits.
 Tensor cross_entropy(const Tensor& input, const Tensor& target, const CrossEntropyOptions& options = {});
 
-struct MseLossOptions {
+// In the others the two shapes must be equal: broadcasting there is nearly always a mistake.
+
+struct LossOptions {
   Reduction reduction = Reduction::mean;
 };
 
-/// (input - target)². The shapes must be equal: broadcasting here is nearly always a mistake.
-Tensor mse_loss(const Tensor& input, const Tensor& target, const MseLossOptions& options = {});
+/// (input - target)².
+Tensor mse_loss(const Tensor& input, const Tensor& target, const LossOptions& options = {});
+/// |input - target|.
+Tensor l1_loss(const Tensor& input, const Tensor& target, const LossOptions& options = {});
+
+struct HuberLossOptions {
+  Reduction reduction = Reduction::mean;
+  double delta = 1;
+};
+
+/// Half the squared difference up to delta, and a straight line from there.
+Tensor huber_loss(const Tensor& input, const Tensor& target, const HuberLossOptions& options = {});
+
+struct BinaryCrossEntropyWithLogitsOptions {
+  /// Both broadcast. The first scales each loss, and the second its term for a target of 1.
+  Tensor weight{};
+  Reduction reduction = Reduction::mean;
+  Tensor pos_weight{};
+};
+
+/// The cross-entropy of sigmoid(input) with targets in [0, 1], for logits of any size.
+Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target,
+                                        const BinaryCrossEntropyWithLogitsOptions& options = {});
+
+struct KlDivOptions {
+  /// The divergence itself is batchmean.
+  Reduction reduction = Reduction::mean;
+  bool log_target = false;
+};
+
+/// target (log(target) - input), where `input` holds log-probabilities.
+Tensor kl_div(const Tensor& input, const Tensor& target, const KlDivOptions& options = {});
 
 }  // namespace ebb::nn

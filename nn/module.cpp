@@ -85,6 +85,41 @@ void Module::zero_grad() {
   for (const Tensor& parameter : parameters()) parameter.set_grad({});
 }
 
+void Module::set_requires_grad(bool requires_grad) {
+  for (const Tensor& parameter : parameters()) ebb::set_requires_grad(parameter, requires_grad);
+}
+
+void Module::tie_parameter(const std::string& name, const Tensor& source) {
+  Entry* entry = find_entry(name);
+  check(entry != nullptr && entry->kind == Kind::parameter && entry->tensor.defined(), "tie_parameter",
+        "the module has no parameter \"", name, "\"");
+  check(source.is_leaf(), "tie_parameter", "the source was computed from a variable; pass the variable itself");
+  const Tensor& old = entry->tensor;
+  check(source.shape() == old.shape() && source.dtype() == old.dtype() && source.device() == old.device(),
+        "tie_parameter", name, " is ", old.dtype(), old.shape(), " on ", old.device(), ", but the source is ",
+        source.dtype(), source.shape(), " on ", source.device());
+  entry->tensor = source;
+}
+
+Module::Entry* Module::find_entry(std::string_view name) {
+  for (Entry& entry : entries_) {
+    if (entry.name == name) return &entry;
+  }
+  for (const auto& [child_name, child] : children_) {
+    if (name.starts_with(child_name + ".")) return child->find_entry(name.substr(child_name.size() + 1));
+  }
+  return nullptr;
+}
+
+std::vector<std::pair<std::string, const Module*>> Module::named_modules() const {
+  std::vector<std::pair<std::string, const Module*>> modules{{"", this}};
+  for (const auto& [child_name, child] : children_) {
+    for (const auto& [name, module] : child->named_modules())
+      modules.emplace_back(name.empty() ? child_name : child_name + "." + name, module);
+  }
+  return modules;
+}
+
 const Tensor& Module::add_parameter(const std::string& name, const Tensor& values) {
   check_name(name);
   check(!values.defined() || values.is_leaf(), "add_parameter", "\"", name,

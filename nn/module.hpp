@@ -62,6 +62,15 @@ class Module {
 
   /// Clears every parameter's gradient.
   void zero_grad();
+  /// Freezes or thaws every parameter. For a single one, see ebb::set_requires_grad().
+  void set_requires_grad(bool requires_grad);
+
+  /// Makes the parameter with this dotted name the very same tensor as `source`, which has its shape, dtype and device.
+  /// Do so before an optimizer takes the parameters.
+  void tie_parameter(const std::string& name, const Tensor& source);
+
+  /// This module, named "", and all below it.
+  std::vector<std::pair<std::string, const Module*>> named_modules() const;
 
  protected:
   /// Takes a submodule in. The reference lasts as long as this module.
@@ -85,6 +94,7 @@ class Module {
 
   void check_name(const std::string& name) const;
   Module& adopt(const std::string& name, std::unique_ptr<Module> module);
+  Entry* find_entry(std::string_view name);
   void collect(const std::string& prefix, std::vector<Entry>& entries) const;
   std::vector<Entry> all_entries() const;
   NamedTensors distinct(Kind kind) const;

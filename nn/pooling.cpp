@@ -43,4 +43,12 @@ Tensor max_pool2d(const Tensor& input, Size2d kernel_size, const MaxPool2dOption
   return input.dim() == 3 ? maxima.squeeze(0) : maxima;
 }
 
+Tensor max_pool1d(const Tensor& input, int64_t kernel_size, const MaxPool1dOptions& options) {
+  const MaxPool2dOptions planar{{1, options.stride != 0 ? options.stride : kernel_size},
+                                {0, options.padding},
+                                {1, options.dilation},
+                                options.ceil_mode};
+  return max_pool2d(as_rows("max_pool1d", input), {1, kernel_size}, planar).squeeze(-2);
+}
+
 }  // namespace ebb::nn

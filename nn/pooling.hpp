@@ -29,4 +29,25 @@ class MaxPool2d : public Module {
   MaxPool2dOptions options_;
 };
 
+struct MaxPool1dOptions {
+  int64_t stride = 0;
+  int64_t padding = 0;
+  int64_t dilation = 1;
+  bool ceil_mode = false;
+};
+
+/// The same over [batch, channels, length].
+Tensor max_pool1d(const Tensor& input, int64_t kernel_size, const MaxPool1dOptions& options = {});
+
+class MaxPool1d : public Module {
+ public:
+  explicit MaxPool1d(int64_t kernel_size, const MaxPool1dOptions& options = {})
+      : size_(kernel_size), options_(options) {}
+  Tensor operator()(const Tensor& x) const { return max_pool1d(x, size_, options_); }
+
+ private:
+  int64_t size_;
+  MaxPool1dOptions options_;
+};
+
 }  // namespace ebb::nn

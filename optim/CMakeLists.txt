@@ -1,5 +1,11 @@
 target_sources(ebb PRIVATE
+  adagrad.cpp
   adam.cpp
+  clip.cpp
+  detail/line_search.cpp
+  lbfgs.cpp
   optimizer.cpp
+  rmsprop.cpp
+  schedules.cpp
   sgd.cpp
 )

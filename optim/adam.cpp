@@ -6,15 +6,54 @@ namespace ebb::optim {
 
 using namespace detail;
 
-Adam::Adam(Tensors parameters, const AdamOptions& options)
-    : Optimizer("Adam", std::move(parameters), options.lr), options_(options) {
-  for (const double beta : options.betas) {
-    check(beta >= 0 && beta < 1, "Adam", "the betas must be in [0, 1), got ", beta);
-  }
-  check(options.eps >= 0, "Adam", "eps must not be negative, got ", options.eps);
-  check(options.weight_decay >= 0, "Adam", "weight_decay must not be negative, got ", options.weight_decay);
+namespace {
+
+void check_beta(const char* name, double beta) {
+  check(beta >= 0 && beta < 1, name, "the betas must be in [0, 1), got ", beta);
 }
 
-void Adam::step() { run({AdamRule{options_.betas[0], options_.betas[1], options_.eps, options_.weight_decay}}); }
+}  // namespace
+
+Adam::Adam(const Tensors& parameters, const AdamOptions& options) : Optimizer("Adam") {
+  add_param_group(parameters, options);
+}
+
+void Adam::add_param_group(const Tensors& parameters, const AdamOptions& options) {
+  check_beta(name(), options.betas[1]);
+  check_not_negative("eps", options.eps);
+  check_not_negative("weight_decay", options.weight_decay);
+  add_group(parameters, options.lr, options.betas[0]);
+  options_.push_back(options);
+}
+
+void Adam::step() {
+  for (size_t group = 0; group < group_count(); ++group) {
+    const AdamOptions& options = options_[group];
+    run(group, {AdamRule{options.betas[1], options.eps, options.weight_decay, false, options.amsgrad}});
+  }
+}
+
+void Adam::check_momentum(double momentum) const { check_beta(name(), momentum); }
+
+AdamW::AdamW(const Tensors& parameters, const AdamWOptions& options) : Optimizer("AdamW") {
+  add_param_group(parameters, options);
+}
+
+void AdamW::add_param_group(const Tensors& parameters, const AdamWOptions& options) {
+  check_beta(name(), options.betas[1]);
+  check_not_negative("eps", options.eps);
+  check_not_negative("weight_decay", options.weight_decay);
+  add_group(parameters, options.lr, options.betas[0]);
+  options_.push_back(options);
+}
+
+void AdamW::step() {
+  for (size_t group = 0; group < group_count(); ++group) {
+    const AdamWOptions& options = options_[group];
+    run(group, {AdamRule{options.betas[1], options.eps, options.weight_decay, true, options.amsgrad}});
+  }
+}
+
+void AdamW::check_momentum(double momentum) const { check_beta(name(), momentum); }
 
 }  // namespace ebb::optim

@@ -11,16 +11,42 @@ struct AdamOptions {
   double eps = 1e-8;
   /// Added to the gradient, as an L2 penalty.
   double weight_decay = 0;
+  bool amsgrad = false;
 };
 
 /// Adam, as torch.optim.Adam. Each parameter counts its own steps.
 class Adam : public Optimizer {
  public:
-  explicit Adam(Tensors parameters, const AdamOptions& options = {});
+  explicit Adam(const Tensors& parameters, const AdamOptions& options = {});
+  void add_param_group(const Tensors& parameters, const AdamOptions& options);
   void step() override;
 
  private:
-  AdamOptions options_;
+  void check_momentum(double momentum) const override;
+
+  std::vector<AdamOptions> options_;
+};
+
+struct AdamWOptions {
+  double lr = 1e-3;
+  std::array<double, 2> betas{0.9, 0.999};
+  double eps = 1e-8;
+  /// Each step shrinks the parameter by lr times this.
+  double weight_decay = 1e-2;
+  bool amsgrad = false;
+};
+
+/// Adam with decoupled weight decay, as torch.optim.AdamW.
+class AdamW : public Optimizer {
+ public:
+  explicit AdamW(const Tensors& parameters, const AdamWOptions& options = {});
+  void add_param_group(const Tensors& parameters, const AdamWOptions& options);
+  void step() override;
+
+ private:
+  void check_momentum(double momentum) const override;
+
+  std::vector<AdamWOptions> options_;
 };
 
 }  // namespace ebb::optim

@@ -10,57 +10,92 @@ namespace ebb::optim {
 
 using namespace detail;
 
-Optimizer::Optimizer(const char* name, Tensors parameters, double lr)
-    : name_(name), parameters_(std::move(parameters)), states_(parameters_.size()) {
-  check(!parameters_.empty(), name, "there are no parameters to optimize");
+void Optimizer::add_group(const Tensors& parameters, double lr, std::optional<double> momentum) {
+  check(!parameters.empty(), name_, "there are no parameters to optimize");
+  check_not_negative("the learning rate", lr);
+  if (momentum) check_momentum(*momentum);
   std::unordered_set<const TensorImpl*> seen;
-  for (size_t i = 0; i < parameters_.size(); ++i) {
-    check(parameters_[i].defined(), name, "parameter ", i, " is undefined");
-    check_floating_point(name, parameters_[i].dtype());
-    check(parameters_[i].is_leaf(), name, "parameter ", i,
+  for (const Tensor& earlier : parameters_) seen.insert(&impl(earlier));
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    check(parameters[i].defined(), name_, "parameter ", i, " is undefined");
+    check_floating_point(name_, parameters[i].dtype());
+    check(parameters[i].is_leaf(), name_, "parameter ", i,
           " was computed from a variable, so it never gets a gradient");
-    check(seen.insert(&impl(parameters_[i])).second, name, "parameter ", i, " is listed twice");
+    check(seen.insert(&impl(parameters[i])).second, name_, "parameter ", i, " is listed twice");
   }
-  set_lr(lr);
+  groups_.push_back({parameters_.size(), parameters_.size() + parameters.size(), lr, momentum});
+  parameters_.insert(parameters_.end(), parameters.begin(), parameters.end());
+  states_.resize(parameters_.size());
+}
+
+void Optimizer::check_not_negative(const char* option, double value) const {
+  check(value >= 0 && std::isfinite(value), name_, option, " must be finite and not negative, got ", value);
+}
+
+void Optimizer::check_group(size_t group) const {
+  check(group < groups_.size(), name_, "there is no parameter group ", group, "; the last is ", groups_.size() - 1);
 }
 
 void Optimizer::zero_grad() {
   for (const Tensor& parameter : parameters_) parameter.set_grad({});
 }
 
+double Optimizer::lr(size_t group) const {
+  check_group(group);
+  return groups_[group].lr;
+}
+
 void Optimizer::set_lr(double lr) {
-  check(lr >= 0 && std::isfinite(lr), name_, "the learning rate must be finite and not negative, got ", lr);
-  for (const auto& [device, tensor] : lr_tensors_) tensor.fill_(lr);
-  lr_ = lr;
+  for (size_t group = 0; group < groups_.size(); ++group) set_lr(group, lr);
 }
 
-void Optimizer::run(const OptimizerStep& primitive) {
+void Optimizer::set_lr(size_t group, double lr) {
+  check_group(group);
+  check_not_negative("the learning rate", lr);
+  for (const auto& [device, pace] : groups_[group].paces) pace[0] = lr;
+  groups_[group].lr = lr;
+}
+
+std::optional<double> Optimizer::momentum(size_t group) const {
+  check_group(group);
+  return groups_[group].momentum;
+}
+
+void Optimizer::set_momentum(size_t group, double momentum) {
+  check(this->momentum(group).has_value(), name_, "this optimizer has no momentum");
+  check_momentum(momentum);
+  for (const auto& [device, pace] : groups_[group].paces) pace[1] = momentum;
+  groups_[group].momentum = momentum;
+}
+
+void Optimizer::run(size_t group, const OptimizerStep& primitive) {
   const NoGrad no_grad;
-  for (const Device device : kDevices) run_on(device, primitive);
+  for (const Device device : kDevices) run_on(device, groups_[group], primitive);
 }
 
-void Optimizer::run_on(Device device, const OptimizerStep& primitive) {
+void Optimizer::run_on(Device device, Group& group, const OptimizerStep& primitive) {
   const size_t moments = std::visit([](const auto& rule) { return rule.moments(); }, primitive.rule);
   Tensors inputs{Tensor()};
   Tensors outputs;
-  for (size_t i = 0; i < parameters_.size(); ++i) {
+  for (size_t i = group.begin; i < group.end; ++i) {
     const Tensor& parameter = parameters_[i];
     if (parameter.device() != device || !parameter.grad().defined()) continue;
     Tensors& state = states_[i];
     if (state.empty()) state.push_back(zeros({}, {DType::i64, device}));
-    while (state.size() <= moments) state.push_back(zeros_like(parameter));
+    while (state.size() <= moments) state.push_back(zeros_like(state.size() > 1 ? state[1] : parameter));
 
     inputs.push_back(safe_from_writes(parameter.grad(), parameter));
     outputs.push_back(parameter);
-    for (Tensor& tensor : state) {
+    for (Tensor& tensor : std::span(state).first(1 + moments)) {
       // The module may have moved since the last step.
       tensor = tensor.to(device).to(is_floating_point(tensor.dtype()) ? parameter.dtype() : tensor.dtype());
       outputs.push_back(tensor);
     }
   }
   if (outputs.empty()) return;
-  if (!lr_tensors_.contains(device)) lr_tensors_.emplace(device, full({}, lr_, {DType::f64, device}));
-  inputs[0] = lr_tensors_.at(device);
+  if (!group.paces.contains(device))
+    group.paces.emplace(device, tensor({group.lr, group.momentum.value_or(0)}).to(device));
+  inputs[0] = group.paces.at(device);
   dispatch(primitive, inputs, outputs, Write::in_place);
 }
 

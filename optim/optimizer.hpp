@@ -12,6 +12,7 @@ struct OptimizerStep;
 namespace optim {
 
 /// The base of the optimizers. It holds handles to the parameters, so it follows a module's to() and load_state_dict().
+/// The constructor's parameters are group 0, and each add_param_group() makes another with options of its own.
 class Optimizer {
  public:
   Optimizer(Optimizer&&) noexcept = default;
@@ -23,25 +24,48 @@ class Optimizer {
   /// Clears the gradients: they are undefined until the next backward().
   void zero_grad();
 
-  double lr() const { return lr_; }
-  void set_lr(double lr);
+  /// Those of all groups.
   const Tensors& parameters() const { return parameters_; }
+  size_t group_count() const { return groups_.size(); }
+
+  double lr(size_t group = 0) const;
+  /// For every group, or for one.
+  void set_lr(double lr);
+  void set_lr(size_t group, double lr);
+
+  /// The momentum of SGD and RMSprop, and Adam's first beta. The others have none.
+  std::optional<double> momentum(size_t group = 0) const;
+  void set_momentum(size_t group, double momentum);
 
  protected:
-  /// `name` is for error messages. The parameters must be distinct leaves.
-  Optimizer(const char* name, Tensors parameters, double lr);
+  /// `name` is for error messages.
+  explicit Optimizer(const char* name) : name_(name) {}
 
-  /// One fused pass over each parameter, its gradient and its state.
-  void run(const detail::OptimizerStep& primitive);
+  /// The parameters must be leaves, and in no group yet.
+  void add_group(const Tensors& parameters, double lr, std::optional<double> momentum = {});
+  void check_not_negative(const char* option, double value) const;
+  /// Throws if the optimizer cannot work with this momentum.
+  virtual void check_momentum(double momentum) const { check_not_negative("momentum", momentum); }
+
+  /// One fused pass over each parameter of a group, its gradient and its state.
+  void run(size_t group, const detail::OptimizerStep& primitive);
+  const char* name() const { return name_; }
 
  private:
-  void run_on(Device device, const detail::OptimizerStep& primitive);
+  struct Group {
+    size_t begin, end;  // in parameters_
+    double lr;
+    std::optional<double> momentum;
+    std::map<Device, Tensor> paces{};  // the two, where the kernels read them
+  };
+
+  void check_group(size_t group) const;
+  void run_on(Device device, Group& group, const detail::OptimizerStep& primitive);
 
   const char* name_;
   Tensors parameters_;
   std::vector<Tensors> states_;  // for each parameter: its step count, then its moments
-  double lr_ = 0;
-  std::map<Device, Tensor> lr_tensors_;
+  std::vector<Group> groups_;
 };
 
 }  // namespace optim

@@ -6,14 +6,23 @@ namespace ebb::optim {
 
 using namespace detail;
 
-SGD::SGD(Tensors parameters, const SGDOptions& options)
-    : Optimizer("SGD", std::move(parameters), options.lr), options_(options) {
-  check(options.momentum >= 0, "SGD", "momentum must not be negative, got ", options.momentum);
-  check(options.weight_decay >= 0, "SGD", "weight_decay must not be negative, got ", options.weight_decay);
-  check(!options.nesterov || (options.momentum > 0 && options.dampening == 0), "SGD",
-        "nesterov needs momentum and no dampening");
+SGD::SGD(const Tensors& parameters, const SGDOptions& options) : Optimizer("SGD") {
+  add_param_group(parameters, options);
 }
 
-void SGD::step() { run({SgdRule{options_.momentum, options_.dampening, options_.weight_decay, options_.nesterov}}); }
+void SGD::add_param_group(const Tensors& parameters, const SGDOptions& options) {
+  check_not_negative("weight_decay", options.weight_decay);
+  check(!options.nesterov || (options.momentum > 0 && options.dampening == 0), "SGD",
+        "nesterov needs momentum and no dampening");
+  add_group(parameters, options.lr, options.momentum);
+  options_.push_back(options);
+}
+
+void SGD::step() {
+  for (size_t group = 0; group < group_count(); ++group) {
+    const SGDOptions& options = options_[group];
+    run(group, {SgdRule{options.dampening, options.weight_decay, momentum(group) != 0.0, options.nesterov}});
+  }
+}
 
 }  // namespace ebb::optim

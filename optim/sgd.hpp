@@ -15,11 +15,12 @@ struct SGDOptions {
 /// Stochastic gradient descent, as torch.optim.SGD.
 class SGD : public Optimizer {
  public:
-  explicit SGD(Tensors parameters, const SGDOptions& options = {});
+  explicit SGD(const Tensors& parameters, const SGDOptions& options = {});
+  void add_param_group(const Tensors& parameters, const SGDOptions& options);
   void step() override;
 
  private:
-  SGDOptions options_;
+  std::vector<SGDOptions> options_;
 };
 
 }  // namespace ebb::optim

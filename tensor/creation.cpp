@@ -67,6 +67,19 @@ Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& option
   return values.to(options.dtype.value_or(is_real ? DType::f32 : DType::i64)).to(options.device.value_or(Device::cpu));
 }
 
+Tensor linspace(double start, double end, int64_t steps, const TensorOptions& options) {
+  check(steps >= 0, "linspace", "steps must not be negative, got ", steps);
+  const Tensor values = progression(start, steps > 1 ? (end - start) / static_cast<double>(steps - 1) : 0, steps);
+  if (steps > 1) values[-1] = end;
+  return values.to(options.dtype.value_or(DType::f32)).to(options.device.value_or(Device::cpu));
+}
+
+Tensor eye(int64_t n, const TensorOptions& options) {
+  Tensor result = zeros({n, n}, options);
+  result.flatten().slice(0, 0, {}, n + 1) = 1;
+  return result;
+}
+
 Tensor detail::borrow(void* data, DType dtype, const Shape& shape, const BlobOptions& options) {
   check_shape("from_blob", shape);
   check(data != nullptr || product(shape) == 0, "from_blob", "the buffer is null");

@@ -30,6 +30,11 @@ Tensor arange(Scalar end, const TensorOptions& options = {});
 Tensor arange(Scalar start, Scalar end, const TensorOptions& options = {});
 Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& options = {});
 
+/// `steps` evenly spaced values from `start` to `end`, both included.
+Tensor linspace(double start, double end, int64_t steps, const TensorOptions& options = {});
+/// The identity matrix.
+Tensor eye(int64_t n, const TensorOptions& options = {});
+
 struct BlobOptions {
   /// In elements. Defaults to row-major.
   std::optional<Strides> strides{};

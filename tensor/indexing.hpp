@@ -2,7 +2,7 @@
 
 // Picking elements by position. Indices are i32 or i64, from 0 up; they may repeat.
 
-#include <ebb/tensor/tensor.hpp>
+#include <ebb/tensor/elementwise.hpp>
 
 namespace ebb {
 
@@ -11,5 +11,21 @@ Tensor gather(const Tensor& input, int64_t dim, const Tensor& index);
 
 /// The slices of `input` along `dim` that the vector `index` lists.
 Tensor index_select(const Tensor& input, int64_t dim, const Tensor& index);
+
+/// A copy of `input` in which, along dim 1, result[i][index[i][j]] = src[i][j]. `src` may be a number. Where an index
+/// repeats, the last wins; on a GPU, outside the deterministic mode, any may.
+Tensor scatter(const Tensor& input, int64_t dim, const Tensor& index, const Operand& src);
+/// The same with +=.
+Tensor scatter_add(const Tensor& input, int64_t dim, const Tensor& index, const Operand& src);
+
+struct IndexAddOptions {
+  Scalar alpha = 1;
+};
+
+/// A copy of `input` with alpha times slice i of `source` added to slice index[i].
+Tensor index_add(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source,
+                 const IndexAddOptions& options = {});
+/// A copy of `input` with `value` in the listed slices.
+Tensor index_fill(const Tensor& input, int64_t dim, const Tensor& index, Scalar value);
 
 }  // namespace ebb

@@ -1,4 +1,5 @@
 #include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/detail/operations.hpp>
 #include <ebb/tensor/detail/philox.hpp>
 #include <ebb/tensor/random.hpp>
 #include <mutex>
@@ -45,6 +46,13 @@ bool holds_exactly(DType dtype, int64_t first, int64_t last) {
 
 }  // namespace
 
+Tensor detail::swap_random_state(const Tensor& state) {
+  const std::scoped_lock lock(generator().mutex);
+  Tensor previous = generator().state.clone();
+  if (state.defined()) generator().state.copy_(state);
+  return previous;
+}
+
 void manual_seed(uint64_t seed) {
   const std::scoped_lock lock(generator().mutex);
   generator().state.copy_(tensor({static_cast<int64_t>(seed), int64_t{0}}));
@@ -56,6 +64,14 @@ Tensor rand(const Shape& shape, const TensorOptions& options) {
 
 Tensor randn(const Shape& shape, const TensorOptions& options) {
   return draw_reals("randn", Distribution::normal, shape, options);
+}
+
+Tensor rand_like(const Tensor& input, const TensorOptions& options) {
+  return rand(input.shape(), {options.dtype.value_or(input.dtype()), options.device.value_or(input.device())});
+}
+
+Tensor randn_like(const Tensor& input, const TensorOptions& options) {
+  return randn(input.shape(), {options.dtype.value_or(input.dtype()), options.device.value_or(input.device())});
 }
 
 Tensor randint(int64_t low, int64_t high, const Shape& shape, const TensorOptions& options) {

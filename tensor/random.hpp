@@ -17,4 +17,19 @@ Tensor randint(int64_t low, int64_t high, const Shape& shape, const TensorOption
 /// 0 to n - 1 in random order, by default as i64.
 Tensor randperm(int64_t n, const TensorOptions& options = {});
 
+/// These take the shape of `input`, and by default its dtype and device.
+Tensor rand_like(const Tensor& input, const TensorOptions& options = {});
+Tensor randn_like(const Tensor& input, const TensorOptions& options = {});
+
+/// 1 with each element's probability, and otherwise 0.
+Tensor bernoulli(const Tensor& input);
+
+struct MultinomialOptions {
+  bool replacement = false;
+};
+
+/// Draws i64 positions from a vector of weights, or from each row of a matrix. The weights need not add up to 1.
+/// Checking them waits for the GPU.
+Tensor multinomial(const Tensor& input, int64_t num_samples, const MultinomialOptions& options = {});
+
 }  // namespace ebb

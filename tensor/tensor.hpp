@@ -63,6 +63,8 @@ class Tensor {
   Tensor reshape(const Shape& shape) const;
   /// Merges a range of dimensions, both ends included. Copies where reshape() would.
   Tensor flatten(int64_t start_dim = 0, int64_t end_dim = -1) const;
+  /// Splits `dim` into `sizes`, of which one may be -1.
+  Tensor unflatten(int64_t dim, const Shape& sizes) const;
   /// Drops those of `dims` that have size 1; by default, all that do.
   Tensor squeeze(const Dims& dims = {}) const;
   Tensor unsqueeze(int64_t dim) const;

@@ -57,6 +57,16 @@ Tensor Tensor::flatten(int64_t start_dim, int64_t end_dim) const {
   return reshape(merged);
 }
 
+Tensor Tensor::unflatten(int64_t dim, const Shape& sizes) const {
+  check(this->dim() > 0 && !sizes.empty(), "unflatten", "cannot split a dimension of shape ", shape(), " into ", sizes);
+  dim = wrap_dim("unflatten", dim, shape());
+  Shape split = shape();
+  split.erase(dim);
+  int64_t position = dim;
+  for (const int64_t part : with_inferred_size(sizes, {size(dim)})) split.insert(position++, part);
+  return reshape(split);
+}
+
 Tensor Tensor::squeeze(const Dims& dims) const {
   const DimSet candidates("squeeze", dims, shape());
   Shape kept;

@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+find_package(nlohmann_json 3 REQUIRED)
 find_package(ZLIB REQUIRED)
 
 # Tests spend their time in the library, so optimizing them would only slow the build down.
@@ -28,30 +29,33 @@ function(ebb_add_tests folder)
   ebb_register_tests(${folder})
 endfunction()
 
-add_library(operation_table STATIC operations/table.cpp operations/arguments.cpp)
+file(GLOB rows CONFIGURE_DEPENDS operations/rows_*.cpp)
+add_library(operation_table STATIC operations/table.cpp operations/arguments.cpp ${rows})
 ebb_set_flags(operation_table)
 target_include_directories(operation_table PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(operation_table PUBLIC ebb::ebb)
 ebb_add_program(export_table operations/export_table.cpp LINK operation_table)
-add_dependencies(all_tests export_table)
+ebb_add_program(export_chains operations/export_chains.cpp LINK operation_table)
+add_dependencies(all_tests export_table export_chains)
 
 ebb_add_tests(tensor) # links ebb::tensor alone, which proves that it needs no other layer
 
 # An object library, because the CUDA tests run the same checks.
-add_library(table_checks OBJECT operations/table_test.cpp)
+file(GLOB checks CONFIGURE_DEPENDS operations/*_test.cpp)
+add_library(table_checks OBJECT ${checks})
 ebb_set_flags(table_checks)
 target_link_libraries(table_checks PUBLIC test_support operation_table)
 ebb_add_program(operations_tests LINK table_checks)
 ebb_register_tests(operations)
 
-ebb_add_tests(autograd ebb::ebb)
+ebb_add_tests(autograd ebb::ebb nlohmann_json::nlohmann_json)
 ebb_add_tests(nn ebb::ebb)
 ebb_add_tests(optim ebb::ebb)
 ebb_add_tests(datasets ebb::ebb ZLIB::ZLIB)
 
 if(EBB_BUILD_EXAMPLES)
   ebb_add_tests(examples GTest::gmock)
-  add_dependencies(examples_tests xor mnist)
+  add_dependencies(examples_tests xor mnist char_rnn custom_op)
   target_compile_definitions(examples_tests PRIVATE EBB_EXAMPLES="$<TARGET_FILE_DIR:mnist>")
 endif()
 

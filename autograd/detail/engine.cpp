@@ -3,6 +3,7 @@
 #include <ebb/autograd/detail/leaf.hpp>
 #include <ebb/tensor/autocast.hpp>
 #include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/detail/trace_span.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/reduction.hpp>
@@ -38,11 +39,13 @@ Tensor checked_seed(std::string_view op, const Tensor& root, const Tensor& seed)
 
 class BackwardPass {
  public:
-  /// Nodes older than `oldest` are left out: they cannot lead to a later target.
+  /// Nodes older than `oldest` may be targets, but do not run.
   BackwardPass(std::string_view op, TensorList roots, TensorList seeds, const BackwardOptions& options,
                uint64_t oldest = 0)
-      : mode_(options.create_graph), retains_graph_(options.retain_graph.value_or(options.create_graph)) {
-    collect(roots, oldest);
+      : mode_(options.create_graph),
+        retains_graph_(options.retain_graph.value_or(options.create_graph)),
+        oldest_(oldest) {
+    collect(roots);
     for (size_t i = 0; i < roots.size(); ++i) add(edge_of(roots[i]), checked_seed(op, roots[i], seeds[i]));
   }
 
@@ -57,8 +60,9 @@ class BackwardPass {
   /// Runs the nodes that lead to a target, the latest first.
   void run() {
     for (Task& task : tasks_) {
-      task.runs =
-          std::ranges::any_of(task.node->inputs(), [&](const Node::Input& input) { return is_wanted(input.edge); });
+      task.runs = task.sequence >= oldest_ && std::ranges::any_of(task.node->inputs(), [&](const Node::Input& input) {
+                    return is_wanted(input.edge);
+                  });
     }
     for (size_t i = tasks_.size(); i-- > 0;) {
       if (tasks_[i].runs) run_node(tasks_[i]);
@@ -86,17 +90,18 @@ class BackwardPass {
     bool runs = false;
   };
 
-  void collect(TensorList roots, uint64_t oldest) {
+  void collect(TensorList roots) {
     std::unordered_set<const Node*> seen;
     const auto visit = [&](const Edge& edge) {
       Node* node = edge.node.get();
-      if (node != nullptr && node->sequence() >= oldest && seen.insert(node).second) {
+      if (node != nullptr && seen.insert(node).second) {
         tasks_.push_back({node, node->sequence()});
       }
     };
     for (const Tensor& root : roots) visit(edge_of(root));
-    for (size_t next = 0; next < tasks_.size();) {
-      for (const Node::Input& input : tasks_[next++].node->inputs()) visit(input.edge);
+    for (size_t next = 0; next < tasks_.size(); ++next) {  // NOLINT(modernize-loop-convert): it grows
+      if (tasks_[next].sequence < oldest_) continue;
+      for (const Node::Input& input : tasks_[next].node->inputs()) visit(input.edge);
     }
     std::ranges::sort(tasks_, {}, &Task::sequence);
     size_t count = 0;
@@ -132,6 +137,14 @@ class BackwardPass {
     }
   }
 
+  void differentiate(Node& node, std::span<const Tensor> upstream) {
+    if (!is_traced()) return node.differentiate(upstream, wanted_, results_);
+    const std::string name = node.name();
+    TraceSpan span(TraceEvent::Kind::gradient, name, upstream, {});
+    node.differentiate(upstream, wanted_, results_);
+    span.finish(results_);
+  }
+
   void run_node(const Task& task) {
     const std::vector<Node::Input>& inputs = task.node->inputs();
     const std::span<Tensor> upstream = gradients_of(task);
@@ -140,7 +153,7 @@ class BackwardPass {
     for (const Node::Input& input : inputs) wanted_.push_back(is_wanted(input.edge));
     results_.assign(inputs.size(), Tensor());
 
-    task.node->differentiate(upstream, wanted_, results_);
+    differentiate(*task.node, upstream);
     if (!task.is_target) std::ranges::fill(upstream, Tensor());
     if (!retains_graph_) task.node->release();
     for (size_t i = 0; i < inputs.size(); ++i) {
@@ -152,6 +165,7 @@ class BackwardPass {
   GradMode mode_;
   Autocast autocast_{{.enabled = false}};  // the forward pass has chosen the dtypes
   bool retains_graph_;
+  uint64_t oldest_;
   std::vector<Task> tasks_;  // oldest first
   Tensors gradients_;        // one for each output of each task
   std::vector<bool> wanted_;
@@ -169,12 +183,18 @@ void accumulate_gradients(TensorList roots, TensorList seeds, const BackwardOpti
 
 Tensors compute_gradients(TensorList roots, TensorList seeds, TensorList targets, const BackwardOptions& options) {
   uint64_t oldest = UINT64_MAX;
-  for (const Tensor& target : targets) oldest = std::min(oldest, edge_of(target).node->sequence());
-  BackwardPass pass("grad", roots, seeds, options, oldest);
-  for (const Tensor& target : targets) pass.target(edge_of(target));
+  std::vector<Edge> edges;
+  for (const Tensor& target : targets) oldest = std::min(oldest, edges.emplace_back(edge_of(target)).node->sequence());
+  return gradients_at(roots, seeds, edges, oldest, options);
+}
+
+Tensors gradients_at(TensorList roots, TensorList seeds, std::span<const Edge> targets, uint64_t boundary,
+                     const BackwardOptions& options) {
+  BackwardPass pass("grad", roots, seeds, options, boundary);
+  for (const Edge& target : targets) pass.target(target);
   pass.run();
   Tensors gradients;
-  for (const Tensor& target : targets) gradients.push_back(pass.gradient_at(edge_of(target)));
+  for (const Edge& target : targets) gradients.push_back(pass.gradient_at(target));
   return gradients;
 }
 

@@ -2,7 +2,7 @@
 
 // The backward pass. A seed is the gradient of a root; an undefined one stands for the 1 of a single element.
 
-#include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/autograd/detail/node.hpp>
 
 namespace ebb::detail {
 
@@ -11,6 +11,10 @@ void accumulate_gradients(TensorList roots, TensorList seeds, const BackwardOpti
 
 /// The gradients of `targets`, undefined for those that the roots do not depend on.
 Tensors compute_gradients(TensorList roots, TensorList seeds, TensorList targets, const BackwardOptions& options);
+
+/// The same for edges, which may be null. No node from before `boundary` runs.
+Tensors gradients_at(TensorList roots, TensorList seeds, std::span<const Edge> targets, uint64_t boundary,
+                     const BackwardOptions& options);
 
 /// Whether nothing but this handle can see the elements, so that they may be kept or overwritten.
 bool is_disposable(const Tensor& tensor);

@@ -5,9 +5,15 @@
 
 namespace ebb::detail {
 
+Tensor Leaf::variable() const {
+  Tensor tensor;
+  TensorAccess::pointer(tensor) = variable_.lock();
+  return tensor;
+}
+
 void Leaf::accumulate(Tensor gradient) {
   const std::shared_ptr<TensorImpl> variable = variable_.lock();
-  if (!variable) return;
+  if (!variable || !variable->grad_slot) return;  // gone, or frozen since the forward pass
   const std::scoped_lock lock(mutex_);
   const Array& values = variable->array;
   gradient =

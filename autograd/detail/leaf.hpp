@@ -10,6 +10,9 @@ class Leaf final : public Node {
  public:
   explicit Leaf(const Tensor& variable) : variable_(TensorAccess::pointer(variable)) {}
 
+  std::string name() const override { return "variable"; }
+  /// Undefined once the variable is gone.
+  Tensor variable() const;
   bool is_leaf() const override { return true; }
   void differentiate(std::span<const Tensor> /*upstream*/, const std::vector<bool>& /*wanted*/,
                      Tensors& /*gradients*/) override {}

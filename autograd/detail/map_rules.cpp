@@ -3,25 +3,80 @@
 #include <ebb/autograd/detail/rules.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/detail/map.hpp>
+#include <ebb/tensor/logic.hpp>
+#include <ebb/tensor/math.hpp>
 
 namespace ebb::detail {
 namespace {
 
+/// An input, or the constant in its place, as a tensor.
+Tensor operand(const Map& map, PrimitiveNode& node, const Tensor& g, size_t index) {
+  const Tensor input = node.input(index);
+  return input.defined() ? input : full({}, map.constant, {map.dtype, g.device()});
+}
+
+Tensor atan2_rule(const Tensor& g, const Tensor& y, const Tensor& x, size_t i) {
+  const Tensor square = x * x + y * y;
+  return g * (i == 0 ? x : -y) / where(square == 0, 1, square);
+}
+
 Tensor pow_rule(const Map& map, PrimitiveNode& node, const Tensor& g, size_t i) {
-  const auto operand = [&](size_t index) {
-    const Tensor input = node.input(index);
-    return input.defined() ? input : full({}, map.constant, {map.dtype, g.device()});
-  };
-  const Tensor base = operand(0);
+  const Tensor base = operand(map, node, g, 0);
   // PyTorch's limits: x^0 is flat in x even at 0, and 0^y is flat in y from 0 up.
   if (i == 0 && !node.input(1).defined()) {
     const double power = map.constant.real();
     if (power == 0) return zeros_like(g);
     return g * (power * pow(base, power - 1));
   }
-  const Tensor exponent = operand(1);
+  const Tensor exponent = operand(map, node, g, 1);
   if (i == 0) return g * where(exponent == 0, 0, exponent * pow(base, exponent - 1));
   return g * where((base == 0) * (exponent >= 0), 0, node.output() * log(base));
+}
+
+/// The derivatives of the lane-by-lane functions of one argument that have any.
+Tensor slope(MapOp op, const Tensor& x) {
+  constexpr double kErfPeak = 2 * std::numbers::inv_sqrtpi;
+  switch (op) {
+    case MapOp::sin: return cos(x);
+    case MapOp::cos: return -sin(x);
+    case MapOp::tan: return 1 + pow(tan(x), 2);
+    case MapOp::asin: return rsqrt(1 - x * x);
+    case MapOp::acos: return -rsqrt(1 - x * x);
+    case MapOp::atan: return 1 / (1 + x * x);
+    case MapOp::sinh: return cosh(x);
+    case MapOp::cosh: return sinh(x);
+    case MapOp::asinh: return rsqrt(x * x + 1);
+    case MapOp::acosh: return rsqrt(x * x - 1);
+    case MapOp::atanh: return 1 / (1 - x * x);
+    case MapOp::erf: return kErfPeak * exp(-x * x);
+    case MapOp::erfc: return -kErfPeak * exp(-x * x);
+    case MapOp::log1p: return 1 / (1 + x);
+    case MapOp::expm1: return exp(x);
+    case MapOp::log2: return std::numbers::log2e / x;
+    case MapOp::log10: return std::numbers::log10e / x;
+    case MapOp::lgamma: return map(MapOp::digamma, {x});
+    case MapOp::digamma: return map(MapOp::trigamma, {x});
+    default: fail("lgamma", "only the first two derivatives are implemented");
+  }
+}
+
+/// The second derivative of x sigmoid(u), given u and its derivatives.
+Tensor gated_curvature(const Tensor& x, const Tensor& u, const Operand& du, const Operand& ddu) {
+  const Tensor gate = sigmoid(u);
+  return gate * (1 - gate) * (x * ((1 - 2 * gate) * du * du + ddu) + du + du);
+}
+
+/// The second derivative of the activation whose first is `op`.
+Tensor curvature(MapOp op, const Tensor& x) {
+  if (op == MapOp::gelu_grad) return kNormalPeak * exp(-0.5 * x * x) * (2 - x * x);
+  if (op == MapOp::silu_grad) return gated_curvature(x, x, 1, 0);
+  return gated_curvature(x, x * (kGeluLinear + kGeluCubic * x * x), kGeluLinear + 3 * kGeluCubic * x * x,
+                         6 * kGeluCubic * x);
+}
+
+/// Ties share the gradient, and with a NaN both get all of it.
+Tensor extreme_rule(const Tensor& g, const Tensor& is_tied, const Tensor& has_lost) {
+  return where(has_lost, 0, where(is_tied, g / 2, g));
 }
 
 }  // namespace
@@ -30,11 +85,17 @@ Keep keeps(const Map& map) {
   switch (map.op) {
     case MapOp::neg:
     case MapOp::sign:
+    case MapOp::floor:
+    case MapOp::ceil:
+    case MapOp::trunc:
+    case MapOp::round:
+    case MapOp::floor_divide:
     case MapOp::add:
     case MapOp::sub: return {};
     case MapOp::relu:
     case MapOp::exp:
     case MapOp::sqrt:
+    case MapOp::rsqrt:
     case MapOp::tanh:
     case MapOp::sigmoid: return {.result = true};
     case MapOp::mul:
@@ -68,6 +129,30 @@ Tensor rule(const Map& map, PrimitiveNode& node, const Tensor& g, size_t i) {
     case MapOp::relu_grad: return i == 0 ? detail::map(map.op, {g, x(1)}) : zeros_like(g);
     case MapOp::tanh_grad: return i == 0 ? detail::map(map.op, {g, x(1)}) : -2 * g * x(0) * x(1);
     case MapOp::sigmoid_grad: return i == 0 ? detail::map(map.op, {g, x(1)}) : g * x(0) * (1 - 2 * x(1));
+    case MapOp::rsqrt: return -0.5 * g * y() * y() * y();
+    case MapOp::minimum: return extreme_rule(g, x(0) == x(1), x(i) > x(1 - i));
+    case MapOp::maximum: return extreme_rule(g, x(0) == x(1), x(i) < x(1 - i));
+    case MapOp::leaky_relu: return where(x(0) > 0, g, g * x(1));  // its slope is a number
+    case MapOp::gelu: return detail::map(MapOp::gelu_grad, {g, x(0)});
+    case MapOp::gelu_tanh: return detail::map(MapOp::gelu_tanh_grad, {g, x(0)});
+    case MapOp::silu: return detail::map(MapOp::silu_grad, {g, x(0)});
+    case MapOp::gelu_grad:
+    case MapOp::gelu_tanh_grad:
+    case MapOp::silu_grad: return i == 0 ? detail::map(map.op, {g, x(1)}) : g * x(0) * curvature(map.op, node.input(1));
+    case MapOp::atan2: return atan2_rule(g, operand(map, node, g, 0), operand(map, node, g, 1), i);
+    case MapOp::remainder: return i == 0 ? g : -g * floor_divide(x(0), x(1));
+    case MapOp::fmod:
+      return i == 0 ? g : -g * trunc(x(0) / x(1));
+      // clang-format off
+    case MapOp::sin: case MapOp::cos: case MapOp::tan: case MapOp::asin: case MapOp::acos:
+    case MapOp::atan: case MapOp::sinh: case MapOp::cosh: case MapOp::asinh: case MapOp::acosh:
+    case MapOp::atanh: case MapOp::erf: case MapOp::erfc: case MapOp::log1p: case MapOp::expm1:
+    case MapOp::log2: case MapOp::log10: case MapOp::lgamma: case MapOp::digamma: case MapOp::trigamma:
+      return g * slope(map.op, node.input(0));
+    case MapOp::floor: case MapOp::ceil: case MapOp::trunc: case MapOp::round: case MapOp::floor_divide:
+    case MapOp::bitwise_and: case MapOp::bitwise_or: case MapOp::bitwise_xor:
+    case MapOp::bitwise_left_shift: case MapOp::bitwise_right_shift:
+      // clang-format on
     case MapOp::sign:
     case MapOp::eq:
     case MapOp::ne:

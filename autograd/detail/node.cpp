@@ -6,7 +6,7 @@
 namespace ebb::detail {
 namespace {
 
-std::atomic<uint64_t> next_sequence = 0;
+std::atomic<uint64_t> node_count = 0;
 
 void attach(const Tensor& tensor, const Edge& edge) {
   impl(tensor).grad_slot = edge.node;
@@ -40,7 +40,9 @@ Tensor Snapshot::restore(std::string_view op, const Edge& edge) const {
   return tensor;
 }
 
-Node::Node() : sequence_(next_sequence.fetch_add(1, std::memory_order_relaxed)) {}
+Node::Node() : sequence_(node_count.fetch_add(1, std::memory_order_relaxed)) {}
+
+uint64_t Node::next_sequence() { return node_count.load(std::memory_order_relaxed); }
 
 Node::~Node() {
   // A long chain would overflow the stack if each node destroyed the next, so the first one unlinks them all.

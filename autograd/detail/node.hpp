@@ -10,6 +10,8 @@ class Node;
 struct Edge {
   std::shared_ptr<Node> node;
   size_t output = 0;
+
+  bool operator==(const Edge&) const = default;
 };
 
 Edge edge_of(const Tensor& tensor);
@@ -54,6 +56,8 @@ class Node : public GradSlot, public std::enable_shared_from_this<Node> {
   void backward(const Tensor& root, const Tensor& gradient, const BackwardOptions& options) const final;
   bool is_leaf() const override { return false; }
 
+  virtual std::string name() const = 0;
+
   /// Sets `gradients[i]` for each `wanted[i]` input, from the outputs' gradients, of which some may be undefined.
   /// A gradient may keep the broadcast shape or promoted dtype of the output.
   virtual void differentiate(std::span<const Tensor> upstream, const std::vector<bool>& wanted, Tensors& gradients) = 0;
@@ -64,9 +68,12 @@ class Node : public GradSlot, public std::enable_shared_from_this<Node> {
   size_t output_count() const { return std::max<size_t>(outputs_.size(), 1); }
   /// Later nodes have larger numbers, so counting down visits every consumer before its producer.
   uint64_t sequence() const { return sequence_; }
+  /// No node so far has this number or a larger one.
+  static uint64_t next_sequence();
 
  protected:
   void add_input(const Tensor& tensor, bool keep_elements);
+  void add_input(Input input) { inputs_.push_back(std::move(input)); }
   /// Makes this node the origin of `tensor`, if that is floating-point.
   void add_output(const Tensor& tensor, bool keep_elements);
   Edge output_edge(size_t index);

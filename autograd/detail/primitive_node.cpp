@@ -13,7 +13,9 @@ void PrimitiveNode::create(const Call& call) {
   const auto variables = std::ranges::count_if(call.inputs, is_variable);
   node->reserve(call.inputs.size());
   for (const Tensor& input : call.inputs) {
-    node->add_input(input, keep.inputs || (keep.other_inputs && variables > (is_variable(input) ? 1 : 0)));
+    const bool is_kept_index = keep.indices && &input == &call.inputs[1];
+    node->add_input(input,
+                    keep.inputs || is_kept_index || (keep.other_inputs && variables > (is_variable(input) ? 1 : 0)));
   }
   node->add_output(call.outputs[0], keep.result);
   for (const Tensor& extra : call.outputs.subspan(1)) node->add_output(extra, true);
@@ -22,9 +24,13 @@ void PrimitiveNode::create(const Call& call) {
 void PrimitiveNode::differentiate(std::span<const Tensor> upstream, const std::vector<bool>& wanted,
                                   Tensors& gradients) {
   std::visit(
-      [&](const auto& primitive) {
-        for (size_t i = 0; i < wanted.size(); ++i) {
-          if (wanted[i]) gradients[i] = rule(primitive, *this, upstream[0], i);
+      [&]<class P>(const P& primitive) {
+        if constexpr (Fused<P>) {
+          gradients = rule(primitive, *this, upstream[0]);
+        } else {
+          for (size_t i = 0; i < wanted.size(); ++i) {
+            if (wanted[i]) gradients[i] = rule(primitive, *this, upstream[0], i);
+          }
         }
       },
       primitive_);

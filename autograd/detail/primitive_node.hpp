@@ -12,6 +12,7 @@ class PrimitiveNode final : public Node {
   /// Joins the outputs of `call` to the graph.
   static void create(const Call& call);
 
+  std::string name() const override { return std::string(name_of(primitive_)); }
   void differentiate(std::span<const Tensor> upstream, const std::vector<bool>& wanted, Tensors& gradients) override;
 
   // For the rules, which may read the tensors that they asked to keep.

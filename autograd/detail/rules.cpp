@@ -7,6 +7,7 @@
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/indexing.hpp>
+#include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/reduction.hpp>
 #include <ebb/tensor/softmax.hpp>
 #include <utility>
@@ -38,6 +39,7 @@ Tensor rule(const Movement& movement, PrimitiveNode& node, const Tensor& g, size
           [&](const Permute& permute) { return g.permute(inverse(permute.dims)); },
           [&](const Slice& slice) { return unslice(g, slice, shape); },
           [&](const Unslice& placed) { return take_slice(g, placed.slice); },
+          [&](const Diagonal&) { return where(eye(shape[-1], {DType::boolean, g.device()}), g.unsqueeze(-1), 0); },
           [&](const Concat& concat) { return g.slice(concat.dim, concat.bounds[i], concat.bounds[i + 1]); },
       },
       movement.how);
@@ -83,11 +85,26 @@ Tensor rule(const CrossEntropy& loss, PrimitiveNode& node, const Tensor& g, size
 }
 
 Tensor rule(const Gather& gather, PrimitiveNode& node, const Tensor& g, size_t /*i*/) {
-  return scatter(g, gather.dim, node.input(1), node.geometry(0).shape, node.geometry(0).order());
+  return scatter_into_zeros({gather.name, gather.dim}, g, node.input(1), node.geometry(0).shape,
+                            node.geometry(0).order());
 }
 
-Tensor rule(const Scatter& scatter, PrimitiveNode& node, const Tensor& g, size_t /*i*/) {
-  return gather(g, scatter.dim, node.input(1));
+Tensor rule(const Scatter& primitive, PrimitiveNode& node, const Tensor& g, size_t i) {
+  if (i == 0) return gather_as({primitive.name, primitive.dim}, g, node.input(1));
+  return primitive.overwrites ? scatter(g, primitive.dim, node.input(1), 0) : g;
+}
+
+/// The gradient of the terms is a scan the other way.
+Tensor rule(const Scan& primitive, PrimitiveNode& node, const Tensor& g, size_t i) {
+  const auto& [name, op, dim, backwards] = primitive;
+  if (op == ScanOp::sum || g.numel() == 0) return scan({name, ScanOp::sum, dim, !backwards}, {}, g);
+  // Each position gets the value that a scan in that direction has just passed.
+  const auto delayed = [along = dim](const Tensor& values, bool is_backwards, int first) {
+    const Tensor edge = full_like(values.slice(along, 0, 1), first);
+    return is_backwards ? cat({values.slice(along, 1), edge}, along) : cat({edge, values.slice(along, 0, -1)}, along);
+  };
+  Tensor of_terms = scan({name, ScanOp::linear, dim, !backwards}, delayed(node.input(0), !backwards, 0), g);
+  return i == 1 ? of_terms : of_terms * delayed(node.output(), backwards, op == ScanOp::product ? 1 : 0);
 }
 
 Tensor rule(const Gemm& gemm, PrimitiveNode& node, const Tensor& g, size_t i) {
@@ -116,7 +133,7 @@ Tensor rule(const MaxPool& /*pool*/, PrimitiveNode& node, const Tensor& g, size_
   const Shape& shape = node.geometry(0).shape;
   const Tensor upstream = in_order(g, image_order()).flatten(2);
   const Shape planes{shape[0], shape[1], shape[2] * shape[3]};
-  return scatter(upstream, 2, node.output(1).flatten(2), planes, {0, 2, 1}).reshape(shape);
+  return scatter_into_zeros({MaxPool::name, 2}, upstream, node.output(1).flatten(2), planes, {0, 2, 1}).reshape(shape);
 }
 
 }  // namespace ebb::detail

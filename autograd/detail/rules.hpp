@@ -11,6 +11,7 @@ struct Keep {
   bool inputs = false;
   bool other_inputs = false;  // for each input's gradient, all inputs but that one
   bool result = false;
+  bool indices = false;  // the second input
 };
 
 inline Keep keeps(const Movement& /*movement*/) { return {}; }
@@ -23,8 +24,11 @@ inline Keep keeps(const Reduce& reduce) {
 }
 inline Keep keeps(const Softmax& /*softmax*/) { return {.result = true}; }
 inline Keep keeps(const CrossEntropy& /*loss*/) { return {.inputs = true}; }
-inline Keep keeps(const Gather& /*gather*/) { return {.other_inputs = true}; }
-inline Keep keeps(const Scatter& /*scatter*/) { return {.other_inputs = true}; }
+inline Keep keeps(const Gather& /*gather*/) { return {.indices = true}; }
+inline Keep keeps(const Scatter& /*scatter*/) { return {.indices = true}; }
+inline Keep keeps(const Scan& scan) { return {.inputs = scan.op != ScanOp::sum, .result = scan.op != ScanOp::sum}; }
+inline Keep keeps(const Norm& /*norm*/) { return {.inputs = true}; }
+inline Keep keeps(const Recurrent& /*recurrent*/) { return {.inputs = true, .result = true}; }
 inline Keep keeps(const Gemm& gemm) { return {.other_inputs = true, .result = gemm.epilogue != Epilogue::none}; }
 inline Keep keeps(const Conv& /*conv*/) { return {.other_inputs = true}; }
 inline Keep keeps(const MaxPool& /*pool*/) { return {}; }
@@ -39,14 +43,23 @@ Tensor rule(const Reduce& reduce, PrimitiveNode& node, const Tensor& g, size_t i
 Tensor rule(const Softmax& softmax, PrimitiveNode& node, const Tensor& g, size_t i);
 Tensor rule(const CrossEntropy& loss, PrimitiveNode& node, const Tensor& g, size_t i);
 Tensor rule(const Gather& gather, PrimitiveNode& node, const Tensor& g, size_t i);
-Tensor rule(const Scatter& scatter, PrimitiveNode& node, const Tensor& g, size_t i);
+Tensor rule(const Scatter& primitive, PrimitiveNode& node, const Tensor& g, size_t i);
+Tensor rule(const Scan& primitive, PrimitiveNode& node, const Tensor& g, size_t i);
 Tensor rule(const Gemm& gemm, PrimitiveNode& node, const Tensor& g, size_t i);
 Tensor rule(const Conv& conv, PrimitiveNode& node, const Tensor& g, size_t i);
 Tensor rule(const MaxPool& pool, PrimitiveNode& node, const Tensor& g, size_t i);
 
-/// These have no inputs or write in place, so they never join a graph.
+// A fused primitive gives the gradients of all its inputs at once.
 template <class P>
-concept NeverRecorded = std::same_as<P, Fill> || std::same_as<P, Random> || std::same_as<P, OptimizerStep>;
+concept Fused = std::same_as<P, Norm> || std::same_as<P, Recurrent>;
+
+Tensors rule(const Norm& norm, PrimitiveNode& node, const Tensor& g);
+Tensors rule(const Recurrent& recurrent, PrimitiveNode& node, const Tensor& g);
+
+/// These have no inputs, give integers, write in place or run only without gradients, so they never join a graph.
+template <class P>
+concept NeverRecorded = std::same_as<P, Fill> || std::same_as<P, Random> || std::same_as<P, Sort> ||
+                        std::same_as<P, OptimizerStep> || std::same_as<P, NormGrad> || std::same_as<P, RecurrentGrad>;
 
 template <NeverRecorded P>
 Keep keeps(const P& /*primitive*/) {

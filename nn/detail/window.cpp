@@ -24,6 +24,12 @@ Tensor as_image_batch(std::string_view op, const Tensor& input) {
   return input.dim() == 3 ? input.unsqueeze(0) : input;
 }
 
+Tensor as_rows(std::string_view op, const Tensor& input) {
+  check(input.dim() == 2 || input.dim() == 3, op, "expected [batch, channels, length] or one such sequence, got shape ",
+        input.shape());
+  return input.unsqueeze(-2);
+}
+
 Size2d window_places(std::string_view op, const Window& window, const Shape& images, bool ceil_mode) {
   check_window(op, window);
   const auto along = [&](int64_t Size2d::* axis, int64_t extent) {

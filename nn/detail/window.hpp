@@ -12,6 +12,9 @@ void check_window(std::string_view op, const Window& window);
 /// `input` as [batch, channels, height, width], from that or from a single image.
 Tensor as_image_batch(std::string_view op, const Tensor& input);
 
+/// [batch, channels, length], or one such sequence, as images of height 1.
+Tensor as_rows(std::string_view op, const Tensor& input);
+
 /// How many places the window takes over `images`. In `ceil_mode`, the last may hang over the edge.
 Size2d window_places(std::string_view op, const Window& window, const Shape& images, bool ceil_mode);
 

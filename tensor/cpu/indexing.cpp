@@ -63,20 +63,23 @@ void gather_as(const Gather& gather, const Array& source, const Array& index, co
 }
 
 template <class T, class Index>
-void add_run(const T* from, const Index* positions, T* to, const Axis& axis, Offsets step, int64_t count) {
-  if (step[kIndex] == 0 && step[kTable] == 1 && step[kPicked] == 1) {
+void scatter_run(bool overwrites, const T* from, const Index* positions, T* to, const Axis& axis, Offsets step,
+                 int64_t count) {
+  if (!overwrites && step[kIndex] == 0 && step[kTable] == 1 && step[kPicked] == 1) {
     T* row = to + axis.offset(*positions);
-    for (int64_t i = 0; i < count; ++i) row[i] += from[i];
+    for (int64_t i = 0; i < count; ++i) row[i] = static_cast<T>(row[i] + from[i]);
     return;
   }
   for (int64_t i = 0; i < count; ++i) {
-    to[i * step[kTable] + axis.offset(positions[i * step[kIndex]])] += from[i * step[kPicked]];
+    T& target = to[i * step[kTable] + axis.offset(positions[i * step[kIndex]])];
+    target = overwrites ? from[i * step[kPicked]] : static_cast<T>(target + from[i * step[kPicked]]);
   }
 }
 
 /// Threads own slabs of the result's outermost dimension, so no two add to one element and the order is fixed.
 template <class T, class Index>
-void scatter_as(int64_t dim, const Array& source, const Array& index, const Array& result) {
+void scatter_as(const Scatter& scatter, const Array& source, const Array& index, const Array& result, bool clears) {
+  const int64_t dim = scatter.dim;
   Dims order = result.order();
   const int64_t outer = order[0];
   const bool has_slabs = outer != dim;
@@ -84,18 +87,19 @@ void scatter_as(int64_t dim, const Array& source, const Array& index, const Arra
   const int64_t slabs = has_slabs ? result.shape[outer] : 1;
   const int64_t filled_slabs = has_slabs ? index.shape[outer] : 1;
   const int64_t slab_size = result.numel() / slabs;
-  const Axis axis(Scatter::name, result, dim);
+  const Axis axis(scatter.name, result, dim);
   const Loop loop = index_loop(source, index, result, dim, order);
 
   parallel_for(slabs, threads_for(result.numel() / 4 + 2 * index.numel(), slabs), [&](Range range, int) {
     for (int64_t slab = range.begin; slab < range.end; ++slab) {
       T* to = result.as<T>() + slab * slab_size;
-      std::memset(to, 0, static_cast<size_t>(slab_size) * sizeof(T));
+      if (clears) std::memset(to, 0, static_cast<size_t>(slab_size) * sizeof(T));
       if (slab >= filled_slabs) continue;
       const T* from = source.as<T>() + slab * source.strides[outer];
       const Index* positions = index.as<Index>() + slab * index.strides[outer];
       loop.for_each_run({0, loop.count()}, [&](const Offsets& at, int64_t count) {
-        add_run(from + at[kPicked], positions + at[kIndex], to + at[kTable], axis, loop.strides(0), count);
+        scatter_run(scatter.overwrites, from + at[kPicked], positions + at[kIndex], to + at[kTable], axis,
+                    loop.strides(0), count);
       });
     }
   });
@@ -115,9 +119,14 @@ void run(const Scatter& scatter, const Operands& operands, Workspace& /*workspac
   const Array& index = *operands.in[1];
   const Array& result = *operands.out[0];
   if (result.numel() == 0) return;
-  visit_float(result.dtype, [&]<class T>(T) {
-    visit_index(index.dtype,
-                [&]<class Index>(Index) { scatter_as<T, Index>(scatter.dim, *operands.in[0], index, result); });
+  const Array* base = operands.in[2];
+  if (base != nullptr) copy(*base, result);
+  visit_dtype(result.dtype, [&]<class T>(T) {
+    if constexpr (std::is_arithmetic_v<T>) {
+      visit_index(index.dtype, [&]<class Index>(Index) {
+        scatter_as<T, Index>(scatter, *operands.in[0], index, result, base == nullptr);
+      });
+    }
   });
 }
 

@@ -20,7 +20,8 @@ void map_in(const Map& map, const Operands& operands) {
   }
   const Loop loop(result.shape, result.order(), {strides[0], strides[1], strides[2], result.strides});
   const MapRun<T> kernel = map_kernel<T>(map.op);
-  const bool is_slow = info(map.op).kind == MapKind::real || map.op == MapOp::pow || result.dtype != dtype_of<T>();
+  const bool is_slow = info(map.op).kind == MapKind::real || map.op == MapOp::pow || !is_vectorized(map.op) ||
+                       result.dtype != dtype_of<T>();
 
   parallel_for(loop.count(), threads_for(loop.count() / (is_slow ? 1 : 3), loop.count()), [&](Range range, int) {
     std::array<Stage<T>, kMaxArity + 1> stages;

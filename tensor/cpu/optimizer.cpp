@@ -8,16 +8,19 @@ namespace {
 template <class T, class Factors>
 void update_parameter(const Factors& factors, const Operands& operands) {
   const Array& parameter = *operands.out[0];
-  const std::array arrays{operands.in[1], &parameter, operands.out[2], operands.out[3]};
-  const auto strides = [&](size_t i) { return (arrays[i] != nullptr ? *arrays[i] : parameter).strides; };
-  const Loop loop(parameter.shape, parameter.order(), {strides(0), strides(1), strides(2), strides(3)});
+  const std::array arrays{operands.in[1], &parameter, operands.out[2], operands.out[3], operands.out[4]};
+  constexpr size_t kMoments = 2;  // the loop's operand for all of them
+  const Array& moment = arrays[kMoments] != nullptr ? *arrays[kMoments] : parameter;
+  const Loop loop(parameter.shape, parameter.order(), {arrays[0]->strides, parameter.strides, moment.strides});
   const UpdateRun<T, Factors> kernel = update_kernel<T, Factors>();
 
   parallel_for(loop.count(), threads_for(loop.count(), loop.count()), [&](Range range, int) {
     std::array<Stage<T>, arrays.size()> stages;
-    for (size_t i = 0; i < arrays.size() && arrays[i] != nullptr; ++i) stages[i].bind(*arrays[i], loop, i);
+    for (size_t i = 0; i < arrays.size() && arrays[i] != nullptr; ++i)
+      stages[i].bind(*arrays[i], loop, std::min(i, kMoments));
     for_each_chunk<T>(loop, range, stages, [&](int64_t count) {
-      kernel(factors, {stages[0].read(), stages[1].read(), stages[2].read(), stages[3].read()}, count);
+      kernel(factors, {stages[0].read(), stages[1].read(), {stages[2].read(), stages[3].read(), stages[4].read()}},
+             count);
       for (Stage<T>& stage : std::span(stages).subspan(1)) stage.write();
     });
   });
@@ -26,10 +29,10 @@ void update_parameter(const Factors& factors, const Operands& operands) {
 }  // namespace
 
 void run(const OptimizerStep& step, const Operands& operands, Workspace& /*workspace*/) {
-  const double lr = *operands.in[0]->as<double>();
+  const Pace pace = pace_in(operands.in[0]->as<double>());
   const int64_t count = ++*operands.out[1]->as<int64_t>();
   visit_float(operands.out[0]->dtype, [&]<class T>(T) {
-    std::visit([&](const auto& rule) { update_parameter<T>(rule.template factors<T>(lr, count), operands); },
+    std::visit([&](const auto& rule) { update_parameter<T>(rule.template factors<T>(pace, count), operands); },
                step.rule);
   });
 }

@@ -18,6 +18,7 @@ class Stage {
 
   void bind(const Array& array, const Loop& loop, size_t operand) {
     array_ = &array;
+    operand_ = operand;
     stride_ = loop.strides(0)[operand];
     if (array.dtype == dtype_of<T>() && (stride_ == 1 || loop.count() == 1)) return;
     load_ = converter(array.dtype, dtype_of<T>());
@@ -26,8 +27,8 @@ class Stage {
 
   bool is_buffered() const { return load_ != nullptr; }
 
-  void move_to(int64_t run_offset, int64_t position, int64_t count) {
-    if (array_ != nullptr) data_ = array_->at(run_offset + position * stride_);
+  void move_to(const Offsets& run, int64_t position, int64_t count) {
+    if (array_ != nullptr) data_ = array_->at(run[operand_] + position * stride_);
     count_ = count;
   }
 
@@ -53,6 +54,7 @@ class Stage {
 
   alignas(64) std::array<T, kCapacity> buffer_;
   const Array* array_ = nullptr;
+  size_t operand_ = 0;
   ConvertRun load_ = nullptr;
   ConvertRun store_ = nullptr;
   int64_t stride_ = 0;
@@ -62,14 +64,14 @@ class Stage {
   int64_t loaded_count_ = 0;
 };
 
-/// Moves the stages, one for each operand of `loop`, through `range`, and calls `visit(count)` at each chunk.
+/// Moves the stages of the operands of `loop` through `range`, and calls `visit(count)` at each chunk.
 template <class T, class Visit>
 void for_each_chunk(const Loop& loop, Range range, std::span<Stage<T>> stages, const Visit& visit) {
   const int64_t chunk = std::ranges::any_of(stages, &Stage<T>::is_buffered) ? Stage<T>::kCapacity : loop.size(0);
   loop.for_each_run(range, [&](const Offsets& offsets, int64_t length) {
     for (int64_t position = 0; position < length; position += chunk) {
       const int64_t count = std::min(chunk, length - position);
-      for (size_t i = 0; i < stages.size(); ++i) stages[i].move_to(offsets[i], position, count);
+      for (Stage<T>& stage : stages) stage.move_to(offsets, position, count);
       visit(count);
     }
   });

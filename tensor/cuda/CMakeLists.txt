@@ -26,11 +26,15 @@ ebb_add_library(ebb_cuda cuda COMPONENT STATIC
   kernels/indexing.cu
   kernels/integer_gemm.cu
   kernels/map.cu
+  kernels/norm.cu
   kernels/optimizer.cu
   kernels/pool.cu
   kernels/random.cu
+  kernels/recurrent.cu
   kernels/reduce.cu
+  kernels/scan.cu
   kernels/softmax.cu
+  kernels/sort.cu
 )
 # Never the driver's own library: a program that links it cannot start without a driver.
 target_link_libraries(ebb_cuda PUBLIC ebb::tensor PRIVATE CUDA::cudart CUDA::cublas cuDNN::cuDNN)

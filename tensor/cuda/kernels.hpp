@@ -18,6 +18,12 @@ void run(const Softmax& softmax, const Operands& operands, Workspace& workspace)
 void run(const CrossEntropy& loss, const Operands& operands, Workspace& workspace);
 void run(const Gather& gather, const Operands& operands, Workspace& workspace);
 void run(const Scatter& scatter, const Operands& operands, Workspace& workspace);
+void run(const Scan& scan, const Operands& operands, Workspace& workspace);
+void run(const Sort& sort, const Operands& operands, Workspace& workspace);
+void run(const Norm& norm, const Operands& operands, Workspace& workspace);
+void run(const NormGrad& grad, const Operands& operands, Workspace& workspace);
+void run(const Recurrent& recurrent, const Operands& operands, Workspace& workspace);
+void run(const RecurrentGrad& grad, const Operands& operands, Workspace& workspace);
 void run(const MaxPool& pool, const Operands& operands, Workspace& workspace);
 /// Takes the parameter_operands() of each parameter, which may be empty.
 void run(const OptimizerStep& step, std::span<const Operands> parameters, Workspace& workspace);

@@ -47,6 +47,8 @@ class Workspace {
     return reinterpret_cast<T*>(reserve_bytes(count * int64_t{sizeof(T)}));
   }
 
+  Backend& owner() const { return owner_; }
+
   /// Gives back all that has been reserved.
   void clear() noexcept;
 

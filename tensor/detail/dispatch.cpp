@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <ebb/tensor/detail/backend.hpp>
 #include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/detail/trace_span.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 
 namespace ebb::detail {
@@ -66,10 +67,15 @@ void dispatch(const Primitive& primitive, TensorList inputs, TensorList outputs,
   const Call call{primitive, inputs, outputs};
   Backend& target = backend(device_for(call));
   if (write == Write::in_place) begin_in_place(call);
-  if (!std::holds_alternative<Movement>(primitive)) {
+  const bool is_view = std::holds_alternative<Movement>(primitive);
+  std::optional<TraceSpan> span;
+  if (is_traced())
+    span.emplace(is_view ? TraceEvent::Kind::view : TraceEvent::Kind::primitive, name_of(primitive), inputs, outputs);
+  if (!is_view) {
     Workspace workspace(target);
     target.run(call, workspace);
   }
+  if (span) span->finish(outputs);
   if (const GradSlot* slot = find_slot(inputs)) slot->record(call);
 }
 

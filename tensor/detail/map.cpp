@@ -45,6 +45,7 @@ DType compute_dtype(const MapInfo& op, Operands values) {
     // So that `bytes < 300` is not `bytes < 44`.
     if (op.kind == MapKind::predicate && is_number && !fits_in(value.number(), dtype)) dtype = DType::i64;
   }
+  check(op.kind != MapKind::integral || !is_floating_point(dtype), op.name, "expected integers or bool, got ", dtype);
   return op.kind == MapKind::real && !is_floating_point(dtype) ? DType::f32 : dtype;
 }
 
@@ -92,8 +93,10 @@ struct Prepared {
 
   /// Arithmetic keeps a number's precision, but a comparison meets it as the tensor would store it.
   Scalar constant_for(Scalar number) const {
-    check(primitive.op != MapOp::where || fits_in(number, primitive.dtype), "where", number.real(), " does not fit in ",
-          primitive.dtype);
+    const bool may_be_result =
+        primitive.op == MapOp::where || primitive.op == MapOp::minimum || primitive.op == MapOp::maximum;
+    check(!may_be_result || fits_in(number, primitive.dtype), info(primitive.op).name, number.real(),
+          " does not fit in ", primitive.dtype);
     if (info(primitive.op).kind != MapKind::predicate || !is_half(primitive.dtype)) return number;
     return visit_dtype(primitive.dtype, [&]<class T>(T) { return convert<double>(scalar_as<T>(number)); });
   }
@@ -107,6 +110,8 @@ struct Prepared {
 };
 
 }  // namespace
+
+DType result_dtype(Operands operands) { return common_dtype(operands); }
 
 Tensor map(MapOp op, std::initializer_list<Operand> operands) {
   const Prepared prepared(op, operands);

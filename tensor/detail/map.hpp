@@ -5,6 +5,9 @@
 
 namespace ebb::detail {
 
+/// The dtype that the operands promote to.
+DType result_dtype(std::span<const Operand> operands);
+
 /// Promotes and broadcasts the operands, and dispatches the Map.
 Tensor map(MapOp op, std::initializer_list<Operand> operands);
 

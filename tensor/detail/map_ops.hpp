@@ -1,43 +1,37 @@
 #pragma once
 
 #include <array>
+#include <concepts>
 #include <cstdint>
+#include <numbers>
 #include <string_view>
 
 namespace ebb::detail {
 
 /// The elementwise operations. Each has a row below, a line in formulas.inl and a derivative rule.
 enum class MapOp : uint8_t {
-  neg,
-  abs,
-  sign,
-  relu,
-  exp,
-  log,
-  sqrt,
-  tanh,
-  sigmoid,
-  add,
-  sub,
-  mul,
-  div,
-  pow,
-  eq,
-  ne,
-  lt,
-  le,
-  gt,
-  ge,
-  where,
-  relu_grad,
-  tanh_grad,
-  sigmoid_grad,  // (upstream gradient, the function's result)
+  // clang-format off
+  neg, abs, sign, relu, exp, log, sqrt, tanh, sigmoid, add, sub, mul, div, pow, eq, ne, lt, le, gt, ge, where,
+  // (upstream gradient, the function's result)
+  relu_grad, tanh_grad, sigmoid_grad,
+  rsqrt, minimum, maximum, leaky_relu,
+  // The gradients among these take (upstream gradient, the function's argument).
+  gelu, gelu_grad, gelu_tanh, gelu_tanh_grad, silu, silu_grad,
+  // From here on, the formulas go lane by lane.
+  sin, cos, tan, asin, acos, atan, sinh, cosh, asinh, acosh, atanh, erf, erfc, log1p, expm1, log2, log10, lgamma,
+  digamma, trigamma, floor, ceil, trunc, round, atan2, remainder, fmod, floor_divide, bitwise_and, bitwise_or,
+  bitwise_xor, bitwise_left_shift, bitwise_right_shift,
+  // clang-format on
 };
+
+inline constexpr auto kVectorizedOps = static_cast<size_t>(MapOp::sin);
+constexpr bool is_vectorized(MapOp op) { return static_cast<size_t>(op) < kVectorizedOps; }
 
 enum class MapKind : uint8_t {
   any,        // keeps the operands' common dtype
   numeric,    // the same, and refuses bool
   real,       // turns integers into f32
+  integral,   // refuses floating point
   predicate,  // gives bool
 };
 
@@ -47,6 +41,10 @@ struct MapInfo {
   size_t arity;
   MapKind kind;
 };
+
+inline constexpr double kNormalPeak = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
+inline constexpr double kGeluLinear = 4 * kNormalPeak;
+inline constexpr double kGeluCubic = 0.044715 * kGeluLinear;
 
 inline constexpr size_t kMaxArity = 3;
 
@@ -75,6 +73,49 @@ inline constexpr auto kMapOps = std::to_array<MapInfo>({
     {MapOp::relu_grad, "relu_grad", 2, MapKind::real},
     {MapOp::tanh_grad, "tanh_grad", 2, MapKind::real},
     {MapOp::sigmoid_grad, "sigmoid_grad", 2, MapKind::real},
+    {MapOp::rsqrt, "rsqrt", 1, MapKind::real},
+    {MapOp::minimum, "minimum", 2, MapKind::any},
+    {MapOp::maximum, "maximum", 2, MapKind::any},
+    {MapOp::leaky_relu, "leaky_relu", 2, MapKind::real},
+    {MapOp::gelu, "gelu", 1, MapKind::real},
+    {MapOp::gelu_grad, "gelu_grad", 2, MapKind::real},
+    {MapOp::gelu_tanh, "gelu_tanh", 1, MapKind::real},
+    {MapOp::gelu_tanh_grad, "gelu_tanh_grad", 2, MapKind::real},
+    {MapOp::silu, "silu", 1, MapKind::real},
+    {MapOp::silu_grad, "silu_grad", 2, MapKind::real},
+    {MapOp::sin, "sin", 1, MapKind::real},
+    {MapOp::cos, "cos", 1, MapKind::real},
+    {MapOp::tan, "tan", 1, MapKind::real},
+    {MapOp::asin, "asin", 1, MapKind::real},
+    {MapOp::acos, "acos", 1, MapKind::real},
+    {MapOp::atan, "atan", 1, MapKind::real},
+    {MapOp::sinh, "sinh", 1, MapKind::real},
+    {MapOp::cosh, "cosh", 1, MapKind::real},
+    {MapOp::asinh, "asinh", 1, MapKind::real},
+    {MapOp::acosh, "acosh", 1, MapKind::real},
+    {MapOp::atanh, "atanh", 1, MapKind::real},
+    {MapOp::erf, "erf", 1, MapKind::real},
+    {MapOp::erfc, "erfc", 1, MapKind::real},
+    {MapOp::log1p, "log1p", 1, MapKind::real},
+    {MapOp::expm1, "expm1", 1, MapKind::real},
+    {MapOp::log2, "log2", 1, MapKind::real},
+    {MapOp::log10, "log10", 1, MapKind::real},
+    {MapOp::lgamma, "lgamma", 1, MapKind::real},
+    {MapOp::digamma, "digamma", 1, MapKind::real},
+    {MapOp::trigamma, "trigamma", 1, MapKind::real},
+    {MapOp::floor, "floor", 1, MapKind::real},
+    {MapOp::ceil, "ceil", 1, MapKind::real},
+    {MapOp::trunc, "trunc", 1, MapKind::real},
+    {MapOp::round, "round", 1, MapKind::real},
+    {MapOp::atan2, "atan2", 2, MapKind::real},
+    {MapOp::remainder, "remainder", 2, MapKind::numeric},
+    {MapOp::fmod, "fmod", 2, MapKind::numeric},
+    {MapOp::floor_divide, "floor_divide", 2, MapKind::numeric},
+    {MapOp::bitwise_and, "bitwise_and", 2, MapKind::integral},
+    {MapOp::bitwise_or, "bitwise_or", 2, MapKind::integral},
+    {MapOp::bitwise_xor, "bitwise_xor", 2, MapKind::integral},
+    {MapOp::bitwise_left_shift, "bitwise_left_shift", 2, MapKind::integral},
+    {MapOp::bitwise_right_shift, "bitwise_right_shift", 2, MapKind::integral},
 });
 
 constexpr const MapInfo& info(MapOp op) { return kMapOps[static_cast<size_t>(op)]; }
@@ -88,15 +129,8 @@ static_assert(
     }(),
     "kMapOps must follow the order of MapOp");
 
-/// A negative power is 0 unless the base is 1 or -1, as in PyTorch.
-constexpr int64_t integer_power(int64_t base, int64_t exponent) {
-  if (exponent < 0 && base != 1 && base != -1) return 0;
-  if (exponent < 0) return exponent % 2 == 0 ? 1 : base;
-  uint64_t result = 1;
-  for (auto square = static_cast<uint64_t>(base); exponent > 0; exponent /= 2, square *= square) {
-    if (exponent % 2 == 1) result *= square;
-  }
-  return static_cast<int64_t>(result);
-}
+/// Whether `op` can meet values of T. Integers reach a real operation as f32.
+template <MapOp op, class T>
+inline constexpr bool kApplies = info(op).kind != (std::floating_point<T> ? MapKind::integral : MapKind::real);
 
 }  // namespace ebb::detail

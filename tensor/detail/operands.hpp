@@ -12,15 +12,15 @@ struct TensorList;
 
 /// A primitive's operands, in its order. Absent ones are null.
 struct Operands {
-  std::array<const Array*, 3> in{};
-  std::array<const Array*, 4> out{};
+  std::array<const Array*, 6> in{};
+  std::array<const Array*, 5> out{};
 };
 
 Operands operands_of(TensorList inputs, TensorList outputs);
 
 /// How many parameters an OptimizerStep has.
 size_t parameter_count(const Call& step);
-/// One parameter's share of it: (learning rate, gradient) -> (parameter, step count, moments...).
+/// One parameter's share of it: (pace, gradient) -> (parameter, step count, moments...).
 Operands parameter_operands(const Call& step, size_t parameter);
 
 /// An uninitialized dense array in the workspace.

@@ -14,8 +14,20 @@ inline Tensor take_slice(const Tensor& source, const Slice& slice) {
 /// Zeros of `shape`, with `source` in the place of `slice`.
 Tensor unslice(const Tensor& source, const Slice& slice, const Shape& shape);
 
-/// A Scatter into a result of `shape`, laid out in `order`.
-Tensor scatter(const Tensor& source, int64_t dim, const Tensor& index, const Shape& shape, const Dims& order);
+/// A Scatter into zeros of `shape`, laid out in `order`.
+Tensor scatter_into_zeros(const Scatter& primitive, const Tensor& source, const Tensor& index, const Shape& shape,
+                          const Dims& order);
+
+/// A Gather, whose errors name a public operation.
+Tensor gather_as(const Gather& primitive, const Tensor& source, const Tensor& index);
+/// index_select, whose errors name `op`.
+Tensor select_slices(std::string_view op, const Tensor& input, int64_t dim, const Tensor& index);
+
+/// Returns the position in the random stream, and moves it to `state` if that is defined.
+Tensor swap_random_state(const Tensor& state);
+
+/// A Scan of operands in any layout.
+Tensor scan(const Scan& primitive, const Tensor& factors, const Tensor& terms);
 
 enum class MatrixOrder : uint8_t { rows, columns };
 

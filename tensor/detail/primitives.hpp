@@ -4,6 +4,7 @@
 // operands as (inputs) -> (outputs). Callers have checked them and allocated the outputs; `?` marks one that may be
 // an undefined tensor. Strides are free unless stated.
 
+#include <ebb/tensor/detail/cell.hpp>
 #include <ebb/tensor/detail/layout.hpp>
 #include <ebb/tensor/detail/map_ops.hpp>
 #include <ebb/tensor/detail/optimizer_rules.hpp>
@@ -24,6 +25,8 @@ struct Slice {
 struct Unslice {
   Slice slice;
 };
+/// Of the last two dimensions, which are equal.
+struct Diagonal {};
 struct Concat {
   int64_t dim;
   std::vector<int64_t> bounds;  // source i fills [bounds[i], bounds[i + 1])
@@ -33,7 +36,7 @@ struct Concat {
 /// No kernel runs: a movement is dispatched so that gradients can travel back through it.
 struct Movement {
   static constexpr std::string_view name = "view";
-  std::variant<Reshape, Expand, Permute, Slice, Unslice, Concat> how;
+  std::variant<Reshape, Expand, Permute, Slice, Unslice, Diagonal, Concat> how;
 };
 
 /// () -> (result)
@@ -101,10 +104,30 @@ struct Gather {
   int64_t dim;
 };
 
-/// (source, index) -> (dense result), the transpose of Gather: zeros, then result[i][index[i][j]] += source[i][j].
+/// (source, index, base?) -> (dense result), the transpose of Gather: the base or zeros, and then
+/// result[i][index[i][j]] += source[i][j].
 struct Scatter {
-  static constexpr std::string_view name = "scatter";
+  std::string_view name;
   int64_t dim;
+  bool overwrites = false;  // = in place of +=
+};
+
+enum class ScanOp : uint8_t { sum, product, linear };
+
+/// (factors?, terms?) -> (result), all contiguous, of one shape, and floating-point or i64. Along `dim`,
+/// result[i] = factors[i] result[i - 1] + terms[i]. A sum has no factors. A product has no terms, and starts from 1.
+struct Scan {
+  std::string_view name;
+  ScanOp op;
+  int64_t dim;
+  bool backwards = false;
+};
+
+/// (contiguous source [rows, n]) -> (i64 positions [rows, k]) of each row's first k elements in stable order.
+/// NaN is the largest value.
+struct Sort {
+  static constexpr std::string_view name = "sort";
+  bool descending;
 };
 
 enum class Epilogue : uint8_t { none, relu };
@@ -144,15 +167,48 @@ struct MaxPool {
   Window window;
 };
 
-/// (f64 learning rate, a gradient for each parameter) -> (for each: parameter, i64 step count, moments...), in place.
-/// The rate and counts are tensors so that a recorded step stays right as they change.
-struct OptimizerStep {
-  static constexpr std::string_view name = "step";
-  std::variant<SgdRule, AdamRule> rule;
+/// (source [rows, columns], weight? [columns], bias? [columns]) -> (result, f64 statistics [2, n]), contiguous, in f32
+/// or f64. It standardizes each row or each column, whose means and biased variances are the statistics.
+struct Norm {
+  std::string_view name;
+  int64_t dim;  // that the statistics are taken over
+  double eps;
+  bool centers = true;  // if not, which only rows may ask, the means count as 0
 };
 
-using Primitive = std::variant<Movement, Fill, Copy, Transfer, Random, Map, Reduce, Softmax, CrossEntropy, Gather,
-                               Scatter, Gemm, Conv, MaxPool, OptimizerStep>;
+/// (result's gradient, source, weight?, statistics) -> (the gradients of source, weight and bias)
+struct NormGrad {
+  static constexpr std::string_view name = "norm_grad";
+  Norm norm;
+};
+
+/// (projected inputs [steps, batch, gates × hidden], weight [gates × hidden, hidden], bias?, initial state, i64
+/// lengths?)
+/// -> (each step's state [steps, batch, width], activations? [steps, batch, 4 × hidden]), contiguous, in f32 or f64.
+/// A state is h, and for an LSTM c beside it. Past a sequence's length, it stays as it was.
+struct Recurrent {
+  static constexpr std::string_view name = "recurrent";
+  Cell cell;
+  bool backwards;
+};
+
+/// (states' gradient, weight, initial state, lengths?, states, activations?)
+/// -> (the gradients of the projected inputs, of h × weightᵀ + bias if the cell is a GRU, and of the initial state)
+struct RecurrentGrad {
+  static constexpr std::string_view name = "recurrent_grad";
+  Recurrent recurrent;
+};
+
+/// (f64 Pace, a gradient for each parameter) -> (for each: parameter, i64 step count, moments...), in place.
+/// The pace and counts are tensors so that a recorded step stays right as they change. The moments share a layout.
+struct OptimizerStep {
+  static constexpr std::string_view name = "step";
+  std::variant<SgdRule, AdamRule, RmspropRule, AdagradRule> rule;
+};
+
+using Primitive =
+    std::variant<Movement, Fill, Copy, Transfer, Random, Map, Reduce, Softmax, CrossEntropy, Gather, Scatter, Scan,
+                 Sort, Gemm, Conv, MaxPool, Norm, NormGrad, Recurrent, RecurrentGrad, OptimizerStep>;
 
 std::string_view name_of(const Primitive& primitive);
 

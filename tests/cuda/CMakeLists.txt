@@ -41,7 +41,7 @@ ebb_add_program(emulated_tests LINK ${emulated_suite})
 ebb_add_emulated_test(cuda_emulated_table emulated_tests --gtest_filter=Operations/*)
 ebb_add_emulated_test(cuda_emulated emulated_tests --gtest_filter=-Operations/*)
 # Each tensor now starts as NaN and ends at a gap. The cache would hide both, and doing without it hides missing waits.
-ebb_add_emulated_test(cuda_emulated_uncached emulated_tests --uncached --gtest_filter=*MatchesPyTorch*:Kernels.*)
+ebb_add_emulated_test(cuda_emulated_uncached emulated_tests --uncached --gtest_filter=*Table.Expanded*:*Table.Half*:EdgeCases.*:Kernels.*)
 add_dependencies(all_tests gpu_tests cuda_host_tests emulated_tests)
 
 # Shows that the emulation has teeth: with `right` replaced by `wrong` in a copy of `file`, the tests must fail.

@@ -25,6 +25,7 @@ TEST(Kernels, EveryFormulaOnEveryPairOfSpecialValuesInPacksAndStrided) {
   for (const detail::MapInfo& op : detail::kMapOps) {
     for (const DType dtype : kAllDtypes) {
       if (dtype == DType::boolean && op.kind == detail::MapKind::numeric) continue;
+      if (is_floating_point(dtype) && op.kind == detail::MapKind::integral) continue;
       SCOPED_TRACE(testing::Message() << op.name << ' ' << dtype);
       const Tensor values = (is_floating_point(dtype) ? special_values() : arange(-8, 8) * arange(16)).to(dtype);
       const double tolerance = rounding_of(is_floating_point(dtype) ? dtype : DType::f32);

@@ -42,6 +42,8 @@ TEST(Kernels, OptimizersStepManyParametersOfAnySizeDtypeAndLayout) {
   expect_steps_as_on_cpu<optim::SGD, optim::SGDOptions>(values, {.lr = 0.1});
   expect_steps_as_on_cpu<optim::SGD, optim::SGDOptions>(values, {0.1, 0.9, 0.25, 0.01});
   expect_steps_as_on_cpu<optim::Adam, optim::AdamOptions>(values, {.lr = 0.1, .weight_decay = 0.1});
+  expect_steps_as_on_cpu<optim::RMSprop, optim::RMSpropOptions>(values,
+                                                                {.eps = 0.01, .momentum = 0.5, .centered = true});
 }
 
 TEST(Training, VariablesOverTheSameElementsEachGetTheirUpdate) {

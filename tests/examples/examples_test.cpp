@@ -55,12 +55,37 @@ class Examples : public testing::Test {
 
 TEST_F(Examples, XorIsLearned) { expect("xor", true, "[false,  true,  true, false]"); }
 
+TEST_F(Examples, CustomOpPassesItsChecks) {
+  expect("custom_op", true, "is right: true\nthe second derivative is right: true\na wrong one is caught");
+}
+
+TEST_F(Examples, CharRnnLearnsATextHoweverItsLinesEnd) {
+  std::string plain;
+  std::string windows = "\xef\xbb\xbf";
+  for (int i = 0; i < 9; ++i) {
+    plain += "ébb tide\n";
+    windows += "ébb tide\r\n";
+  }
+  folder.write("plain.txt", plain);
+  folder.write("windows.txt", windows);
+  for (const std::string model : {"", " --gpt"}) {
+    const std::string options = model + " --device cpu --steps 30 --batch-size 2 --window 12 --length 0 --save ";
+    expect("char_rnn plain.txt" + options + "first", true, "step 30  loss 0.");
+    expect("char_rnn windows.txt" + options + "second", true, "saved second");
+    EXPECT_TRUE(read_file(folder.path() / "first") == read_file(folder.path() / "second"));
+    EXPECT_EQ(run("char_rnn --load first --prompt éb --length 9 --temperature 0").output, "ébb tide\néb\n");
+  }
+  expect("char_rnn --load first --prompt x", false, "--prompt has \"x\", which the model has never seen");
+  expect("char_rnn " + folder.write("latin1.txt", "\xe9 bb").string(), false, "not UTF-8 text, at byte 0");
+  expect("char_rnn " + folder.write("empty.txt", "").string(), false, "fewer than two characters");
+}
+
 TEST_F(Examples, MnistTrainsSavesLoadsAndPredicts) {
   folder.write("three.pgm", "P5 28 28 255\n" + band_image(3));
   folder.write("seven.pgm", "P5 84 84 255\n" + band_image(7, 84, 0, '\xff'));
-  for (const std::string model : {"mlp", "lenet"}) {
+  for (const std::string model : {"mlp", "lenet", "convnet"}) {
     const std::string mnist = "mnist --model " + model;
-    const auto [status, output] = run(mnist + " --data data --epochs 4 --batch-size 8 --lr 2e-3 --save weights");
+    const auto [status, output] = run(mnist + " --data data --epochs 4 --batch-size 7 --lr 2e-3 --save weights");
     EXPECT_EQ(status, 0);
     EXPECT_TRUE(output.ends_with("\ntest accuracy: 100.00%\n")) << output;
     EXPECT_EQ(output.find_first_of("\r\x1b"), std::string::npos) << "a pipe should get plain lines";

@@ -1,5 +1,6 @@
 #include <ebb/tensor/cpu/simd/elementwise.hpp>
 #include <ebb/tensor/cpu/simd/targets.hpp>
+#include <ebb/tensor/detail/special.hpp>
 #include <utility>
 
 #undef HWY_TARGET_INCLUDE
@@ -14,6 +15,7 @@ namespace {
 
 #define EBB_FORMULA HWY_INLINE
 #include <ebb/tensor/detail/formulas.inl>
+#include <ebb/tensor/detail/updates.inl>
 
 /// One register's worth at `i`, or only the `count` lanes that end a run.
 template <MapOp op, class T, class... Count>
@@ -27,8 +29,7 @@ HWY_INLINE void map_at(int64_t i, const T* a, const T* b, const T* c, T* result,
 
 template <MapOp op, class T>
 void map_run(const std::array<const T*, kMaxArity>& operands, T* result, int64_t count) {
-  // Integers reach a real operation as f32.
-  if constexpr (std::floating_point<T> || info(op).kind != MapKind::real) {
+  if constexpr (kApplies<op, T>) {
     const auto [a, b, c] = operands;
     int64_t i = 0;
     for (; i + Pack<T>::kLanes <= count; i += Pack<T>::kLanes) map_at<op>(i, a, b, c, result);
@@ -48,12 +49,14 @@ template <class T, class Factors, class... Count>
 HWY_INLINE void update_at(int64_t i, const Factors& factors, const UpdateRuns<T>& runs, Count... count) {
   using V = Pack<T>;
   V parameter = V::load(runs.parameter + i, count...);
-  V first = runs.first_moment != nullptr ? V::load(runs.first_moment + i, count...) : V(0);
-  V second = runs.second_moment != nullptr ? V::load(runs.second_moment + i, count...) : V(0);
-  update(factors, V::load(runs.gradient + i, count...), parameter, first, second);
+  Moments<V> moments;
+  for (size_t m = 0; m < kMaxMoments; ++m)
+    moments[m] = runs.moments[m] != nullptr ? V::load(runs.moments[m] + i, count...) : V(0);
+  update(factors, V::load(runs.gradient + i, count...), parameter, moments);
   parameter.store(runs.parameter + i, count...);
-  if (runs.first_moment != nullptr) first.store(runs.first_moment + i, count...);
-  if (runs.second_moment != nullptr) second.store(runs.second_moment + i, count...);
+  for (size_t m = 0; m < kMaxMoments; ++m) {
+    if (runs.moments[m] != nullptr) moments[m].store(runs.moments[m] + i, count...);
+  }
 }
 
 template <class T, class Factors>
@@ -96,6 +99,10 @@ template UpdateRun<float, SgdFactors<float>> update_kernel<float, SgdFactors<flo
 template UpdateRun<double, SgdFactors<double>> update_kernel<double, SgdFactors<double>>();
 template UpdateRun<float, AdamFactors<float>> update_kernel<float, AdamFactors<float>>();
 template UpdateRun<double, AdamFactors<double>> update_kernel<double, AdamFactors<double>>();
+template UpdateRun<float, RmspropFactors<float>> update_kernel<float, RmspropFactors<float>>();
+template UpdateRun<double, RmspropFactors<double>> update_kernel<double, RmspropFactors<double>>();
+template UpdateRun<float, AdagradFactors<float>> update_kernel<float, AdagradFactors<float>>();
+template UpdateRun<double, AdagradFactors<double>> update_kernel<double, AdagradFactors<double>>();
 
 }  // namespace ebb::detail::cpu
 #endif

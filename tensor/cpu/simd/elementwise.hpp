@@ -17,8 +17,7 @@ template <class T>
 struct UpdateRuns {
   const T* gradient;
   T* parameter;
-  T* first_moment;
-  T* second_moment;
+  std::array<T*, kMaxMoments> moments;
 };
 
 template <class T, class Factors>

@@ -6,7 +6,6 @@
 #include <hwy/contrib/math/math-inl.h>
 
 #include <cmath>
-#include <ebb/tensor/detail/map_ops.hpp>
 #include <limits>
 #include <numbers>
 
@@ -109,18 +108,14 @@ HWY_INLINE Pack<T> log(Pack<T> x) {
   return select(V(0) < x, select(x == infinity, infinity, V(hn::Log(typename V::Tag(), x.raw))), not_positive);
 }
 
-/// Lane by lane: exp(y log x) would lose digits, and the signs and special cases.
-template <class T>
-HWY_INLINE Pack<T> pow(Pack<T> x, Pack<T> y) {
-  auto values = x.lanes();
-  const auto exponents = y.lanes();
-  for (size_t i = 0; i < values.size(); ++i) {
-    if constexpr (std::floating_point<T>) {
-      values[i] = std::pow(values[i], exponents[i]);
-    } else {
-      values[i] = integer_power(values[i], exponents[i]);
-    }
-  }
+template <class V>
+using LaneOf = typename V::Lanes::value_type;
+
+template <class T, class F>
+HWY_INLINE Pack<T> each_lane(const F& f, Pack<T> a, Pack<T> b) {
+  auto values = a.lanes();
+  const auto others = b.lanes();
+  for (size_t i = 0; i < values.size(); ++i) values[i] = f(values[i], others[i]);
   return Pack<T>::load(values.data());
 }
 

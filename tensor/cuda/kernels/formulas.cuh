@@ -6,6 +6,7 @@
 
 #include <cmath>
 #include <ebb/tensor/detail/primitives.hpp>
+#include <ebb/tensor/detail/special.hpp>
 
 namespace ebb::detail::cuda::math {
 
@@ -21,15 +22,16 @@ __device__ V select(bool condition, V yes, V no) {
 }
 
 template <class V>
-__device__ V pow(V base, V exponent) {
-  if constexpr (std::integral<V>) {
-    return integer_power(base, exponent);
-  } else {
-    return std::pow(base, exponent);
-  }
+using LaneOf = V;
+
+template <class V, class F>
+__device__ V each_lane(const F& f, V a, V b) {
+  return f(a, b);
 }
 
 #define EBB_FORMULA __device__ inline
+#include <ebb/tensor/detail/cells.inl>
 #include <ebb/tensor/detail/formulas.inl>
+#include <ebb/tensor/detail/updates.inl>
 
 }  // namespace ebb::detail::cuda::math

@@ -48,6 +48,7 @@ struct IndexArguments {
   Walk<3>::Offsets along;  // the strides of the indexed dimension
   int64_t length;          // of the index there
   Bounds bounds;
+  bool overwrites = false;
 };
 
 template <class T>
@@ -61,40 +62,42 @@ EBB_KERNEL gather_elements(const __grid_constant__ IndexArguments task) {
 
 template <class T>
 EBB_KERNEL scatter_atomically(const __grid_constant__ IndexArguments task) {
+  using Atom = std::conditional_t<std::integral<T>, unsigned long long, T>;  // as atomicAdd spells it
   for_each_position(task.walk.count(), [&](int64_t position) {
     const auto offsets = task.walk.at(position);
-    if (T* total = task.target<T>(offsets)) atomicAdd(total, task.picked.load<T>(offsets[kPicked]));
+    Atom* total = task.target<Atom>(offsets);
+    if (total == nullptr) return;
+    const auto value = static_cast<Atom>(task.picked.load<T>(offsets[kPicked]));
+    if (task.overwrites) {
+      *total = value;
+    } else {
+      atomicAdd(total, value);
+    }
   });
 }
 
-/// A thread owns a whole line along the indexed dimension, and adds in the CPU's order.
+/// A thread owns a whole line along the indexed dimension, and goes in the CPU's order.
 template <class T>
 EBB_KERNEL scatter_in_order(const __grid_constant__ IndexArguments task) {
   for_each_position(task.walk.count(), [&](int64_t line) {
     auto offsets = task.walk.at(line);
     for (int64_t i = 0; i < task.length; ++i) {
-      if (T* total = task.target<T>(offsets)) *total += task.picked.load<T>(offsets[kPicked]);
+      const T value = task.picked.load<T>(offsets[kPicked]);
+      if (T* total = task.target<T>(offsets)) *total = task.overwrites ? value : *total + value;
       offsets[kPicked] += task.along[kPicked];
       offsets[kIndex] += task.along[kIndex];
     }
   });
 }
 
-/// `totals` are f32 or f64.
-void scatter_into(const Array& totals, int64_t dim, const Array& source, const Array& index) {
-  fill(0, totals);
-  if (index.numel() == 0) return;
+template <class T>
+void scatter_into(const Array& totals, const Scatter& scatter, const Array& source, const Array& index) {
   const bool keeps_order = are_deterministic_algorithms_enabled();
   Shape shape = index.shape;
-  if (keeps_order) shape[dim] = 1;
-  const IndexArguments task(Scatter::name, dim, source, index, totals, shape);
-  visit_float(totals.dtype, [&]<class T>(T) {
-    if (keeps_order) {
-      launch("scatter_in_order", scatter_in_order<T>, grid_for(task.walk.count()), task);
-    } else {
-      launch("scatter_atomically", scatter_atomically<T>, grid_for(task.walk.count()), task);
-    }
-  });
+  if (keeps_order) shape[scatter.dim] = 1;
+  IndexArguments task(scatter.name, scatter.dim, source, index, totals, shape);
+  task.overwrites = scatter.overwrites;
+  launch("scatter", keeps_order ? scatter_in_order<T> : scatter_atomically<T>, grid_for(task.walk.count()), task);
 }
 
 }  // namespace
@@ -108,10 +111,14 @@ void run(const Gather& gather, const Operands& operands, Workspace& /*workspace*
 
 void run(const Scatter& scatter, const Operands& operands, Workspace& workspace) {
   const Array& result = *operands.out[0];
-  const bool widens = is_half(result.dtype);
-  const Array totals = widens ? reserve_array(workspace, DType::f32, result.shape, result.order()) : result;
-  scatter_into(totals, scatter.dim, *operands.in[0], *operands.in[1]);
-  if (widens) copy(totals, result);
+  visit_dtype(result.dtype, [&]<class T>(T) {
+    using V = Compute<T>;
+    constexpr bool kWidens = !std::same_as<T, V>;
+    const Array totals = kWidens ? reserve_array(workspace, dtype_of<V>(), result.shape, result.order()) : result;
+    operands.in[2] != nullptr ? copy(*operands.in[2], totals) : fill(0, totals);
+    if (operands.in[1]->numel() > 0) scatter_into<V>(totals, scatter, *operands.in[0], *operands.in[1]);
+    if (kWidens) copy(totals, result);
+  });
 }
 
 }  // namespace ebb::detail::cuda

@@ -10,6 +10,7 @@ namespace ebb::detail::cuda {
 namespace {
 
 constexpr size_t kResult = kMaxArity;
+using VectorizedOps = std::make_index_sequence<kVectorizedOps>;
 using EveryOp = std::make_index_sequence<kMapOps.size()>;
 
 // Device code cannot look into kMapOps, but it can use constants that were taken from there.
@@ -31,8 +32,7 @@ struct MapArguments {
 /// Sets `result` if `op` is the one asked for.
 template <MapOp op, class V>
 __device__ bool apply_if(MapOp asked, const std::array<V, kMaxArity>& x, V& result) {
-  // Integers reach a real operation as f32.
-  if constexpr (std::floating_point<V> || kKind<op> != MapKind::real) {
+  if constexpr (kApplies<op, V>) {
     if (asked == op) result = math::formula<op>(x[0], x[1], x[2]);
   }
   return asked == op;
@@ -127,8 +127,9 @@ void map_as(const Map& map, const Operands& operands, const Loop& loop) {
     arguments.is_packed[i] = loop.strides(0)[i] != 0;
   }
   if constexpr (!std::integral<T>) {
-    if (suits_packs(map, operands, loop, kLanes<T>)) {
-      launch("map_packed", packed_kernel<T>(map.op, EveryOp()), grid_for(ceil_div(loop.count(), kLanes<T>)), arguments);
+    if (is_vectorized(map.op) && suits_packs(map, operands, loop, kLanes<T>)) {
+      launch("map_packed", packed_kernel<T>(map.op, VectorizedOps()), grid_for(ceil_div(loop.count(), kLanes<T>)),
+             arguments);
       return;
     }
   }

@@ -16,7 +16,7 @@ template <class T>
 struct Slot {
   const T* gradient;
   T* parameter;
-  std::array<T*, 2> moments;  // null where the rule has fewer
+  std::array<T*, kMaxMoments> moments;  // null where the rule has fewer
   int64_t* steps;
   int64_t count;
 };
@@ -24,7 +24,7 @@ struct Slot {
 template <class Rule, class T>
 struct StepArguments {
   Rule rule;
-  const double* lr;
+  const double* pace;
   unsigned* ticket;
   int size = 0;
   std::array<unsigned, kMaxParameters + 1> first_block{};
@@ -35,11 +35,11 @@ template <class T, class Factors>
 __device__ void update_element(const Factors& factors, const Slot<T>& slot, int64_t i) {
   using V = Compute<T>;
   V parameter = convert<V>(slot.parameter[i]);
-  std::array<V, 2> moments{};
+  math::Moments<V> moments{};
   for (size_t m = 0; m < moments.size(); ++m) {
     if (slot.moments[m] != nullptr) moments[m] = convert<V>(slot.moments[m][i]);
   }
-  math::update(factors, convert<V>(slot.gradient[i]), parameter, moments[0], moments[1]);
+  math::update(factors, convert<V>(slot.gradient[i]), parameter, moments);
   slot.parameter[i] = convert<T>(parameter);
   for (size_t m = 0; m < moments.size(); ++m) {
     if (slot.moments[m] != nullptr) slot.moments[m][i] = convert<T>(moments[m]);
@@ -49,7 +49,7 @@ __device__ void update_element(const Factors& factors, const Slot<T>& slot, int6
 template <class Rule, class T>
 EBB_KERNEL optimizer_step(const __grid_constant__ StepArguments<Rule, T> task) {
   using V = Compute<T>;
-  using Factors = decltype(task.rule.template factors<V>(0, 0));
+  using Factors = decltype(task.rule.template factors<V>({}, 0));
   __shared__ Factors shared_factors;
   __shared__ bool is_last_block;
 
@@ -59,7 +59,7 @@ EBB_KERNEL optimizer_step(const __grid_constant__ StepArguments<Rule, T> task) {
 
   // Every block reads a step count, so they advance only in the block that is the last to have done so.
   if (threadIdx.x == 0) {
-    shared_factors = task.rule.template factors<V>(*task.lr, *slot.steps + 1);
+    shared_factors = task.rule.template factors<V>(pace_in(task.pace), *slot.steps + 1);
     __threadfence();
     is_last_block = atomicAdd(task.ticket, 1U) == gridDim.x - 1;
     __threadfence();
@@ -78,14 +78,14 @@ EBB_KERNEL optimizer_step(const __grid_constant__ StepArguments<Rule, T> task) {
 template <class Rule, class T>
 class Batch {
  public:
-  Batch(const Rule& rule, const Array& lr) : task_{rule, lr.as<double>(), context().ticket()} {}
+  Batch(const Rule& rule, const Array& pace) : task_{rule, pace.as<double>(), context().ticket()} {}
 
   /// The arrays must be dense in one layout.
   void add(const Operands& operands) {
     const auto data = [](const Array* array) { return array != nullptr ? array->as<T>() : nullptr; };
     const Slot<T> slot{data(operands.in[1]),
                        data(operands.out[0]),
-                       {data(operands.out[2]), data(operands.out[3])},
+                       {data(operands.out[2]), data(operands.out[3]), data(operands.out[4])},
                        operands.out[1]->as<int64_t>(),
                        operands.out[0]->numel()};
     if (task_.size == kMaxParameters || overlaps(slot)) flush();
@@ -123,9 +123,9 @@ void step_as(const Rule& rule, std::span<const Operands> parameters, Workspace& 
     const Dims order = parameter.order();
     const Strides strides = dense_strides(parameter.shape, order);
     Operands dense = given;
-    std::array<Array, 4> copies;
+    std::array<Array, 2 + kMaxMoments> copies;
     size_t copied = 0;
-    for (const Array** array : {&dense.in[1], &dense.out[0], &dense.out[2], &dense.out[3]}) {
+    for (const Array** array : {&dense.in[1], &dense.out[0], &dense.out[2], &dense.out[3], &dense.out[4]}) {
       if (*array == nullptr || same_layout(parameter.shape, (*array)->strides, strides)) continue;
       batch.flush();
       copies[copied] = dense_copy(**array, parameter.shape, order, workspace);

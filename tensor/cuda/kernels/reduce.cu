@@ -136,21 +136,18 @@ void queue(const ReduceArguments<Fold, T>& task) {
   launch("reduce_in_teams", reduce_in_teams<Fold, T>, task.teams.grid(rounds), task);
 }
 
-/// Where there are too few results to fill a GPU, each is cut into parts, which a second launch merges.
+/// A second launch merges the parts, if there are several.
 template <class Fold, class T>
 void reduce_with(const Fold& fold, const ReducePlan& plan, const T* source, const Array& result, Workspace& workspace) {
   using State = typename Fold::State;
-  constexpr int64_t kEnoughBlocks = 1024;
-  constexpr int64_t kElementsPerThread = 32;
   const int64_t results = plan.kept.count();
   const int64_t elements = plan.reduced.count();
   const bool are_neighbours = results == 1 || plan.reduced.strides(0)[kSource] < plan.kept.strides(0)[kSource];
   const Teams teams = Teams::for_work(results, elements, are_neighbours);
-  const int64_t parts =
-      std::min(elements / (teams.size * kElementsPerThread), kEnoughBlocks / ceil_div(results, teams.count));
+  const int64_t parts = teams.parts_for(results, elements);
 
   ReduceArguments<Fold, T> task{fold, source, Elements::of(&result), Walk<2>(plan.kept), Walk<1>(plan.reduced), teams};
-  if (parts <= 1) {
+  if (parts == 1) {
     queue(task);
     return;
   }

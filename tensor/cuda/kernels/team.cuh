@@ -22,6 +22,14 @@ struct Teams {
     return {count, size, elements_are_neighbours ? 1 : count};
   }
 
+  /// Into how many parts to cut each result, where there are too few of them to fill a GPU.
+  int64_t parts_for(int64_t results, int64_t elements) const {
+    constexpr int64_t kEnoughBlocks = 1024;
+    constexpr int64_t kElementsPerThread = 32;
+    return std::max<int64_t>(std::min(elements / (size * kElementsPerThread), kEnoughBlocks / ceil_div(results, count)),
+                             1);
+  }
+
   /// Enough blocks for `rounds` of results, as far as that is useful.
   Grid grid(int64_t rounds) const { return {std::min(rounds, context().max_blocks()), count * size}; }
 

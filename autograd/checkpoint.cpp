@@ -1,0 +1,121 @@
+#include <algorithm>
+#include <ebb/autograd/checkpoint.hpp>
+#include <ebb/autograd/detail/engine.hpp>
+#include <ebb/autograd/detail/leaf.hpp>
+#include <ebb/tensor/autocast.hpp>
+#include <ebb/tensor/detail/operations.hpp>
+#include <ebb/tensor/grad_mode.hpp>
+#include <set>
+
+namespace ebb::detail {
+namespace {
+
+/// Where the graph of `results` reaches back before `boundary`, in a fixed order.
+std::vector<Node::Input> outside_inputs(const Tensors& results, uint64_t boundary) {
+  std::vector<Node::Input> found;
+  std::set<std::pair<const Node*, size_t>> seen;
+  std::vector<const Node*> pending;
+  const auto visit = [&](const Node::Input& input) {
+    const Node* node = input.edge.node.get();
+    if (node == nullptr || !seen.emplace(node, input.edge.output).second) return;
+    node->sequence() < boundary ? found.push_back(input) : pending.push_back(node);
+  };
+  for (const Tensor& result : results) visit({Snapshot(result, false), edge_of(result)});
+  while (!pending.empty()) {
+    const Node* node = pending.back();
+    pending.pop_back();
+    std::ranges::for_each(node->inputs(), visit);
+  }
+  return found;
+}
+
+/// Goes back to a place in the random stream for a scope.
+class Rewind {
+ public:
+  explicit Rewind(const Tensor& state) : present_(swap_random_state(state)) {}
+  ~Rewind() { swap_random_state(present_); }  // NOLINT(bugprone-exception-escape)
+  Rewind(const Rewind&) = delete;
+  Rewind& operator=(const Rewind&) = delete;
+
+ private:
+  Tensor present_;
+};
+
+class CheckpointNode final : public Node {
+ public:
+  CheckpointNode(std::function<Tensors()> function, Tensor random_state)
+      : function_(std::move(function)), random_state_(std::move(random_state)) {}
+
+  void connect(const Tensors& arguments, std::vector<Input> inputs, const Tensors& outputs) {
+    for (const Tensor& argument : arguments) watched_.emplace_back(argument, true);
+    for (Input& input : inputs) {
+      if (input.edge.node->is_leaf())
+        watched_.emplace_back(static_cast<const Leaf&>(*input.edge.node).variable(), true);
+      add_input(std::move(input));
+    }
+    for (const Tensor& output : outputs) add_output(output, false);
+  }
+
+  std::string name() const override { return "checkpoint"; }
+
+  void differentiate(std::span<const Tensor> upstream, const std::vector<bool>& wanted, Tensors& gradients) override {
+    check(function_ != nullptr, "backward",
+          "an earlier pass freed the checkpoint; pass {.retain_graph = true} to go through a graph twice");
+    for (const Snapshot& tensor : watched_) tensor.restore("checkpoint", {});  // throws if it has changed
+    const uint64_t boundary = next_sequence();
+    const Tensors results = run_again();
+    check(results.size() == upstream.size() &&
+              std::ranges::equal(outside_inputs(results, boundary), inputs(), {}, &Input::edge, &Input::edge),
+          "checkpoint", "the function used other tensors the second time; pass those that change as its arguments");
+
+    Tensors roots;
+    Tensors seeds;
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (!upstream[i].defined() || !results[i].requires_grad()) continue;
+      roots.push_back(results[i]);
+      seeds.push_back(upstream[i]);
+    }
+    std::vector<Edge> targets(wanted.size());
+    for (size_t i = 0; i < wanted.size(); ++i) targets[i] = wanted[i] ? inputs()[i].edge : Edge();
+    gradients = gradients_at(roots, seeds, targets, boundary, {.create_graph = is_grad_enabled()});
+  }
+
+  void release() override {
+    Node::release();
+    function_ = nullptr;
+    watched_.clear();
+  }
+
+ private:
+  Tensors run_again() const {
+    const GradMode recording(true);
+    const Autocast autocast(precision_);
+    const Rewind rewind(random_state_);
+    return function_();
+  }
+
+  std::function<Tensors()> function_;
+  Tensor random_state_;
+  AutocastOptions precision_{get_autocast_dtype(), is_autocast_enabled()};
+  std::vector<Snapshot> watched_;
+};
+
+}  // namespace
+
+/// The first run is recorded too, to learn which parameters it uses. Its graph is dropped on return.
+Tensors checkpoint(std::function<Tensors()> function, const Tensors& arguments) {
+  if (!is_grad_enabled()) return function();
+  Tensor random_state = swap_random_state({});
+  const uint64_t boundary = Node::next_sequence();
+  Tensors results = function();
+  for (const Tensor& result : results) check_defined("checkpoint", result);
+  std::vector<Node::Input> inputs = outside_inputs(results, boundary);
+  if (inputs.empty()) return results;
+
+  for (Tensor& result : results) result = result.detach();
+  std::make_shared<CheckpointNode>(std::move(function), std::move(random_state))
+      ->connect(arguments, std::move(inputs), results);
+  return results;
+}
+
+}  // namespace ebb::detail

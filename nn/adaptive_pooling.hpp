@@ -1,0 +1,50 @@
+#pragma once
+
+// Pooling to a given size, over windows that cover the input evenly and may overlap.
+
+#include <ebb/nn/module.hpp>
+
+namespace ebb::nn {
+
+Tensor adaptive_avg_pool1d(const Tensor& input, int64_t output_size);
+Tensor adaptive_avg_pool2d(const Tensor& input, Size2d output_size);
+Tensor adaptive_max_pool1d(const Tensor& input, int64_t output_size);
+Tensor adaptive_max_pool2d(const Tensor& input, Size2d output_size);
+
+class AdaptiveAvgPool1d : public Module {
+ public:
+  explicit AdaptiveAvgPool1d(int64_t output_size) : size_(output_size) {}
+  Tensor operator()(const Tensor& x) const { return adaptive_avg_pool1d(x, size_); }
+
+ private:
+  int64_t size_;
+};
+
+class AdaptiveAvgPool2d : public Module {
+ public:
+  explicit AdaptiveAvgPool2d(Size2d output_size) : size_(output_size) {}
+  Tensor operator()(const Tensor& x) const { return adaptive_avg_pool2d(x, size_); }
+
+ private:
+  Size2d size_;
+};
+
+class AdaptiveMaxPool1d : public Module {
+ public:
+  explicit AdaptiveMaxPool1d(int64_t output_size) : size_(output_size) {}
+  Tensor operator()(const Tensor& x) const { return adaptive_max_pool1d(x, size_); }
+
+ private:
+  int64_t size_;
+};
+
+class AdaptiveMaxPool2d : public Module {
+ public:
+  explicit AdaptiveMaxPool2d(Size2d output_size) : size_(output_size) {}
+  Tensor operator()(const Tensor& x) const { return adaptive_max_pool2d(x, size_); }
+
+ private:
+  Size2d size_;
+};
+
+}  // namespace ebb::nn

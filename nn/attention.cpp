@@ -1,0 +1,73 @@
+#include <algorithm>
+#include <ebb/autograd/checkpoint.hpp>
+#include <ebb/nn/attention.hpp>
+#include <ebb/nn/detail/attention_weights.hpp>
+#include <ebb/nn/detail/checks.hpp>
+#include <ebb/tensor/detail/autocast.hpp>
+#include <ebb/tensor/detail/layout.hpp>
+#include <ebb/tensor/joining.hpp>
+#include <ebb/tensor/matmul.hpp>
+
+namespace ebb::nn {
+
+using namespace detail;
+
+namespace {
+
+constexpr std::string_view kName = "scaled_dot_product_attention";
+
+/// Longer sequences go in blocks of this many queries, whose weights are computed again for the gradient.
+constexpr int64_t kBlock = 256;
+
+void check_operands(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask) {
+  check(std::min({query.dim(), key.dim(), value.dim()}) >= 2 && query.size(-1) == key.size(-1) &&
+            key.size(-2) == value.size(-2),
+        kName, "expected [..., queries, features], [..., keys, features] and [..., keys, size], got ", query.shape(),
+        ", ", key.shape(), " and ", value.shape());
+  check_floating_point(kName, query.dtype());
+  check_same_lowered_dtype(kName, query, key);
+  check_same_lowered_dtype(kName, query, value);
+  const auto batch_of = [](Shape shape) {
+    shape[-2] = shape[-1] = 1;
+    return shape;
+  };
+  Shape scores = broadcast_shapes(kName, batch_of(query.shape()), batch_of(key.shape()));
+  broadcast_shapes(kName, scores, batch_of(value.shape()));
+  scores[-2] = query.size(-2);
+  scores[-1] = key.size(-2);
+  if (!mask.defined()) return;
+  check(mask.dtype() == DType::boolean || is_floating_point(mask.dtype()), kName,
+        "the mask must be bool or floating-point, got ", mask.dtype());
+  check(broadcasts_to(mask.shape(), scores), kName, "a mask of shape ", mask.shape(), " does not fit scores of shape ",
+        scores);
+}
+
+/// A range of a mask along `dim`, unless it broadcasts there.
+Tensor part_of(const Tensor& mask, int64_t dim, int64_t start, int64_t end) {
+  return mask.defined() && mask.dim() >= -dim && mask.size(dim) != 1 ? mask.slice(dim, start, end) : mask;
+}
+
+}  // namespace
+
+Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
+                                    const AttentionOptions& options) {
+  check_operands(query, key, value, options.attn_mask);
+  check_probability(kName, options.dropout_p);
+  if (query.size(-2) <= kBlock) return matmul(attention_weights(query, key, options), value);
+
+  Tensors blocks;
+  for (int64_t first = 0; first < query.size(-2); first += kBlock) {
+    const auto attend = [first, options](const Tensor& queries, const Tensor& keys, const Tensor& values,
+                                         const Tensor& mask) {
+      const int64_t seen = options.is_causal ? first + kBlock : keys.size(-2);
+      AttentionOptions own = options;
+      own.attn_mask = part_of(part_of(mask, -2, first, first + kBlock), -1, 0, seen);
+      return matmul(attention_weights(queries.slice(-2, first, first + kBlock), keys.slice(-2, 0, seen), own, first),
+                    values.slice(-2, 0, seen));
+    };
+    blocks.push_back(ebb::checkpoint(attend, query, key, value, options.attn_mask));
+  }
+  return cat(blocks, -2);
+}
+
+}  // namespace ebb::nn

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <ebb/nn/module.hpp>
+
+namespace ebb::nn {
+
+struct AvgPool1dOptions {
+  /// 0 stands for the kernel size.
+  int64_t stride = 0;
+  int64_t padding = 0;
+  /// Keeps a last window that hangs over the edge. The overhang never counts.
+  bool ceil_mode = false;
+  bool count_include_pad = true;
+};
+
+/// The mean of each window of input [batch, channels, length], or of one such item.
+Tensor avg_pool1d(const Tensor& input, int64_t kernel_size, const AvgPool1dOptions& options = {});
+
+class AvgPool1d : public Module {
+ public:
+  explicit AvgPool1d(int64_t kernel_size, const AvgPool1dOptions& options = {})
+      : size_(kernel_size), options_(options) {}
+  Tensor operator()(const Tensor& x) const { return avg_pool1d(x, size_, options_); }
+
+ private:
+  int64_t size_;
+  AvgPool1dOptions options_;
+};
+
+struct AvgPool2dOptions {
+  /// 0 stands for the kernel size.
+  Size2d stride = 0;
+  Size2d padding = 0;
+  /// Keeps a last window that hangs over the edge. The overhang never counts.
+  bool ceil_mode = false;
+  bool count_include_pad = true;
+};
+
+/// The mean of each window of input [batch, channels, height, width], or of one such item.
+Tensor avg_pool2d(const Tensor& input, Size2d kernel_size, const AvgPool2dOptions& options = {});
+
+class AvgPool2d : public Module {
+ public:
+  explicit AvgPool2d(Size2d kernel_size, const AvgPool2dOptions& options = {})
+      : size_(kernel_size), options_(options) {}
+  Tensor operator()(const Tensor& x) const { return avg_pool2d(x, size_, options_); }
+
+ private:
+  Size2d size_;
+  AvgPool2dOptions options_;
+};
+
+}  // namespace ebb::nn

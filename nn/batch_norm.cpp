@@ -1,0 +1,102 @@
+#include <ebb/nn/batch_norm.hpp>
+#include <ebb/nn/detail/checks.hpp>
+#include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/detail/fused.hpp>
+#include <ebb/tensor/grad_mode.hpp>
+#include <ebb/tensor/math.hpp>
+
+namespace ebb::nn {
+
+using namespace detail;
+
+namespace {
+
+constexpr std::string_view kName = "batch_norm";
+
+struct Channels {
+  Tensor running_mean, running_var, weight, bias;
+};
+
+void check_operands(const Tensor& input, const Channels& channels, bool training) {
+  check_floating_point(kName, input.dtype());
+  check(input.dim() >= 2, kName, "expected [batch, channels, ...], got shape ", input.shape());
+  const auto& [running_mean, running_var, weight, bias] = channels;
+  for (const auto& [role, vector] :
+       {std::pair("running_mean", running_mean), {"running_var", running_var}, {"weight", weight}, {"bias", bias}}) {
+    check_norm_operand(kName, role, vector, {input.size(1)}, input);
+  }
+  check(running_mean.defined() == running_var.defined() && (training || running_mean.defined()), kName,
+        "needs both running_mean and running_var, or in training neither");
+  check(!training || input.numel() != input.size(1), kName,
+        "training needs more than one value for each channel, got shape ", input.shape());
+}
+
+/// The channels are the last dimension of `x`.
+Tensor with_running_statistics(const Tensor& x, const Channels& channels, double eps) {
+  const auto& [running_mean, running_var, weight, bias] = channels;
+  const DType wide = promote_types(x.dtype(), DType::f32);
+  const Tensor scale = running_var.defined() ? rsqrt(running_var.to(wide) + eps) : ones({}, {wide});
+  const Tensor result =
+      (running_mean.defined() ? x - running_mean.to(wide) : x) * (weight.defined() ? scale * weight : scale);
+  return (bias.defined() ? result + bias : result).to(x.dtype());
+}
+
+Tensor with_batch_statistics(const Tensor& x, const Channels& channels, const Operand& momentum, double eps) {
+  const Tensor rows = x.flatten(0, -2);
+  const auto [values, statistics] = normalize({kName, 0, eps}, rows, channels.weight, channels.bias);
+  if (channels.running_mean.defined()) {
+    const NoGrad no_grad;
+    const auto count = static_cast<double>(rows.size(0));
+    channels.running_mean += (statistics[0] - channels.running_mean) * momentum;
+    channels.running_var += (statistics[1] * (count / (count - 1)) - channels.running_var) * momentum;
+  }
+  return values.reshape(x.shape());
+}
+
+Tensor standardize(const Tensor& input, const Channels& channels, bool training, const Operand& momentum, double eps) {
+  Dims there = row_major_order(input.dim());
+  Dims back = there;
+  there.erase(1);
+  there.push_back(1);
+  back.erase(input.dim() - 1);
+  back.insert(1, input.dim() - 1);
+  const Tensor x = input.permute(there);
+  return (training && x.numel() > 0 ? with_batch_statistics(x, channels, momentum, eps)
+                                    : with_running_statistics(x, channels, eps))
+      .permute(back);
+}
+
+}  // namespace
+
+Tensor batch_norm(const Tensor& input, const Tensor& running_mean, const Tensor& running_var, const Tensor& weight,
+                  const Tensor& bias, const BatchNormFuncOptions& options) {
+  const Channels channels{running_mean, running_var, weight, bias};
+  check_operands(input, channels, options.training);
+  return standardize(input, channels, options.training, options.momentum, options.eps);
+}
+
+BatchNorm::BatchNorm(bool takes_images, int64_t num_features, const BatchNormOptions& options)
+    : weight(add_parameter("weight", options.affine ? ones({num_features}) : Tensor())),
+      bias(add_parameter("bias", options.affine ? zeros({num_features}) : Tensor())),
+      running_mean(add_buffer("running_mean", options.track_running_stats ? zeros({num_features}) : Tensor())),
+      running_var(add_buffer("running_var", options.track_running_stats ? ones({num_features}) : Tensor())),
+      num_batches_tracked(
+          add_buffer("num_batches_tracked", options.track_running_stats ? zeros({}, {DType::i64}) : Tensor())),
+      takes_images_(takes_images),
+      options_(options) {}
+
+Tensor BatchNorm::operator()(const Tensor& x) const {
+  check(takes_images_ ? x.dim() == 4 : x.dim() == 2 || x.dim() == 3, takes_images_ ? "BatchNorm2d" : "BatchNorm1d",
+        "expected ", takes_images_ ? "4" : "2 or 3", " dimensions, got shape ", x.shape());
+  const Channels channels{running_mean, running_var, weight, bias};
+  const bool uses_batch = is_training() || !options_.track_running_stats;
+  check_operands(x, channels, uses_batch);
+  Operand momentum = options_.momentum.value_or(0);
+  if (is_training() && options_.track_running_stats) {
+    num_batches_tracked += 1;
+    if (!options_.momentum) momentum = 1 / num_batches_tracked.to(DType::f64);
+  }
+  return standardize(x, channels, uses_batch, momentum, options_.eps);
+}
+
+}  // namespace ebb::nn

@@ -1,0 +1,108 @@
+// The losses of loss.hpp over classes.
+
+#include <ebb/nn/detail/checks.hpp>
+#include <ebb/nn/detail/reduce_losses.hpp>
+#include <ebb/tensor/detail/autocast.hpp>
+#include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/detail/element.hpp>
+#include <ebb/tensor/detail/operations.hpp>
+#include <ebb/tensor/elementwise.hpp>
+#include <ebb/tensor/softmax.hpp>
+
+namespace ebb::nn {
+
+using namespace detail;
+
+namespace {
+
+/// [n, classes, ...] as a contiguous [samples, classes].
+Tensor rows_of(const Tensor& input) {
+  if (input.dim() == 1) return input.unsqueeze(0).contiguous();
+  if (input.dim() == 2) return input.contiguous();
+  return input.flatten(2).transpose(1, 2).flatten(0, 1).contiguous();
+}
+
+/// An input with a row for each sample.
+struct Samples {
+  Samples(std::string_view name, const Tensor& input, const Tensor& class_weight) : op(name), shape(input.shape()) {
+    check_floating_point(op, input.dtype());
+    check(input.dim() > 0, op, "the logits need a dimension of classes, got shape []");
+    shape.erase(input.dim() == 1 ? 0 : 1);
+    rows = rows_of(raised(input));
+    check_shape_of(op, "weight", class_weight, {rows.size(1)});
+    if (class_weight.defined()) weight = class_weight.to(rows.dtype());
+  }
+
+  Tensor labels_of(const Tensor& input, const Tensor& target) const {
+    check(!is_floating_point(target.dtype()) && target.dtype() != DType::boolean, op,
+          "the labels must be integers, got ", target.dtype());
+    check(target.shape() == shape, op, "logits of shape ", input.shape(), " need labels of shape ", shape, ", got ",
+          target.shape());
+    return target.to(DType::i64).flatten().contiguous();
+  }
+
+  Tensor weighted(const Tensor& per_class) const { return weight.defined() ? per_class * weight : per_class; }
+
+  /// What each sample counts for: whether it is counted, or its class's weight.
+  Tensor shares_of(const Tensor& labels, const Tensor& is_counted) const {
+    return weight.defined() ? where(is_counted, select_slices(op, weight, 0, where(is_counted, labels, 0)), 0)
+                            : is_counted;
+  }
+
+  Tensor reduce(const Tensor& losses, const Tensor& is_counted, const Tensor& shares, Reduction reduction) const {
+    // In f16, the total and the count can overflow where the mean does not. where() keeps a count of 0 out of the
+    // gradient.
+    const auto wide = [](const Tensor& values) { return is_half(values.dtype()) ? values.to(DType::f32) : values; };
+    const Tensor kept = where(is_counted, reduction == Reduction::mean ? wide(losses) : losses, 0);
+    if (reduction != Reduction::mean) return reduce_losses(op, kept.reshape(shape), reduction);
+    return (sum(kept) / sum(wide(shares))).to(losses.dtype());
+  }
+
+  std::string_view op;
+  Shape shape;
+  Tensor rows, weight;
+};
+
+Tensor fused_losses(const Tensor& logits, const Tensor& labels, int64_t ignore_index) {
+  Tensor losses = allocate(labels.shape(), logits.dtype(), logits.device());
+  const Tensor slopes = is_recorded({logits}) ? allocate(logits.shape(), logits.dtype(), logits.device()) : Tensor();
+  dispatch(CrossEntropy{ignore_index}, {logits, labels}, {losses, slopes});
+  return losses;
+}
+
+}  // namespace
+
+Tensor nll_loss(const Tensor& input, const Tensor& target, const NllLossOptions& options) {
+  const Samples samples("nll_loss", input, options.weight);
+  const Tensor labels = samples.labels_of(input, target);
+  const Tensor is_counted = labels != options.ignore_index;
+  const Tensor shares = samples.shares_of(labels, is_counted);
+  const Tensor picked = gather_as({samples.op, 1}, samples.rows, where(is_counted, labels, 0).unsqueeze(1)).squeeze(1);
+  return samples.reduce(-picked * shares, is_counted, shares, options.reduction);
+}
+
+Tensor cross_entropy(const Tensor& input, const Tensor& target, const CrossEntropyOptions& options) {
+  const Samples samples(CrossEntropy::name, input, options.weight);
+  const double smoothing = options.label_smoothing;
+  check(smoothing >= 0 && smoothing <= 1, samples.op, "label_smoothing must be in [0, 1], got ", smoothing);
+  const double even_share = smoothing / static_cast<double>(samples.rows.size(1));
+
+  if (is_floating_point(target.dtype()) && target.shape() == input.shape()) {
+    check(options.ignore_index < 0, samples.op, "ignore_index needs labels, not probabilities");
+    const Tensor wanted = rows_of(raised(target)) * (1 - smoothing) + even_share;
+    return reduce_losses(samples.op,
+                         -sum(samples.weighted(log_softmax(samples.rows, 1) * wanted), 1).reshape(samples.shape),
+                         options.reduction);
+  }
+
+  const Tensor labels = samples.labels_of(input, target);
+  Tensor losses = fused_losses(samples.rows, labels, options.ignore_index);
+  const Tensor is_counted = labels != options.ignore_index;
+  const Tensor shares = samples.shares_of(labels, is_counted);
+  if (samples.weight.defined()) losses = losses * shares;
+  if (smoothing > 0)
+    losses = (1 - smoothing) * losses - even_share * sum(samples.weighted(log_softmax(samples.rows, 1)), 1);
+  return samples.reduce(losses, is_counted, shares, options.reduction);
+}
+
+}  // namespace ebb::nn

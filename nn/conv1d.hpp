@@ -1,0 +1,39 @@
+#pragma once
+
+#include <ebb/nn/module.hpp>
+
+namespace ebb::nn {
+
+struct Conv1dFuncOptions {
+  int64_t stride = 1;
+  int64_t padding = 0;
+  int64_t dilation = 1;
+  int64_t groups = 1;
+};
+
+/// Cross-correlates input [batch, in, length], or one such sequence, with weight [out, in / groups, k].
+Tensor conv1d(const Tensor& input, const Tensor& weight, const Tensor& bias = {},
+              const Conv1dFuncOptions& options = {});
+
+struct Conv1dOptions {
+  int64_t stride = 1;
+  int64_t padding = 0;
+  int64_t dilation = 1;
+  int64_t groups = 1;
+  bool bias = true;
+};
+
+class Conv1d : public Module {
+ public:
+  Conv1d(int64_t in_channels, int64_t out_channels, int64_t kernel_size, const Conv1dOptions& options = {});
+
+  Tensor operator()(const Tensor& x) const { return conv1d(x, weight, bias, options_); }
+
+  const Tensor& weight;
+  const Tensor& bias;
+
+ private:
+  Conv1dFuncOptions options_;
+};
+
+}  // namespace ebb::nn

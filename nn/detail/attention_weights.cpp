@@ -1,0 +1,43 @@
+#include <cmath>
+#include <ebb/nn/detail/attention_weights.hpp>
+#include <ebb/nn/dropout.hpp>
+#include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/logic.hpp>
+#include <ebb/tensor/matmul.hpp>
+#include <ebb/tensor/softmax.hpp>
+#include <limits>
+
+namespace ebb::detail {
+namespace {
+
+constexpr double kHidden = -std::numeric_limits<double>::infinity();
+
+}  // namespace
+
+Tensor additive_mask(const Tensor& mask, bool allowed, DType dtype) {
+  if (mask.dtype() != DType::boolean) return mask.to(dtype);
+  return where(mask == allowed, zeros({}, {dtype, mask.device()}), kHidden);
+}
+
+Tensor attention_weights(const Tensor& query, const Tensor& key, const nn::AttentionOptions& options,
+                         int64_t first_query) {
+  const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(query.size(-1))));
+  const Tensor scores = matmul(query * scale, key.transpose(-2, -1));
+  Tensor mask = options.attn_mask.defined() ? additive_mask(options.attn_mask, true, scores.dtype()) : Tensor();
+  if (options.is_causal) {
+    const TensorOptions where_scores_are{.device = scores.device()};
+    const Tensor is_seen = arange(key.size(-2), where_scores_are) <=
+                           arange(first_query, first_query + query.size(-2), where_scores_are).unsqueeze(1);
+    mask = mask.defined() ? where(is_seen, mask, kHidden) : additive_mask(is_seen, true, scores.dtype());
+  }
+  Tensor weights;
+  if (options.attn_mask.defined()) {
+    const Tensor is_blind = all(mask == kHidden, -1, {.keepdim = true});
+    weights = where(is_blind, 0, softmax(scores + where(is_blind, 0, mask), -1));
+  } else {
+    weights = softmax(mask.defined() ? scores + mask : scores, -1);
+  }
+  return nn::dropout(weights, {options.dropout_p});
+}
+
+}  // namespace ebb::detail

@@ -1,0 +1,18 @@
+#pragma once
+
+// What the convolutions share.
+
+#include <ebb/tensor/detail/primitives.hpp>
+#include <ebb/tensor/tensor.hpp>
+
+namespace ebb::detail {
+
+/// A checked forward pass over images, or one image. The weight has four dimensions.
+Tensor cross_correlate(std::string_view op, const Tensor& input, const Tensor& weight, const Tensor& bias,
+                       const Window& window, int64_t groups);
+
+/// A layer's first weight, [out, in / groups, height, width].
+Tensor initial_filter(std::string_view op, int64_t in_channels, int64_t out_channels, const Window& window,
+                      int64_t groups);
+
+}  // namespace ebb::detail

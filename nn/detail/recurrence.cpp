@@ -1,0 +1,45 @@
+#include <ebb/nn/detail/checks.hpp>
+#include <ebb/nn/detail/init.hpp>
+#include <ebb/nn/detail/recurrence.hpp>
+#include <ebb/nn/linear.hpp>
+#include <ebb/tensor/detail/autocast.hpp>
+#include <ebb/tensor/detail/fused.hpp>
+#include <ebb/tensor/joining.hpp>
+
+namespace ebb::detail {
+
+std::string_view layer_name(Cell cell) {
+  if (cell == Cell::lstm) return "LSTM";
+  return cell == Cell::gru ? "GRU" : "RNN";
+}
+
+Tensor initial_recurrent(Cell cell, int64_t hidden_size, std::optional<int64_t> columns) {
+  check(hidden_size > 0 && columns.value_or(1) > 0, layer_name(cell), "the input and hidden sizes must be positive");
+  check_shape(layer_name(cell), {gates_of(cell), hidden_size});
+  Shape shape{gates_of(cell) * hidden_size};
+  if (columns) shape.push_back(*columns);
+  return default_init(shape, hidden_size);
+}
+
+Tensor joined_state(Cell cell, const Tensors& parts, const Shape& shape, const Tensor& weight) {
+  Tensors filled;
+  for (const Tensor& part : parts) {
+    check_shape_of(layer_name(cell), "initial state", part, shape);
+    if (part.defined()) check_same_lowered_dtype(layer_name(cell), part, weight);
+    filled.push_back(part.defined() ? part : zeros(shape, {weight.dtype(), weight.device()}));
+  }
+  return filled.size() == 1 ? filled[0] : cat(filled, -1);
+}
+
+Tensor run_recurrence(const Recurrent& recurrent, const Tensor& inputs, const RecurrentWeights& weights,
+                      const Tensor& initial, const Tensor& lengths) {
+  const std::string_view op = layer_name(recurrent.cell);
+  check(inputs.size(2) == weights.weight_ih.size(1), op, "expected inputs of ", weights.weight_ih.size(1),
+        " features, got ", inputs.size(2));
+  check_same_lowered_dtype(op, inputs, weights.weight_ih);
+  const Tensor projected = nn::linear(inputs, weights.weight_ih, weights.bias_ih);
+  if (inputs.size(1) == 0) return projected.slice(2, 0, initial.size(1)) + initial;
+  return recur(recurrent, {raised(projected), weights.weight_hh, weights.bias_hh, initial, lengths});
+}
+
+}  // namespace ebb::detail

@@ -1,0 +1,31 @@
+#pragma once
+
+// What the recurrent layers and their cells share.
+
+#include <ebb/nn/recurrent_cells.hpp>
+#include <ebb/tensor/detail/primitives.hpp>
+
+namespace ebb::detail {
+
+inline Cell cell_for(nn::Nonlinearity nonlinearity) {
+  return nonlinearity == nn::Nonlinearity::tanh ? Cell::tanh : Cell::relu;
+}
+
+/// "RNN", "GRU" or "LSTM".
+std::string_view layer_name(Cell cell);
+
+/// A first weight of [gates × hidden, columns], or with no columns a bias.
+Tensor initial_recurrent(Cell cell, int64_t hidden_size, std::optional<int64_t> columns);
+
+/// h and c, each of `shape` or undefined for zeros, side by side along the last dimension.
+Tensor joined_state(Cell cell, const Tensors& parts, const Shape& shape, const Tensor& weight);
+
+struct RecurrentWeights {
+  Tensor weight_ih, weight_hh, bias_ih, bias_hh;
+};
+
+/// Each step's state in one layer and direction, for `inputs` [steps, batch, features].
+Tensor run_recurrence(const Recurrent& recurrent, const Tensor& inputs, const RecurrentWeights& weights,
+                      const Tensor& initial, const Tensor& lengths);
+
+}  // namespace ebb::detail

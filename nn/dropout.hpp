@@ -1,0 +1,24 @@
+#pragma once
+
+#include <ebb/nn/module.hpp>
+
+namespace ebb::nn {
+
+struct DropoutFuncOptions {
+  double p = 0.5;
+  bool training = true;
+};
+
+/// In training, zeroes each element with probability p and scales the others by 1 / (1 - p).
+Tensor dropout(const Tensor& input, const DropoutFuncOptions& options = {});
+
+class Dropout : public Module {
+ public:
+  explicit Dropout(double p = 0.5);
+  Tensor operator()(const Tensor& x) const { return dropout(x, {p_, is_training()}); }
+
+ private:
+  double p_;
+};
+
+}  // namespace ebb::nn

@@ -1,0 +1,56 @@
+#include <ebb/nn/embedding.hpp>
+#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/detail/operations.hpp>
+#include <ebb/tensor/indexing.hpp>
+#include <ebb/tensor/random.hpp>
+#include <ebb/tensor/reduction.hpp>
+
+namespace ebb::nn {
+
+using namespace detail;
+
+namespace {
+
+int64_t padding_row(std::string_view op, int64_t index, int64_t rows) {
+  check(index >= -rows && index < rows, op, "padding_idx ", index, " is out of range for ", rows, " embeddings");
+  return index < 0 ? index + rows : index;
+}
+
+Tensor initial_weight(int64_t count, int64_t size, const EmbeddingOptions& options) {
+  check_shape("Embedding", {count, size});
+  Tensor weight = randn({count, size});
+  if (options.padding_idx) weight[padding_row("Embedding", *options.padding_idx, count)] = 0;
+  return weight;
+}
+
+}  // namespace
+
+Tensor embedding(const Tensor& input, const Tensor& weight, const EmbeddingOptions& options) {
+  check(weight.dim() == 2, "embedding", "expected a weight of [count, size], got shape ", weight.shape());
+  const Tensor indices = input.flatten();
+  Tensor rows = select_slices("embedding", weight, 0, indices);
+  if (options.padding_idx) {
+    rows = where(indices.unsqueeze(1) == padding_row("embedding", *options.padding_idx, weight.size(0)), rows.detach(),
+                 rows);
+  }
+  Shape shape = input.shape();
+  shape.push_back(weight.size(1));
+  return rows.reshape(shape);
+}
+
+Tensor one_hot(const Tensor& input, int64_t num_classes) {
+  check(input.dtype() == DType::i32 || input.dtype() == DType::i64, "one_hot", "expected i32 or i64, got ",
+        input.dtype());
+  if (num_classes == -1 && input.numel() > 0) num_classes = max(input).item<int64_t>() + 1;
+  check(num_classes > 0, "one_hot", "needs a positive number of classes, got ", num_classes);
+  Shape shape = input.shape();
+  shape.push_back(num_classes);
+  const Tensor index = input.unsqueeze(-1);
+  return scatter_into_zeros({"one_hot", input.dim()}, ones_like(index, {DType::i64}), index, shape,
+                            row_major_order(shape.size()));
+}
+
+Embedding::Embedding(int64_t num_embeddings, int64_t embedding_dim, const EmbeddingOptions& options)
+    : weight(add_parameter("weight", initial_weight(num_embeddings, embedding_dim, options))), options_(options) {}
+
+}  // namespace ebb::nn

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <ebb/nn/module.hpp>
+
+namespace ebb::nn {
+
+struct EmbeddingOptions {
+  /// This row gets no gradient. In the layer it starts as zeros.
+  std::optional<int64_t> padding_idx{};
+};
+
+/// The rows of `weight` [count, size] for i32 or i64 indices of any shape, along a new last dimension.
+Tensor embedding(const Tensor& input, const Tensor& weight, const EmbeddingOptions& options = {});
+
+/// i64 indicators along a new last dimension. By default the classes go up to the largest value, which is read.
+Tensor one_hot(const Tensor& input, int64_t num_classes = -1);
+
+class Embedding : public Module {
+ public:
+  Embedding(int64_t num_embeddings, int64_t embedding_dim, const EmbeddingOptions& options = {});
+
+  Tensor operator()(const Tensor& indices) const { return embedding(indices, weight, options_); }
+
+  const Tensor& weight;
+
+ private:
+  EmbeddingOptions options_;
+};
+
+}  // namespace ebb::nn

@@ -1,0 +1,115 @@
+#include <algorithm>
+#include <cmath>
+#include <ebb/nn/init.hpp>
+#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/elementwise.hpp>
+#include <ebb/tensor/grad_mode.hpp>
+#include <ebb/tensor/matmul.hpp>
+#include <ebb/tensor/random.hpp>
+#include <ebb/tensor/statistics.hpp>
+#include <numbers>
+
+namespace ebb::nn::init {
+
+using namespace detail;
+
+namespace {
+
+struct Fans {
+  Fans(std::string_view op, const Tensor& weight) {
+    check(weight.dim() >= 2, op, "expected a weight of two dimensions or more, got shape ", weight.shape());
+    double field = 1;
+    for (int64_t dim = 2; dim < weight.dim(); ++dim) field *= static_cast<double>(weight.size(dim));
+    in = std::max(field * static_cast<double>(weight.size(1)), 1.0);
+    out = std::max(field * static_cast<double>(weight.size(0)), 1.0);
+  }
+
+  double in, out;
+};
+
+Tensor write(const Tensor& tensor, const Tensor& values) {
+  const NoGrad no_grad;
+  return tensor.copy_(values);
+}
+
+TensorOptions drawn_for(std::string_view op, const Tensor& tensor) {
+  check_floating_point(op, tensor.dtype());
+  return {promote_types(tensor.dtype(), DType::f32)};
+}
+
+Tensor uniform_with(const Tensor& tensor, double deviation) {
+  return uniform_(tensor, -std::numbers::sqrt3 * deviation, std::numbers::sqrt3 * deviation);
+}
+
+double kaiming(const Tensor& weight, const KaimingOptions& options) {
+  const Fans fans("kaiming", weight);
+  return calculate_gain(options.nonlinearity, options.a) /
+         std::sqrt(options.mode == FanMode::fan_in ? fans.in : fans.out);
+}
+
+double xavier(const Tensor& weight, const GainOptions& options) {
+  const Fans fans("xavier", weight);
+  return options.gain * std::sqrt(2 / (fans.in + fans.out));
+}
+
+double lecun(const Tensor& weight) { return 1 / std::sqrt(Fans("lecun", weight).in); }
+
+}  // namespace
+
+double calculate_gain(Nonlinearity nonlinearity, double param) {
+  switch (nonlinearity) {
+    case Nonlinearity::tanh: return 5.0 / 3;
+    case Nonlinearity::relu: return std::numbers::sqrt2;
+    case Nonlinearity::leaky_relu: return std::sqrt(2 / (1 + param * param));
+    case Nonlinearity::selu: return 0.75;
+    default: return 1;
+  }
+}
+
+Tensor constant_(const Tensor& tensor, Scalar value) {
+  const NoGrad no_grad;
+  return tensor.fill_(value);
+}
+
+Tensor uniform_(const Tensor& tensor, double a, double b) {
+  check(a <= b, "uniform_", "the range [", a, ", ", b, ") is empty");
+  return write(tensor, rand_like(tensor, drawn_for("uniform_", tensor)) * (b - a) + a);
+}
+
+Tensor normal_(const Tensor& tensor, double mean, double std) {
+  check(std >= 0, "normal_", "std must not be negative, got ", std);
+  return write(tensor, randn_like(tensor, drawn_for("normal_", tensor)) * std + mean);
+}
+
+Tensor kaiming_uniform_(const Tensor& tensor, const KaimingOptions& options) {
+  return uniform_with(tensor, kaiming(tensor, options));
+}
+Tensor kaiming_normal_(const Tensor& tensor, const KaimingOptions& options) {
+  return normal_(tensor, 0, kaiming(tensor, options));
+}
+Tensor xavier_uniform_(const Tensor& tensor, const GainOptions& options) {
+  return uniform_with(tensor, xavier(tensor, options));
+}
+Tensor xavier_normal_(const Tensor& tensor, const GainOptions& options) {
+  return normal_(tensor, 0, xavier(tensor, options));
+}
+Tensor lecun_uniform_(const Tensor& tensor) { return uniform_with(tensor, lecun(tensor)); }
+Tensor lecun_normal_(const Tensor& tensor) { return normal_(tensor, 0, lecun(tensor)); }
+
+Tensor orthogonal_(const Tensor& tensor, const GainOptions& options) {
+  check_floating_point("orthogonal_", tensor.dtype());
+  check(tensor.dim() >= 2, "orthogonal_", "expected a weight of two dimensions or more, got shape ", tensor.shape());
+  if (tensor.numel() == 0) return tensor;
+  const int64_t rows = tensor.size(0);
+  const int64_t columns = tensor.numel() / rows;
+  const Tensor basis = randn({std::min(rows, columns), std::max(rows, columns)}, {DType::f64});
+  // Gram-Schmidt, whose second pass restores the digits that the first loses.
+  for (int64_t i = 0; i < basis.size(0); ++i) {
+    const Tensor earlier = basis.slice(0, 0, i);
+    for (int pass = 0; pass < 2; ++pass) basis[i] -= matmul(matmul(earlier, basis[i]), earlier);
+    basis[i] /= norm(basis[i]);
+  }
+  return write(tensor, (rows <= columns ? basis : basis.transpose(0, 1)).reshape(tensor.shape()) * options.gain);
+}
+
+}  // namespace ebb::nn::init

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <ebb/nn/module.hpp>
+
+namespace ebb::nn {
+
+/// Layers of one type, named "0", "1" and so on, for a model to call as it likes.
+template <std::derived_from<Module> Layer>
+class ModuleList : public Module {
+ public:
+  ModuleList() = default;
+  /// Calls `make()` for each layer.
+  ModuleList(size_t count, const std::function<Layer()>& make) {
+    while (size() < count) append(make());
+  }
+
+  Layer& append(Layer layer) { return layers_.emplace_back(add(std::to_string(size()), std::move(layer))); }
+
+  size_t size() const { return layers_.size(); }
+  Layer& operator[](size_t index) const {
+    if (index >= size()) throw Error("ModuleList: there is no layer at index " + std::to_string(index));
+    return layers_[index];
+  }
+  /// For `for (Layer& layer : list)`.
+  auto begin() const { return layers_.begin(); }
+  auto end() const { return layers_.end(); }
+
+ private:
+  std::vector<std::reference_wrapper<Layer>> layers_;
+};
+
+}  // namespace ebb::nn

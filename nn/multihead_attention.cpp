@@ -1,0 +1,112 @@
+#include <ebb/nn/detail/attention_weights.hpp>
+#include <ebb/nn/detail/checks.hpp>
+#include <ebb/nn/init.hpp>
+#include <ebb/nn/multihead_attention.hpp>
+#include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/detail/tensor_impl.hpp>
+#include <ebb/tensor/elementwise.hpp>
+#include <ebb/tensor/matmul.hpp>
+#include <ebb/tensor/rearranging.hpp>
+#include <ebb/tensor/reduction.hpp>
+
+namespace ebb::nn {
+
+using namespace detail;
+
+namespace {
+
+constexpr std::string_view kName = "MultiheadAttention";
+
+bool is_packed(int64_t embed_dim, const MultiheadAttentionOptions& options) {
+  return options.kdim.value_or(embed_dim) == embed_dim && options.vdim.value_or(embed_dim) == embed_dim;
+}
+
+Tensor projection(bool is_wanted, int64_t rows, int64_t columns) {
+  check(rows > 0 && columns > 0, kName, "the numbers of features must be positive");
+  return is_wanted ? init::xavier_uniform_(empty({rows, columns})) : Tensor();
+}
+
+/// Both masks as one to add to scores [batch, heads, queries, keys].
+Tensor combined_mask(const MultiheadAttentionCall& call, const Shape& scores, bool is_batched, DType dtype) {
+  const auto additive = [&](const Tensor& mask) {
+    check(mask.dtype() == DType::boolean || is_floating_point(mask.dtype()), kName,
+          "a mask must be bool or floating-point, got ", mask.dtype());
+    return additive_mask(mask, false, dtype);
+  };
+  Tensor combined;
+  if (const Tensor& mask = call.attn_mask; mask.defined()) {
+    const bool is_shared = mask.dim() <= 2;
+    check_shape_of(kName, "attn_mask", mask,
+                   is_shared ? Shape{scores[2], scores[3]} : Shape{scores[0] * scores[1], scores[2], scores[3]});
+    combined = is_shared ? additive(mask) : additive(mask).reshape(scores);
+  }
+  if (const Tensor& mask = call.key_padding_mask; mask.defined()) {
+    check_shape_of(kName, "key_padding_mask", mask, is_batched ? Shape{scores[0], scores[3]} : Shape{scores[3]});
+    const Tensor padding = additive(mask).reshape({scores[0], 1, 1, scores[3]});
+    combined = combined.defined() ? combined + padding : padding;
+  }
+  return combined;
+}
+
+}  // namespace
+
+MultiheadAttention::MultiheadAttention(int64_t embed_dim, int64_t num_heads, const MultiheadAttentionOptions& options)
+    : in_proj_weight(
+          add_parameter("in_proj_weight", projection(is_packed(embed_dim, options), 3 * embed_dim, embed_dim))),
+      q_proj_weight(add_parameter("q_proj_weight", projection(!in_proj_weight.defined(), embed_dim, embed_dim))),
+      k_proj_weight(add_parameter("k_proj_weight",
+                                  projection(!in_proj_weight.defined(), embed_dim, options.kdim.value_or(embed_dim)))),
+      v_proj_weight(add_parameter("v_proj_weight",
+                                  projection(!in_proj_weight.defined(), embed_dim, options.vdim.value_or(embed_dim)))),
+      in_proj_bias(add_parameter("in_proj_bias", options.bias ? zeros({3 * embed_dim}) : Tensor())),
+      out_proj(add("out_proj", Linear(embed_dim, embed_dim, {options.bias}))),
+      heads_(num_heads),
+      options_(options) {
+  check(num_heads > 0 && embed_dim % num_heads == 0, kName, "cannot split ", embed_dim, " features into ", num_heads,
+        " heads");
+  check_probability(kName, options.dropout);
+  if (options.bias) init::constant_(out_proj.bias, 0);
+}
+
+Tensors MultiheadAttention::heads_of(const Tensors& sources) const {
+  Tensors parts;
+  if (in_proj_weight.defined() && same_tensor(sources[0], sources[1]) && same_tensor(sources[0], sources[2])) {
+    parts = chunk(linear(sources[0], in_proj_weight, in_proj_bias), 3, -1);
+  } else {
+    const Tensors weights =
+        in_proj_weight.defined() ? chunk(in_proj_weight, 3) : Tensors{q_proj_weight, k_proj_weight, v_proj_weight};
+    const Tensors biases = in_proj_bias.defined() ? chunk(in_proj_bias, 3) : Tensors(3);
+    for (size_t i = 0; i < 3; ++i) parts.push_back(linear(sources[i], weights[i], biases[i]));
+  }
+  for (Tensor& part : parts) {
+    part = part.dim() == 2 ? part.unsqueeze(0) : part.transpose(0, options_.batch_first ? 0 : 1);
+    part = part.unflatten(2, {heads_, part.size(2) / heads_}).transpose(1, 2);
+  }
+  return parts;
+}
+
+AttentionOutput MultiheadAttention::operator()(const Tensor& query, const Tensor& key, const Tensor& value,
+                                               const MultiheadAttentionCall& call) const {
+  const auto check_sources = [&](bool holds) {
+    check(holds, kName, "the query, key and value do not belong together: ", query.shape(), ", ", key.shape(), " and ",
+          value.shape());
+  };
+  check_sources((query.dim() == 2 || query.dim() == 3) && key.dim() == query.dim() && value.dim() == query.dim());
+  const bool is_batched = query.dim() == 3;
+  const Tensors heads = heads_of({query, key, value});
+  check_sources(heads[0].size(0) == heads[1].size(0) && heads[1].shape() == heads[2].shape());
+
+  const Shape scores{heads[0].size(0), heads_, heads[0].size(2), heads[1].size(2)};
+  const AttentionOptions options{combined_mask(call, scores, is_batched, heads[0].dtype()),
+                                 is_training() ? options_.dropout : 0, call.is_causal};
+  Tensor weights = call.need_weights ? attention_weights(heads[0], heads[1], options) : Tensor();
+  const Tensor attended = call.need_weights ? matmul(weights, heads[2])
+                                            : scaled_dot_product_attention(heads[0], heads[1], heads[2], options);
+
+  const Tensor merged = attended.transpose(1, 2).transpose(0, options_.batch_first || !is_batched ? 0 : 1).flatten(2);
+  if (call.need_weights && call.average_attn_weights) weights = mean(weights, 1);
+  if (call.need_weights && !is_batched) weights = weights.squeeze(0);
+  return {out_proj(is_batched ? merged : merged.squeeze(0)), weights};
+}
+
+}  // namespace ebb::nn

@@ -1,0 +1,84 @@
+#pragma once
+
+// Normalizations within each sample. A mean that is large beside the spread costs them no accuracy.
+
+#include <ebb/nn/module.hpp>
+
+namespace ebb::nn {
+
+struct NormFuncOptions {
+  double eps = 1e-5;
+};
+
+/// Standardizes over the last dimensions, which have `normalized_shape`, as the optional weight and bias do.
+Tensor layer_norm(const Tensor& input, const Dims& normalized_shape, const Tensor& weight = {}, const Tensor& bias = {},
+                  const NormFuncOptions& options = {});
+
+/// Standardizes each group of channels of input [batch, channels, ...]. The weight and bias are [channels].
+Tensor group_norm(const Tensor& input, int64_t num_groups, const Tensor& weight = {}, const Tensor& bias = {},
+                  const NormFuncOptions& options = {});
+
+struct RMSNormFuncOptions {
+  /// Defaults to the precision of the dtype that it computes in.
+  std::optional<double> eps{};
+};
+
+/// Divides by the root mean square over the last dimensions.
+Tensor rms_norm(const Tensor& input, const Dims& normalized_shape, const Tensor& weight = {},
+                const RMSNormFuncOptions& options = {});
+
+struct LayerNormOptions {
+  double eps = 1e-5;
+  bool elementwise_affine = true;
+  bool bias = true;
+};
+
+class LayerNorm : public Module {
+ public:
+  explicit LayerNorm(const Dims& normalized_shape, const LayerNormOptions& options = {});
+  Tensor operator()(const Tensor& x) const { return layer_norm(x, shape_, weight, bias, {eps_}); }
+
+  const Tensor& weight;
+  const Tensor& bias;
+
+ private:
+  Dims shape_;
+  double eps_;
+};
+
+struct GroupNormOptions {
+  double eps = 1e-5;
+  bool affine = true;
+};
+
+class GroupNorm : public Module {
+ public:
+  GroupNorm(int64_t num_groups, int64_t num_channels, const GroupNormOptions& options = {});
+  Tensor operator()(const Tensor& x) const { return group_norm(x, groups_, weight, bias, {eps_}); }
+
+  const Tensor& weight;
+  const Tensor& bias;
+
+ private:
+  int64_t groups_;
+  double eps_;
+};
+
+struct RMSNormOptions {
+  std::optional<double> eps{};
+  bool elementwise_affine = true;
+};
+
+class RMSNorm : public Module {
+ public:
+  explicit RMSNorm(const Dims& normalized_shape, const RMSNormOptions& options = {});
+  Tensor operator()(const Tensor& x) const { return rms_norm(x, shape_, weight, {eps_}); }
+
+  const Tensor& weight;
+
+ private:
+  Dims shape_;
+  std::optional<double> eps_;
+};
+
+}  // namespace ebb::nn

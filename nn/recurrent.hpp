@@ -1,0 +1,71 @@
+#pragma once
+
+#include <array>
+#include <ebb/nn/recurrent_cells.hpp>
+
+namespace ebb::nn {
+
+struct RecurrentOptions {
+  int64_t num_layers = 1;
+  bool bias = true;
+  bool batch_first = false;
+  /// Between the layers, in training.
+  double dropout = 0;
+  bool bidirectional = false;
+};
+
+struct RNNOptions {
+  int64_t num_layers = 1;
+  Nonlinearity nonlinearity = Nonlinearity::tanh;
+  bool bias = true;
+  bool batch_first = false;
+  double dropout = 0;
+  bool bidirectional = false;
+};
+
+struct RNNOutput {
+  Tensor output, h_n;
+};
+
+struct LSTMOutput {
+  Tensor output;
+  LSTMState state;
+};
+
+/// The base of the recurrent layers. Their parameters have PyTorch's names, such as weight_ih_l0 and
+/// bias_hh_l1_reverse.
+class RecurrentLayers : public Module {
+ protected:
+  RecurrentLayers(detail::Cell cell, int64_t input_size, int64_t hidden_size, const RecurrentOptions& options);
+  /// The output, then the last h, and for an LSTM c.
+  Tensors run(const Tensor& input, const Tensors& state, const Tensor& lengths) const;
+
+ private:
+  detail::Cell cell_;
+  RecurrentOptions options_;
+  std::vector<std::array<const Tensor*, 4>> weights_;  // of each layer's directions
+};
+
+// Each takes input [steps, batch, input_size], with batch_first [batch, steps, input_size], or [steps, input_size].
+// A state is [layers × directions, batch, hidden_size], without the batch for such an input, and defaults to zeros.
+// The output has the last layer's h at every step, with the directions side by side.
+//
+// `lengths` [batch] are integers that end each sequence early, as packing does in PyTorch. Past its end the input is
+// ignored and the output is zero. The last state is that of its last step, where the reverse direction starts.
+
+struct RNN : RecurrentLayers {
+  RNN(int64_t input_size, int64_t hidden_size, const RNNOptions& options = {});
+  RNNOutput operator()(const Tensor& input, const Tensor& h_0 = {}, const Tensor& lengths = {}) const;
+};
+
+struct GRU : RecurrentLayers {
+  GRU(int64_t input_size, int64_t hidden_size, const RecurrentOptions& options = {});
+  RNNOutput operator()(const Tensor& input, const Tensor& h_0 = {}, const Tensor& lengths = {}) const;
+};
+
+struct LSTM : RecurrentLayers {
+  LSTM(int64_t input_size, int64_t hidden_size, const RecurrentOptions& options = {});
+  LSTMOutput operator()(const Tensor& input, const LSTMState& state = {}, const Tensor& lengths = {}) const;
+};
+
+}  // namespace ebb::nn

@@ -1,0 +1,62 @@
+#pragma once
+
+// One time step of the recurrent layers.
+
+#include <ebb/nn/module.hpp>
+
+namespace ebb::detail {
+enum class Cell : uint8_t;
+}
+
+namespace ebb::nn {
+
+enum class Nonlinearity : uint8_t { tanh, relu };
+
+struct LSTMState {
+  Tensor h, c;
+};
+
+struct CellOptions {
+  bool bias = true;
+};
+
+struct RNNCellOptions {
+  bool bias = true;
+  Nonlinearity nonlinearity = Nonlinearity::tanh;
+};
+
+/// The base of the cells. The rows of their weights go r, z, n for a GRU, and i, f, g, o for an LSTM.
+class RecurrentCell : public Module {
+ public:
+  const Tensor& weight_ih;
+  const Tensor& weight_hh;
+  const Tensor& bias_ih;
+  const Tensor& bias_hh;
+
+ protected:
+  RecurrentCell(detail::Cell cell, int64_t input_size, int64_t hidden_size, bool bias);
+  /// From and to h, and for an LSTM c.
+  Tensors advance(const Tensor& input, const Tensors& state) const;
+
+ private:
+  detail::Cell cell_;
+};
+
+// Each takes input [batch, input_size] or [input_size], and a state of the same rank that defaults to zeros.
+
+struct RNNCell : RecurrentCell {
+  RNNCell(int64_t input_size, int64_t hidden_size, const RNNCellOptions& options = {});
+  Tensor operator()(const Tensor& input, const Tensor& h = {}) const { return advance(input, {h})[0]; }
+};
+
+struct GRUCell : RecurrentCell {
+  GRUCell(int64_t input_size, int64_t hidden_size, const CellOptions& options = {});
+  Tensor operator()(const Tensor& input, const Tensor& h = {}) const { return advance(input, {h})[0]; }
+};
+
+struct LSTMCell : RecurrentCell {
+  LSTMCell(int64_t input_size, int64_t hidden_size, const CellOptions& options = {});
+  LSTMState operator()(const Tensor& input, const LSTMState& state = {}) const;
+};
+
+}  // namespace ebb::nn

@@ -1,0 +1,74 @@
+#include <cxxabi.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <ebb/nn/summary.hpp>
+#include <ebb/tensor/detail/tensor_impl.hpp>
+#include <ostream>
+#include <typeinfo>
+#include <unordered_set>
+
+namespace ebb::nn {
+
+using namespace detail;
+
+namespace {
+
+using Row = std::array<std::string, 4>;
+
+/// Without namespaces and template arguments.
+std::string type_of(const Module& module) {
+  const char* mangled = typeid(module).name();
+  const std::unique_ptr<char, void (*)(void*)> readable(abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr),
+                                                        std::free);
+  std::string name = readable ? readable.get() : mangled;
+  name = name.substr(0, name.find('<'));
+  return name.substr(name.rfind(':') + 1);
+}
+
+std::string with_commas(int64_t count) {
+  std::string digits = std::to_string(count);
+  for (auto at = std::ssize(digits) - 3; at > 0; at -= 3) digits.insert(static_cast<size_t>(at), ",");
+  return digits;
+}
+
+std::string laid_out(const std::vector<Row>& rows) {
+  std::array<size_t, 3> widths{};
+  for (const Row& row : rows) {
+    for (size_t i = 0; i < widths.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  std::string text;
+  for (const Row& row : rows) {
+    const auto padding = [&](size_t i) { return std::string(widths[i] - row[i].size(), ' '); };
+    text += join({row[0], padding(0), "  ", row[1], padding(1), "  ", padding(2), row[2], row[3].empty() ? "" : "  ",
+                  row[3], "\n"});
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string to_string(const Module& module) {
+  std::vector<Row> rows{{"layer", "type", "parameters", "own shapes"}};
+  std::unordered_set<const TensorImpl*> seen;
+  for (const auto& [path, layer] : module.named_modules()) {
+    int64_t count = 0;
+    std::string shapes;
+    for (const auto& [name, parameter] : layer->named_parameters()) {
+      count += parameter.numel();
+      if (name.find('.') != std::string::npos) continue;
+      shapes += join({shapes.empty() ? "" : ", ", name, " ", parameter.shape(),
+                      parameter.requires_grad() ? "" : " frozen", seen.insert(&impl(parameter)).second ? "" : " tied"});
+    }
+    rows.push_back({path.empty() ? "(model)" : path, type_of(*layer), with_commas(count), shapes});
+  }
+  int64_t trainable = 0;
+  int64_t frozen = 0;
+  for (const Tensor& parameter : module.parameters())
+    (parameter.requires_grad() ? trainable : frozen) += parameter.numel();
+  return join({laid_out(rows), with_commas(trainable), " trainable and ", with_commas(frozen), " frozen parameters"});
+}
+
+std::ostream& operator<<(std::ostream& stream, const Module& module) { return stream << to_string(module); }
+
+}  // namespace ebb::nn

@@ -1,0 +1,74 @@
+#include <cmath>
+#include <ebb/nn/upsampling.hpp>
+#include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/indexing.hpp>
+#include <ebb/tensor/math.hpp>
+
+namespace ebb::nn {
+
+using namespace detail;
+
+namespace {
+
+constexpr std::string_view kName = "interpolate";
+
+/// `step` is the distance between two outputs, in input pixels.
+Tensor nearest(const Tensor& input, int64_t dim, int64_t outputs, double step) {
+  const int64_t extent = input.size(dim);
+  // As in PyTorch, these two cases ignore the scale factor, and the others round as f32 does.
+  if (outputs == extent || outputs == 2 * extent) step = static_cast<double>(extent) / static_cast<double>(outputs);
+  const Tensor positions = (arange(outputs, {DType::f32}) * step).to(DType::i64);
+  return index_select(input, dim, minimum(positions, extent - 1).to(input.device()));
+}
+
+Tensor linear(const Tensor& input, int64_t dim, int64_t outputs, double step, bool aligns_corners) {
+  const int64_t last = input.size(dim) - 1;
+  if (outputs == input.size(dim)) return input.clone();
+  const Tensor places = arange(outputs, {DType::f64});
+  const Tensor sources =
+      aligns_corners ? places * last / std::max<int64_t>(outputs - 1, 1) : relu((places + 0.5) * step - 0.5);
+  const Tensor before = minimum(sources.to(DType::i64), last);
+  Tensor share = (sources - before).to(input.dtype()).to(input.device());
+  for (int64_t inner = dim + 1; inner < input.dim(); ++inner) share = share.unsqueeze(-1);
+  const auto at = [&](const Tensor& positions) { return index_select(input, dim, positions.to(input.device())); };
+  return at(before) * (1 - share) + at(minimum(before + 1, last)) * share;
+}
+
+void check_options(const Tensor& input, const InterpolateOptions& options) {
+  const int64_t axes = input.dim() - 2;
+  check(axes > 0, kName, "expected [batch, channels, ...], got shape ", input.shape());
+  check(options.size.empty() != options.scale_factor.empty(), kName, "give either size or scale_factor");
+  const int64_t given = options.size.size() + std::ssize(options.scale_factor);
+  check(given == 1 || given == axes, kName, "got ", given, " sizes or factors for the ", axes, " axes of shape ",
+        input.shape());
+  if (options.mode == InterpolateMode::nearest)
+    return check(!options.align_corners, kName, "align_corners needs a linear mode");
+  check_floating_point(kName, input.dtype());
+  check(axes == (options.mode == InterpolateMode::linear ? 1 : 2), kName,
+        "linear takes 3 dimensions and bilinear 4, got shape ", input.shape());
+}
+
+}  // namespace
+
+Tensor interpolate(const Tensor& input, const InterpolateOptions& options) {
+  check_options(input, options);
+  const bool is_nearest = options.mode == InterpolateMode::nearest;
+  Tensor result = is_nearest ? input : input.to(promote_types(input.dtype(), DType::f32));
+  for (int64_t dim = input.dim() - 1; dim >= 2; --dim) {
+    const auto extent = static_cast<double>(input.size(dim));
+    const auto entry = [dim](const auto& list) {
+      return static_cast<double>(*(list.begin() + (list.size() == 1 ? 0 : dim - 2)));
+    };
+    const bool has_size = !options.size.empty();
+    const double outputs = has_size ? entry(options.size) : std::floor(extent * entry(options.scale_factor));
+    check(extent > 0 && outputs >= 1 && outputs < 0x1p31, kName, "cannot resize dimension ", dim, " of shape ",
+          input.shape(), " to ", outputs);
+    const double step = has_size ? extent / outputs : 1 / entry(options.scale_factor);
+    const auto count = static_cast<int64_t>(outputs);
+    result = is_nearest ? nearest(result, dim, count, step) : linear(result, dim, count, step, options.align_corners);
+  }
+  return result.to(input.dtype());
+}
+
+}  // namespace ebb::nn

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <ebb/nn/module.hpp>
+
+namespace ebb::nn {
+
+/// `linear` is for sequences and `bilinear` for images.
+enum class InterpolateMode : uint8_t { nearest, linear, bilinear };
+
+/// Give either the size or the scale factor: one number for all axes after the channels, or one for each.
+struct InterpolateOptions {
+  Dims size{};
+  std::vector<double> scale_factor{};
+  InterpolateMode mode = InterpolateMode::nearest;
+  /// Whether the centres of the corner pixels coincide, and not their outer edges.
+  bool align_corners = false;
+};
+
+/// Resizes input [batch, channels, ...], up or down.
+Tensor interpolate(const Tensor& input, const InterpolateOptions& options);
+
+class Upsample : public Module {
+ public:
+  explicit Upsample(InterpolateOptions options) : options_(std::move(options)) {}
+  Tensor operator()(const Tensor& x) const { return interpolate(x, options_); }
+
+ private:
+  InterpolateOptions options_;
+};
+
+}  // namespace ebb::nn

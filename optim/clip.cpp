@@ -1,0 +1,52 @@
+#include <cmath>
+#include <ebb/optim/clip.hpp>
+#include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/grad_mode.hpp>
+#include <ebb/tensor/joining.hpp>
+#include <ebb/tensor/math.hpp>
+#include <ebb/tensor/statistics.hpp>
+
+namespace ebb::optim {
+
+using namespace detail;
+
+namespace {
+
+Tensors gradients_of(const Tensors& parameters) {
+  Tensors gradients;
+  for (const Tensor& parameter : parameters) {
+    if (parameter.grad().defined() && parameter.numel() > 0) gradients.push_back(parameter.grad());
+  }
+  return gradients;
+}
+
+}  // namespace
+
+Tensor clip_grad_norm_(const Tensors& parameters, double max_norm, const ClipGradNormOptions& options) {
+  check(max_norm >= 0 && options.norm_type > 0, "clip_grad_norm_",
+        "max_norm must not be negative, and norm_type must be positive");
+  const NoGrad no_grad;
+  const Tensors gradients = gradients_of(parameters);
+  if (gradients.empty()) return zeros({});
+  Tensors norms;
+  for (const Tensor& gradient : gradients) {
+    norms.push_back(
+        norm(gradient.to(promote_types(gradient.dtype(), DType::f32)), options.norm_type).to(gradients[0].device()));
+  }
+  Tensor total = norm(stack(norms), options.norm_type);
+  check(!options.error_if_nonfinite || std::isfinite(total.item<double>()), "clip_grad_norm_",
+        "the gradients' norm is not finite");
+  const Tensor scale = minimum(max_norm / (total + 1e-6), 1);
+  for (const Tensor& gradient : gradients) gradient *= scale.to(gradient.device());
+  return total;
+}
+
+void clip_grad_value_(const Tensors& parameters, double clip_value) {
+  check(clip_value >= 0, "clip_grad_value_", "clip_value must not be negative, got ", clip_value);
+  const NoGrad no_grad;
+  for (const Tensor& gradient : gradients_of(parameters))
+    gradient.copy_(minimum(maximum(gradient, -clip_value), clip_value));
+}
+
+}  // namespace ebb::optim

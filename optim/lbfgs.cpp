@@ -1,0 +1,113 @@
+#include <cmath>
+#include <ebb/optim/detail/line_search.hpp>
+#include <ebb/optim/lbfgs.hpp>
+#include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/elementwise.hpp>
+#include <ebb/tensor/grad_mode.hpp>
+#include <ebb/tensor/joining.hpp>
+#include <ebb/tensor/matmul.hpp>
+#include <ebb/tensor/reduction.hpp>
+
+namespace ebb::optim {
+
+using namespace detail;
+
+namespace {
+
+double inner(const Tensor& a, const Tensor& b) { return dot(a, b).item<double>(); }
+double largest_magnitude(const Tensor& values) { return max(abs(values)).item<double>(); }
+
+}  // namespace
+
+LBFGS::LBFGS(const Tensors& parameters, const LBFGSOptions& options) : Optimizer("LBFGS"), options_(options) {
+  check(options.max_iter > 0 && options.history_size > 0, name(), "max_iter and history_size must be positive");
+  add_group(parameters, options.lr);
+}
+
+void LBFGS::step() { fail(name(), "step() needs a closure that computes the loss and its gradients"); }
+
+Tensor LBFGS::flat_gradient() const {
+  Tensors parts;
+  for (const Tensor& parameter : parameters())
+    parts.push_back((parameter.grad().defined() ? parameter.grad() : zeros_like(parameter)).flatten());
+  return cat(parts);
+}
+
+void LBFGS::add_to_parameters(const Tensor& flat) const {
+  int64_t start = 0;
+  for (const Tensor& parameter : parameters()) {
+    parameter += flat.slice(0, start, start + parameter.numel()).reshape(parameter.shape());
+    start += parameter.numel();
+  }
+}
+
+/// The two-loop recursion.
+Tensor LBFGS::direction_for(const Tensor& gradient) {
+  if (last_move_.defined()) {
+    const Tensor change = gradient - last_gradient_;
+    if (const double curvature = inner(change, last_move_); curvature > 1e-10) {
+      if (std::ssize(history_) == options_.history_size) history_.pop_front();
+      history_.push_back({last_move_, change, curvature});
+      scale_ = curvature / inner(change, change);
+    }
+  }
+  last_gradient_ = gradient;
+  Tensor direction = -gradient;
+  Tensors shares(history_.size());
+  for (size_t i = history_.size(); i-- > 0;) {
+    shares[i] = dot(history_[i].move, direction) / history_[i].curvature;
+    direction -= shares[i] * history_[i].change;
+  }
+  direction *= scale_;
+  for (size_t i = 0; i < history_.size(); ++i) {
+    direction += (shares[i] - dot(history_[i].change, direction) / history_[i].curvature) * history_[i].move;
+  }
+  return direction;
+}
+
+Tensor LBFGS::step(const std::function<Tensor()>& closure) {
+  const NoGrad no_grad;
+  const int64_t max_evaluations = options_.max_eval.value_or(options_.max_iter * 5 / 4);
+  int64_t evaluations = 0;
+  Tensor first_loss;
+  const auto evaluate = [&] {
+    const GradMode recording(true);
+    const Tensor loss = closure();
+    if (evaluations++ == 0) first_loss = loss;
+    const NoGrad reading;
+    return Probe{0, loss.item<double>(), 0, flat_gradient()};
+  };
+
+  Probe here = evaluate();
+  for (int64_t iteration = 1; largest_magnitude(here.gradient) > options_.tolerance_grad; ++iteration) {
+    const double distance = lr() * (last_move_.defined() ? 1 : std::min(1.0, 1 / asum(here.gradient).item<double>()));
+    const Tensor direction = direction_for(here.gradient);
+    const Probe origin{0, here.loss, inner(here.gradient, direction), here.gradient};
+    last_move_ = direction * distance;
+    if (origin.slope > -options_.tolerance_change) break;
+
+    const bool searches = options_.line_search_fn == LineSearch::strong_wolfe;
+    if (searches) {
+      Tensors start;
+      for (const Tensor& parameter : parameters()) start.push_back(parameter.clone());
+      const auto probe = [&](double at) {
+        add_to_parameters(direction * at);
+        const Probe found = evaluate();
+        for (size_t i = 0; i < start.size(); ++i) parameters()[i].copy_(start[i]);
+        return Probe{at, found.loss, inner(found.gradient, direction), found.gradient};
+      };
+      here = search_strong_wolfe(probe, origin, distance,
+                                 {1e-9 / largest_magnitude(direction), max_evaluations - evaluations});
+      last_move_ = direction * here.distance;
+    }
+    add_to_parameters(last_move_);
+    if (iteration == options_.max_iter) break;
+    if (!searches) here = evaluate();
+    const double progress = std::min(largest_magnitude(last_move_), std::abs(here.loss - origin.loss));
+    if (evaluations >= max_evaluations || progress < options_.tolerance_change) break;
+  }
+  return first_loss;
+}
+
+}  // namespace ebb::optim

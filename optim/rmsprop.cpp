@@ -1,0 +1,28 @@
+#include <ebb/optim/rmsprop.hpp>
+#include <ebb/tensor/detail/primitives.hpp>
+
+namespace ebb::optim {
+
+using namespace detail;
+
+RMSprop::RMSprop(const Tensors& parameters, const RMSpropOptions& options) : Optimizer("RMSprop") {
+  add_param_group(parameters, options);
+}
+
+void RMSprop::add_param_group(const Tensors& parameters, const RMSpropOptions& options) {
+  check_not_negative("alpha", options.alpha);
+  check_not_negative("eps", options.eps);
+  check_not_negative("weight_decay", options.weight_decay);
+  add_group(parameters, options.lr, options.momentum);
+  options_.push_back(options);
+}
+
+void RMSprop::step() {
+  for (size_t group = 0; group < group_count(); ++group) {
+    const RMSpropOptions& options = options_[group];
+    run(group,
+        {RmspropRule{options.alpha, options.eps, options.weight_decay, momentum(group) != 0.0, options.centered}});
+  }
+}
+
+}  // namespace ebb::optim

@@ -1,0 +1,127 @@
+#include <algorithm>
+#include <cmath>
+#include <ebb/optim/schedules.hpp>
+#include <ebb/tensor/detail/check.hpp>
+#include <limits>
+#include <numbers>
+
+namespace ebb::optim {
+
+using namespace detail;
+
+namespace {
+
+double half_cosine(double from, double to, double progress) {
+  return to + (from - to) * (1 + std::cos(std::numbers::pi * progress)) / 2;
+}
+
+}  // namespace
+
+LRScheduler::LRScheduler(Optimizer& optimizer) : optimizer_(&optimizer) {
+  for (size_t group = 0; group < optimizer.group_count(); ++group) base_lrs_.push_back(optimizer.lr(group));
+}
+
+void LRScheduler::step() {
+  check(optimizer_->group_count() == base_lrs_.size(), "LRScheduler",
+        "the optimizer has gained a group since the schedule began");
+  for (size_t group = 0; group < base_lrs_.size(); ++group) update(group, epoch_ + 1);
+  ++epoch_;
+}
+
+StepLR::StepLR(Optimizer& optimizer, int64_t step_size, const StepLROptions& options)
+    : LRScheduler(optimizer), step_size_(step_size), options_(options) {
+  check(step_size > 0 && options.gamma >= 0, "StepLR", "step_size must be positive, and gamma not negative");
+}
+
+void StepLR::update(size_t group, int64_t epoch) {
+  if (epoch % step_size_ == 0) optimizer().set_lr(group, optimizer().lr(group) * options_.gamma);
+}
+
+LambdaLR::LambdaLR(Optimizer& optimizer, std::function<double(int64_t)> factor)
+    : LRScheduler(optimizer), factor_(std::move(factor)) {
+  check(factor_ != nullptr, "LambdaLR", "the function is empty");
+  for (size_t group = 0; group < optimizer.group_count(); ++group) update(group, 0);
+}
+
+void LambdaLR::update(size_t group, int64_t epoch) { optimizer().set_lr(group, base_lr(group) * factor_(epoch)); }
+
+CosineAnnealingLR::CosineAnnealingLR(Optimizer& optimizer, int64_t t_max, const CosineAnnealingLROptions& options)
+    : LRScheduler(optimizer), t_max_(t_max), options_(options) {
+  check(t_max > 0 && options.eta_min >= 0, "CosineAnnealingLR", "t_max must be positive, and eta_min not negative");
+}
+
+void CosineAnnealingLR::update(size_t group, int64_t epoch) {
+  optimizer().set_lr(
+      group, half_cosine(base_lr(group), options_.eta_min, static_cast<double>(epoch) / static_cast<double>(t_max_)));
+}
+
+OneCycleLR::OneCycleLR(Optimizer& optimizer, double max_lr, int64_t total_steps, const OneCycleLROptions& options)
+    : OneCycleLR(optimizer, std::vector(optimizer.group_count(), max_lr), total_steps, options) {}
+
+OneCycleLR::OneCycleLR(Optimizer& optimizer, std::vector<double> max_lrs, int64_t total_steps,
+                       const OneCycleLROptions& options)
+    : LRScheduler(optimizer), max_lrs_(std::move(max_lrs)), total_steps_(total_steps), options_(options) {
+  constexpr std::string_view kName = "OneCycleLR";
+  check(max_lrs_.size() == optimizer.group_count(), kName, "got ", max_lrs_.size(), " peaks for ",
+        optimizer.group_count(), " groups");
+  check(total_steps > 0, kName, "total_steps must be positive, got ", total_steps);
+  check(options.pct_start >= 0 && options.pct_start <= 1, kName, "pct_start must be in [0, 1], got ",
+        options.pct_start);
+  check(!options.cycle_momentum || optimizer.momentum(), kName,
+        "the optimizer has no momentum; pass {.cycle_momentum = false}");
+  for (size_t group = 0; group < optimizer.group_count(); ++group) update(group, 0);
+}
+
+void OneCycleLR::update(size_t group, int64_t epoch) {
+  check(epoch <= total_steps_, "OneCycleLR", "cannot step ", epoch, " times in a cycle of ", total_steps_, " steps");
+  const auto now = static_cast<double>(epoch);
+  const double peak = options_.pct_start * static_cast<double>(total_steps_) - 1;
+  const bool rises = now <= peak;
+  const double length = rises ? peak : static_cast<double>(total_steps_ - 1) - peak;
+  const double elapsed = rises ? now : now - peak;
+  const double progress = length > 0 ? elapsed / length : 1;
+  const auto along = [&](double first, double middle, double last) {
+    const auto [from, to] = rises ? std::pair(first, middle) : std::pair(middle, last);
+    return options_.anneal_strategy == AnnealStrategy::cos ? half_cosine(from, to, progress)
+                                                           : from + (to - from) * progress;
+  };
+  const double first_lr = max_lrs_[group] / options_.div_factor;
+  // The step after the last batch overshoots a straight line.
+  optimizer().set_lr(group, std::max(along(first_lr, max_lrs_[group], first_lr / options_.final_div_factor), 0.0));
+  if (options_.cycle_momentum && epoch < total_steps_) {
+    optimizer().set_momentum(group, along(options_.max_momentum, options_.base_momentum, options_.max_momentum));
+  }
+}
+
+ReduceLROnPlateau::ReduceLROnPlateau(Optimizer& optimizer, const ReduceLROnPlateauOptions& options)
+    : optimizer_(&optimizer),
+      options_(options),
+      best_((options.mode == ReduceLROnPlateauOptions::Mode::min ? 1 : -1) * std::numeric_limits<double>::infinity()) {
+  check(options.factor >= 0 && options.factor < 1, "ReduceLROnPlateau", "factor must be in [0, 1), got ",
+        options.factor);
+}
+
+void ReduceLROnPlateau::step(double metric) {
+  const double sign = options_.mode == ReduceLROnPlateauOptions::Mode::min ? -1 : 1;
+  const bool is_relative = options_.threshold_mode == ReduceLROnPlateauOptions::ThresholdMode::rel;
+  const double to_beat = is_relative ? best_ * (1 + sign * options_.threshold) : best_ + sign * options_.threshold;
+  if (sign * metric > sign * to_beat) {
+    best_ = metric;
+    bad_epochs_ = 0;
+  } else {
+    ++bad_epochs_;
+  }
+  if (cooldown_left_ > 0) {
+    --cooldown_left_;
+    bad_epochs_ = 0;
+  }
+  if (bad_epochs_ <= options_.patience) return;
+  for (size_t group = 0; group < optimizer_->group_count(); ++group) {
+    const double lowered = std::max(optimizer_->lr(group) * options_.factor, options_.min_lr);
+    if (optimizer_->lr(group) - lowered > options_.eps) optimizer_->set_lr(group, lowered);
+  }
+  cooldown_left_ = options_.cooldown;
+  bad_epochs_ = 0;
+}
+
+}  // namespace ebb::optim

@@ -1,0 +1,42 @@
+#include <ebb/tensor/cuda/kernels.hpp>
+#include <ebb/tensor/cuda/kernels/formulas.cuh>
+#include <ebb/tensor/cuda/kernels/launch.cuh>
+#include <ebb/tensor/detail/element.hpp>
+#include <ebb/tensor/detail/time_loop.hpp>
+
+namespace ebb::detail::cuda {
+namespace {
+
+template <class Element>
+struct OneUnit {
+  using T = Element;
+  using V = Element;
+  static __device__ V load(const T* from) { return *from; }
+  static __device__ void store(V value, T* to) { *to = value; }
+};
+
+template <class T>
+EBB_KERNEL cell_units(const __grid_constant__ CellStep step) {
+  for_each_position(step.batch * step.hidden, [&](int64_t position) {
+    math::cell_step(step, math::Units<OneUnit<T>>{{}, step.hidden, position / step.hidden, position % step.hidden});
+  });
+}
+
+void run_cell(const CellStep& step) {
+  visit_float(step.dtype,
+              [&]<class T>(T) { launch("cell_units", cell_units<T>, grid_for(step.batch * step.hidden), step); });
+}
+
+constexpr StepKernels kKernels{run, run, run, run_cell};
+
+}  // namespace
+
+void run(const Recurrent& recurrent, const Operands& operands, Workspace& workspace) {
+  loop_over_time(recurrent, operands, kKernels, workspace);
+}
+
+void run(const RecurrentGrad& grad, const Operands& operands, Workspace& workspace) {
+  loop_over_time(grad, operands, kKernels, workspace);
+}
+
+}  // namespace ebb::detail::cuda

@@ -1,0 +1,77 @@
+#include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/detail/fused.hpp>
+#include <ebb/tensor/detail/operations.hpp>
+#include <ebb/tensor/joining.hpp>
+#include <ebb/tensor/math.hpp>
+#include <ebb/tensor/rearranging.hpp>
+#include <ebb/tensor/reduction.hpp>
+
+namespace ebb::detail {
+namespace {
+
+Tensor dense(const Tensor& operand, DType dtype) {
+  return operand.defined() ? operand.to(dtype).contiguous() : operand;
+}
+
+Tensor next_state(Cell cell, const Tensor& from_input, const Tensor& from_hidden, const Tensor& state) {
+  if (cell == Cell::tanh) return tanh(from_input + from_hidden);
+  if (cell == Cell::relu) return relu(from_input + from_hidden);
+  const Tensors x = chunk(from_input, gates_of(cell), 1);
+  const Tensors h = chunk(from_hidden, gates_of(cell), 1);
+  const auto gate = [&](size_t i) { return sigmoid(x[i] + h[i]); };
+  if (cell == Cell::gru) {
+    const Tensor n = tanh(x[2] + gate(0) * h[2]);
+    return n + gate(1) * (state - n);
+  }
+  const Tensor c = gate(1) * chunk(state, 2, 1)[1] + gate(0) * tanh(x[2] + h[2]);
+  return cat({gate(3) * tanh(c), c}, 1);
+}
+
+}  // namespace
+
+Normalized normalize(const Norm& primitive, const Tensor& source, const Tensor& weight, const Tensor& bias) {
+  const DType dtype = promote_types(source.dtype(), DType::f32);
+  const Tensor values = allocate(source.shape(), dtype, source.device());
+  const Tensor statistics = allocate({2, source.size(1 - primitive.dim)}, DType::f64, source.device());
+  dispatch(primitive, {dense(source, dtype), dense(weight, dtype), dense(bias, dtype)}, {values, statistics});
+  return {values.to(source.dtype()), statistics.detach()};
+}
+
+Tensor normalize_composed(const Norm& primitive, const Tensor& source, const Tensor& weight, const Tensor& bias) {
+  const auto average = [&](const Tensor& values) { return mean(values, primitive.dim, {.keepdim = true}); };
+  const Tensor centred = primitive.centers ? source - average(source) : source;
+  Tensor result = centred * rsqrt(average(centred * centred) + primitive.eps);
+  if (weight.defined()) result = result * weight;
+  return bias.defined() ? result + bias : result;
+}
+
+Tensor recur(const Recurrent& primitive, const RecurrentOperands& operands) {
+  const auto& [inputs, weight, bias, initial, lengths] = operands;
+  const DType dtype = promote_types(inputs.dtype(), DType::f32);
+  const Tensors dense_operands{dense(inputs, dtype), dense(weight, dtype), dense(bias, dtype), dense(initial, dtype),
+                               dense(lengths, DType::i64)};
+  const auto sequence = [&](int64_t width) {
+    return allocate({operands.inputs.size(0), operands.inputs.size(1), width}, dtype, operands.inputs.device());
+  };
+  const Tensor states = sequence(initial.size(1));
+  const int64_t kept = is_recorded(dense_operands) ? activations_of(primitive.cell) : 0;
+  dispatch(primitive, dense_operands, {states, kept > 0 ? sequence(kept * weight.size(1)) : Tensor()});
+  return states.to(inputs.dtype());
+}
+
+Tensor recur_composed(const Recurrent& primitive, const RecurrentOperands& operands) {
+  const auto& [inputs, weight, bias, initial, lengths] = operands;
+  const int64_t steps = inputs.size(0);
+  Tensors states(static_cast<size_t>(steps));
+  Tensor state = initial;
+  for (int64_t index = 0; index < steps; ++index) {
+    const int64_t time = primitive.backwards ? steps - 1 - index : index;
+    const Tensor from_hidden = gemm({}, state.slice(1, 0, weight.size(1)), weight.transpose(0, 1), bias);
+    const Tensor next = next_state(primitive.cell, inputs[time], from_hidden, state);
+    state = lengths.defined() ? where(lengths.unsqueeze(1) > time, next, state) : next;
+    states[static_cast<size_t>(time)] = state;
+  }
+  return stack(states);
+}
+
+}  // namespace ebb::detail

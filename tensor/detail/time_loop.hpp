@@ -1,0 +1,21 @@
+#pragma once
+
+// The loops over time of Recurrent and RecurrentGrad, for any backend: at each step, one product and one cell kernel.
+
+#include <ebb/tensor/detail/operands.hpp>
+
+namespace ebb::detail {
+
+struct StepKernels {
+  void (*fill)(const Fill&, const Operands&, Workspace&);
+  void (*map)(const Map&, const Operands&, Workspace&);
+  void (*gemm)(const Gemm&, const Operands&, Workspace&);
+  void (*cell)(const CellStep&);
+};
+
+void loop_over_time(const Recurrent& recurrent, const Operands& operands, const StepKernels& kernels,
+                    Workspace& workspace);
+void loop_over_time(const RecurrentGrad& grad, const Operands& operands, const StepKernels& kernels,
+                    Workspace& workspace);
+
+}  // namespace ebb::detail

@@ -1,0 +1,31 @@
+#pragma once
+
+// Truth values and bits.
+
+#include <ebb/tensor/elementwise.hpp>
+#include <ebb/tensor/reduction.hpp>
+
+namespace ebb {
+
+/// On the bits of integers, or on bool tensors.
+Tensor operator~(const Tensor& input);
+Tensor operator&(const Operand& a, const Operand& b);
+Tensor operator|(const Operand& a, const Operand& b);
+Tensor operator^(const Operand& a, const Operand& b);
+Tensor bitwise_left_shift(const Operand& input, const Operand& other);
+/// Keeps the sign.
+Tensor bitwise_right_shift(const Operand& input, const Operand& other);
+
+/// These take any dtype, in which all but 0 is true, and give bool.
+Tensor logical_not(const Tensor& input);
+Tensor logical_and(const Tensor& input, const Tensor& other);
+Tensor logical_or(const Tensor& input, const Tensor& other);
+Tensor logical_xor(const Tensor& input, const Tensor& other);
+Tensor any(const Tensor& input, const Dims& dims = {}, const ReduceOptions& options = {});
+Tensor all(const Tensor& input, const Dims& dims = {}, const ReduceOptions& options = {});
+
+Tensor isnan(const Tensor& input);
+Tensor isinf(const Tensor& input);
+Tensor isfinite(const Tensor& input);
+
+}  // namespace ebb

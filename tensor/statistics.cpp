@@ -1,0 +1,108 @@
+#include <algorithm>
+#include <cmath>
+#include <ebb/tensor/detail/autocast.hpp>
+#include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/detail/element.hpp>
+#include <ebb/tensor/detail/operations.hpp>
+#include <ebb/tensor/logic.hpp>
+#include <ebb/tensor/statistics.hpp>
+
+namespace ebb {
+
+using namespace detail;
+
+namespace {
+
+/// Halves go through a composition in f32, and are rounded once at its end.
+Tensor widened(const Tensor& input) { return is_half(input.dtype()) ? input.to(DType::f32) : input; }
+
+Tensor accumulate(Scan primitive, const Tensor& input) {
+  primitive.dim = wrap_dim(primitive.name, primitive.dim, input.shape());
+  const Tensor values = is_floating_point(input.dtype()) ? raised(input) : input.to(DType::i64);
+  const Tensor lines = values.dim() == 0 ? values.reshape({1}) : values;
+  const Tensor result = primitive.op == ScanOp::sum ? scan(primitive, {}, lines) : scan(primitive, lines, {});
+  return result.reshape(input.shape());
+}
+
+/// With a gradient of 0 at 0, as PyTorch's norms have.
+Tensor root(const Tensor& value, double p) {
+  const Tensor is_zero = value == 0;
+  return where(is_zero, 0, pow(where(is_zero, 1, value), 1 / p));
+}
+
+Tensor variance(std::string_view op, const Tensor& input, const Dims& dims, const VarOptions& options) {
+  check_floating_point(op, input.dtype());
+  const DimSet reduced(op, dims, input.shape());
+  double count = 1;
+  for (int64_t dim = 0; dim < input.dim(); ++dim)
+    count *= reduced.contains(dim) ? static_cast<double>(input.size(dim)) : 1;
+  const Tensor values = widened(input);
+  const auto centred = [&](const Tensor& x) { return x - mean(x, dims, {.keepdim = true}); };
+  const Tensor deviations = centred(centred(values));  // the second time removes the rounding of a large mean
+  return sum(deviations * deviations, dims, {options.keepdim}) / std::max(count - options.correction, 0.0);
+}
+
+Tensor wide_norm(const Tensor& x, double p, const Dims& dims, const ReduceOptions& options) {
+  if (p == 2) return root(sum(x * x, dims, options), 2);
+  if (p == 1) return sum(abs(x), dims, options);
+  if (p == 0) return sum(abs(sign(x)) + isnan(x), dims, options);
+  if (std::isinf(p)) return p > 0 ? amax(abs(x), dims, options) : amin(abs(x), dims, options);
+  if (p < 0) return where(all(x, dims, options), pow(sum(pow(where(x == 0, 1, abs(x)), p), dims, options), 1 / p), 0);
+  return root(sum(root(abs(x), 1 / p), dims, options), p);
+}
+
+}  // namespace
+
+Tensor detail::scan(const Scan& primitive, const Tensor& factors, const Tensor& terms) {
+  const auto dense = [](const Tensor& operand) { return operand.defined() ? operand.contiguous() : operand; };
+  const Tensor& either = terms.defined() ? terms : factors;
+  Tensor result = allocate(either.shape(), either.dtype(), either.device());
+  dispatch(primitive, {dense(factors), dense(terms)}, {result});
+  return result;
+}
+
+Tensor cumsum(const Tensor& input, int64_t dim) { return accumulate({"cumsum", ScanOp::sum, dim}, input); }
+Tensor cumprod(const Tensor& input, int64_t dim) { return accumulate({"cumprod", ScanOp::product, dim}, input); }
+
+/// The last of the running products, whose gradient is right at zeros too.
+Tensor prod(const Tensor& input, const Dims& dims, const ReduceOptions& options) {
+  const DimSet reduced("prod", dims, input.shape());
+  if (input.numel() == 0) return sum(input, dims, options) + 1;
+  Tensor result = is_floating_point(input.dtype()) ? widened(input).clone() : input.to(DType::i64).clone();
+  for (int64_t dim = input.dim() - 1; dim >= 0; --dim) {
+    if (!reduced.contains(dim)) continue;
+    result = accumulate({"prod", ScanOp::product, dim}, result).slice(dim, -1).clone();
+    if (!options.keepdim) result = result.squeeze(dim);
+  }
+  return is_half(input.dtype()) && !is_autocast_enabled() ? result.to(input.dtype()) : result;
+}
+
+Tensor var(const Tensor& input, const Dims& dims, const VarOptions& options) {
+  return variance("var", input, dims, options).to(input.dtype());
+}
+
+Tensor std(const Tensor& input, const Dims& dims, const VarOptions& options) {
+  return root(variance("std", input, dims, options), 2).to(input.dtype());
+}
+
+Tensor norm(const Tensor& input, double p, const Dims& dims, const ReduceOptions& options) {
+  check_floating_point("norm", input.dtype());
+  [[maybe_unused]] const DimSet valid("norm", dims, input.shape());
+  const Tensor result = wide_norm(widened(input), p, dims, options);
+  return is_autocast_enabled() ? result : result.to(input.dtype());
+}
+
+Tensor logsumexp(const Tensor& input, const Dims& dims, const ReduceOptions& options) {
+  [[maybe_unused]] const DimSet valid("logsumexp", dims, input.shape());
+  const DType dtype = is_floating_point(input.dtype()) && !is_autocast_enabled()
+                          ? input.dtype()
+                          : promote_types(input.dtype(), DType::f32);
+  const Tensor x = input.to(promote_types(dtype, DType::f32));
+  if (x.numel() == 0) return log(sum(x, dims, options)).to(dtype);
+  const Tensor largest = amax(x.detach(), dims, {.keepdim = true});
+  const Tensor shift = where(isinf(largest), 0, largest);
+  const Tensor logs = log(sum(exp(x - shift), dims, options));
+  return (logs + shift.reshape(logs.shape())).to(dtype);
+}
+
+}  // namespace ebb

@@ -1,0 +1,142 @@
+"""A differential fuzzer: seeded random chains of operations, in Ebb and in PyTorch.
+
+    python tests/fuzz.py build/tests/export_chains [--cases 10000] [--seed 0]
+
+Each step of PyTorch's chain continues from Ebb's result, so that rounding cannot change a later comparison or tie.
+A chain that PyTorch refuses to start is no case, and one that it refuses midway is compared up to there.
+"""
+
+import argparse
+import collections
+import subprocess
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from safetensors.torch import load_file
+
+BATCH = 500
+TOLERANCES = {torch.float64: 1e-9, torch.float32: 1e-4, torch.float16: 2**-7, torch.bfloat16: 2**-4}
+HALVES = (torch.float16, torch.bfloat16)
+
+
+class Replace(torch.autograd.Function):
+    """Has the values of `other` and the gradient of `x`."""
+
+    @staticmethod
+    def forward(_, x, other):
+        return other.clone()
+
+    @staticmethod
+    def backward(_, gradient):
+        return gradient, None
+
+
+def difference(got, wanted, tolerance, scale=0.0):
+    if got.dtype != wanted.dtype or got.shape != wanted.shape:
+        return f"{got.dtype}{list(got.shape)}, but PyTorch has {wanted.dtype}{list(wanted.shape)}"
+    if got.is_floating_point():
+        close = torch.isclose(got.double(), wanted.double(), tolerance, tolerance * (1 + scale), equal_nan=True)
+        # PyTorch's formulas overflow a little early, and multiply infinities by weights of 0.
+        close |= ~wanted.isfinite() & (got.abs() > torch.finfo(got.dtype).max / 2) & ~(got * wanted < 0)
+    else:
+        close = got == wanted
+    return None if close.all() else f"{got[~close][:3].tolist()}, but PyTorch has {wanted[~close][:3].tolist()}"
+
+
+def magnitude(tensors):
+    """Cancellation leaves errors in proportion to the largest value that took part."""
+    finite = [x.detach().double().nan_to_num(0, 0, 0).abs().max().item() for x in tensors if x.numel()]
+    return max(finite, default=0.0)
+
+
+def evaluate(expression, arguments):
+    try:
+        return eval(expression, {"torch": torch, "F": F}, arguments)
+    except (RuntimeError, IndexError, ValueError, TypeError, AssertionError):
+        return None
+
+
+def check(chain):
+    """How many steps were compared, and the first difference."""
+    result, seen, variables, steps = None, [], {}, 0
+    while f"{steps}/y" in chain:
+        expression = bytes(chain[f"{steps}/expression"].tolist()).decode()
+        fresh = {name: chain[f"{steps}/{name}"].clone() for name in "abc" if f"{steps}/{name}" in chain}
+        variables |= {f"{steps}/{name}": x.requires_grad_() for name, x in fresh.items() if x.is_floating_point()}
+        arguments = {"a": result} | fresh
+        wanted, got = evaluate(expression, dict(arguments)), chain[f"{steps}/y"]
+        if wanted is None:
+            return steps, None
+        involved = [*arguments.values(), wanted]
+        seen += involved
+        tolerance = max(TOLERANCES.get(x.dtype, 0) for x in involved)
+        if problem := difference(got, wanted.detach(), tolerance, magnitude(arguments.values())):
+            shapes = ", ".join(f"{x.dtype}{list(x.shape)}" for x in arguments.values())
+            return steps, f"step {steps}, {expression} of {shapes}: {problem}"
+        result = Replace.apply(wanted, got) if wanted.requires_grad else got
+        steps += 1
+    return steps, check_gradients(chain, result, variables, seen)
+
+
+def check_gradients(chain, result, variables, seen):
+    """Halves, infinities and NaN leave gradients that depend on the order of a formula's factors."""
+    if "upstream" not in chain or not result.requires_grad:
+        return None
+    if any(x.dtype in HALVES or not x.isfinite().all() for x in seen):
+        return None
+    try:
+        result.backward(chain["upstream"])
+    except RuntimeError:  # PyTorch lacks this derivative
+        return None
+    gradients = {key: x.grad for key, x in variables.items() if x.grad is not None and x.numel()}
+    if not all(gradient.isfinite().all() for gradient in gradients.values()):
+        return None
+    tolerance = 10 * max(TOLERANCES.get(x.dtype, 0) for x in seen)
+    for key, wanted in gradients.items():
+        got = chain.get(f"{key}_grad", torch.zeros_like(wanted))
+        if problem := difference(got, wanted, tolerance, magnitude(gradients.values())):
+            steps = [bytes(value.tolist()).decode() for name, value in chain.items() if name.endswith("expression")]
+            return f"the gradient of {key} through {steps}: {problem}"
+    return None
+
+
+def chains(program, first):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "chains.safetensors")
+        subprocess.run([program, str(first), str(BATCH), path], check=True)
+        by_seed = collections.defaultdict(dict)
+        for key, value in sorted(load_file(path).items()):
+            seed, name = key.split("/", 1)
+            by_seed[int(seed)][name] = value.clone()
+    return sorted(by_seed.items())
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("export_chains", type=Path)
+    parser.add_argument("--cases", type=int, default=10_000)
+    parser.add_argument("--seed", type=int, default=0, help="of the first chain")
+    args = parser.parse_args()
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(1)
+
+    cases = operations = failures = 0
+    while cases < args.cases:
+        for seed, chain in chains(args.export_chains.resolve(), args.seed):
+            steps, problem = check(chain)
+            cases += bool(steps or problem)
+            operations += steps
+            if problem:
+                failures += 1
+                print(f"seed {seed}: {problem}")
+        args.seed += BATCH
+    print(f"{cases} cases of {operations} operations, {failures} failed")
+    sys.exit(failures > 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,79 @@
+#include <cmath>
+#include <ebb/ebb.hpp>
+#include <ebb/tensor/detail/fused.hpp>
+#include <ebb/tensor/detail/tensor_impl.hpp>
+
+#include "support/expect.hpp"
+
+namespace ebb::test {
+namespace {
+
+void expect_same_with_gradients(const Tensor& actual, const Tensor& expected, const Tensors& inputs) {
+  EXPECT_MATCHES(actual, expected, 1e-12);
+  const GradOptions options{.grad_outputs = {randn_like(actual)}};
+  const Tensors got = grad(actual, inputs, options);
+  const Tensors wanted = grad(expected, inputs, options);
+  for (size_t i = 0; i < inputs.size(); ++i) EXPECT_MATCHES(got[i], wanted[i], 1e-10) << "the gradient of input " << i;
+}
+
+Tensor draw(const Shape& shape) { return variable(randn(shape, {DType::f64}) / 4); }
+
+TEST(Fused, NormsFollowTheirComposedFormOnSeveralThreads) {
+  const Threads threads(3);
+  manual_seed(1);
+  for (const detail::Norm& norm :
+       {detail::Norm{"", 0, 1e-3}, detail::Norm{"", 1, 1e-3}, detail::Norm{"", 1, 1e-3, false}}) {
+    const Tensors x{draw({1100, 37}), draw({37}), draw({37})};
+    expect_same_with_gradients(normalize(norm, x[0], x[1], x[2]).values, normalize_composed(norm, x[0], x[1], x[2]), x);
+  }
+}
+
+TEST(Fused, CellsFollowTheirComposedFormOnSeveralThreads) {
+  using detail::Cell;
+  const Threads threads(3);
+  for_each_instruction_set([] {
+    manual_seed(2);
+    for (const Cell cell : {Cell::tanh, Cell::relu, Cell::gru, Cell::lstm}) {
+      const int64_t rows = gates_of(cell) * 35;
+      const Tensors x{draw({4, 130, rows}), draw({rows, 35}), draw({rows}), draw({130, states_of(cell) * 35})};
+      const detail::RecurrentOperands operands{x[0], x[1], x[2], x[3], randint(0, 5, {130})};
+      const detail::Recurrent recurrent{cell, cell == Cell::relu || cell == Cell::lstm};
+      expect_same_with_gradients(recur(recurrent, operands), recur_composed(recurrent, operands), x);
+    }
+  });
+}
+
+TEST(Attention, LongSequencesGiveWhatTheFormulaDoes) {
+  manual_seed(3);
+  const Tensors x{draw({2, 600, 3}), draw({2, 550, 3}), draw({550, 2}), draw({600, 550})};
+  for (const bool is_causal : {false, true}) {
+    const Tensor scores = matmul(x[0], x[1].transpose(1, 2)) / 2 + x[3];
+    const Tensor seen =
+        is_causal ? masked_fill(scores, triu(ones({600, 550}, {DType::boolean}), 1), -INFINITY) : scores;
+    expect_same_with_gradients(nn::scaled_dot_product_attention(x[0], x[1], x[2], {x[3], 0, is_causal, 0.5}),
+                               matmul(softmax(seen, -1), x[2]), x);
+  }
+}
+
+TEST(Attention, MemoryIsLinearInTheLength) {
+  // The most elements that results hold at one time.
+  const auto peak_for = [](int64_t length) {
+    std::map<std::weak_ptr<detail::Storage>, int64_t, std::owner_less<>> live;
+    int64_t peak = 0;
+    const TraceHook hook({}, [&](const TraceEvent& event) {
+      if (event.kind != TraceEvent::Kind::primitive) return;
+      live.emplace(detail::impl(event.outputs[0]).storage, event.outputs[0].numel());
+      std::erase_if(live, [](const auto& entry) { return entry.first.expired(); });
+      int64_t total = 0;
+      for (const auto& [storage, count] : live) total += count;
+      peak = std::max(peak, total);
+    });
+    const Tensor x = variable(ones({length, 2}));
+    sum(nn::scaled_dot_product_attention(x, x, x, {.is_causal = true})).backward();
+    return static_cast<double>(peak);
+  };
+  EXPECT_LT(peak_for(2048) / peak_for(1024), 2.1);
+}
+
+}  // namespace
+}  // namespace ebb::test

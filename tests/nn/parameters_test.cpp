@@ -1,0 +1,100 @@
+#include <cmath>
+#include <ebb/ebb.hpp>
+
+#include "support/expect.hpp"
+
+namespace ebb::test {
+namespace {
+
+struct Tied : nn::Module {
+  nn::Embedding& embed = add("embed", nn::Embedding(500, 3));
+  nn::ModuleList<nn::Linear>& mixers = add("mixers", nn::ModuleList<nn::Linear>(2, [] { return nn::Linear(3, 3); }));
+  nn::Linear& head = add("head", nn::Linear(3, 500, {.bias = false}));
+  Tied() { tie_parameter("head.weight", embed.weight); }
+
+  Tensor operator()(const Tensor& tokens) const {
+    Tensor x = embed(tokens);
+    for (const nn::Linear& mixer : mixers) x = mixer(x);
+    return head(x);
+  }
+};
+
+TEST(Parameters, TiedOnesAreOneTensorAndFrozenOnesStay) {
+  Tied model;
+  optim::AdamW optimizer(model.parameters(), {.lr = 0.1});
+  model.to(DType::f64);
+  const auto step = [&] {
+    const Tensor before = model.mixers[0].weight.detach().clone();
+    sum(model(tensor({1, 2}))).backward();
+    optimizer.step();
+    return !equal(model.mixers[0].weight, before);
+  };
+  EXPECT_TRUE(step());
+  model.mixers[0].set_requires_grad(false);
+  EXPECT_FALSE(step());
+  EXPECT_EQ(model.head.weight.data_ptr(), model.embed.weight.data_ptr());
+  EXPECT_EQ(to_string(model), R"(layer     type        parameters  own shapes
+(model)   Tied             1,524
+embed     Embedding        1,500  weight [500, 3]
+mixers    ModuleList          24
+mixers.0  Linear              12  weight [3, 3] frozen, bias [3] frozen
+mixers.1  Linear              12  weight [3, 3], bias [3]
+head      Linear           1,500  weight [500, 3] tied
+1,512 trainable and 12 frozen parameters)");
+  model.set_requires_grad(true);
+  EXPECT_TRUE(step());
+  EXPECT_REFUSED(model.tie_parameter("head.bias", model.embed.weight), "no parameter \"head.bias\"");
+  EXPECT_REFUSED(model.tie_parameter("mixers.0.bias", model.embed.weight), "mixers.0.bias is f64[3]");
+}
+
+TEST(Initializers, HaveTheirVariances) {
+  using namespace nn::init;
+  manual_seed(1);
+  const Tensor weight = variable(empty({200, 50, 2}));  // fans of 100 in and 400 out
+  const auto expect_variance = [](const Tensor& values, double variance, bool is_uniform) {
+    EXPECT_NEAR(mean(values * values).item<double>() / variance, 1, 0.04);
+    EXPECT_EQ(max(abs(values)).item<double>() < std::sqrt(3.001 * variance), is_uniform);
+  };
+  expect_variance(kaiming_uniform_(weight), 2.0 / 100, true);
+  expect_variance(kaiming_normal_(weight, {0.5, FanMode::fan_out}), 1.6 / 400, false);
+  expect_variance(xavier_uniform_(weight, {calculate_gain(Nonlinearity::tanh)}), 25.0 / 9 / 250, true);
+  expect_variance(xavier_normal_(weight), 1.0 / 250, false);
+  expect_variance(lecun_uniform_(weight), 0.01, true);
+  expect_variance(lecun_normal_(weight), 0.01, false);
+  EXPECT_REFUSED(xavier_normal_(empty({3})), "two dimensions or more");
+
+  const Tensor tall = orthogonal_(weight, {2}).flatten(1);
+  EXPECT_MATCHES(matmul(tall.transpose(0, 1), tall), 4 * eye(100), 1e-5);
+  const Tensor wide = orthogonal_(empty({3, 7}, {DType::f64}));
+  EXPECT_MATCHES(matmul(wide, wide.transpose(0, 1)), eye(3, {DType::f64}), 1e-14);
+}
+
+TEST(Dropout, KeepsTheMeanAndActsOnlyInTraining) {
+  manual_seed(1);
+  nn::Dropout layer(0.2);
+  const Tensor x = variable(ones({20'000}));
+  const Tensor y = layer(x);
+  sum(y).backward();
+  EXPECT_NEAR(mean(y).item<double>(), 1, 0.015);
+  EXPECT_TRUE(all((y == 0) | (y == 1.25)).item<bool>());
+  EXPECT_MATCHES(x.grad(), y);
+  EXPECT_MATCHES(nn::dropout(x, {1}), zeros_like(x));
+  layer.eval();
+  EXPECT_MATCHES(layer(x), x);
+  EXPECT_REFUSED(nn::Dropout(1.5), "must be in [0, 1]");
+
+  nn::GRU gru(2, 8, {.num_layers = 2, .dropout = 0.5});
+  EXPECT_FALSE(equal(gru(ones({3, 2})).output, gru(ones({3, 2})).output));
+  gru.eval();
+  EXPECT_TRUE(equal(gru(ones({3, 2})).output, gru(ones({3, 2})).output));
+}
+
+TEST(Embedding, ItsPaddingRowStartsAtZeroAndABadIndexIsNamed) {
+  const nn::Embedding layer(3, 2, {.padding_idx = 1});
+  EXPECT_MATCHES(layer(tensor(1)), zeros({2}));
+  EXPECT_REFUSED(layer(tensor({3})), "embedding: index 3 is out of range");
+  EXPECT_REFUSED(nn::one_hot(tensor({0, 4}), 4), "one_hot: index 4 is out of range");
+}
+
+}  // namespace
+}  // namespace ebb::test

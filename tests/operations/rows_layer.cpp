@@ -1,0 +1,73 @@
+#include "operations/rows.hpp"
+
+namespace ebb::test {
+
+// clang-format off
+std::vector<Operation> layer_rows() {
+  using namespace nn;
+  return {
+    {"linear", {real({N, 4}), real({2, 4}), real({2})}, "F.linear(a, b, c)", OP(linear(a, b, c))},
+    {"linear_sequence", {real({2, N, 3}), real({2, 3})}, "F.linear(a, b)", OP(linear(a, b))},
+    {"linear_vector", {real({N}), real({2, N}), real({2})}, "F.linear(a, b, c)", OP(linear(a, b, c))},
+    {"conv2d", {real({N, 2, 4, 3}), real({3, 2, 2, 2}), real({3})}, "F.conv2d(a, b, c)", OP(conv2d(a, b, c)), kFloats},
+    {"conv2d_strided", {real({2, 1, 5, 6}), real({2, 1, 3, 2})}, "F.conv2d(a, b, stride=(2, 3), padding=(1, 2))",
+     OP(conv2d(a, b, {}, {.stride = {2, 3}, .padding = {1, 2}})), kFloats},
+    {"conv2d_grouped", {real({1, 4, 4, 4}), real({6, 2, 2, 2}), real({6})}, "F.conv2d(a, b, c, dilation=2, groups=2)",
+     OP(conv2d(a, b, c, {.dilation = 2, .groups = 2})), kFloats},
+    {"conv2d_one_image", {real({2, 3, 3}), real({2, 2, 1, 1}), real({2})}, "F.conv2d(a, b, c, padding=1)",
+     OP(conv2d(a, b, c, {.padding = 1})), kFloats},
+    {"max_pool2d", {real({N, 2, 4, 5})}, "F.max_pool2d(a, 2)", OP(max_pool2d(a, 2)), kFloats},
+    {"max_pool2d_overlapping", {real({1, 9, 2, 4})}, "F.max_pool2d(a, (1, 3), stride=1)",
+     OP(max_pool2d(a, {1, 3}, {.stride = 1})), kFloats},
+    {"max_pool2d_ceil", {real({2, 4, 5})}, "F.max_pool2d(a, (3, 2), stride=2, padding=1, ceil_mode=True)",
+     OP(max_pool2d(a, {3, 2}, {.stride = 2, .padding = 1, .ceil_mode = true})), kFloats},
+    {"max_pool2d_dilated", {real({1, 1, 5, 6})}, "F.max_pool2d(a, 2, stride=1, padding=1, dilation=(2, 3))",
+     OP(max_pool2d(a, 2, {.stride = 1, .padding = 1, .dilation = {2, 3}})), kFloats},
+    {"conv1d", {real({N, 4, 7}), real({2, 2, 2}), real({2})}, "F.conv1d(a, b, c, 2, 1, 2, 2)",
+     OP(conv1d(a, b, c, {2, 1, 2, 2})), kFloats},
+    {"conv_transpose2d", {real({N, 2, 2, 3}), real({2, 3, 2, 3}), real({3})}, "F.conv_transpose2d(a, b, c, 2, (0, 1), 1)",
+     OP(conv_transpose2d(a, b, c, {2, {0, 1}, 1})), kFloats},
+    {"conv_transpose2d_grouped", {real({4, 2, 2}), real({4, 1, 2, 2})}, "F.conv_transpose2d(a, b, None, 1, 1, (1, 2), 2, 3)",
+     OP(conv_transpose2d(a, b, {}, {1, 1, {1, 2}, 2, 3})), kFloats},
+    {"max_pool1d", {real({N, 2, 7})}, "F.max_pool1d(a, 3, 2, 1)", OP(max_pool1d(a, 3, {2, 1})), kFloats},
+    {"avg_pool1d", {real({N, 2, 7})}, "F.avg_pool1d(a, 3, 2, 1, count_include_pad=False)",
+     OP(avg_pool1d(a, 3, {2, 1, false, false})), kFloats},
+    {"avg_pool2d", {real({N, 2, 4, 5})}, "F.avg_pool2d(a, 2)", OP(avg_pool2d(a, 2)), kFloats},
+    {"avg_pool2d_ceil", {real({2, 4, 6})}, "F.avg_pool2d(a, 3, 2, 1, True)", OP(avg_pool2d(a, 3, {2, 1, true})), kFloats},
+    {"adaptive_avg_pool1d", {real({N, 2, 7})}, "F.adaptive_avg_pool1d(a, 3)", OP(adaptive_avg_pool1d(a, 3)), kFloats},
+    {"adaptive_avg_pool2d", {real({N, 2, 4, 5})}, "F.adaptive_avg_pool2d(a, (1, 3))",
+     OP(adaptive_avg_pool2d(a, {1, 3})), kFloats},
+    {"adaptive_max_pool1d", {real({N, 2, 7})}, "F.adaptive_max_pool1d(a, 9)", OP(adaptive_max_pool1d(a, 9)), kFloats},
+    {"adaptive_max_pool2d", {real({N, 2, 4, 5})}, "F.adaptive_max_pool2d(a, (3, 2))",
+     OP(adaptive_max_pool2d(a, {3, 2})), kFloats},
+    {"upsample_nearest", {real({N, 1, 2, 3})}, "F.interpolate(a, scale_factor=(2, 1.7))",
+     OP(interpolate(a, {.scale_factor = {2, 1.7}})), kFloats},
+    {"upsample_linear", {real({N, 2, 7})}, "F.interpolate(a, 4, mode='linear', align_corners=True)",
+     OP(interpolate(a, {4, {}, InterpolateMode::linear, true})), kFloats},
+    {"upsample_bilinear", {real({N, 1, 2, 3})}, "F.interpolate(a, scale_factor=1.7, mode='bilinear')",
+     OP(interpolate(a, {{}, {1.7}, InterpolateMode::bilinear})), kFloats},
+    {"embedding", {real({4, 3}), index({N, 2}, 4)}, "F.embedding(b, a)", OP(embedding(b, a)), kFloats},
+    {"batch_norm", {real({N, 2, 2, 2}), real({2}), real({2})}, "F.batch_norm(a, None, None, b, c, True)",
+     OP(batch_norm(a, {}, {}, b, c, {true})), kFloats},
+    {"batch_norm_running", {real({N, 2}), index({2}, 3), real({2})}, "F.batch_norm(a, b.to(a), b.to(a) + 1, c)",
+     OP(batch_norm(a, b.to(a.dtype()), b.to(a.dtype()) + 1, c)), kFloats},
+    {"layer_norm", {real({N, 2, 3}), real({2, 3}), real({2, 3})}, "F.layer_norm(a, (2, 3), b, c)",
+     OP(layer_norm(a, {2, 3}, b, c)), kFloats},
+    {"layer_norm_plain", {real({N, 5})}, "F.layer_norm(a, a.shape[-1:], eps=0.1)",
+     OP(layer_norm(a, a.size(-1), {}, {}, {0.1})), kFloats},
+    {"group_norm", {real({N, 4, 3}), real({4}), real({4})}, "F.group_norm(a, 2, b, c)",
+     OP(group_norm(a, 2, b, c)), kFloats},
+    {"rms_norm", {real({N, 5}), real({5})}, "F.rms_norm(a, (5,), b)", OP(rms_norm(a, 5, b)), kFloats},
+    {"attention", {real({2, N, 4}), real({2, 4, 4}), real({2, 4, 3})}, "F.scaled_dot_product_attention(a, b, c)",
+     OP(scaled_dot_product_attention(a, b, c)), kFloats},
+    {"attention_causal", {real({2, N, 4}), real({2, 4, 4}), real({2, 4, 3})}, "F.scaled_dot_product_attention(a, b, c, is_causal=True, scale=0.3)",
+     OP(scaled_dot_product_attention(a, b, c, {.is_causal = true, .scale = 0.3})), kFloats},
+    {"attention_masked", {real({3, 2}), real({2, 2}), mask({3, 2})}, "F.scaled_dot_product_attention(a, b, b, c.triu())",
+     OP(scaled_dot_product_attention(a, b, b, {triu(c)})), kFloats},
+    {"attention_biased", {real({2, 3, 2}), real({4, 2}), real({3, 4})}, "F.scaled_dot_product_attention(a, b, b, c)",
+     OP(scaled_dot_product_attention(a, b, b, {c})), kFloats},
+  };
+}
+// clang-format on
+
+}  // namespace ebb::test
