@@ -10,24 +10,29 @@
 namespace ebb::detail {
 namespace {
 
-/// Where the graph of `results` reaches back before `boundary`, in a fixed order.
-std::vector<Node::Input> outside_inputs(const Tensors& results, uint64_t boundary) {
-  std::vector<Node::Input> found;
-  std::set<std::pair<const Node*, size_t>> seen;
-  std::vector<const Node*> pending;
-  const auto visit = [&](const Node::Input& input) {
-    const Node* node = input.edge.node.get();
-    if (node == nullptr || !seen.emplace(node, input.edge.output).second) return;
-    node->sequence() < boundary ? found.push_back(input) : pending.push_back(node);
-  };
-  for (const Tensor& result : results) visit({Snapshot(result, false), edge_of(result)});
-  while (!pending.empty()) {
-    const Node* node = pending.back();
-    pending.pop_back();
-    std::ranges::for_each(node->inputs(), visit);
+/// What one run of the function has recorded since `boundary`.
+struct Survey {
+  Survey(const Tensors& results, uint64_t boundary) {
+    std::set<std::pair<const Node*, size_t>> seen;
+    std::vector<const Node*> pending;
+    const auto visit = [&](const Node::Input& input) {
+      if (const auto& storage = input.value.storage()) saved.emplace_back(storage, storage->version());
+      const Node* node = input.edge.node.get();
+      if (node == nullptr || !seen.emplace(node, input.edge.output).second) return;
+      node->sequence() < boundary ? outside.push_back(input) : pending.push_back(node);
+    };
+    for (const Tensor& result : results) visit({Snapshot(result, false), edge_of(result)});
+    for (; !pending.empty(); ++operations) {
+      const Node* node = pending.back();
+      pending.pop_back();
+      std::ranges::for_each(node->inputs(), visit);
+    }
   }
-  return found;
-}
+
+  std::vector<Node::Input> outside;  // where the graph reaches back before the boundary, in a fixed order
+  std::vector<std::pair<std::weak_ptr<Storage>, uint64_t>> saved;  // with their versions; frozen weights among them
+  size_t operations = 0;
+};
 
 /// Goes back to a place in the random stream for a scope.
 class Rewind {
@@ -46,9 +51,11 @@ class CheckpointNode final : public Node {
   CheckpointNode(std::function<Tensors()> function, Tensor random_state)
       : function_(std::move(function)), random_state_(std::move(random_state)) {}
 
-  void connect(const Tensors& arguments, std::vector<Input> inputs, const Tensors& outputs) {
+  void connect(const Tensors& arguments, Survey survey, const Tensors& outputs) {
+    saved_ = std::move(survey.saved);
+    operations_ = survey.operations;
     for (const Tensor& argument : arguments) watched_.emplace_back(argument, true);
-    for (Input& input : inputs) {
+    for (Input& input : survey.outside) {
       if (input.edge.node->is_leaf())
         watched_.emplace_back(static_cast<const Leaf&>(*input.edge.node).variable(), true);
       add_input(std::move(input));
@@ -62,11 +69,19 @@ class CheckpointNode final : public Node {
     check(function_ != nullptr, "backward",
           "an earlier pass freed the checkpoint; pass {.retain_graph = true} to go through a graph twice");
     for (const Snapshot& tensor : watched_) tensor.restore("checkpoint", {});  // throws if it has changed
+    for (const auto& [watched, version] : saved_) {
+      const std::shared_ptr<Storage> storage = watched.lock();
+      check(!storage || storage->version() == version, "backward",
+            "a tensor that checkpoint used has since been overwritten in place");
+    }
     const uint64_t boundary = next_sequence();
     const Tensors results = run_again();
-    check(results.size() == upstream.size() &&
-              std::ranges::equal(outside_inputs(results, boundary), inputs(), {}, &Input::edge, &Input::edge),
-          "checkpoint", "the function used other tensors the second time; pass those that change as its arguments");
+    const Survey survey(results, boundary);
+    check(results.size() == upstream.size() && survey.operations == operations_ &&
+              std::ranges::equal(survey.outside, inputs(), {}, &Input::edge, &Input::edge),
+          "checkpoint",
+          "the function used other tensors the second time; pass those that change as its arguments, and "
+          "do not freeze a module or change its mode before backward()");
 
     Tensors roots;
     Tensors seeds;
@@ -98,6 +113,8 @@ class CheckpointNode final : public Node {
   Tensor random_state_;
   AutocastOptions precision_{get_autocast_dtype(), is_autocast_enabled()};
   std::vector<Snapshot> watched_;
+  decltype(Survey::saved) saved_;
+  size_t operations_ = 0;
 };
 
 }  // namespace
@@ -109,12 +126,13 @@ Tensors checkpoint(std::function<Tensors()> function, const Tensors& arguments) 
   const uint64_t boundary = Node::next_sequence();
   Tensors results = function();
   for (const Tensor& result : results) check_defined("checkpoint", result);
-  std::vector<Node::Input> inputs = outside_inputs(results, boundary);
-  if (inputs.empty()) return results;
+  Survey survey(results, boundary);
+  if (survey.outside.empty()) return results;
 
-  for (Tensor& result : results) result = result.detach();
+  Tensors outputs;
+  for (Tensor& result : results) outputs.push_back(result.requires_grad() ? result = result.detach() : Tensor());
   std::make_shared<CheckpointNode>(std::move(function), std::move(random_state))
-      ->connect(arguments, std::move(inputs), results);
+      ->connect(arguments, std::move(survey), outputs);
   return results;
 }
 

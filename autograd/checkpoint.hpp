@@ -13,11 +13,16 @@ Tensors checkpoint(std::function<Tensors()> function, const Tensors& arguments);
 /// runs it again, with the same random numbers and autocast. It may use parameters. It is copied, so pass a module as
 /// `std::ref(module)`, and pass as arguments the tensors whose variables will be reassigned.
 template <class F, std::same_as<Tensor>... Arguments>
-auto checkpoint(F function, const Arguments&... arguments) {
-  if constexpr (std::same_as<std::invoke_result_t<F&, const Arguments&...>, Tensors>) {
-    return detail::checkpoint([=]() mutable { return function(arguments...); }, {arguments...});
+auto checkpoint(const F& function, const Arguments&... arguments) {
+  using Result = std::remove_cvref_t<std::invoke_result_t<const F&, const Arguments&...>>;
+  static_assert(std::same_as<Result, Tensor> || std::same_as<Result, Tensors>,
+                "wrap the call in a lambda that returns Tensors");
+  if constexpr (std::same_as<Result, Tensors>) {
+    return detail::checkpoint([call = std::decay_t<F>(function), arguments...] { return call(arguments...); },
+                              {arguments...});
   } else {
-    return Tensor(detail::checkpoint([=]() mutable { return Tensors{function(arguments...)}; }, {arguments...})[0]);
+    return Tensor(detail::checkpoint(
+        [call = std::decay_t<F>(function), arguments...] { return Tensors{call(arguments...)}; }, {arguments...})[0]);
   }
 }
 

@@ -1,7 +1,6 @@
 // Trains a GRU or a small GPT to predict the next character of a text, and writes more of the same.
 
 #include <CLI/CLI.hpp>
-#include <cmath>
 #include <iomanip>
 #include <iostream>
 
@@ -35,22 +34,29 @@ struct Settings {
 template <class Model>
 void train(Model& model, const Tensor& tokens, const Settings& settings) {
   constexpr int64_t kReportEvery = 10;
+  constexpr double kDivergedLoss = 1e3;  // Guessing among all of Unicode scores 14.
   const int64_t window = std::min(settings.window, tokens.numel() - 1);
   if (window < 1) throw Error(settings.text + " has fewer than two characters");
   optim::Adam optimizer(model.parameters(), {.lr = settings.lr});
+  const auto loss_on = [&](const Tensor& batch) {
+    return examples::classify(model(batch.slice(1, 0, -1)), batch.slice(1, 1));
+  };
   Tensors losses;
   for (int64_t step = 1; step <= settings.steps; ++step) {
     const Tensor positions = randint(0, tokens.numel() - window, {settings.batch_size, 1}) + arange(window + 1);
     const Tensor batch = index_select(tokens, 0, positions.flatten()).reshape(positions.shape()).to(settings.device);
     optimizer.zero_grad();
-    const Tensor loss = examples::classify(model(batch.slice(1, 0, -1)), batch.slice(1, 1));
+    const Tensor loss = loss_on(batch);
     loss.backward();
     optimizer.step();
 
     losses.push_back(loss.detach());
     if (step % kReportEvery != 0 && step != settings.steps) continue;
     const auto recent = mean(stack(std::exchange(losses, {}))).item<double>();
-    if (!std::isfinite(recent)) throw Error("the loss is not finite, so nothing was saved; train with a smaller --lr");
+    // No loss has yet judged the weights that the last step left.
+    const double last = step == settings.steps ? loss_on(batch).template item<double>() : recent;
+    if (!(recent < kDivergedLoss && last < kDivergedLoss))
+      throw Error("training diverged, so nothing was saved; try a smaller --lr");
     std::cout << "step " << step << "  loss " << std::fixed << std::setprecision(4) << recent << '\n' << std::flush;
   }
 }

@@ -78,7 +78,7 @@ Tensor nll_loss(const Tensor& input, const Tensor& target, const NllLossOptions&
   const Tensor is_counted = labels != options.ignore_index;
   const Tensor shares = samples.shares_of(labels, is_counted);
   const Tensor picked = gather_as({samples.op, 1}, samples.rows, where(is_counted, labels, 0).unsqueeze(1)).squeeze(1);
-  return samples.reduce(-picked * shares, is_counted, shares, options.reduction);
+  return samples.reduce(-where(is_counted, picked, 0) * shares, is_counted, shares, options.reduction);
 }
 
 Tensor cross_entropy(const Tensor& input, const Tensor& target, const CrossEntropyOptions& options) {

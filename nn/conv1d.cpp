@@ -18,8 +18,10 @@ Window window_of(int64_t size, const auto& options) {
 
 Tensor conv1d(const Tensor& input, const Tensor& weight, const Tensor& bias, const Conv1dFuncOptions& options) {
   check(weight.dim() == 3, "conv1d", "expected a weight of [out, in / groups, size], got shape ", weight.shape());
-  return cross_correlate("conv1d", as_rows("conv1d", input), weight.unsqueeze(2), bias,
-                         window_of(weight.size(2), options), options.groups)
+  const Tensor rows = as_rows("conv1d", input);
+  check(input.size(-2) == weight.size(1) * options.groups, "conv1d", "a weight of shape ", weight.shape(), " takes ",
+        weight.size(1) * options.groups, " channels, but the input has shape ", input.shape());
+  return cross_correlate("conv1d", rows, weight.unsqueeze(2), bias, window_of(weight.size(2), options), options.groups)
       .squeeze(-2);
 }
 

@@ -2,11 +2,11 @@
 
 // Initializers. Each writes in place, outside any graph, and returns its argument.
 
+#include <ebb/nn/nonlinearity.hpp>
 #include <ebb/tensor/tensor.hpp>
 
 namespace ebb::nn::init {
 
-enum class Nonlinearity : uint8_t { linear, sigmoid, tanh, relu, leaky_relu, selu };
 enum class FanMode : uint8_t { fan_in, fan_out };
 
 /// The factor on a standard deviation that makes up for a nonlinearity. `param` is leaky_relu's slope.

@@ -35,8 +35,9 @@ Tensor huber_loss(const Tensor& input, const Tensor& target, const HuberLossOpti
   check(options.delta > 0, "huber_loss", "delta must be positive, got ", options.delta);
   const Tensor error = difference("huber_loss", input, target);
   const Tensor distance = abs(error);
-  const Tensor losses =
-      where(distance < options.delta, 0.5 * error * error, options.delta * (distance - 0.5 * options.delta));
+  const Tensor is_small = distance < options.delta;
+  const Tensor small = where(is_small, error, 0);  // keeps an infinite error out of the gradient
+  const Tensor losses = where(is_small, 0.5 * small * small, options.delta * (distance - 0.5 * options.delta));
   const Tensor result = reduce_losses("huber_loss", losses, options.reduction);
   return is_floating_point(input.dtype()) ? result.to(raised(input).dtype()) : result;
 }

@@ -120,6 +120,20 @@ std::vector<std::pair<std::string, const Module*>> Module::named_modules() const
   return modules;
 }
 
+std::vector<std::pair<std::string, Module*>> Module::named_modules() {
+  std::vector<std::pair<std::string, Module*>> modules;
+  for (const auto& [name, module] : std::as_const(*this).named_modules())
+    modules.emplace_back(name, const_cast<Module*>(module));
+  return modules;
+}
+
+Tensor Module::get_parameter(const std::string& name) const {
+  for (const Entry& entry : all_entries()) {
+    if (entry.kind == Kind::parameter && entry.name == name) return entry.tensor;
+  }
+  fail("get_parameter", "the module has no parameter \"", name, "\"");
+}
+
 const Tensor& Module::add_parameter(const std::string& name, const Tensor& values) {
   check_name(name);
   check(!values.defined() || values.is_leaf(), "add_parameter", "\"", name,

@@ -71,6 +71,9 @@ class Module {
 
   /// This module, named "", and all below it.
   std::vector<std::pair<std::string, const Module*>> named_modules() const;
+  std::vector<std::pair<std::string, Module*>> named_modules();
+  /// The parameter with this dotted name, such as "gru.weight_hh_l0".
+  Tensor get_parameter(const std::string& name) const;
 
  protected:
   /// Takes a submodule in. The reference lasts as long as this module.

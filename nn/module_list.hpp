@@ -21,9 +21,23 @@ class ModuleList : public Module {
     if (index >= size()) throw Error("ModuleList: there is no layer at index " + std::to_string(index));
     return layers_[index];
   }
-  /// For `for (Layer& layer : list)`.
-  auto begin() const { return layers_.begin(); }
-  auto end() const { return layers_.end(); }
+
+  class Iterator {
+   public:
+    Iterator(const ModuleList& list, size_t index) : list_(&list), index_(index) {}
+    Layer& operator*() const { return (*list_)[index_]; }
+    Iterator& operator++() {
+      ++index_;
+      return *this;
+    }
+    bool operator==(const Iterator&) const = default;
+
+   private:
+    const ModuleList* list_;
+    size_t index_;
+  };
+  Iterator begin() const { return {*this, 0}; }
+  Iterator end() const { return {*this, size()}; }
 
  private:
   std::vector<std::reference_wrapper<Layer>> layers_;

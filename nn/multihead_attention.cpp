@@ -97,7 +97,7 @@ AttentionOutput MultiheadAttention::operator()(const Tensor& query, const Tensor
   check_sources(heads[0].size(0) == heads[1].size(0) && heads[1].shape() == heads[2].shape());
 
   const Shape scores{heads[0].size(0), heads_, heads[0].size(2), heads[1].size(2)};
-  const AttentionOptions options{combined_mask(call, scores, is_batched, heads[0].dtype()),
+  const AttentionOptions options{combined_mask(call, scores, is_batched, promote_types(heads[0].dtype(), DType::f32)),
                                  is_training() ? options_.dropout : 0, call.is_causal};
   Tensor weights = call.need_weights ? attention_weights(heads[0], heads[1], options) : Tensor();
   const Tensor attended = call.need_weights ? matmul(weights, heads[2])

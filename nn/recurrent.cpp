@@ -69,8 +69,8 @@ Tensors RecurrentLayers::run(const Tensor& input, const Tensors& state, const Te
   for (int64_t layer = 0; layer < options_.num_layers; ++layer) {
     if (layer > 0) steps = dropout(steps, {options_.dropout, is_training()});
     Tensors outputs;
-    for (const bool backwards : {false, true}) {
-      if (backwards && !options_.bidirectional) break;
+    for (int64_t direction = 0; direction < std::ssize(weights_) / options_.num_layers; ++direction) {
+      const bool backwards = direction == 1;
       const auto [w_ih, w_hh, b_ih, b_hh] = weights_[finals.size()];
       const Tensor states =
           run_recurrence({cell_, backwards}, steps, {*w_ih, *w_hh, *b_ih, *b_hh}, initial[std::ssize(finals)], ends);

@@ -3,14 +3,13 @@
 // One time step of the recurrent layers.
 
 #include <ebb/nn/module.hpp>
+#include <ebb/nn/nonlinearity.hpp>
 
 namespace ebb::detail {
 enum class Cell : uint8_t;
 }
 
 namespace ebb::nn {
-
-enum class Nonlinearity : uint8_t { tanh, relu };
 
 struct LSTMState {
   Tensor h, c;

@@ -17,10 +17,10 @@ TransformerEncoderLayer::TransformerEncoderLayer(int64_t d_model, int64_t nhead,
       norm1(add("norm1", LayerNorm(d_model, {.eps = options.layer_norm_eps, .bias = options.bias}))),
       norm2(add("norm2", LayerNorm(d_model, {.eps = options.layer_norm_eps, .bias = options.bias}))),
       options_(options) {
-  check(options.activation != nullptr, "TransformerEncoderLayer", "the activation is empty");
+  check(static_cast<bool>(options.activation), "TransformerEncoderLayer", "the activation is empty");
 }
 
-Tensor TransformerEncoderLayer::operator()(const Tensor& src, const TransformerMasks& masks) const {
+Tensor TransformerEncoderLayer::operator()(const Tensor& src, const TransformerEncoderLayerCall& masks) const {
   const auto dropped = [&](const Tensor& x) { return dropout(x, {options_.dropout, is_training()}); };
   const MultiheadAttentionCall call{.key_padding_mask = masks.src_key_padding_mask,
                                     .need_weights = false,

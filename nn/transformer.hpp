@@ -1,16 +1,23 @@
 #pragma once
 
+#include <ebb/nn/activation.hpp>
 #include <ebb/nn/multihead_attention.hpp>
 #include <ebb/nn/normalization.hpp>
 #include <ebb/tensor/elementwise.hpp>
 
 namespace ebb::nn {
 
+/// Any function of a tensor, or nn::gelu.
+struct Activation : std::function<Tensor(const Tensor&)> {
+  using function::function;
+  Activation(Tensor (*with_options)(const Tensor&, const GELUOptions&))
+      : function([with_options](const Tensor& x) { return with_options(x, {}); }) {}
+};
+
 struct TransformerEncoderLayerOptions {
   int64_t dim_feedforward = 2048;
   double dropout = 0.1;
-  /// Any function of a tensor, such as `nn::silu` or `[](const Tensor& x) { return nn::gelu(x); }`.
-  std::function<Tensor(const Tensor&)> activation = relu;
+  Activation activation = relu;
   double layer_norm_eps = 1e-5;
   bool batch_first = false;
   /// Normalizes what goes into each block, and not each residual sum.
@@ -19,7 +26,7 @@ struct TransformerEncoderLayerOptions {
 };
 
 /// As in MultiheadAttentionCall.
-struct TransformerMasks {
+struct TransformerEncoderLayerCall {
   Tensor src_mask{};
   Tensor src_key_padding_mask{};
   bool is_causal = false;
@@ -30,7 +37,7 @@ class TransformerEncoderLayer : public Module {
  public:
   TransformerEncoderLayer(int64_t d_model, int64_t nhead, const TransformerEncoderLayerOptions& options = {});
 
-  Tensor operator()(const Tensor& src, const TransformerMasks& masks = {}) const;
+  Tensor operator()(const Tensor& src, const TransformerEncoderLayerCall& masks = {}) const;
 
   MultiheadAttention& self_attn;
   Linear& linear1;

@@ -16,8 +16,7 @@ constexpr std::string_view kName = "interpolate";
 /// `step` is the distance between two outputs, in input pixels.
 Tensor nearest(const Tensor& input, int64_t dim, int64_t outputs, double step) {
   const int64_t extent = input.size(dim);
-  // As in PyTorch, these two cases ignore the scale factor, and the others round as f32 does.
-  if (outputs == extent || outputs == 2 * extent) step = static_cast<double>(extent) / static_cast<double>(outputs);
+  // In f32, so that it rounds as in PyTorch.
   const Tensor positions = (arange(outputs, {DType::f32}) * step).to(DType::i64);
   return index_select(input, dim, minimum(positions, extent - 1).to(input.device()));
 }

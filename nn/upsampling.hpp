@@ -7,10 +7,17 @@ namespace ebb::nn {
 /// `linear` is for sequences and `bilinear` for images.
 enum class InterpolateMode : uint8_t { nearest, linear, bilinear };
 
+/// `2.0`, or `{2.0, 1.5}`.
+struct ScaleFactors : std::vector<double> {
+  ScaleFactors() = default;
+  ScaleFactors(double all) : vector{all} {}
+  ScaleFactors(std::initializer_list<double> each) : vector(each) {}
+};
+
 /// Give either the size or the scale factor: one number for all axes after the channels, or one for each.
 struct InterpolateOptions {
   Dims size{};
-  std::vector<double> scale_factor{};
+  ScaleFactors scale_factor{};
   InterpolateMode mode = InterpolateMode::nearest;
   /// Whether the centres of the corner pixels coincide, and not their outer edges.
   bool align_corners = false;

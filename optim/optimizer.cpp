@@ -21,7 +21,8 @@ void Optimizer::add_group(const Tensors& parameters, double lr, std::optional<do
     check_floating_point(name_, parameters[i].dtype());
     check(parameters[i].is_leaf(), name_, "parameter ", i,
           " was computed from a variable, so it never gets a gradient");
-    check(seen.insert(&impl(parameters[i])).second, name_, "parameter ", i, " is listed twice");
+    check(seen.insert(&impl(parameters[i])).second, name_, "parameter ", i,
+          " is listed twice, or is in an earlier group; its shape is ", parameters[i].shape());
   }
   groups_.push_back({parameters_.size(), parameters_.size() + parameters.size(), lr, momentum});
   parameters_.insert(parameters_.end(), parameters.begin(), parameters.end());

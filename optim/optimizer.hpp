@@ -52,11 +52,14 @@ class Optimizer {
   const char* name() const { return name_; }
 
  private:
+  friend class LRScheduler;
+
   struct Group {
     size_t begin, end;  // in parameters_
     double lr;
     std::optional<double> momentum;
-    std::map<Device, Tensor> paces{};  // the two, where the kernels read them
+    std::optional<double> initial_lr{};  // when the first schedule began
+    std::map<Device, Tensor> paces{};    // lr and momentum, where the kernels read them
   };
 
   void check_group(size_t group) const;

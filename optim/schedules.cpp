@@ -18,7 +18,10 @@ double half_cosine(double from, double to, double progress) {
 }  // namespace
 
 LRScheduler::LRScheduler(Optimizer& optimizer) : optimizer_(&optimizer) {
-  for (size_t group = 0; group < optimizer.group_count(); ++group) base_lrs_.push_back(optimizer.lr(group));
+  for (Optimizer::Group& group : optimizer.groups_) {
+    group.initial_lr = group.initial_lr.value_or(group.lr);
+    base_lrs_.push_back(*group.initial_lr);
+  }
 }
 
 void LRScheduler::step() {

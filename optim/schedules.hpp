@@ -24,7 +24,7 @@ class LRScheduler {
   /// Sets one group's rate for `epoch`.
   virtual void update(size_t group, int64_t epoch) = 0;
   Optimizer& optimizer() const { return *optimizer_; }
-  /// A group's rate before the schedule began.
+  /// A group's rate before its first schedule began.
   double base_lr(size_t group) const { return base_lrs_[group]; }
 
  private:

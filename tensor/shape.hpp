@@ -68,6 +68,8 @@ struct Dims : IntList {
   template <std::integral T>
     requires(!std::same_as<T, bool>)
   Dims(T dim) : IntList{static_cast<int64_t>(dim)} {}
+  /// Makes an error of `var(x, {.correction = 0})`, which GCC would otherwise read as dimension 0.
+  explicit Dims(int dim) : IntList{dim} {}
 };
 
 /// A size or step over an image: one number for both axes, or `{height, width}`.

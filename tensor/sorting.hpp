@@ -20,4 +20,9 @@ struct TopkOptions {
 /// The first `k` of a sort, from the most extreme on.
 ValuesAndIndices topk(const Tensor& input, int64_t k, int64_t dim = -1, const TopkOptions& options = {});
 
+/// A flag would pass for the dimension.
+void sort(const Tensor& input, std::same_as<bool> auto descending) = delete;
+void argsort(const Tensor& input, std::same_as<bool> auto descending) = delete;
+void topk(const Tensor& input, int64_t k, std::same_as<bool> auto largest) = delete;
+
 }  // namespace ebb

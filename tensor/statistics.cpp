@@ -47,7 +47,9 @@ Tensor wide_norm(const Tensor& x, double p, const Dims& dims, const ReduceOption
   if (p == 1) return sum(abs(x), dims, options);
   if (p == 0) return sum(abs(sign(x)) + isnan(x), dims, options);
   if (std::isinf(p)) return p > 0 ? amax(abs(x), dims, options) : amin(abs(x), dims, options);
-  if (p < 0) return where(all(x, dims, options), pow(sum(pow(where(x == 0, 1, abs(x)), p), dims, options), 1 / p), 0);
+  if (p < 0)
+    return where(all(x, dims, options) | any(isnan(x), dims, options),
+                 pow(sum(pow(where(x == 0, 1, abs(x)), p), dims, options), 1 / p), 0);
   return root(sum(root(abs(x), 1 / p), dims, options), p);
 }
 

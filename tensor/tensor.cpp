@@ -60,7 +60,8 @@ void Tensor::set_grad(const Tensor& gradient) const {
 }
 
 void Tensor::backward(const Tensor& gradient, const BackwardOptions& options) const {
-  check(requires_grad(), "backward", "the tensor does not depend on a variable(), or was computed under NoGrad");
+  check(requires_grad(), "backward",
+        "the tensor does not depend on a variable() that is not frozen, or was computed under NoGrad");
   impl(*this).grad_slot->backward(*this, gradient, options);
 }
 

@@ -137,6 +137,13 @@ class BackwardPass {
     }
   }
 
+  bool adds_in_place(Node& node, const Tensor& upstream) {
+    if (node.inputs().size() != 1 || is_traced()) return false;
+    const Edge& edge = node.inputs()[0].edge;
+    const Tensor& total = gradients_of(*find(edge))[edge.output];
+    return total.defined() && is_disposable(total) && node.add_gradient_to(total, upstream);
+  }
+
   void differentiate(Node& node, std::span<const Tensor> upstream) {
     if (!is_traced()) return node.differentiate(upstream, wanted_, results_);
     const std::string name = node.name();
@@ -153,7 +160,7 @@ class BackwardPass {
     for (const Node::Input& input : inputs) wanted_.push_back(is_wanted(input.edge));
     results_.assign(inputs.size(), Tensor());
 
-    differentiate(*task.node, upstream);
+    if (!adds_in_place(*task.node, upstream[0])) differentiate(*task.node, upstream);
     if (!task.is_target) std::ranges::fill(upstream, Tensor());
     if (!retains_graph_) task.node->release();
     for (size_t i = 0; i < inputs.size(); ++i) {

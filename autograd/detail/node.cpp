@@ -32,7 +32,7 @@ Snapshot::Snapshot(const Tensor& tensor, bool keep_elements) : defined_(tensor.d
 Tensor Snapshot::restore(std::string_view op, const Edge& edge) const {
   if (!defined_) return {};
   check(storage_ != nullptr, "backward", "an earlier pass freed the tensors that ", op,
-        " saved; pass {.retain_graph = true} to go through a graph twice");
+        " saved; pass {.retain_graph = true} to go through a graph twice, or detach() a state that is carried over");
   check(storage_->version() == version_, "backward", "a tensor of shape ", array_.shape, " that ", op,
         " saved has since been overwritten in place");
   Tensor tensor = make_tensor(array_, storage_);

@@ -30,6 +30,8 @@ class Snapshot {
   /// The tensor again, joined to `edge` while gradients are on. Throws, for `op`, if it was overwritten or released.
   Tensor restore(std::string_view op, const Edge& edge) const;
   void release() { storage_.reset(); }
+  /// Null unless the elements are kept.
+  const std::shared_ptr<Storage>& storage() const { return storage_; }
 
  private:
   Array array_;
@@ -61,6 +63,8 @@ class Node : public GradSlot, public std::enable_shared_from_this<Node> {
   /// Sets `gradients[i]` for each `wanted[i]` input, from the outputs' gradients, of which some may be undefined.
   /// A gradient may keep the broadcast shape or promoted dtype of the output.
   virtual void differentiate(std::span<const Tensor> upstream, const std::vector<bool>& wanted, Tensors& gradients) = 0;
+  /// A shortcut for a node of one input whose gradient is mostly zeros: adds it to `total` in place, or returns false.
+  virtual bool add_gradient_to(const Tensor& /*total*/, const Tensor& /*upstream*/) { return false; }
   /// Lets go of the saved elements.
   virtual void release();
 

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <ebb/autograd/detail/primitive_node.hpp>
 #include <ebb/autograd/detail/rules.hpp>
+#include <ebb/tensor/detail/operations.hpp>
+#include <ebb/tensor/elementwise.hpp>
 
 namespace ebb::detail {
 
@@ -34,6 +36,14 @@ void PrimitiveNode::differentiate(std::span<const Tensor> upstream, const std::v
         }
       },
       primitive_);
+}
+
+/// Without this, the pieces of a split would each cost as much as the whole.
+bool PrimitiveNode::add_gradient_to(const Tensor& total, const Tensor& upstream) {
+  const auto* movement = std::get_if<Movement>(&primitive_);
+  const auto* slice = movement != nullptr ? std::get_if<Slice>(&movement->how) : nullptr;
+  if (slice != nullptr) take_slice(total, *slice) += upstream;
+  return slice != nullptr;
 }
 
 }  // namespace ebb::detail

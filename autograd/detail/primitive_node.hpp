@@ -14,6 +14,7 @@ class PrimitiveNode final : public Node {
 
   std::string name() const override { return std::string(name_of(primitive_)); }
   void differentiate(std::span<const Tensor> upstream, const std::vector<bool>& wanted, Tensors& gradients) override;
+  bool add_gradient_to(const Tensor& total, const Tensor& upstream) override;
 
   // For the rules, which may read the tensors that they asked to keep.
   Tensor input(size_t index) const { return inputs()[index].value.restore(name_of(primitive_), inputs()[index].edge); }

@@ -103,7 +103,7 @@ Tensor rule(const Scan& primitive, PrimitiveNode& node, const Tensor& g, size_t 
     const Tensor edge = full_like(values.slice(along, 0, 1), first);
     return is_backwards ? cat({values.slice(along, 1), edge}, along) : cat({edge, values.slice(along, 0, -1)}, along);
   };
-  Tensor of_terms = scan({name, ScanOp::linear, dim, !backwards}, delayed(node.input(0), !backwards, 0), g);
+  const Tensor of_terms = scan({name, ScanOp::linear, dim, !backwards}, delayed(node.input(0), !backwards, 0), g);
   return i == 1 ? of_terms : of_terms * delayed(node.output(), backwards, op == ScanOp::product ? 1 : 0);
 }
 

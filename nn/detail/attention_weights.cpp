@@ -2,6 +2,7 @@
 #include <ebb/nn/detail/attention_weights.hpp>
 #include <ebb/nn/dropout.hpp>
 #include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/detail/autocast.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/matmul.hpp>
 #include <ebb/tensor/softmax.hpp>
@@ -22,7 +23,14 @@ Tensor additive_mask(const Tensor& mask, bool allowed, DType dtype) {
 Tensor attention_weights(const Tensor& query, const Tensor& key, const nn::AttentionOptions& options,
                          int64_t first_query) {
   const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(query.size(-1))));
-  const Tensor scores = matmul(query * scale, key.transpose(-2, -1));
+  // Scores would overflow f16, and bf16 would leave their differences no digits.
+  const auto wide = [](const Tensor& operand) {
+    return lowered(operand).to(promote_types(operand.dtype(), DType::f32));
+  };
+  const DType dtype = lowered(query.dtype());
+  const std::array factors{wide(query) * scale, wide(key).transpose(-2, -1)};
+  const Autocast off({.enabled = false});
+  const Tensor scores = matmul(factors[0], factors[1]);
   Tensor mask = options.attn_mask.defined() ? additive_mask(options.attn_mask, true, scores.dtype()) : Tensor();
   if (options.is_causal) {
     const TensorOptions where_scores_are{.device = scores.device()};
@@ -33,11 +41,11 @@ Tensor attention_weights(const Tensor& query, const Tensor& key, const nn::Atten
   Tensor weights;
   if (options.attn_mask.defined()) {
     const Tensor is_blind = all(mask == kHidden, -1, {.keepdim = true});
-    weights = where(is_blind, 0, softmax(scores + where(is_blind, 0, mask), -1));
+    weights = softmax(scores + where(is_blind, 0, mask), -1) * ~is_blind;
   } else {
     weights = softmax(mask.defined() ? scores + mask : scores, -1);
   }
-  return nn::dropout(weights, {options.dropout_p});
+  return nn::dropout(weights, {options.dropout_p}).to(dtype);
 }
 
 }  // namespace ebb::detail

@@ -18,7 +18,8 @@ inline void check_shape_of(std::string_view op, const char* role, const Tensor& 
 /// A normalization's optional operand has its input's dtype, or is f32 beside a half.
 inline void check_norm_operand(std::string_view op, const char* role, const Tensor& operand, const Shape& shape,
                                const Tensor& input) {
-  check_shape_of(op, role, operand, shape);
+  if (operand.defined() && operand.shape() != shape)
+    fail(op, "an input of shape ", input.shape(), " does not fit a ", role, " of shape ", operand.shape());
   if (operand.defined() && operand.dtype() != promote_types(input.dtype(), DType::f32))
     check_same_dtype(op, input.dtype(), operand.dtype());
 }

@@ -8,6 +8,12 @@
 
 namespace ebb::detail {
 
+Cell cell_for(nn::Nonlinearity nonlinearity) {
+  if (nonlinearity == nn::Nonlinearity::tanh) return Cell::tanh;
+  check(nonlinearity == nn::Nonlinearity::relu, "RNN", "the nonlinearity must be tanh or relu");
+  return Cell::relu;
+}
+
 std::string_view layer_name(Cell cell) {
   if (cell == Cell::lstm) return "LSTM";
   return cell == Cell::gru ? "GRU" : "RNN";

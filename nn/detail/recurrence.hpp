@@ -7,9 +7,7 @@
 
 namespace ebb::detail {
 
-inline Cell cell_for(nn::Nonlinearity nonlinearity) {
-  return nonlinearity == nn::Nonlinearity::tanh ? Cell::tanh : Cell::relu;
-}
+Cell cell_for(nn::Nonlinearity nonlinearity);
 
 /// "RNN", "GRU" or "LSTM".
 std::string_view layer_name(Cell cell);

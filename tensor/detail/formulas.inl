@@ -37,6 +37,8 @@ EBB_FORMULA V silu_slope(V x) {
   return gate * (V(1) + x * (V(1) - gate));
 }
 
+// NOLINTBEGIN(readability-function-cognitive-complexity): these are tables
+
 /// The formulas that have no vector form.
 template <MapOp op, class T>
 EBB_FORMULA T lane_formula(T a, [[maybe_unused]] T b) {
@@ -120,3 +122,5 @@ EBB_FORMULA V formula(V a, [[maybe_unused]] V b, [[maybe_unused]] V c) {
   else return each_lane([](LaneOf<V> x, LaneOf<V> y) { return lane_formula<op>(x, y); }, a, b);
   // clang-format on
 }
+
+// NOLINTEND(readability-function-cognitive-complexity)

@@ -39,7 +39,8 @@ Normalized normalize(const Norm& primitive, const Tensor& source, const Tensor& 
 
 Tensor normalize_composed(const Norm& primitive, const Tensor& source, const Tensor& weight, const Tensor& bias) {
   const auto average = [&](const Tensor& values) { return mean(values, primitive.dim, {.keepdim = true}); };
-  const Tensor centred = primitive.centers ? source - average(source) : source;
+  const auto centre = [&](const Tensor& values) { return primitive.centers ? values - average(values) : values; };
+  const Tensor centred = centre(centre(source));  // the second time removes the rounding of a large mean
   Tensor result = centred * rsqrt(average(centred * centred) + primitive.eps);
   if (weight.defined()) result = result * weight;
   return bias.defined() ? result + bias : result;

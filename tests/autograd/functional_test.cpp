@@ -70,6 +70,24 @@ TEST(Checkpoint, NoticesWhatHasChangedSince) {
   const Tensor z = checkpoint([&] { return sum(weight * weight); });
   weight.detach().fill_(5);
   EXPECT_REFUSED(z.backward(), "overwritten in place");
+
+  nn::Sequential frozen(nn::Linear(2, 2), nn::Dropout());
+  frozen.set_requires_grad(false);
+  const Tensor trained = sum(checkpoint(std::ref(frozen), weight));
+  frozen.eval();
+  EXPECT_REFUSED(trained.backward(), "change its mode");
+  const Tensor evaluated = sum(checkpoint(std::ref(frozen), weight));
+  frozen.parameters()[0].fill_(5);
+  EXPECT_REFUSED(evaluated.backward(), "overwritten in place");
+  EXPECT_FALSE(checkpoint([&] { return Tensors{weight * 2, weight.detach()}; })[1].requires_grad());
+}
+
+TEST(Slices, ThatOverlapAddUpTheirGradientsWithoutTouchingTheSeed) {
+  const Tensor x = variable(zeros({3}));
+  const Tensor seed = ones({7});
+  cat({x.slice(0, 1), x.slice(0, 0, 2), x}).backward(seed);
+  EXPECT_MATCHES(x.grad(), tensor({2.F, 3.F, 2.F}));
+  EXPECT_MATCHES(seed, ones({7}));
 }
 
 }  // namespace

@@ -75,6 +75,7 @@ TEST_F(Examples, CharRnnLearnsATextHoweverItsLinesEnd) {
     EXPECT_TRUE(read_file(folder.path() / "first") == read_file(folder.path() / "second"));
     EXPECT_EQ(run("char_rnn --load first --prompt éb --length 9 --temperature 0").output, "ébb tide\néb\n");
   }
+  expect("char_rnn plain.txt --steps 2 --batch-size 2 --lr 1e30 --save third", false, "nothing was saved");
   expect("char_rnn --load first --prompt x", false, "--prompt has \"x\", which the model has never seen");
   expect("char_rnn " + folder.write("latin1.txt", "\xe9 bb").string(), false, "not UTF-8 text, at byte 0");
   expect("char_rnn " + folder.write("empty.txt", "").string(), false, "fewer than two characters");

@@ -32,7 +32,8 @@ TEST(Parameters, TiedOnesAreOneTensorAndFrozenOnesStay) {
   EXPECT_TRUE(step());
   model.mixers[0].set_requires_grad(false);
   EXPECT_FALSE(step());
-  EXPECT_EQ(model.head.weight.data_ptr(), model.embed.weight.data_ptr());
+  EXPECT_EQ(model.get_parameter("head.weight").data_ptr(), model.embed.weight.data_ptr());
+  EXPECT_EQ(model.named_modules().at(3).second, &*model.mixers.begin());
   EXPECT_EQ(to_string(model), R"(layer     type        parameters  own shapes
 (model)   Tied             1,524
 embed     Embedding        1,500  weight [500, 3]
@@ -57,7 +58,7 @@ TEST(Initializers, HaveTheirVariances) {
   };
   expect_variance(kaiming_uniform_(weight), 2.0 / 100, true);
   expect_variance(kaiming_normal_(weight, {0.5, FanMode::fan_out}), 1.6 / 400, false);
-  expect_variance(xavier_uniform_(weight, {calculate_gain(Nonlinearity::tanh)}), 25.0 / 9 / 250, true);
+  expect_variance(xavier_uniform_(weight, {calculate_gain(nn::Nonlinearity::tanh)}), 25.0 / 9 / 250, true);
   expect_variance(xavier_normal_(weight), 1.0 / 250, false);
   expect_variance(lecun_uniform_(weight), 0.01, true);
   expect_variance(lecun_normal_(weight), 0.01, false);
@@ -87,6 +88,11 @@ TEST(Dropout, KeepsTheMeanAndActsOnlyInTraining) {
   EXPECT_FALSE(equal(gru(ones({3, 2})).output, gru(ones({3, 2})).output));
   gru.eval();
   EXPECT_TRUE(equal(gru(ones({3, 2})).output, gru(ones({3, 2})).output));
+}
+
+TEST(TransformerEncoderLayer, TakesGeluByName) {
+  const nn::TransformerEncoderLayerOptions options{.activation = nn::gelu};
+  EXPECT_MATCHES(options.activation(ones({1})), nn::gelu(ones({1})));
 }
 
 TEST(Embedding, ItsPaddingRowStartsAtZeroAndABadIndexIsNamed) {

@@ -117,6 +117,21 @@ TEST(EdgeCases, ALargeMeanCostsNoAccuracy) {
   EXPECT_MATCHES(var(large, 1), var(small, 1), 1e-6);
 }
 
+TEST(EdgeCases, LargeValuesOverflowNoAttentionAndPoisonNoGradient) {
+  const Tensor hundreds = here(full({1, 2, 64}, 100, {DType::f16}));
+  EXPECT_MATCHES(nn::scaled_dot_product_attention(hundreds, hundreds, hundreds), hundreds);
+  const Tensor x = leaf(tensor({kInfinity, 0.5F}));
+  EXPECT_MATCHES(grad(nn::huber_loss(x, zeros_like(x)), {x})[0], tensor({0.5F, 0.25F}));
+
+  const Tensor far = leaf(tensor({0.F, 1.F, 3.F, 7.F, 2.F, 5.F, 1.F}) + 1e7);
+  const auto slope = [&](bool create_graph) {
+    return grad(nn::layer_norm(far, 7)[2], {far}, {.create_graph = create_graph})[0];
+  };
+  EXPECT_MATCHES(slope(true), slope(false), 1e-6);
+  EXPECT_MATCHES(nn::interpolate(here(arange(4.0).reshape({1, 1, 4})), {.scale_factor = 1.2}),
+                 tensor({{{0.F, 0.F, 1.F, 2.F}}}));
+}
+
 TEST(EdgeCases, KinksAndZerosFollowPyTorch) {
   const Tensor x = leaf(tensor({0.F, 1.F, 2.F}));
   const auto slope = [&](const Tensor& y) { return grad(sum(y), {x})[0]; };

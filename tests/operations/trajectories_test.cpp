@@ -94,6 +94,15 @@ TEST(Trajectories, OfTheSchedules) {
   EXPECT_EQ(optimizer.lr(), 0.03);
 }
 
+TEST(Trajectories, ACosineFollowsAWarmUp) {
+  SGD optimizer({variable(zeros({1}))}, {.lr = 1});
+  LambdaLR warm_up(optimizer, [](int64_t epoch) { return static_cast<double>(epoch) / 4; });
+  CosineAnnealingLR cosine(optimizer, 2);
+  for (int i = 0; i < 4; ++i) warm_up.step();
+  cosine.step();
+  EXPECT_DOUBLE_EQ(optimizer.lr(), 0.5);
+}
+
 TEST(Trajectories, WithClipping) {
   for (const bool by_norm : {true, false}) {
     const Trajectory run;

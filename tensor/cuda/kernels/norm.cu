@@ -24,7 +24,7 @@ enum class Summand : uint8_t {
 template <class T>
 struct Matrix {
   __device__ int64_t statistic(int64_t row, int64_t column) const { return dim == 1 ? row : column; }
-  __device__ T scale(int64_t index) const { return 1 / std::sqrt(static_cast<T>(variances[index] + eps)); }
+  __device__ T scale(int64_t index) const { return static_cast<T>(1 / std::sqrt(variances[index] + eps)); }
   __device__ T weight_at(int64_t column) const { return weight != nullptr ? weight[column] : 1; }
   __device__ T standardized(int64_t row, int64_t column) const {
     const int64_t index = statistic(row, column);

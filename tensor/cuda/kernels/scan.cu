@@ -19,6 +19,19 @@ struct Affine {
   V factor, term;
 };
 
+/// What the stretches of the team's earlier members do together. Every thread of the block must call this.
+template <class V>
+__device__ Affine<V> before_member(const Teams& teams, Affine<V> group) {
+  Affine<V> prefix{1, 0};
+  for (int distance = teams.spacing; distance < teams.spacing * teams.size; distance *= 2) {
+    const Affine<V> other = distance < kWarp ? shuffle(group, distance) : exchange(group, distance);
+    const bool is_later = (Teams::thread() & distance) != 0;
+    if (is_later) prefix = other.then(prefix);
+    group = is_later ? other.then(group) : group.then(other);
+  }
+  return prefix;
+}
+
 struct ScanArguments {
   Elements factors, terms, result;
   Lines lines;
@@ -47,13 +60,7 @@ EBB_KERNEL scan_lines(const __grid_constant__ ScanArguments task) {
 
     Affine<V> group{1, 0};
     for (int64_t i = begin; i < end; ++i) group = group.then(element(i));
-    Affine<V> prefix{1, 0};
-    for (int distance = teams.spacing; distance < teams.spacing * teams.size; distance *= 2) {
-      const Affine<V> other = distance < kWarp ? shuffle(group, distance) : exchange(group, distance);
-      const bool is_later = (Teams::thread() & distance) != 0;
-      if (is_later) prefix = other.then(prefix);
-      group = is_later ? other.then(group) : group.then(other);
-    }
+    Affine<V> prefix = before_member(teams, group);
     for (int64_t i = begin; i < end; ++i) {
       prefix = prefix.then(element(i));
       task.result.store(offset(i), static_cast<Stored>(task.terms.data != nullptr ? prefix.term : prefix.factor));
