@@ -55,8 +55,8 @@ void train(Model& model, const Tensor& tokens, const Settings& settings) {
     const auto recent = mean(stack(std::exchange(losses, {}))).item<double>();
     // No loss has yet judged the weights that the last step left.
     const double last = step == settings.steps ? loss_on(batch).template item<double>() : recent;
-    if (!(recent < kDivergedLoss && last < kDivergedLoss))
-      throw Error("training diverged, so nothing was saved; try a smaller --lr");
+    const bool is_sound = recent < kDivergedLoss && last < kDivergedLoss;  // false for NaN too
+    if (!is_sound) throw Error("training diverged, so nothing was saved; try a smaller --lr");
     std::cout << "step " << step << "  loss " << std::fixed << std::setprecision(4) << recent << '\n' << std::flush;
   }
 }

@@ -75,3 +75,8 @@ ebb_add_library(ebb_tensor tensor
   views.cpp
 )
 target_link_libraries(ebb_tensor PRIVATE hwy::hwy OpenMP::OpenMP_CXX $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+
+if(EBB_SANITIZE)
+  # Tracking the scope of every inlined vector makes this one file take five minutes to compile.
+  set_source_files_properties(cpu/simd/cells.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize-address-use-after-scope)
+endif()
