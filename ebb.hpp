@@ -49,6 +49,7 @@
 #include <ebb/optim/sgd.hpp>
 #include <ebb/tensor/anomaly.hpp>
 #include <ebb/tensor/autocast.hpp>
+#include <ebb/tensor/capture.hpp>
 #include <ebb/tensor/cpu_settings.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/cuda.hpp>

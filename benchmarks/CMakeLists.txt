@@ -6,10 +6,15 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(openblas REQUIRED IMPORTED_TARGET openblas)
 
-ebb_add_program(train_step train_step.cpp LINK ebb::ebb $<TARGET_NAME_IF_EXISTS:ebb::cuda>
-                CLI11::CLI11 nlohmann_json::nlohmann_json)
-target_include_directories(train_step PRIVATE ${PROJECT_SOURCE_DIR})
+add_library(fma_peak STATIC fma_peak.cpp)
+ebb_set_flags(fma_peak)
+target_include_directories(fma_peak PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(fma_peak PRIVATE ebb::tensor benchmark::benchmark hwy::hwy OpenMP::OpenMP_CXX)
 
-ebb_add_program(gemm gemm.cpp fma_peak.cpp LINK ebb::tensor benchmark::benchmark PkgConfig::openblas hwy::hwy
-                OpenMP::OpenMP_CXX)
-target_include_directories(gemm PRIVATE ${PROJECT_SOURCE_DIR})
+ebb_add_program(train_step train_step.cpp LINK ebb::ebb $<TARGET_NAME_IF_EXISTS:ebb::cuda> fma_peak
+                CLI11::CLI11 nlohmann_json::nlohmann_json)
+
+ebb_add_program(layer_step layer_step.cpp LINK ebb::ebb nlohmann_json::nlohmann_json)
+target_include_directories(layer_step PRIVATE ${PROJECT_SOURCE_DIR})
+
+ebb_add_program(gemm gemm.cpp LINK ebb::tensor fma_peak benchmark::benchmark PkgConfig::openblas)

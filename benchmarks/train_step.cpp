@@ -1,11 +1,11 @@
 // Ebb's side of the comparison with PyTorch and JAX. peers/README.md has the protocol.
 
 #include <CLI/CLI.hpp>
-#include <algorithm>
-#include <chrono>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "benchmarks/fma_peak.hpp"
+#include "benchmarks/measure.hpp"
 #include "benchmarks/workloads.hpp"
 
 using namespace ebb;
@@ -23,9 +23,9 @@ struct Settings {
   int threads = get_num_threads();
   double seconds = 1;
   std::string trained;
+  bool prints_plan = false;
 };
 
-using Clock = std::chrono::steady_clock;
 using Batches = std::vector<datasets::Batch>;
 using Step = std::function<Tensor(const Tensor&, const Tensor&)>;
 
@@ -46,22 +46,11 @@ Batches load_case(const std::string& path, nn::Module& model, Device device) {
   return batches;
 }
 
-/// Microseconds a step over one pass. Reading the last loss waits for the device.
-double time_pass(const Step& step, const Batches& batches) {
-  const Clock::time_point start = Clock::now();
+/// Reading the last loss waits for the device.
+void run_pass(const Step& step, const Batches& batches) {
   Tensor loss;
   for (const auto& [x, y] : batches) loss = step(x, y);
   loss.item<float>();
-  return std::chrono::duration<double, std::micro>(Clock::now() - start).count() / static_cast<double>(batches.size());
-}
-
-double median_step_time(const Step& step, const Batches& batches, double seconds) {
-  time_pass(step, batches);
-  std::vector<double> times;
-  const auto deadline = Clock::now() + std::chrono::duration<double>(seconds);
-  while (Clock::now() < deadline || times.size() < 3) times.push_back(time_pass(step, batches));
-  std::ranges::sort(times);
-  return (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
 }
 
 template <class Model, class Optimizer, auto loss_of>
@@ -72,13 +61,16 @@ void run(const Settings& settings, double lr) {
   model.to(device);
   const Batches batches = load_case(settings.case_file, model, device);
   Optimizer optimizer(model.parameters(), {.lr = lr});
-  const Step step = [&](const Tensor& x, const Tensor& y) {
+  const Step eager = [&](const Tensor& x, const Tensor& y) {
     optimizer.zero_grad();
     Tensor loss = loss_of(model(x), y);
     loss.backward();
     optimizer.step();
     return loss;
   };
+
+  const auto captured = capture(eager);
+  const Step step = settings.mode == "captured" ? captured : eager;
 
   std::vector<double> losses;
   for (int pass = 0; pass < kCheckedPasses; ++pass) {
@@ -87,8 +79,18 @@ void run(const Settings& settings, double lr) {
       losses.push_back(loss.item<double>());
     }
   }
+  if (settings.prints_plan) std::cout << captured.plan();
   if (!settings.trained.empty()) save_safetensors(settings.trained, model.state_dict());
-  std::cout << nlohmann::json{{"step_us", median_step_time(step, batches, settings.seconds)}, {"losses", losses}}
+  run_pass(step, batches);
+  const double early_peak = benchmarks::peak_megabytes();
+  const std::vector<double> times = benchmarks::time_calls(settings.seconds, [&] { run_pass(step, batches); });
+  const double peak = benchmarks::peak_megabytes();
+  std::cout << nlohmann::json{{"step_us", benchmarks::median(times) / static_cast<double>(batches.size())},
+                              {"losses", losses},
+                              {"timed_steps", times.size() * batches.size()},
+                              {"peak_mb_before_timing", early_peak},
+                              {"peak_mb", peak},
+                              {"fma_gflops", measure_fma_peak(settings.threads)}}
             << '\n';
 }
 
@@ -108,11 +110,12 @@ int main(int argc, char** argv) try {
   app.option_defaults()->always_capture_default();
   app.add_option("workload", settings.workload)->required()->check(CLI::IsMember(workloads));
   app.add_option("case", settings.case_file, "Weights and batches, as compare.py writes them")->required();
-  app.add_option("--mode", settings.mode)->check(CLI::IsMember({"eager"}));
+  app.add_option("--mode", settings.mode)->check(CLI::IsMember({"eager", "captured"}));
   app.add_option("--device", settings.device)->check(CLI::IsMember({"cpu", "cuda"}));
   app.add_option("--threads", settings.threads);
   app.add_option("--seconds", settings.seconds, "How long to time");
   app.add_option("--trained", settings.trained, "Where to save the weights after the checked steps");
+  app.add_flag("--plan", settings.prints_plan, "Print the captured step's plan");
   CLI11_PARSE(app, argc, argv);
 
   set_num_threads(settings.threads);

@@ -1,5 +1,6 @@
 #include <ebb/datasets/loader.hpp>
 #include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/detail/observer.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/random.hpp>
 
@@ -26,6 +27,7 @@ Loader::Iterator Loader::begin() const {
 }
 
 Batch Loader::batch(const Tensor& order, int64_t index) const {
+  detail::refuse_while_recording("Loader", "take the batch outside, and pass it as arguments");
   const Tensor samples = order.slice(0, index * options_.batch_size).slice(0, 0, options_.batch_size);
   const auto pick = [&](const Tensor& all) {
     return index_select(all, 0, samples.to(all.device())).to(options_.device.value_or(all.device()));

@@ -41,16 +41,18 @@ void train(Model& model, const Tensor& tokens, const Settings& settings) {
   const auto loss_on = [&](const Tensor& batch) {
     return examples::classify(model(batch.slice(1, 0, -1)), batch.slice(1, 1));
   };
+  const auto learn = capture([&](const Tensor& batch) {
+    optimizer.zero_grad();
+    Tensor loss = loss_on(batch);
+    loss.backward();
+    optimizer.step();
+    return loss;
+  });
   Tensors losses;
   for (int64_t step = 1; step <= settings.steps; ++step) {
     const Tensor positions = randint(0, tokens.numel() - window, {settings.batch_size, 1}) + arange(window + 1);
     const Tensor batch = index_select(tokens, 0, positions.flatten()).reshape(positions.shape()).to(settings.device);
-    optimizer.zero_grad();
-    const Tensor loss = loss_on(batch);
-    loss.backward();
-    optimizer.step();
-
-    losses.push_back(loss.detach());
+    losses.push_back(learn(batch).detach());
     if (step % kReportEvery != 0 && step != settings.steps) continue;
     const auto recent = mean(stack(std::exchange(losses, {}))).item<double>();
     // No loss has yet judged the weights that the last step left.

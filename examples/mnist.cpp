@@ -77,14 +77,18 @@ void train(Model& model, const datasets::TensorDataset& data, const Settings& se
   } else {
     optimizer = std::make_unique<optim::Adam>(model.parameters(), optim::AdamOptions{.lr = settings.lr});
   }
+  const auto step = capture([&](const Tensor& x, const Tensor& y) {
+    optimizer->zero_grad();
+    Tensor loss = nn::cross_entropy(model(x), y);
+    loss.backward();
+    optimizer->step();
+    return loss;
+  });
   for (int epoch = 1; epoch <= settings.epochs; ++epoch) {
     examples::Progress progress("epoch " + std::to_string(epoch) + "/" + std::to_string(settings.epochs),
                                 data.size() - (drops_last ? 1 : 0));
     for (const auto& [x, y] : loader) {
-      optimizer->zero_grad();
-      const Tensor loss = nn::cross_entropy(model(x), y);
-      loss.backward();
-      optimizer->step();
+      const Tensor loss = step(x, y);
       if (schedule) schedule->step();
       progress.advance(x.size(0), checked(loss).item<double>());
     }
@@ -95,9 +99,10 @@ template <class Model>
 double accuracy(Model& model, const datasets::TensorDataset& data, Device device) {
   const NoGrad no_grad;
   model.eval();
+  const auto logits_of = capture(std::ref(model));
   double correct = 0;
   for (const auto& [x, y] : datasets::Loader(data, {.batch_size = 100, .device = device})) {
-    const Tensor hits = argmax(checked(model(x)), 1) == y;
+    const Tensor hits = argmax(checked(logits_of(x)), 1) == y;
     correct += sum(hits).item<double>();
   }
   return correct / static_cast<double>(data.size());

@@ -13,11 +13,16 @@ int main() {
   const nn::Sequential model(nn::Linear(2, 8), nn::Tanh(), nn::Linear(8, 1));
   optim::SGD optimizer(model.parameters(), {.lr = 0.1, .momentum = 0.9});
 
-  for (int step = 0; step < 200; ++step) {
+  // Without capture(), the same step runs eagerly.
+  const auto learn = capture([&] {
     optimizer.zero_grad();
-    const Tensor loss = nn::mse_loss(model(x), y);
+    Tensor loss = nn::mse_loss(model(x), y);
     loss.backward();
     optimizer.step();
+    return loss;
+  });
+  for (int step = 0; step < 200; ++step) {
+    const Tensor loss = learn();
     if (step % 40 == 0) std::cout << "step " << step << ": loss " << loss.item<float>() << '\n';
   }
 

@@ -1,9 +1,12 @@
 #include <algorithm>
+#include <cmath>
 #include <ebb/autograd/checkpoint.hpp>
 #include <ebb/nn/attention.hpp>
 #include <ebb/nn/detail/attention_weights.hpp>
 #include <ebb/nn/detail/checks.hpp>
 #include <ebb/tensor/detail/autocast.hpp>
+#include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/detail/fused.hpp>
 #include <ebb/tensor/detail/layout.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/matmul.hpp>
@@ -16,7 +19,8 @@ namespace {
 
 constexpr std::string_view kName = "scaled_dot_product_attention";
 
-/// Longer sequences go in blocks of this many queries, whose weights are computed again for the gradient.
+/// Without the fused kernel, longer sequences go in blocks of this many queries, whose weights are computed again for
+/// the gradient.
 constexpr int64_t kBlock = 256;
 
 void check_operands(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask) {
@@ -47,12 +51,38 @@ Tensor part_of(const Tensor& mask, int64_t dim, int64_t start, int64_t end) {
   return mask.defined() && mask.dim() >= -dim && mask.size(dim) != 1 ? mask.slice(dim, start, end) : mask;
 }
 
+bool suits_kernel(const Tensor& query, const Tensor& key, const Tensor& value, const AttentionOptions& options) {
+  const auto suits = [](const Tensor& operand) {
+    return operand.device() == Device::cpu && operand.numel() > 0 && operand.dim() <= 4;
+  };
+  return suits(query) && suits(key) && suits(value) && options.dropout_p == 0 && !is_recorded({options.attn_mask});
+}
+
+Tensor attend_in_kernel(const Tensor& query, const Tensor& key, const Tensor& value, const AttentionOptions& options) {
+  Shape batch{1, 1};
+  for (const Tensor& operand : {query, key, value}) {
+    batch = broadcast_shapes(kName, batch, Shape(std::span(operand.shape().begin(), operand.shape().end() - 2)));
+  }
+  const auto as_heads = [&](const Tensor& operand) {
+    return lowered(operand).expand({batch[0], batch[1], operand.size(-2), operand.size(-1)});
+  };
+  const Tensor& mask = options.attn_mask;
+  const Attention primitive{options.scale.value_or(1 / std::sqrt(static_cast<double>(query.size(-1)))),
+                            options.is_causal};
+  const Tensor result =
+      attend(primitive, as_heads(query), as_heads(key), as_heads(value),
+             mask.defined() ? additive_mask(mask, true, promote_types(query.dtype(), DType::f32)) : mask);
+  return result.reshape(
+      Shape(std::span(result.shape().end() - std::max({query.dim(), key.dim(), value.dim()}), result.shape().end())));
+}
+
 }  // namespace
 
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const AttentionOptions& options) {
   check_operands(query, key, value, options.attn_mask);
   check_probability(kName, options.dropout_p);
+  if (suits_kernel(query, key, value, options)) return attend_in_kernel(query, key, value, options);
   if (query.size(-2) <= kBlock) return matmul(attention_weights(query, key, options), value);
 
   Tensors blocks;

@@ -1,6 +1,7 @@
 #include <ebb/nn/batch_norm.hpp>
 #include <ebb/nn/detail/checks.hpp>
 #include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/detail/dispatch.hpp>
 #include <ebb/tensor/detail/fused.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/math.hpp>
@@ -36,8 +37,12 @@ Tensor with_running_statistics(const Tensor& x, const Channels& channels, double
   const auto& [running_mean, running_var, weight, bias] = channels;
   const DType wide = promote_types(x.dtype(), DType::f32);
   const Tensor scale = running_var.defined() ? rsqrt(running_var.to(wide) + eps) : ones({}, {wide});
-  const Tensor result =
-      (running_mean.defined() ? x - running_mean.to(wide) : x) * (weight.defined() ? scale * weight : scale);
+  const Tensor factor = weight.defined() ? scale * weight : scale;
+  if (running_mean.defined() && bias.defined() && !is_recorded({x, running_mean, factor, bias}) &&
+      factor.dtype() == wide) {
+    return (((x - running_mean.to(wide)) *= factor) += bias).to(x.dtype());  // without two more temporaries
+  }
+  const Tensor result = (running_mean.defined() ? x - running_mean.to(wide) : x) * factor;
   return (bias.defined() ? result + bias : result).to(x.dtype());
 }
 

@@ -68,7 +68,7 @@ IncompatibleKeys Module::load_state_dict(const std::map<std::string, Tensor>& st
 }
 
 void Module::train(bool mode) {
-  training_ = mode;
+  training_.set(mode ? 1 : 0);
   for (const auto& [name, child] : children_) child->train(mode);
 }
 

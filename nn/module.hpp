@@ -1,6 +1,7 @@
 #pragma once
 
 #include <ebb/tensor/tensor.hpp>
+#include <ebb/tensor/watched.hpp>
 #include <functional>
 #include <list>
 #include <map>
@@ -54,7 +55,7 @@ class Module {
   /// Sets the mode here and in every submodule. A module starts in training mode.
   virtual void train(bool mode = true);
   void eval() { train(false); }
-  bool is_training() const { return training_; }
+  bool is_training() const { return training_.get() != 0; }
 
   /// These keep each tensor's identity, so handles and optimizers follow. A dtype applies to floating-point tensors.
   void to(Device device);
@@ -105,7 +106,7 @@ class Module {
 
   std::list<Entry> entries_;  // a list, so that references to its tensors survive additions and moves
   std::vector<std::pair<std::string, std::unique_ptr<Module>>> children_;
-  bool training_ = true;
+  detail::Watched training_{1};
 };
 
 }  // namespace ebb::nn

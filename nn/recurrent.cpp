@@ -3,6 +3,7 @@
 #include <ebb/nn/dropout.hpp>
 #include <ebb/nn/recurrent.hpp>
 #include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/detail/dispatch.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/rearranging.hpp>
@@ -19,8 +20,10 @@ Tensor checked_lengths(std::string_view op, const Tensor& lengths, const Tensor&
   check(!is_floating_point(lengths.dtype()) && lengths.dtype() != DType::boolean, op,
         "the lengths must be integers, got ", lengths.dtype());
   check_shape_of(op, "lengths", lengths, {steps.size(1)});
-  check(lengths.device() != Device::cpu || all((lengths >= 0) & (lengths <= steps.size(0))).item<bool>(), op,
-        "the lengths must be from 0 to the ", steps.size(0), " steps");
+  if (lengths.device() == Device::cpu) {
+    require(all((lengths >= 0) & (lengths <= steps.size(0))), op,
+            join({"the lengths must be from 0 to the ", steps.size(0), " steps"}));
+  }
   return lengths.to(DType::i64).to(steps.device());
 }
 

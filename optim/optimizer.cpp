@@ -3,6 +3,7 @@
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/detail/backend.hpp>
 #include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/detail/observer.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <unordered_set>
 
@@ -24,7 +25,8 @@ void Optimizer::add_group(const Tensors& parameters, double lr, std::optional<do
     check(seen.insert(&impl(parameters[i])).second, name_, "parameter ", i,
           " is listed twice, or is in an earlier group; its shape is ", parameters[i].shape());
   }
-  groups_.push_back({parameters_.size(), parameters_.size() + parameters.size(), lr, momentum});
+  groups_.push_back({parameters_.size(), parameters_.size() + parameters.size(), Watched(lr), momentum});
+  revision_.set(revision_.get() + 1);
   parameters_.insert(parameters_.end(), parameters.begin(), parameters.end());
   states_.resize(parameters_.size());
 }
@@ -38,12 +40,13 @@ void Optimizer::check_group(size_t group) const {
 }
 
 void Optimizer::zero_grad() {
+  revision_.get();
   for (const Tensor& parameter : parameters_) parameter.set_grad({});
 }
 
 double Optimizer::lr(size_t group) const {
   check_group(group);
-  return groups_[group].lr;
+  return groups_[group].lr.get();
 }
 
 void Optimizer::set_lr(double lr) {
@@ -53,8 +56,9 @@ void Optimizer::set_lr(double lr) {
 void Optimizer::set_lr(size_t group, double lr) {
   check_group(group);
   check_not_negative("the learning rate", lr);
+  refuse_while_recording("set_lr", "call it between the steps");
   for (const auto& [device, pace] : groups_[group].paces) pace[0] = lr;
-  groups_[group].lr = lr;
+  groups_[group].lr.set(lr);
 }
 
 std::optional<double> Optimizer::momentum(size_t group) const {
@@ -65,12 +69,15 @@ std::optional<double> Optimizer::momentum(size_t group) const {
 void Optimizer::set_momentum(size_t group, double momentum) {
   check(this->momentum(group).has_value(), name_, "this optimizer has no momentum");
   check_momentum(momentum);
+  refuse_while_recording("set_momentum", "call it between the steps");
+  if ((momentum == 0) != (groups_[group].momentum == 0)) revision_.set(revision_.get() + 1);
   for (const auto& [device, pace] : groups_[group].paces) pace[1] = momentum;
   groups_[group].momentum = momentum;
 }
 
 void Optimizer::run(size_t group, const OptimizerStep& primitive) {
   const NoGrad no_grad;
+  revision_.get();
   for (const Device device : kDevices) run_on(device, groups_[group], primitive);
 }
 
@@ -81,12 +88,12 @@ void Optimizer::run_on(Device device, Group& group, const OptimizerStep& primiti
   for (size_t i = group.begin; i < group.end; ++i) {
     const Tensor& parameter = parameters_[i];
     if (parameter.device() != device || !parameter.grad().defined()) continue;
+    inputs.push_back(safe_from_writes(parameter.grad(), parameter));
+    outputs.push_back(parameter);
+    const ObserverScope unobserved(nullptr);  // the state is made once, and not on every replay
     Tensors& state = states_[i];
     if (state.empty()) state.push_back(zeros({}, {DType::i64, device}));
     while (state.size() <= moments) state.push_back(zeros_like(state.size() > 1 ? state[1] : parameter));
-
-    inputs.push_back(safe_from_writes(parameter.grad(), parameter));
-    outputs.push_back(parameter);
     for (Tensor& tensor : std::span(state).first(1 + moments)) {
       // The module may have moved since the last step.
       tensor = tensor.to(device).to(is_floating_point(tensor.dtype()) ? parameter.dtype() : tensor.dtype());
@@ -94,8 +101,10 @@ void Optimizer::run_on(Device device, Group& group, const OptimizerStep& primiti
     }
   }
   if (outputs.empty()) return;
-  if (!group.paces.contains(device))
-    group.paces.emplace(device, tensor({group.lr, group.momentum.value_or(0)}).to(device));
+  if (!group.paces.contains(device)) {
+    const ObserverScope unobserved(nullptr);
+    group.paces.emplace(device, tensor({group.lr.get(), group.momentum.value_or(0)}).to(device));
+  }
   inputs[0] = group.paces.at(device);
   dispatch(primitive, inputs, outputs, Write::in_place);
 }

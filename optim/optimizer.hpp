@@ -1,6 +1,7 @@
 #pragma once
 
 #include <ebb/tensor/tensor.hpp>
+#include <ebb/tensor/watched.hpp>
 #include <map>
 
 namespace ebb {
@@ -56,7 +57,7 @@ class Optimizer {
 
   struct Group {
     size_t begin, end;  // in parameters_
-    double lr;
+    detail::Watched lr;
     std::optional<double> momentum;
     std::optional<double> initial_lr{};  // when the first schedule began
     std::map<Device, Tensor> paces{};    // lr and momentum, where the kernels read them
@@ -69,6 +70,7 @@ class Optimizer {
   Tensors parameters_;
   std::vector<Tensors> states_;  // for each parameter: its step count, then its moments
   std::vector<Group> groups_;
+  detail::Watched revision_{0};  // counts the changes that the paces do not carry into a captured step
 };
 
 }  // namespace optim

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <ebb/optim/schedules.hpp>
 #include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/detail/observer.hpp>
 #include <limits>
 #include <numbers>
 
@@ -19,12 +20,13 @@ double half_cosine(double from, double to, double progress) {
 
 LRScheduler::LRScheduler(Optimizer& optimizer) : optimizer_(&optimizer) {
   for (Optimizer::Group& group : optimizer.groups_) {
-    group.initial_lr = group.initial_lr.value_or(group.lr);
+    group.initial_lr = group.initial_lr.value_or(group.lr.get());
     base_lrs_.push_back(*group.initial_lr);
   }
 }
 
 void LRScheduler::step() {
+  detail::refuse_while_recording("a schedule's step", "call it between the steps");
   check(optimizer_->group_count() == base_lrs_.size(), "LRScheduler",
         "the optimizer has gained a group since the schedule began");
   for (size_t group = 0; group < base_lrs_.size(); ++group) update(group, epoch_ + 1);
@@ -105,6 +107,7 @@ ReduceLROnPlateau::ReduceLROnPlateau(Optimizer& optimizer, const ReduceLROnPlate
 }
 
 void ReduceLROnPlateau::step(double metric) {
+  detail::refuse_while_recording("a schedule's step", "call it between the steps");
   const double sign = options_.mode == ReduceLROnPlateauOptions::Mode::min ? -1 : 1;
   const bool is_relative = options_.threshold_mode == ReduceLROnPlateauOptions::ThresholdMode::rel;
   const double to_beat = is_relative ? best_ * (1 + sign * options_.threshold) : best_ + sign * options_.threshold;

@@ -5,16 +5,32 @@ find_package(nlohmann_json 3 REQUIRED)
 ebb_add_library(ebb_tensor tensor
   anomaly.cpp
   autocast.cpp
+  capture.cpp
+  capture/arena.cpp
+  capture/describe.cpp
+  capture/fuse.cpp
+  capture/gpu.cpp
+  capture/hoist.cpp
+  capture/memory.cpp
+  capture/plan.cpp
+  capture/program.cpp
+  capture/recorder.cpp
+  capture/simplify.cpp
+  capture/tape.cpp
   copies.cpp
   cpu/allocator.cpp
+  cpu/attention.cpp
   cpu/backend.cpp
+  cpu/chain.cpp
   cpu/conv.cpp
   cpu/copy.cpp
+  cpu/depthwise.cpp
   cpu/gemm.cpp
   cpu/indexing.cpp
   cpu/map.cpp
   cpu/norm.cpp
   cpu/optimizer.cpp
+  cpu/panels.cpp
   cpu/parallel.cpp
   cpu/pool.cpp
   cpu/product.cpp
@@ -22,20 +38,28 @@ ebb_add_library(ebb_tensor tensor
   cpu/recurrent.cpp
   cpu/reduce.cpp
   cpu/scan.cpp
+  cpu/simd/attention.cpp
   cpu/simd/blocks.cpp
   cpu/simd/cells.cpp
+  cpu/simd/depthwise.cpp
   cpu/simd/elementwise.cpp
   cpu/simd/folds.cpp
+  cpu/simd/norm.cpp
   cpu/simd/pool.cpp
   cpu/simd/softmax.cpp
+  cpu/simd/sparse.cpp
   cpu/simd/targets.cpp
   cpu/simd/tiles.cpp
+  cpu/simd/winograd.cpp
   cpu/softmax.cpp
   cpu/sort.cpp
+  cpu/sparse_conv.cpp
   cpu/tile_multiplier.cpp
+  cpu/winograd.cpp
   creation.cpp
   cuda.cpp
   detail/backend.cpp
+  detail/chain.cpp
   detail/check.cpp
   detail/convolve.cpp
   detail/dispatch.cpp
@@ -44,6 +68,7 @@ ebb_add_library(ebb_tensor tensor
   detail/layout.cpp
   detail/loop.cpp
   detail/map.cpp
+  detail/observer.cpp
   detail/operands.cpp
   detail/reduce_plan.cpp
   detail/storage.cpp

@@ -3,20 +3,18 @@
 #include <ebb/tensor/detail/backend.hpp>
 #include <ebb/tensor/detail/dispatch.hpp>
 #include <ebb/tensor/detail/element.hpp>
+#include <ebb/tensor/detail/observer.hpp>
 
 namespace ebb {
 
 using namespace detail;
 
-namespace {
-
-const std::byte* end_of(const Array& array) {
+Extent::Extent(const Array& array) : begin(reinterpret_cast<uintptr_t>(array.data)), end(begin) {
+  if (array.numel() == 0) return;
   int64_t last = 0;
   for (int64_t dim = 0; dim < array.rank(); ++dim) last += (array.shape[dim] - 1) * array.strides[dim];
-  return array.at(last + 1);
+  end = reinterpret_cast<uintptr_t>(array.at(last + 1));
 }
-
-}  // namespace
 
 Tensor detail::copy_as(const Tensor& source, const Dims& order, DType dtype) {
   Tensor result = allocate(source.shape(), order, dtype, source.device());
@@ -32,9 +30,7 @@ Tensor detail::in_order(const Tensor& source, const Dims& order) {
 Tensor detail::safe_from_writes(const Tensor& source, const Tensor& destination) {
   const Array& from = array(source);
   const Array& to = array(destination);
-  if (from.numel() == 0 || to.numel() == 0) return source;
-  const bool apart = std::less_equal()(end_of(from), static_cast<const std::byte*>(to.data)) ||
-                     std::less_equal()(end_of(to), static_cast<const std::byte*>(from.data));
+  const bool apart = !Extent(from).overlaps(Extent(to));
   const bool in_step =
       from.data == to.data && from.dtype == to.dtype && from.shape == to.shape && from.strides == to.strides;
   return apart || in_step ? source : source.clone();
@@ -48,7 +44,7 @@ Tensor Tensor::to(Device device) const {
   if (device == this->device()) return *this;
   const Dims order = array(*this).order();
   Tensor result = allocate(shape(), order, dtype(), device);
-  dispatch(Transfer{}, {in_order(*this, order)}, {result});
+  dispatch(Transfer{device != Device::cpu}, {in_order(*this, order)}, {result});
   return result;
 }
 
@@ -80,10 +76,11 @@ void Tensor::read_item(void* destination, DType dtype) const {
 }
 
 void Tensor::read_into(void* destination, DType dtype) const {
+  refuse_while_recording("reading a tensor's value", "return the tensor and read it outside, or choose with where()");
   if (numel() == 0) return;
   const bool is_ready = dtype == this->dtype() && is_contiguous();
   const Tensor source = is_ready ? *this : copy_as(detach(), row_major_order(dim()), dtype);
-  backend(device()).read(destination, source.data_ptr(), numel() * element_size(dtype));
+  backend(device()).read(destination, array(source).data, numel() * element_size(dtype));
 }
 
 }  // namespace ebb

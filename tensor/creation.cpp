@@ -2,6 +2,7 @@
 #include <cmath>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/detail/backend.hpp>
+#include <ebb/tensor/detail/observer.hpp>
 #include <ebb/tensor/detail/tensor_impl.hpp>
 
 namespace ebb {
@@ -81,6 +82,7 @@ Tensor eye(int64_t n, const TensorOptions& options) {
 }
 
 Tensor detail::borrow(void* data, DType dtype, const Shape& shape, const BlobOptions& options) {
+  refuse_while_recording("from_blob", "call it outside, and pass the tensor as an argument");
   check_shape("from_blob", shape);
   check(data != nullptr || product(shape) == 0, "from_blob", "the buffer is null");
   check(backend(options.device).can_address(data) || product(shape) == 0, "from_blob", "the buffer is not in the ",

@@ -55,8 +55,8 @@ Tensor stack(const Tensors& tensors, int64_t dim) {
   return cat(parts, dim);
 }
 
-Tensor detail::unslice(const Tensor& source, const Slice& slice, const Shape& shape) {
-  Tensor result = zeros(shape, {source.dtype(), source.device()});
+Tensor detail::unslice(const Tensor& source, const Slice& slice, const Shape& shape, const Dims& order) {
+  Tensor result = allocate(shape, order, source.dtype(), source.device()).fill_(0);
   dispatch(Copy{}, {source.detach()}, {take_slice(result, slice)});
   dispatch(Movement{Unslice{slice}}, {source}, {result});
   return result;

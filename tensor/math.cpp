@@ -1,6 +1,7 @@
 #include <cmath>
 #include <ebb/tensor/detail/autocast.hpp>
 #include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/detail/dispatch.hpp>
 #include <ebb/tensor/detail/map.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/math.hpp>
@@ -20,9 +21,9 @@ Tensor divided(MapOp op, const Operand& input, const Operand& other) {
   Tensor result = map(op, {input, other});
   if (is_floating_point(result.dtype()) || result.numel() == 0) return result;
   const Tensor& divisor = other.tensor();
-  const bool has_zero =
-      divisor.defined() ? divisor.device() == Device::cpu && !all(divisor).item<bool>() : other.number().real() == 0;
-  check(!has_zero, info(op).name, "integer division by zero");
+  constexpr const char* kProblem = "integer division by zero";
+  check(divisor.defined() || other.number().real() != 0, info(op).name, kProblem);
+  if (divisor.defined() && divisor.device() == Device::cpu) require(all(divisor), info(op).name, kProblem);
   return result;
 }
 

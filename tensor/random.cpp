@@ -1,4 +1,6 @@
 #include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/detail/observer.hpp>
+#include <ebb/tensor/detail/operands.hpp>
 #include <ebb/tensor/detail/operations.hpp>
 #include <ebb/tensor/detail/philox.hpp>
 #include <ebb/tensor/random.hpp>
@@ -16,6 +18,7 @@ struct Generator {
 };
 
 Generator& generator() {
+  const ObserverScope unobserved(nullptr);
   static auto* instance = new Generator;  // never destroyed: static destructors may still draw
   return *instance;
 }
@@ -87,12 +90,15 @@ Tensor randperm(int64_t n, const TensorOptions& options) {
   check(n == 0 || holds_exactly(dtype, 0, n - 1), "randperm", n - 1, " does not fit in ", dtype);
   // Fisher-Yates from the inside out: each draw is read just before its slot joins the permutation.
   const Tensor result = randint(0, std::numeric_limits<int64_t>::max(), {n});
-  int64_t* values = result.data<int64_t>().data();
-  for (int64_t i = 0; i < n; ++i) {
-    const int64_t other = values[i] % (i + 1);
-    values[i] = values[other];
-    values[other] = i;
-  }
+  const auto shuffle = [n](const Operands& operands) {
+    auto* values = operands.out[0]->as<int64_t>();
+    for (int64_t i = 0; i < n; ++i) {
+      const int64_t other = values[i] % (i + 1);
+      values[i] = values[other];
+      values[other] = i;
+    }
+  };
+  dispatch(HostCode{"randperm", shuffle}, {}, {result});
   return result.to(dtype).to(options.device.value_or(Device::cpu));
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ebb/tensor/detail/files.hpp>
+#include <ebb/tensor/detail/observer.hpp>
 #include <ebb/tensor/detail/tensor_impl.hpp>
 #include <ebb/tensor/safetensors.hpp>
 #include <nlohmann/json.hpp>
@@ -113,6 +114,7 @@ std::string header_text(const std::string& context, const std::vector<Entry>& en
 }  // namespace
 
 void save_safetensors(const std::filesystem::path& path, const std::map<std::string, Tensor>& tensors) {
+  refuse_while_recording("save_safetensors", "call it between the steps");
   const std::string context = file_context("save_safetensors", path);
   std::vector<Entry> entries;
   for (const auto& [name, tensor] : tensors) {
@@ -133,19 +135,20 @@ void save_safetensors(const std::filesystem::path& path, const std::map<std::str
   file.write(header.data(), std::ssize(header));
   for (const Entry& entry : entries) {
     const Tensor values = tensors.at(entry.name).detach().contiguous().to(Device::cpu);
-    file.write(values.data_ptr(), entry.end() - entry.begin);
+    file.write(array(values).data, entry.end() - entry.begin);
   }
   file.commit();
 }
 
 std::map<std::string, Tensor> load_safetensors(const std::filesystem::path& path) {
+  refuse_while_recording("load_safetensors", "call it between the steps");
   const std::string context = file_context("load_safetensors", path);
   InputFile file(context, path);
   std::map<std::string, Tensor> tensors;
   for (const Entry& entry : read_header(context, file)) {
     // A byte other than 0 or 1 is not a valid C++ bool, so those arrive as u8.
     const Tensor stored = allocate(entry.shape, entry.dtype == DType::boolean ? DType::u8 : entry.dtype, Device::cpu);
-    file.read(stored.data_ptr(), entry.end() - entry.begin);
+    file.read(array(stored).data, entry.end() - entry.begin);
     tensors.emplace(entry.name, stored.to(entry.dtype));
   }
   return tensors;

@@ -1,5 +1,5 @@
 #include <bit>
-#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/detail/dispatch.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/math.hpp>
@@ -38,10 +38,9 @@ Tensor multinomial(const Tensor& input, int64_t num_samples, const MultinomialOp
         "expected a vector or matrix of weights, got shape ", input.shape());
   check(num_samples > 0, kName, "num_samples must be positive, got ", num_samples);
   const Tensor weights = input.detach().to(DType::f64);
-  check(all(isfinite(weights) & (weights >= 0)).item<bool>(), kName, "the weights must be finite and not negative");
+  require(all(isfinite(weights) & (weights >= 0)), kName, "the weights must be finite and not negative");
   const int64_t needed = options.replacement ? 1 : num_samples;
-  check(all(sum(weights > 0, -1) >= needed).item<bool>(), kName, "each row needs at least ", needed,
-        " positive weights");
+  require(all(sum(weights > 0, -1) >= needed), kName, join({"each row needs at least ", needed, " positive weights"}));
 
   if (!options.replacement) {
     // The order in which exponential clocks with these rates ring.

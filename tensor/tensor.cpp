@@ -1,5 +1,6 @@
 // A tensor's properties and its gradient. The other methods are in views.cpp and copies.cpp.
 
+#include <ebb/tensor/detail/observer.hpp>
 #include <ebb/tensor/detail/tensor_impl.hpp>
 
 namespace ebb {
@@ -8,7 +9,8 @@ using namespace detail;
 
 Tensor detail::make_tensor(const Array& array, std::shared_ptr<Storage> storage) {
   Tensor tensor;
-  TensorAccess::pointer(tensor) = std::make_shared<TensorImpl>(TensorImpl{array, std::move(storage)});
+  TensorAccess::pointer(tensor) = std::make_shared<TensorImpl>(array, std::move(storage));
+  if (observer != nullptr) observer->on_new_tensor(tensor);
   return tensor;
 }
 
@@ -16,7 +18,9 @@ Tensor detail::allocate(const Shape& shape, const Dims& order, DType dtype, Devi
   check_shape("Tensor", shape);
   auto storage = std::make_shared<Storage>(device, product(shape) * element_size(dtype));
   const Array array{storage->owned_data(), dtype, shape, dense_strides(shape, order)};
-  return make_tensor(array, std::move(storage));
+  Tensor tensor = make_tensor(array, std::move(storage));
+  if (observer != nullptr) observer->on_new_storage(tensor);
+  return tensor;
 }
 
 Tensor detail::allocate(const Shape& shape, DType dtype, Device device) {
@@ -31,7 +35,16 @@ int64_t Tensor::dim() const { return shape().size(); }
 int64_t Tensor::size(int64_t dim) const { return shape()[dim]; }
 int64_t Tensor::numel() const { return product(shape()); }
 bool Tensor::is_contiguous() const { return same_layout(shape(), strides(), contiguous_strides(shape())); }
-void* Tensor::data_ptr() const { return array(*this).data; }
+
+void* Tensor::data_ptr() const {
+  if (observer != nullptr) observer->on_host_access("data", *this);
+  impl(*this).storage->expose();
+  return array(*this).data;
+}
+
+void Tensor::note_replacement(const Tensor& next) const noexcept {
+  if (impl_ != next.impl_) impl_->replacements.fetch_add(1, std::memory_order_relaxed);
+}
 
 void* Tensor::contiguous_data(DType dtype) const {
   check(this->dtype() == dtype, "data", "asked for ", dtype, " elements of a tensor of ", this->dtype());
@@ -45,9 +58,15 @@ bool Tensor::requires_grad() const { return impl(*this).grad_slot != nullptr; }
 
 bool Tensor::is_leaf() const { return !requires_grad() || impl(*this).grad_slot->is_leaf(); }
 
-Tensor Tensor::detach() const { return make_tensor(array(*this), impl(*this).storage); }
+Tensor Tensor::detach() const {
+  if (observer != nullptr) observer->on_use(*this);
+  return make_tensor(array(*this), impl(*this).storage);
+}
 
-Tensor Tensor::grad() const { return impl(*this).grad; }
+Tensor Tensor::grad() const {
+  if (observer != nullptr) observer->on_gradient(*this, true);
+  return impl(*this).grad;
+}
 
 void Tensor::set_grad(const Tensor& gradient) const {
   if (gradient.defined()) {
@@ -56,6 +75,7 @@ void Tensor::set_grad(const Tensor& gradient) const {
           "expected ", dtype(), shape(), " on ", device(), ", got ", gradient.dtype(), gradient.shape(), " on ",
           gradient.device());
   }
+  if (observer != nullptr) observer->on_gradient(*this, false);
   impl(*this).grad = gradient;
 }
 

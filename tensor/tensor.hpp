@@ -35,9 +35,13 @@ class Tensor {
   ~Tensor() = default;
 
   /// Assigning to a variable rebinds the handle.
-  Tensor& operator=(const Tensor&) & = default;
-  Tensor& operator=(Tensor&&) & noexcept = default;
   // NOLINTBEGIN(misc-unconventional-assign-operator,bugprone-unhandled-self-assignment)
+  Tensor& operator=(const Tensor& other) & { return *this = Tensor(other); }
+  Tensor& operator=(Tensor&& other) & noexcept {
+    if (impl_) note_replacement(other);
+    impl_ = std::move(other.impl_);
+    return *this;
+  }
   /// Assigning to a view writes through it: `x[0] = y`, `x.slice(1, 0, 2) = 0`.
   void operator=(const Tensor& source) && { copy_(source); }
   void operator=(Scalar value) && { fill_(value); }
@@ -142,6 +146,7 @@ class Tensor {
  private:
   friend detail::TensorAccess;
 
+  void note_replacement(const Tensor& next) const noexcept;
   void read_item(void* destination, DType dtype) const;
   void read_into(void* destination, DType dtype) const;
   void* contiguous_data(DType dtype) const;

@@ -49,6 +49,7 @@ ebb_add_program(operations_tests LINK table_checks)
 ebb_register_tests(operations)
 
 ebb_add_tests(autograd ebb::ebb nlohmann_json::nlohmann_json)
+ebb_add_tests(capture ebb::ebb)
 ebb_add_tests(nn ebb::ebb)
 ebb_add_tests(optim ebb::ebb)
 ebb_add_tests(datasets ebb::ebb ZLIB::ZLIB)

@@ -101,6 +101,7 @@ class BackwardPass {
     for (const Tensor& root : roots) visit(edge_of(root));
     for (size_t next = 0; next < tasks_.size(); ++next) {  // NOLINT(modernize-loop-convert): it grows
       if (tasks_[next].sequence < oldest_) continue;
+      tasks_[next].node->check_reachable();
       for (const Node::Input& input : tasks_[next].node->inputs()) visit(input.edge);
     }
     std::ranges::sort(tasks_, {}, &Task::sequence);

@@ -64,4 +64,17 @@ Tensors rule(const Recurrent& recurrent, PrimitiveNode& node, const Tensor& g) {
           Tensor()};
 }
 
+Tensors rule(const Attention& attention, PrimitiveNode& node, const Tensor& g) {
+  if (is_grad_enabled()) {
+    return through_composed(node, g,
+                            [&](const Tensors& x) { return attend_composed(attention, x[0], x[1], x[2], x[3]); });
+  }
+  const Tensors operands{with_dense_rows(g), node.input(0), node.input(1), node.input(2), node.input(3)};
+  Tensors gradients;
+  for (size_t i = 1; i <= 3; ++i) gradients.push_back(allocate_heads(operands[i].shape(), operands[i]));
+  dispatch(AttentionGrad{attention}, operands, gradients);
+  gradients.emplace_back();
+  return gradients;
+}
+
 }  // namespace ebb::detail

@@ -1,5 +1,6 @@
 #include <ebb/autograd/detail/engine.hpp>
 #include <ebb/autograd/detail/leaf.hpp>
+#include <ebb/tensor/detail/observer.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 
@@ -12,13 +13,13 @@ Tensor Leaf::variable() const {
 }
 
 void Leaf::accumulate(Tensor gradient) {
-  const std::shared_ptr<TensorImpl> variable = variable_.lock();
-  if (!variable || !variable->grad_slot) return;  // gone, or frozen since the forward pass
+  const Tensor leaf = variable();
+  if (!leaf.defined() || !leaf.requires_grad()) return;  // gone, or frozen since the forward pass
   const std::scoped_lock lock(mutex_);
-  const Array& values = variable->array;
-  gradient =
-      gradient.to(variable->storage->device()).to(values.dtype);  // the module may have moved since the forward pass
-  Tensor& total = variable->grad;
+  const Array& values = array(leaf);
+  gradient = gradient.to(leaf.device()).to(values.dtype);  // the module may have moved since the forward pass
+  if (observer != nullptr) observer->on_gradient(leaf, true);
+  Tensor& total = impl(leaf).grad;
   if (!total.defined()) {
     total =
         is_disposable(gradient) ? in_order(gradient, values.order()) : copy_as(gradient, values.order(), values.dtype);

@@ -13,6 +13,18 @@ void attach(const Tensor& tensor, const Edge& edge) {
   impl(tensor).slot_output = edge.output;
 }
 
+class DeadEnd final : public Node {
+ public:
+  std::string name() const override { return "capture"; }
+  void differentiate(std::span<const Tensor> /*upstream*/, const std::vector<bool>& /*wanted*/,
+                     Tensors& /*gradients*/) override {}
+  void check_reachable() const override {
+    fail("backward",
+         "no gradient passes into or out of a captured step; run the forward and the backward pass both inside it, or "
+         "detach() the tensor");
+  }
+};
+
 }  // namespace
 
 Edge edge_of(const Tensor& tensor) {
@@ -65,6 +77,8 @@ void Node::record(const Call& call) const { PrimitiveNode::create(call); }
 void Node::backward(const Tensor& root, const Tensor& gradient, const BackwardOptions& options) const {
   accumulate_gradients({root}, {gradient}, options);
 }
+
+std::shared_ptr<GradSlot> Node::dead_end() const { return std::make_shared<DeadEnd>(); }
 
 void Node::release() {
   for (Input& input : inputs_) input.value.release();

@@ -57,6 +57,7 @@ class Node : public GradSlot, public std::enable_shared_from_this<Node> {
   void record(const Call& call) const final;
   void backward(const Tensor& root, const Tensor& gradient, const BackwardOptions& options) const final;
   bool is_leaf() const override { return false; }
+  std::shared_ptr<GradSlot> dead_end() const final;
 
   virtual std::string name() const = 0;
 
@@ -65,6 +66,8 @@ class Node : public GradSlot, public std::enable_shared_from_this<Node> {
   virtual void differentiate(std::span<const Tensor> upstream, const std::vector<bool>& wanted, Tensors& gradients) = 0;
   /// A shortcut for a node of one input whose gradient is mostly zeros: adds it to `total` in place, or returns false.
   virtual bool add_gradient_to(const Tensor& /*total*/, const Tensor& /*upstream*/) { return false; }
+  /// Throws if no backward pass may come here.
+  virtual void check_reachable() const {}
   /// Lets go of the saved elements.
   virtual void release();
 

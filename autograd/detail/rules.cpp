@@ -37,7 +37,7 @@ Tensor rule(const Movement& movement, PrimitiveNode& node, const Tensor& g, size
           [&](const Reshape&) { return g.reshape(shape); },
           [&](const Expand&) { return g; },
           [&](const Permute& permute) { return g.permute(inverse(permute.dims)); },
-          [&](const Slice& slice) { return unslice(g, slice, shape); },
+          [&](const Slice& slice) { return unslice(g, slice, shape, node.geometry(i).order()); },
           [&](const Unslice& placed) { return take_slice(g, placed.slice); },
           [&](const Diagonal&) { return where(eye(shape[-1], {DType::boolean, g.device()}), g.unsqueeze(-1), 0); },
           [&](const Concat& concat) { return g.slice(concat.dim, concat.bounds[i], concat.bounds[i + 1]); },

@@ -29,6 +29,7 @@ inline Keep keeps(const Scatter& /*scatter*/) { return {.indices = true}; }
 inline Keep keeps(const Scan& scan) { return {.inputs = scan.op != ScanOp::sum, .result = scan.op != ScanOp::sum}; }
 inline Keep keeps(const Norm& /*norm*/) { return {.inputs = true}; }
 inline Keep keeps(const Recurrent& /*recurrent*/) { return {.inputs = true, .result = true}; }
+inline Keep keeps(const Attention& /*attention*/) { return {.inputs = true}; }
 inline Keep keeps(const Gemm& gemm) { return {.other_inputs = true, .result = gemm.epilogue != Epilogue::none}; }
 inline Keep keeps(const Conv& /*conv*/) { return {.other_inputs = true}; }
 inline Keep keeps(const MaxPool& /*pool*/) { return {}; }
@@ -51,15 +52,17 @@ Tensor rule(const MaxPool& pool, PrimitiveNode& node, const Tensor& g, size_t i)
 
 // A fused primitive gives the gradients of all its inputs at once.
 template <class P>
-concept Fused = std::same_as<P, Norm> || std::same_as<P, Recurrent>;
+concept Fused = std::same_as<P, Norm> || std::same_as<P, Recurrent> || std::same_as<P, Attention>;
 
 Tensors rule(const Norm& norm, PrimitiveNode& node, const Tensor& g);
 Tensors rule(const Recurrent& recurrent, PrimitiveNode& node, const Tensor& g);
+Tensors rule(const Attention& attention, PrimitiveNode& node, const Tensor& g);
 
 /// These have no inputs, give integers, write in place or run only without gradients, so they never join a graph.
 template <class P>
 concept NeverRecorded = std::same_as<P, Fill> || std::same_as<P, Random> || std::same_as<P, Sort> ||
-                        std::same_as<P, OptimizerStep> || std::same_as<P, NormGrad> || std::same_as<P, RecurrentGrad>;
+                        std::same_as<P, OptimizerStep> || std::same_as<P, NormGrad> || std::same_as<P, RecurrentGrad> ||
+                        std::same_as<P, AttentionGrad> || std::same_as<P, HostCode>;
 
 template <NeverRecorded P>
 Keep keeps(const P& /*primitive*/) {
@@ -67,8 +70,8 @@ Keep keeps(const P& /*primitive*/) {
 }
 
 template <NeverRecorded P>
-Tensor rule(const P& /*primitive*/, PrimitiveNode& /*node*/, const Tensor& /*g*/, size_t /*i*/) {
-  fail(P::name, "not differentiable");
+Tensor rule(const P& primitive, PrimitiveNode& /*node*/, const Tensor& /*g*/, size_t /*i*/) {
+  fail(primitive.name, "not differentiable");
 }
 
 }  // namespace ebb::detail

@@ -3,7 +3,6 @@
 #include <ebb/tensor/cpu/allocator.hpp>
 #include <ebb/tensor/cpu/backend.hpp>
 #include <ebb/tensor/cpu/kernels.hpp>
-#include <ebb/tensor/detail/dispatch.hpp>
 #include <ebb/tensor/detail/element.hpp>
 
 namespace ebb::detail::cpu {
@@ -41,16 +40,18 @@ void run_widened(const P& primitive, const Operands& operands, Workspace& worksp
 }
 
 template <class P>
-void run_call(const P& primitive, const Call& call, Workspace& workspace) {
-  if constexpr (kIsOneOf<P, Fill, Copy, Random, Map, Gather>) {
-    run(primitive, operands_of(call.inputs, call.outputs), workspace);
+void run_job(const P& primitive, const Job& job, Workspace& workspace) {
+  if constexpr (kIsOneOf<P, Fill, Copy, Random, Map, Gather, Attention, AttentionGrad>) {
+    run(primitive, operands_of(job.inputs, job.outputs), workspace);
+  } else if constexpr (std::same_as<P, HostCode>) {
+    primitive.run(operands_of(job.inputs, job.outputs));
   } else if constexpr (std::same_as<P, OptimizerStep>) {
-    for (size_t i = 0; i < parameter_count(call); ++i) {
-      run_widened(primitive, parameter_operands(call, i), workspace);
+    for (size_t i = 0; i < parameter_count(job); ++i) {
+      run_widened(primitive, parameter_operands(job, i), workspace);
       workspace.clear();
     }
   } else if constexpr (!kIsOneOf<P, Movement, Transfer>) {
-    run_widened(primitive, operands_of(call.inputs, call.outputs), workspace);
+    run_widened(primitive, operands_of(job.inputs, job.outputs), workspace);
   }
 }
 
@@ -66,8 +67,9 @@ class CpuBackend final : public Backend {
     std::memcpy(destination, source, static_cast<size_t>(bytes));
   }
 
-  void run(const Call& call, Workspace& workspace) override {
-    std::visit([&](const auto& primitive) { run_call(primitive, call, workspace); }, call.primitive);
+  void run(const Job& job, Workspace& workspace) override {
+    if (job.chain != nullptr) return run_with_chain(job, workspace);
+    std::visit([&](const auto& primitive) { run_job(primitive, job, workspace); }, job.primitive);
   }
 
  private:

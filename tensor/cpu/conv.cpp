@@ -1,113 +1,59 @@
 // Each pass of a convolution is a Product over the image's patches, which are addressed where they lie.
 
-#include <ebb/tensor/cpu/kernels.hpp>
+#include <ebb/tensor/cpu/conv_methods.hpp>
+#include <ebb/tensor/cpu/patches.hpp>
 #include <ebb/tensor/cpu/tile_multiplier.hpp>
 #include <ebb/tensor/detail/element.hpp>
-#include <ebb/tensor/detail/operations.hpp>
 
 namespace ebb::detail::cpu {
 namespace {
 
-struct Geometry {
-  Geometry(const Conv& conv, const Shape& input, const Shape& output)
-      : window(conv.window),
-        groups(conv.groups),
-        images(input[0]),
-        group_inputs(input[1] / groups),
-        outputs(output[1]),
-        group_outputs(outputs / groups),
-        output_size(output[2], output[3]),
-        padded_shape{images, input[1], input[2] + 2 * window.padding.height, input[3] + 2 * window.padding.width},
-        padded_strides(dense_strides(padded_shape, image_order())) {}
-
-  bool is_padded() const { return window.padding.height > 0 || window.padding.width > 0; }
-  int64_t image_pixels() const { return output_size.height * output_size.width; }
-  int64_t tap_column_stride() const { return window.dilation.width * padded_strides[3]; }
-  int64_t tap_row_stride() const { return window.dilation.height * padded_strides[2]; }
-
-  /// `inner`, repeated at the start of each output pixel's patch in one padded image.
-  Loop around_pixels(Loop inner) const {
-    return inner.nest(output_size.width, {window.stride.width * padded_strides[3]})
-        .nest(output_size.height, {window.stride.height * padded_strides[2]});
-  }
-
-  /// The start of every patch, in the order of the output.
-  Loop patches() const { return around_pixels(Loop()).nest(images, {padded_strides[0]}); }
-
-  /// One group's elements of a patch, in the order of the weight's rows.
-  Loop taps() const {
-    return Loop(group_inputs, 1)
-        .nest(window.size.width, {tap_column_stride()})
-        .nest(window.size.height, {tap_row_stride()});
-  }
-
-  /// The part of a padded array that `unpadded` corresponds to.
-  Array interior(const Array& padded, const Array& unpadded) const {
-    const int64_t corner = window.padding.height * padded_strides[2] + window.padding.width * padded_strides[3];
-    return {padded.at(corner), padded.dtype, unpadded.shape, padded_strides};
-  }
-
-  Window window;
-  int64_t groups, images, group_inputs, outputs, group_outputs;
-  Size2d output_size;
-  Shape padded_shape;
-  Strides padded_strides;
-};
-
-void fill_with_zeros(const Array& array, Workspace& workspace) { run(Fill{0}, {.out = {&array}}, workspace); }
-
-Array padded(const Geometry& g, const Array& input, Workspace& workspace) {
-  if (!g.is_padded()) return input;
-  const Array result = reserve_array(workspace, input.dtype, g.padded_shape, image_order());
-  fill_with_zeros(result, workspace);
-  copy(input, g.interior(result, input));
-  return result;
-}
-
 /// output [pixels, outputs] = patches [pixels, taps] × weight [taps, outputs] + bias
 template <class T>
-void forward(const Geometry& g, const Array& input, const Array& weight, const Array* bias, const Array& output,
-             Workspace& workspace) {
+Product<T> forward_product(const ConvGeometry& g, const T* padded_input, const Operands& operands) {
+  const Array* bias = operands.in[2];
+  const Array* packed = operands.in[kPackedInput];
   const int64_t bias_stride = bias != nullptr ? bias->strides[0] : 0;
-  multiply<T>({.a = padded(g, input, workspace).as<T>(),
-               .a_rows = g.patches(),
-               .a_depth = g.taps(),
-               .b = weight.as<T>(),
-               .columns = g.group_outputs,
-               .b_depth_stride = g.outputs,
-               .b_column_stride = 1,
-               .c = output.as<T>(),
-               .c_rows = Loop(g.images * g.image_pixels(), g.outputs),
-               .c_column_stride = 1,
-               .finish = {.addend = bias != nullptr ? bias->as<T>() : nullptr, .addend_column_stride = bias_stride},
-               .batch = Loop().nest(g.groups,
-                                    {g.group_inputs, g.group_outputs, g.group_outputs, g.group_outputs * bias_stride})},
-              workspace);
+  return {
+      .a = padded_input,
+      .a_rows = g.patches(),
+      .a_depth = g.taps(),
+      .b = operands.in[1]->as<T>(),
+      .columns = g.group_outputs,
+      .b_depth_stride = g.outputs,
+      .b_column_stride = 1,
+      .c = operands.out[0]->as<T>(),
+      .c_rows = Loop(g.images * g.image_pixels(), g.outputs),
+      .c_column_stride = 1,
+      .finish = {.addend = bias != nullptr ? bias->as<T>() : nullptr, .addend_column_stride = bias_stride},
+      .batch = Loop().nest(g.groups, {g.group_inputs, g.group_outputs, g.group_outputs, g.group_outputs * bias_stride}),
+      .packed_b = packed != nullptr ? packed->as<T>() : nullptr,
+      .sequel = operands.sequel};
 }
 
 /// weight's gradient [taps, outputs] = patchesᵀ [taps, pixels] × output's gradient [pixels, outputs]
 template <class T>
-void weight_gradient(const Geometry& g, const Array& input, const Array& upstream, const Array& result,
-                     Workspace& workspace) {
+void weight_gradient(const ConvGeometry& g, const Operands& operands, Workspace& workspace) {
   const Loop taps = g.taps();
-  multiply<T>({.a = padded(g, input, workspace).as<T>(),
+  multiply<T>({.a = padded<T>(g, *operands.in[0], workspace),
                .a_rows = taps,
                .a_depth = g.patches(),
-               .b = upstream.as<T>(),
+               .b = operands.in[1]->as<T>(),
                .columns = g.group_outputs,
                .b_depth_stride = g.outputs,
                .b_column_stride = 1,
-               .c = result.as<T>(),
+               .c = operands.out[0]->as<T>(),
                .c_rows = Loop(taps.count(), g.outputs),
                .c_column_stride = 1,
-               .batch = Loop().nest(g.groups, {g.group_inputs, g.group_outputs, g.group_outputs})},
+               .batch = Loop().nest(g.groups, {g.group_inputs, g.group_outputs, g.group_outputs}),
+               .sequel = operands.sequel},
               workspace);
 }
 
 /// patches [pixels, taps] += output's gradient [pixels, outputs] × weightᵀ [outputs, taps], over `images` images.
 /// One product covers the taps that are adjacent in memory, and the batch walks the others.
 template <class T>
-Product<T> patch_gradients(const Geometry& g, const T* upstream, const T* weight, T* result, int64_t images) {
+Product<T> patch_gradients(const ConvGeometry& g, const T* upstream, const T* weight, T* result, int64_t images) {
   const Size2d size = g.window.size;
   const int64_t tap_weights = g.group_inputs * g.outputs;
   const int64_t adjacent = g.tap_column_stride() == g.group_inputs ? size.width : 1;
@@ -131,56 +77,91 @@ Product<T> patch_gradients(const Geometry& g, const T* upstream, const T* weight
 
 /// Patches overlap, so each thread takes whole images: a few at a time, which the shapes alone decide.
 template <class T>
-void input_gradient(const Geometry& g, const Array& upstream, const Array& weight, const Array& result,
-                    Workspace& workspace) {
+void input_gradient(const ConvGeometry& g, const Operands& operands, Workspace& workspace) {
   constexpr int64_t kRowsWorthPacking = 256;
   constexpr int64_t kEnoughTasks = 8;
-  const Array sums = g.is_padded() ? reserve_array(workspace, result.dtype, g.padded_shape, image_order()) : result;
+  const T* upstream = operands.in[0]->as<T>();
+  const T* weight = operands.in[1]->as<T>();
+  T* result = operands.out[0]->as<T>();
+  const int64_t image_size = operands.out[0]->numel() / g.images;
   const int64_t task_images = std::min(ceil_div(kRowsWorthPacking, g.image_pixels()), ceil_div(g.images, kEnoughTasks));
   const int64_t tasks = ceil_div(g.images, task_images);
-  const Product<T> largest = patch_gradients(g, upstream.as<T>(), weight.as<T>(), sums.as<T>(), task_images);
-  const TileMultiplier<T> estimate(largest);
-  const int threads = threads_for(estimate.cycles() * largest.batch.count() * tasks, tasks);
-  const int64_t scratch_size = estimate.scratch_size();
-  auto* scratch = workspace.reserve<std::byte>(threads * scratch_size);
 
+  // The weights are packed once for all tasks.
+  Product<T> largest = patch_gradients(g, upstream, weight, result, task_images);
+  const int64_t items = largest.batch.count();
+  const Panels<T> panels(largest.columns);
+  const int64_t item_size = panels.width() * largest.depth();
+  T* packed = workspace.reserve<T>(items * item_size);
+  parallel_for(items, threads_for(items * item_size / 2, items), [&](Range range, int) {
+    for (int64_t item = range.begin; item < range.end; ++item) {
+      panels.pack({weight + largest.batch.at(item)[kB], 1, g.outputs}, largest.depth(), packed + item * item_size);
+    }
+  });
+  largest.packed_b = packed;
+
+  const TileMultiplier<T> estimate(largest);
+  const int threads = threads_for(estimate.cycles() * items * tasks, tasks);
+  const int64_t scratch_size = estimate.scratch_size();
+  const int64_t padded_size = g.is_padded() ? round_up(task_images * g.padded_strides[0], 16) : 0;
+  auto* scratch = workspace.reserve<std::byte>(threads * scratch_size);
+  T* padded_sums = workspace.reserve<T>(threads * padded_size);
   balanced_for(tasks, threads, 1, [&](Range range, int thread) {
     for (int64_t task = range.begin; task < range.end; ++task) {
-      const int64_t first = task * task_images;
-      const int64_t images = std::min(task_images, g.images - first);
-      T* task_sums = sums.as<T>() + first * g.padded_strides[0];
-      std::fill_n(task_sums, images * g.padded_strides[0], T{0});
-      const Product<T> product = patch_gradients(g, upstream.as<T>() + first * g.image_pixels() * g.outputs,
-                                                 weight.as<T>(), task_sums, images);
+      const Range images{task * task_images, std::min((task + 1) * task_images, g.images)};
+      T* sums = g.is_padded() ? padded_sums + thread * padded_size : result + images.begin * image_size;
+      std::fill_n(sums, images.size() * g.padded_strides[0], T{0});
+      Product<T> product =
+          patch_gradients(g, upstream + images.begin * g.image_pixels() * g.outputs, weight, sums, images.size());
+      product.packed_b = packed;
       const TileMultiplier<T> multiplier(product);
-      for (int64_t item = 0; item < product.batch.count(); ++item) {
+      for (int64_t item = 0; item < items; ++item, product.packed_b += item_size) {
         multiplier.run({product.batch.at(item), {0, product.rows()}, {0, multiplier.panels()}, {0, product.depth()}},
                        scratch + thread * scratch_size);
       }
+      if (g.is_padded()) crop(g, images, sums, result);
+      if (operands.sequel != nullptr) operands.sequel->run({images.begin * image_size, images.end * image_size});
     }
   });
-  if (g.is_padded()) copy(g.interior(sums, result), result);
 }
 
 }  // namespace
 
+ConvShapes::ConvShapes(const Conv& conv, const Operands& operands)
+    : input((conv.pass == ConvPass::input_grad ? operands.out[0] : operands.in[0])->shape),
+      weight((conv.pass == ConvPass::weight_grad ? operands.out[0] : operands.in[1])->shape),
+      output(conv.pass == ConvPass::forward ? operands.out[0]->shape
+                                            : operands.in[conv.pass == ConvPass::input_grad ? 0 : 1]->shape) {}
+
 void run(const Conv& conv, const Operands& operands, Workspace& workspace) {
-  const Array& first = *operands.in[0];
-  const Array& second = *operands.in[1];
-  const Array& result = *operands.out[0];
-  if (first.numel() == 0) {  // a batch of no images
-    fill_with_zeros(result, workspace);
+  if (operands.in[0]->numel() == 0) {  // a batch of no images
+    run(Fill{0}, {.out = operands.out}, workspace);
+    if (operands.sequel != nullptr) operands.sequel->run_all();
     return;
   }
-  visit_float(result.dtype, [&]<class T>(T) {
+  const ConvShapes shapes(conv, operands);
+  if (winograd::suits(conv, shapes)) return winograd::run(conv, operands, workspace);
+  if (depthwise::suits(conv, shapes)) return depthwise::run(conv, operands, workspace);
+  if (sparse::suits(conv, shapes, operands)) return sparse::run(conv, operands, workspace);
+  const ConvGeometry g(conv, shapes.input, shapes.output);
+  visit_float(operands.out[0]->dtype, [&]<class T>(T) {
     switch (conv.pass) {
       case ConvPass::forward:
-        return forward<T>({conv, first.shape, result.shape}, first, second, operands.in[2], result, workspace);
-      case ConvPass::input_grad:
-        return input_gradient<T>({conv, result.shape, first.shape}, first, second, result, workspace);
-      case ConvPass::weight_grad:
-        return weight_gradient<T>({conv, first.shape, second.shape}, first, second, result, workspace);
+        return multiply(forward_product(g, padded<T>(g, *operands.in[0], workspace), operands), workspace);
+      case ConvPass::input_grad: return input_gradient<T>(g, operands, workspace);
+      case ConvPass::weight_grad: return weight_gradient<T>(g, operands, workspace);
     }
+  });
+}
+
+std::optional<Packing> packing_for(const Conv& conv, const Operands& operands) {
+  const DType dtype = operands.out[0]->dtype;
+  if (conv.pass != ConvPass::forward || conv.groups > 1 || is_half(dtype) || operands.in[0]->numel() == 0) return {};
+  const ConvShapes shapes(conv, operands);
+  if (winograd::suits(conv, shapes)) return winograd::packing_for(*operands.in[1]);
+  return visit_float(dtype, [&]<class T>(T) {
+    return packing_of_b(forward_product<T>({conv, shapes.input, shapes.output}, nullptr, operands), 1,
+                        Packing::Format::filter_panels);
   });
 }
 

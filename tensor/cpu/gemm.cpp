@@ -1,4 +1,5 @@
 #include <ebb/tensor/cpu/kernels.hpp>
+#include <ebb/tensor/cpu/panels.hpp>
 #include <ebb/tensor/cpu/vector_multiplier.hpp>
 #include <ebb/tensor/detail/element.hpp>
 
@@ -24,8 +25,12 @@ struct Matrix {
 /// C = A B + addend.
 struct Equation {
   Matrix a, b, c, addend;
+  bool has_addend;
+  bool is_flipped = false;
 
-  Equation transposed() const { return {b.transposed(), a.transposed(), c.transposed(), addend.transposed()}; }
+  Equation transposed() const {
+    return {b.transposed(), a.transposed(), c.transposed(), addend.transposed(), has_addend, !is_flipped};
+  }
 };
 
 /// Roughly the cycles that this way round takes. A is read as it lies, B is packed, and C is stored by rows.
@@ -44,8 +49,9 @@ double cost(const Equation& e) {
          (stores_directly ? 0 : 2 * m * n * (1 + k / 512));
 }
 
+/// The cheaper way round.
 template <class T>
-void gemm_as(const Gemm& gemm, const Operands& operands, Workspace& workspace) {
+Equation equation_for(const Gemm& gemm, const Operands& operands) {
   const Array& result = *operands.out[0];
   const bool has_addend = operands.in[2] != nullptr && gemm.beta.real() != 0;
   // An empty sum is that of one product of zeros, which leaves the addend and the epilogue to the usual path.
@@ -57,10 +63,56 @@ void gemm_as(const Gemm& gemm, const Operands& operands, Workspace& workspace) {
   const int64_t k = is_empty ? 1 : operands.in[0]->shape[-1];
   const Equation given{Matrix::of(is_empty ? zeros : *operands.in[0], m, k),
                        Matrix::of(is_empty ? zeros : *operands.in[1], k, n), Matrix::of(result, m, n),
-                       Matrix::of(has_addend ? *operands.in[2] : result, m, n)};
+                       Matrix::of(has_addend ? *operands.in[2] : result, m, n), has_addend};
   const Equation flipped = given.transposed();
-  const auto& [a, b, c, addend] = cost<T>(flipped) < cost<T>(given) ? flipped : given;
+  return cost<T>(flipped) < cost<T>(given) ? flipped : given;
+}
 
+template <class T>
+Finish<T> finish_for(const Gemm& gemm, const Equation& e) {
+  return {.alpha = scalar_as<T>(gemm.alpha),
+          .addend = e.has_addend ? e.addend.array->as<T>() : nullptr,
+          .addend_row_stride = e.addend.row_stride,
+          .addend_column_stride = e.addend.column_stride,
+          .beta = scalar_as<T>(gemm.beta),
+          .relu = gemm.epilogue == Epilogue::relu};
+}
+
+/// One that is over before a second thread could help, and that planning would make markedly slower.
+template <class T>
+bool is_small(const Equation& e) {
+  constexpr int64_t kMostMultiplications = 200'000;
+  return e.c.array->rank() == 2 && e.a.columns <= SmallProduct<T>::kBlockDepth &&
+         e.c.rows * e.c.columns <= kMostMultiplications / e.a.columns && e.c.columns >= tile_kernels<T>().lanes &&
+         e.c.column_stride == 1 && e.addend.column_stride == 1 && e.b.row_stride != 0;
+}
+
+template <class T>
+void multiply_small(const Gemm& gemm, const Equation& e, const Operands& operands, Workspace& workspace) {
+  const int64_t depth = e.a.columns;
+  SmallProduct<T> product{e.c.rows,           e.c.columns,           depth,
+                          e.a.array->as<T>(), e.a.row_stride,        e.a.column_stride,
+                          e.b.array->as<T>(), e.b.row_stride,        e.c.array->as<T>(),
+                          e.c.row_stride,     finish_for<T>(gemm, e)};
+  if (const Array* prepared = operands.in[kPackedInput]) {
+    product.b = prepared->as<T>();
+    product.b_stride = SmallProduct<T>::kPacked;
+  } else if (e.b.column_stride != 1) {
+    const Panels<T> panels(e.c.columns);
+    T* packed = workspace.reserve<T>(panels.width() * depth);
+    panels.pack({product.b, e.b.row_stride, e.b.column_stride}, depth, packed);
+    product.b = packed;
+    product.b_stride = SmallProduct<T>::kPacked;
+  }
+  multiply(product);
+  if (operands.sequel != nullptr) operands.sequel->run_all();
+}
+
+template <class T>
+Product<T> product_for(const Gemm& gemm, const Equation& equation, const Operands& operands) {
+  const auto& [a, b, c, addend, has_addend, is_flipped] = equation;
+  const Array& result = *c.array;
+  const Array* packed = operands.in[kPackedInput];
   Product<T> product{.a = a.array->template as<T>(),
                      .a_rows = Loop(a.rows, a.row_stride),
                      .a_depth = Loop(a.columns, a.column_stride),
@@ -71,18 +123,15 @@ void gemm_as(const Gemm& gemm, const Operands& operands, Workspace& workspace) {
                      .c = result.as<T>(),
                      .c_rows = Loop(c.rows, c.row_stride),
                      .c_column_stride = c.column_stride,
-                     .finish = {.alpha = scalar_as<T>(gemm.alpha),
-                                .addend = has_addend ? addend.array->template as<T>() : nullptr,
-                                .addend_row_stride = addend.row_stride,
-                                .addend_column_stride = addend.column_stride,
-                                .beta = scalar_as<T>(gemm.beta),
-                                .relu = gemm.epilogue == Epilogue::relu},
-                     .batch = Loop()};
+                     .finish = finish_for<T>(gemm, equation),
+                     .batch = Loop(),
+                     .packed_b = packed != nullptr ? packed->as<T>() : nullptr,
+                     .sequel = operands.sequel};
   for (int64_t dim = -3; dim >= -result.rank(); --dim) {
     const auto stride = [dim](const Matrix& matrix) { return stride_of(*matrix.array, dim); };
     product.batch.nest(result.shape[dim], {stride(a), stride(b), stride(c), stride(addend)});
   }
-  multiply(product, workspace);
+  return product;
 }
 
 }  // namespace
@@ -90,7 +139,24 @@ void gemm_as(const Gemm& gemm, const Operands& operands, Workspace& workspace) {
 void run(const Gemm& gemm, const Operands& operands, Workspace& workspace) {
   if (operands.out[0]->numel() == 0) return;
   visit_dtype(operands.out[0]->dtype, [&]<class T>(T) {
-    if constexpr (sizeof(T) >= 4) gemm_as<T>(gemm, operands, workspace);
+    if constexpr (sizeof(T) >= 4) {
+      const Equation equation = equation_for<T>(gemm, operands);
+      if constexpr (std::floating_point<T>) {
+        if (is_small<T>(equation)) return multiply_small<T>(gemm, equation, operands, workspace);
+      }
+      multiply(product_for<T>(gemm, equation, operands), workspace);
+    }
+  });
+}
+
+std::optional<Packing> packing_for(const Gemm& gemm, const Operands& operands) {
+  const Array& result = *operands.out[0];
+  const bool is_empty = result.numel() == 0 || operands.in[0]->numel() == 0 || gemm.alpha.real() == 0;
+  if (is_empty || !is_floating_point(result.dtype) || is_half(result.dtype)) return {};
+  return visit_float(result.dtype, [&]<class T>(T) {
+    const Equation equation = equation_for<T>(gemm, operands);
+    return packing_of_b(product_for<T>(gemm, equation, operands), equation.is_flipped ? 0 : 1,
+                        equation.is_flipped ? Packing::Format::transposed_panels : Packing::Format::panels);
   });
 }
 

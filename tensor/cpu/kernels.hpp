@@ -30,6 +30,25 @@ void run(const MaxPool& pool, const Operands& operands, Workspace& workspace);
 /// For one parameter: see parameter_operands().
 void run(const OptimizerStep& step, const Operands& operands, Workspace& workspace);
 
+void run(const Attention& attention, const Operands& operands, Workspace& workspace);
+void run(const AttentionGrad& grad, const Operands& operands, Workspace& workspace);
+
+/// The primitive is a Movement, or one whose kernel calls a Sequel: Gemm, Conv or Norm.
+void run_with_chain(const Job& job, Workspace& workspace);
+
+/// How to prepare an input that stays the same for many runs. The kernel takes the result as kPackedInput, and gives
+/// the same bits with it.
+struct Packing {
+  enum class Format : uint8_t { panels, transposed_panels, filter_panels, winograd };
+
+  size_t input;
+  Format format;
+  int64_t bytes;
+  std::function<void(const Operands&)> pack;  // (the input) -> (the bytes)
+};
+std::optional<Packing> packing_for(const Gemm& gemm, const Operands& operands);
+std::optional<Packing> packing_for(const Conv& conv, const Operands& operands);
+
 /// What Copy does.
 void copy(const Array& source, const Array& destination);
 

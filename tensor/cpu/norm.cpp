@@ -1,25 +1,14 @@
-// The variance comes from a second pass over the centred values, so a large mean cancels nothing.
+// Variances come from values that have been centred, so a large mean cancels nothing.
 
 #include <cmath>
 #include <ebb/tensor/cpu/kernels.hpp>
 #include <ebb/tensor/cpu/parallel.hpp>
+#include <ebb/tensor/cpu/simd/norm.hpp>
 #include <ebb/tensor/detail/element.hpp>
 #include <tuple>
 
 namespace ebb::detail::cpu {
 namespace {
-
-/// Maps a value to a mean of 0 and a variance of 1. The mean is in two parts, since T could not hold all its digits.
-template <class T>
-struct Standardizer {
-  Standardizer(double mean, double variance, double eps)
-      : head(static_cast<T>(mean)),
-        tail(static_cast<T>(mean - head)),
-        scale(static_cast<T>(1 / std::sqrt(variance + eps))) {}
-  T operator()(T x) const { return (x - head - tail) * scale; }
-
-  T head, tail, scale;
-};
 
 template <class T>
 class Normalizer {
@@ -29,53 +18,48 @@ class Normalizer {
         workspace_(workspace),
         rows_(source.shape[0]),
         columns_(source.shape[1]),
+        block_rows_(std::clamp<int64_t>(kBlockElements / columns_, norm.dim == 0 ? 8 : 1, 64)),
         x_(source.as<T>()),
         weight_(per_column(weight, 1)),
         means_(statistics.as<double>()),
         variances_(means_ + statistics.shape[1]) {}
 
-  void forward(const Array* bias_or_null, T* y) {
+  void forward(const Array* bias_or_null, T* y, const Sequel* sequel) {
     const T* bias = per_column(bias_or_null, 0);
-    if (norm_.dim == 1) {
-      for_each_row([&](int64_t row, int64_t at) {
-        measure_row(row);
-        const Standardizer<T> standard = standardizer(row);
-        for (int64_t c = 0; c < columns_; ++c) y[at + c] = standard(x_[at + c]) * weight_[c] + bias[c];
-      });
-      return;
-    }
-    measure_columns();
-    const Columns standard = column_standardizers();
-    for_each_row([&](int64_t, int64_t at) {
-#pragma omp simd
-      for (int64_t c = 0; c < columns_; ++c) y[at + c] = standard(x_[at + c], c) * weight_[c] + bias[c];
+    if (norm_.dim == 0) measure_columns();
+    const Standard<const T*> standard = norm_.dim == 0 ? column_standards() : Standard<const T*>();
+    for_each_block([&](Range rows) {
+      if (norm_.dim == 0) kernels_.apply_to_columns(block(rows), standard, bias, y + rows.begin * columns_);
+      if (norm_.dim == 1) standardize_rows(rows, bias, y);
+      if (sequel != nullptr) sequel->run({rows.begin * columns_, rows.end * columns_});
     });
   }
 
   void backward(const T* g, T* dx, T* dweight, T* dbias) {
-    auto* sums = workspace_.reserve<double>(2 * columns_);
-    norm_.dim == 1 ? backward_rows(g, dx, sums) : backward_columns(g, dx, sums);
+    const double* sums = norm_.dim == 1 ? backward_rows(g, dx) : backward_columns(g, dx);
     std::copy_n(sums, columns_, dbias);
     std::copy_n(sums + columns_, columns_, dweight);
   }
 
  private:
-  /// A Standardizer for each column, laid out for vectors.
-  struct Columns {
-    T operator()(T x, int64_t c) const { return (x - heads[c] - tails[c]) * scales[c]; }
-    T *heads, *tails, *scales;
-  };
+  static constexpr int64_t kBlockElements = 4096;
 
-  Standardizer<T> standardizer(int64_t index) const { return {means_[index], variances_[index], norm_.eps}; }
+  NormRows<T> block(Range rows) const { return {x_ + rows.begin * columns_, rows.size(), columns_, weight_}; }
 
-  Columns column_standardizers() {
-    T* data = workspace_.reserve<T>(3 * columns_);
-    const Columns all{data, data + columns_, data + 2 * columns_};
+  Standard<T> standard_of(int64_t index) const {
+    const auto head = static_cast<T>(means_[index]);
+    return {head, static_cast<T>(means_[index] - head), static_cast<T>(1 / std::sqrt(variances_[index] + norm_.eps))};
+  }
+
+  Standard<const T*> column_standards() {
+    T* heads = workspace_.reserve<T>(3 * columns_);
+    T* tails = heads + columns_;
+    T* scales = tails + columns_;
     for (int64_t c = 0; c < columns_; ++c) {
-      const Standardizer<T> one = standardizer(c);
-      std::tie(all.heads[c], all.tails[c], all.scales[c]) = std::tuple(one.head, one.tail, one.scale);
+      const Standard<T> one = standard_of(c);
+      std::tie(heads[c], tails[c], scales[c]) = std::tuple(one.head, one.tail, one.scale);
     }
-    return all;
+    return {heads, tails, scales};
   }
 
   const T* per_column(const Array* array, T otherwise) {
@@ -85,102 +69,104 @@ class Normalizer {
     return values;
   }
 
-  /// Calls `visit(row, the offset of its start)`.
   template <class Visit>
-  void for_each_row(const Visit& visit) const {
-    parallel_for(rows_, threads_for(2 * rows_ * columns_, rows_), [&](Range range, int) {
-      for (int64_t row = range.begin; row < range.end; ++row) visit(row, row * columns_);
-    });
+  void blocks_of(Range rows, const Visit& visit) const {
+    for (int64_t row = rows.begin; row < rows.end; row += block_rows_)
+      visit(Range{row, std::min(row + block_rows_, rows.end)});
   }
 
-  /// Adds up `width` totals, to which `add(row, offset, totals)` adds. The parts depend on the shape alone.
+  template <class Visit>
+  void for_each_block(const Visit& visit) const {
+    parallel_for(rows_, threads_for(rows_ * columns_, rows_), [&](Range rows, int) { blocks_of(rows, visit); });
+  }
+
+  /// Two totals for each column, to which `add(rows, room for three values a column, totals)` adds a block.
+  /// The parts depend on the shape alone.
   template <class Add>
-  void sum_over_rows(int64_t width, double* totals, const Add& add) {
-    constexpr int64_t kRowsPerPart = 64;
-    const int64_t parts = std::clamp<int64_t>(rows_ / kRowsPerPart, 1, 16);
-    const int64_t stride = round_up(width, 8);
-    auto* partial = workspace_.reserve<double>(parts * stride);
-    parallel_for(parts, threads_for(2 * rows_ * width, parts), [&](Range range, int) {
+  const double* sum_over_blocks(const Add& add) {
+    const int64_t parts = std::clamp<int64_t>(std::min(rows_ / 16, rows_ * columns_ / kBlockElements), 1, 16);
+    const int64_t stride = round_up(3 * columns_, 16);
+    auto* totals = workspace_.reserve<double>(parts * stride);
+    auto* room = workspace_.reserve<T>(parts * stride);
+    parallel_for(parts, threads_for(rows_ * columns_, parts), [&](Range range, int) {
       for (int64_t part = range.begin; part < range.end; ++part) {
-        std::fill_n(partial + part * stride, width, 0);
-        const Range own = share_of(rows_, parts, part);
-        for (int64_t row = own.begin; row < own.end; ++row) add(row, row * columns_, partial + part * stride);
+        std::fill_n(totals + part * stride, 2 * columns_, 0);
+        blocks_of(share_of(rows_, parts, part),
+                  [&](Range rows) { add(rows, room + part * stride, totals + part * stride); });
       }
     });
-    std::fill_n(totals, width, 0);
-    for (int64_t part = 0; part < parts; ++part) {
-      for (int64_t i = 0; i < width; ++i) totals[i] += partial[part * stride + i];
+    for (int64_t part = 1; part < parts; ++part) add_sums(totals + part * stride, totals);
+    return totals;
+  }
+
+  template <class Sum>
+  void add_sums(const Sum* sums, double* totals) const {
+    for (int64_t i = 0; i < 2 * columns_; ++i) totals[i] += sums[i];
+  }
+
+  /// In two loops, since each row's statistics take long to come out of the pipeline.
+  void standardize_rows(Range rows, const T* bias, T* y) const {
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      const auto [mean, variance] = kernels_.measure_row(x_ + row * columns_, columns_, norm_.centers);
+      means_[row] = mean;
+      variances_[row] = variance;
+    }
+    for (int64_t row = rows.begin; row < rows.end; ++row)
+      kernels_.apply_to_row(block({row, row + 1}), standard_of(row), bias, y + row * columns_);
+  }
+
+  /// The totals are of deviations from the first row, in double.
+  void measure_columns() {
+    const double* totals = sum_over_blocks([&](Range rows, T* results, double* sums) {
+      kernels_.measure_columns(block(rows), results);
+      const auto count = static_cast<double>(rows.size());
+#pragma omp simd
+      for (int64_t c = 0; c < columns_; ++c) {
+        const double shift = static_cast<double>(results[c]) - x_[c];
+        const double sum = results[columns_ + c];
+        sums[c] += sum + count * shift;
+        sums[columns_ + c] += results[2 * columns_ + c] + shift * (2 * sum + count * shift);
+      }
+    });
+    for (int64_t c = 0; c < columns_; ++c) {
+      const double shift = totals[c] / static_cast<double>(rows_);
+      means_[c] = x_[c] + shift;
+      variances_[c] = std::max(totals[columns_ + c] / static_cast<double>(rows_) - shift * shift, 0.0);
     }
   }
 
-  template <class Term>
-  double mean_over_columns(const Term& term) const {
-    double sum = 0;
-#pragma omp simd reduction(+ : sum) simdlen(8)
-    for (int64_t c = 0; c < columns_; ++c) sum += term(c);
-    return sum / static_cast<double>(columns_);
-  }
+  // Both return each column's sum of g, and then of g times the standardized value.
 
-  void measure_row(int64_t row) const {
-    const T* x = x_ + row * columns_;
-    const double mean = norm_.centers ? mean_over_columns([&](int64_t c) { return x[c]; }) : 0;
-    means_[row] = mean;
-    variances_[row] = mean_over_columns([&](int64_t c) { return (x[c] - mean) * (x[c] - mean); });
-  }
-
-  void measure_columns() {
-    const auto average = [&](double* results, const auto& term) {
-      sum_over_rows(columns_, results, [&](int64_t, int64_t at, double* sums) {
-#pragma omp simd
-        for (int64_t c = 0; c < columns_; ++c) sums[c] += term(x_[at + c], c);
-      });
-      for (int64_t c = 0; c < columns_; ++c) results[c] /= static_cast<double>(rows_);
-    };
-    average(means_, [](double x, int64_t) { return x; });
-    average(variances_, [&](double x, int64_t c) { return (x - means_[c]) * (x - means_[c]); });
-  }
-
-  // In both, `totals` get each column's sum of g, and then of g times the standardized value.
-
-  void backward_rows(const T* g, T* dx, double* totals) {
-    sum_over_rows(2 * columns_, totals, [&](int64_t row, int64_t at, double* sums) {
-      const Standardizer<T> standard = standardizer(row);
-      const auto scaled = [&](int64_t c) { return g[at + c] * weight_[c]; };
-      const auto shift = static_cast<T>(norm_.centers ? mean_over_columns(scaled) : 0);
-      const auto slope = static_cast<T>(mean_over_columns([&](int64_t c) { return scaled(c) * standard(x_[at + c]); }));
-#pragma omp simd
-      for (int64_t c = 0; c < columns_; ++c) {
-        const T z = standard(x_[at + c]);
-        dx[at + c] = (scaled(c) - shift - z * slope) * standard.scale;
-        sums[c] += g[at + c];
-        sums[columns_ + c] += g[at + c] * z;
+  const double* backward_rows(const T* g, T* dx) {
+    return sum_over_blocks([&](Range rows, T* sums, double* totals) {
+      std::fill_n(sums, 2 * columns_, T{0});
+      for (int64_t row = rows.begin; row < rows.end; ++row) {
+        kernels_.differentiate_row(block({row, row + 1}), standard_of(row), norm_.centers, g + row * columns_,
+                                   dx + row * columns_, sums);
       }
+      add_sums(sums, totals);
     });
   }
 
-  void backward_columns(const T* g, T* dx, double* totals) {
-    const Columns standard = column_standardizers();
-    sum_over_rows(2 * columns_, totals, [&](int64_t, int64_t at, double* sums) {
-#pragma omp simd
-      for (int64_t c = 0; c < columns_; ++c) {
-        sums[c] += g[at + c];
-        sums[columns_ + c] += g[at + c] * standard(x_[at + c], c);
-      }
+  const double* backward_columns(const T* g, T* dx) {
+    const Standard<const T*> standard = column_standards();
+    const double* totals = sum_over_blocks([&](Range rows, T* sums, double* own_totals) {
+      kernels_.sum_columns(block(rows), standard, g + rows.begin * columns_, sums);
+      add_sums(sums, own_totals);
     });
     T* means = workspace_.reserve<T>(2 * columns_);
     for (int64_t i = 0; i < 2 * columns_; ++i) means[i] = static_cast<T>(totals[i] / static_cast<double>(rows_));
-    for_each_row([&](int64_t, int64_t at) {
-#pragma omp simd
-      for (int64_t c = 0; c < columns_; ++c) {
-        dx[at + c] =
-            (g[at + c] - means[c] - standard(x_[at + c], c) * means[columns_ + c]) * standard.scales[c] * weight_[c];
-      }
+    for_each_block([&](Range rows) {
+      kernels_.differentiate_columns(block(rows), standard, g + rows.begin * columns_, means,
+                                     dx + rows.begin * columns_);
     });
+    return totals;
   }
 
   Norm norm_;
   Workspace& workspace_;
-  int64_t rows_, columns_;
+  const NormKernels<T>& kernels_ = norm_kernels<T>();
+  int64_t rows_, columns_, block_rows_;
   const T* x_;
   const T* weight_;
   double* means_;
@@ -192,7 +178,7 @@ class Normalizer {
 void run(const Norm& norm, const Operands& operands, Workspace& workspace) {
   visit_float(operands.in[0]->dtype, [&]<class T>(T) {
     Normalizer<T>(norm, *operands.in[0], operands.in[1], *operands.out[1], workspace)
-        .forward(operands.in[2], operands.out[0]->as<T>());
+        .forward(operands.in[2], operands.out[0]->as<T>(), operands.sequel);
   });
 }
 

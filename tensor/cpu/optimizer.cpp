@@ -5,16 +5,34 @@
 namespace ebb::detail::cpu {
 namespace {
 
+/// Row-major, without gaps.
+bool is_plain(const Array& array) {
+  int64_t stride = 1;
+  for (int64_t dim = array.rank() - 1; dim >= 0; stride *= array.shape[dim--]) {
+    if (array.strides[dim] != stride && array.shape[dim] != 1) return false;
+  }
+  return true;
+}
+
 template <class T, class Factors>
 void update_parameter(const Factors& factors, const Operands& operands) {
   const Array& parameter = *operands.out[0];
   const std::array arrays{operands.in[1], &parameter, operands.out[2], operands.out[3], operands.out[4]};
   constexpr size_t kMoments = 2;  // the loop's operand for all of them
   const Array& moment = arrays[kMoments] != nullptr ? *arrays[kMoments] : parameter;
-  const Loop loop(parameter.shape, parameter.order(), {arrays[0]->strides, parameter.strides, moment.strides});
   const UpdateRun<T, Factors> kernel = update_kernel<T, Factors>();
+  const int64_t numel = parameter.numel();
+  const int threads = threads_for(numel, numel);
+  if (std::ranges::all_of(arrays, [](const Array* array) { return array == nullptr || is_plain(*array); })) {
+    parallel_for(numel, threads, [&](Range range, int) {
+      const auto at = [&](size_t i) { return arrays[i] != nullptr ? arrays[i]->as<T>() + range.begin : nullptr; };
+      kernel(factors, {at(0), at(1), {at(2), at(3), at(4)}}, range.size());
+    });
+    return;
+  }
 
-  parallel_for(loop.count(), threads_for(loop.count(), loop.count()), [&](Range range, int) {
+  const Loop loop(parameter.shape, parameter.order(), {arrays[0]->strides, parameter.strides, moment.strides});
+  parallel_for(numel, threads, [&](Range range, int) {
     std::array<Stage<T>, arrays.size()> stages;
     for (size_t i = 0; i < arrays.size() && arrays[i] != nullptr; ++i)
       stages[i].bind(*arrays[i], loop, std::min(i, kMoments));

@@ -29,12 +29,12 @@ void detail::cpu::run_team(int64_t count, int threads, const std::function<void(
   std::mutex mutex;
   std::exception_ptr failure;
   int failed_thread = threads;
-#pragma omp parallel num_threads(threads)
-  {
+  // Always the whole team: for one of another size, OpenMP would allocate, and end or start threads.
+#pragma omp parallel num_threads(std::max(threads, get_num_threads()))
+  if (const int thread = omp_get_thread_num(); thread < threads) {
     // Inside a caller's own parallel region the team may be smaller than was asked.
-    const int thread = omp_get_thread_num();
     try {
-      body(share_of(count, omp_get_num_threads(), thread), thread);
+      body(share_of(count, std::min(omp_get_num_threads(), threads), thread), thread);
     } catch (...) {
       const std::scoped_lock lock(mutex);
       if (thread < failed_thread) {

@@ -97,30 +97,25 @@ void multiply_in_parts(const Product<T>& product, int64_t parts, Workspace& work
   }
 }
 
-/// A small result of long sums offers threads little to share but the sums themselves.
+/// A small result of long sums offers threads little to share but the sums themselves. That also spares them
+/// packing the same B twice.
 template <class T>
 int64_t parts_for(const Product<T>& product) {
   constexpr int64_t kMaxParts = 16;
   constexpr int64_t kMinDepth = 512;
   constexpr int64_t kMinMultiplications = 32'768;
+  constexpr int64_t kCachedResult = 65'536;
   if (product.batch.count() > 1) return 1;
   const int64_t rows = product.rows();
   const int64_t depth =
-      std::max({kMinDepth, 4 * rows, 4 * product.columns, kMinMultiplications / (rows * product.columns)});
+      std::max({kMinDepth, std::max(rows, product.columns) * (rows * product.columns <= kCachedResult ? 1 : 4),
+                kMinMultiplications / (rows * product.columns)});
   return static_cast<int64_t>(
       std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(product.depth() / depth, 1, kMaxParts))));
 }
 
-}  // namespace
-
 template <class T>
-void multiply(const Product<T>& product, Workspace& workspace) {
-  const int64_t parts = parts_for(product);
-  if (parts == 1) {
-    multiply_in_parts(product, 1, workspace);
-    return;
-  }
-
+void multiply_and_add_parts(const Product<T>& product, int64_t parts, Workspace& workspace) {
   const int64_t rows = product.rows();
   const int64_t columns = product.columns;
   Product<T> partial = product;
@@ -144,6 +139,40 @@ void multiply(const Product<T>& product, Workspace& workspace) {
   });
 }
 
+}  // namespace
+
+template <class T>
+void multiply(const Product<T>& product, Workspace& workspace) {
+  const int64_t parts = parts_for(product);
+  const bool finishes_rows = parts == 1 && product.c_column_stride == 1 && !VectorMultiplier<T>::suits(product);
+  if (product.sequel != nullptr && !finishes_rows) {
+    Product<T> alone = product;
+    alone.sequel = nullptr;
+    multiply(alone, workspace);
+    product.sequel->run_all();
+  } else if (parts == 1) {
+    multiply_in_parts(product, 1, workspace);
+  } else {
+    multiply_and_add_parts(product, parts, workspace);
+  }
+}
+
+template <class T>
+std::optional<Packing> packing_of_b(const Product<T>& product, size_t input, Packing::Format format) {
+  for (size_t level = 0; level < product.batch.depth(); ++level) {
+    if (product.batch.strides(level)[kB] != 0) return {};
+  }
+  if (VectorMultiplier<T>::suits(product) || !TileMultiplier<T>(product).packs_b()) return {};
+  const Panels<T> panels(product.columns);
+  const auto pack = [panels, depth = product.depth(), rows = product.b_depth_stride,
+                     columns = product.b_column_stride](const Operands& operands) {
+    panels.pack({operands.in[0]->data, rows, columns}, depth, operands.out[0]->as<T>());
+  };
+  return Packing{input, format, panels.width() * product.depth() * int64_t{sizeof(T)}, pack};
+}
+
+template std::optional<Packing> packing_of_b(const Product<float>&, size_t, Packing::Format);
+template std::optional<Packing> packing_of_b(const Product<double>&, size_t, Packing::Format);
 template void multiply(const Product<float>&, Workspace&);
 template void multiply(const Product<double>&, Workspace&);
 template void multiply(const Product<int32_t>&, Workspace&);

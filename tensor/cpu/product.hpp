@@ -2,10 +2,11 @@
 
 // The matrix product under both Gemm and Conv.
 
+#include <ebb/tensor/cpu/kernels.hpp>
 #include <ebb/tensor/cpu/parallel.hpp>
 #include <ebb/tensor/cpu/simd/tiles.hpp>
-#include <ebb/tensor/detail/backend.hpp>
 #include <ebb/tensor/detail/loop.hpp>
+#include <ebb/tensor/detail/operands.hpp>
 
 namespace ebb::detail::cpu {
 
@@ -31,6 +32,10 @@ struct Product {
   Finish<T> finish{};
   /// Repeats the product, with offsets for a, b, c and the addend.
   Loop batch{};
+  /// All of B as Panels packs it, if that has been done. It must be the same for the whole batch.
+  const T* packed_b = nullptr;
+  /// For a dense C.
+  const Sequel* sequel = nullptr;
 
   int64_t rows() const { return a_rows.count(); }
   int64_t depth() const { return a_depth.count(); }
@@ -84,5 +89,9 @@ void finish_line(const Finish<T>& finish, T* sums, int64_t count, T* c, int64_t 
 /// the shapes alone, so the thread count cannot change a result.
 template <class T>
 void multiply(const Product<T>& product, Workspace& workspace);
+
+/// How to make Product::packed_b from the operand `input`, if that saves work.
+template <class T>
+std::optional<Packing> packing_of_b(const Product<T>& product, size_t input, Packing::Format format);
 
 }  // namespace ebb::detail::cpu

@@ -1,6 +1,8 @@
 #include <ebb/tensor/cpu/kernels.hpp>
+#include <ebb/tensor/cpu/panels.hpp>
 #include <ebb/tensor/cpu/parallel.hpp>
 #include <ebb/tensor/cpu/simd/cells.hpp>
+#include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/detail/time_loop.hpp>
 
 namespace ebb::detail::cpu {
@@ -14,14 +16,111 @@ void run_cell(const CellStep& step) {
 
 constexpr StepKernels kKernels{run, run, run, run_cell};
 
+/// Each thread takes some sequences through all steps, so no step needs a barrier, and the weight is packed once.
+template <class T>
+class Sequences {
+ public:
+  /// If not, the threads are better off sharing each step's product.
+  static bool suits(const Array& states, const Array& weight) {
+    constexpr int64_t kCachedBytes = int64_t{1} << 20;
+    const int64_t batch = states.shape[1];
+    return states.shape[0] >= 4 && weight.shape[1] >= tile_kernels<T>().lanes &&
+           batch >= (weight.numel() * int64_t{sizeof(T)} <= kCachedBytes ? kRowStep : 32);
+  }
+
+  Sequences(const Array& states, const Array& weight, Workspace& workspace)
+      : workspace_(workspace),
+        weight_(weight),
+        steps_(states.shape[0]),
+        batch_(states.shape[1]),
+        width_(states.shape[2]),
+        gates_(weight.shape[0]),
+        hidden_(weight.shape[1]) {}
+
+  void forward(const Recurrent& recurrent, const Operands& operands) {
+    const T* weight = packed({weight_.data, 1, hidden_}, hidden_, gates_);
+    T* from_hidden = workspace_.reserve<T>(batch_ * gates_);
+    const Finish<T> bias{.addend = operands.in[2] != nullptr ? operands.in[2]->as<T>() : nullptr};
+    share([&](Range rows) {
+      for (int64_t index = 0; index < steps_; ++index) {
+        const CellStep step = forward_step(recurrent, operands, index, reinterpret_cast<std::byte*>(from_hidden));
+        const T* h = reinterpret_cast<const T*>(step.before) + rows.begin * width_;
+        multiply<T>({rows.size(), gates_, hidden_, h, width_, 1, weight, kPacked, from_hidden + rows.begin * gates_,
+                     gates_, bias});
+        cell_(step, rows);
+      }
+    });
+  }
+
+  void backward(const RecurrentGrad& grad, const Operands& operands) {
+    const T* weight = packed({weight_.data, hidden_, 1}, gates_, hidden_);
+    T* through_weight = workspace_.reserve<T>(batch_ * hidden_);
+    share([&](Range rows) {
+      T* own = through_weight + rows.begin * hidden_;
+      T* carried = operands.out[2]->as<T>() + rows.begin * width_;
+      std::fill_n(own, rows.size() * hidden_, T{0});
+      std::fill_n(carried, rows.size() * width_, T{0});
+      for (int64_t index = steps_ - 1; index >= 0; --index) {
+        const CellStep step = backward_step(grad, operands, index, reinterpret_cast<std::byte*>(through_weight));
+        cell_(step, rows);
+        const T* of_gates = reinterpret_cast<const T*>(step.from_hidden) + rows.begin * gates_;
+        const bool is_last = index == 0;
+        multiply<T>({rows.size(),
+                     hidden_,
+                     gates_,
+                     of_gates,
+                     gates_,
+                     1,
+                     weight,
+                     kPacked,
+                     is_last ? carried : own,
+                     is_last ? width_ : hidden_,
+                     {.accumulate = is_last}});
+      }
+    });
+  }
+
+ private:
+  static constexpr int64_t kRowStep = 4;
+  static constexpr int64_t kPacked = SmallProduct<T>::kPacked;
+
+  const T* packed(const StridedBlock& matrix, int64_t depth, int64_t columns) {
+    const Panels<T> panels(columns);
+    T* data = workspace_.reserve<T>(panels.width() * depth);
+    panels.pack(matrix, depth, data);
+    return data;
+  }
+
+  template <class Run>
+  void share(const Run& run_rows) const {
+    const int64_t pieces = ceil_div(batch_, kRowStep);
+    parallel_for(pieces, threads_for(steps_ * batch_ * weight_.numel() / 16, pieces), [&](Range range, int) {
+      run_rows(Range{range.begin * kRowStep, std::min(range.end * kRowStep, batch_)});
+    });
+  }
+
+  Workspace& workspace_;
+  const Array& weight_;
+  int64_t steps_, batch_, width_, gates_, hidden_;
+  CellRows cell_ = cell_kernel(dtype_of<T>());
+};
+
 }  // namespace
 
 void run(const Recurrent& recurrent, const Operands& operands, Workspace& workspace) {
-  loop_over_time(recurrent, operands, kKernels, workspace);
+  const Array& states = *operands.out[0];
+  visit_float(states.dtype, [&]<class T>(T) {
+    if (!Sequences<T>::suits(states, *operands.in[1])) return loop_over_time(recurrent, operands, kKernels, workspace);
+    Sequences<T>(states, *operands.in[1], workspace).forward(recurrent, operands);
+  });
 }
 
 void run(const RecurrentGrad& grad, const Operands& operands, Workspace& workspace) {
-  loop_over_time(grad, operands, kKernels, workspace);
+  const Array& states = *operands.in[4];
+  visit_float(states.dtype, [&]<class T>(T) {
+    if (!Sequences<T>::suits(states, *operands.in[1])) return loop_over_time(grad, operands, kKernels, workspace);
+    Sequences<T>(states, *operands.in[1], workspace).backward(grad, operands);
+  });
 }
 
 }  // namespace ebb::detail::cpu

@@ -35,7 +35,9 @@ template <Fold kFold, class T>
 struct Value {
   static constexpr bool kHasSimd = std::floating_point<T>;
   static constexpr Fold kOp = kFold;
-  Wide<T> value = identity<kFold, Wide<T>>();
+  static Value empty() { return {identity<kFold, Wide<T>>()}; }
+
+  Wide<T> value;
 
   void add(Wide<T> next, int64_t /*position*/ = 0) {
     if constexpr (kFold == Fold::sum) {
@@ -49,7 +51,7 @@ struct Value {
     if constexpr (kFold == Fold::sum && std::integral<T>) {
       result.as<int64_t>()[offset] = value;
     } else {
-      result.as<T>()[offset] = static_cast<T>(value / static_cast<Wide<T>>(divisor));
+      result.as<T>()[offset] = static_cast<T>(divisor == 1 ? value : value / static_cast<Wide<T>>(divisor));
     }
   }
 };
@@ -58,8 +60,10 @@ struct Value {
 template <Fold kFold, class T>
 struct Position {
   static constexpr bool kHasSimd = false;
-  Wide<T> value = identity<kFold, Wide<T>>();
-  int64_t position = 0;
+  static Position empty() { return {identity<kFold, Wide<T>>(), 0}; }
+
+  Wide<T> value;
+  int64_t position;
 
   void add(Wide<T> next, int64_t next_position) {
     if (beats<kFold>(next, value)) *this = {next, next_position};
@@ -119,7 +123,7 @@ void fold_results(const ReducePlan& plan, const T* source, Range results, Range 
   plan.kept.for_each_run(results, [&](const Offsets& at, int64_t length) {
     for (int64_t first = 0; first < length; first += kMaxFoldColumns) {
       const int64_t count = std::min(kMaxFoldColumns, length - first);
-      std::fill_n(states.begin(), count, State{});
+      std::fill_n(states.begin(), count, State::empty());
       int64_t position = elements.begin;
       plan.reduced.for_each_run(elements, [&](const Offsets& inner, int64_t run) {
         fold(plan, states.data(), count, source + at[kSource] + first * step[kSource] + inner[kSource], run, position);

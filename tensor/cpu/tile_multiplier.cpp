@@ -39,27 +39,25 @@ struct TileMultiplier<T>::Block {
 
 template <class T>
 TileMultiplier<T>::TileMultiplier(const Product<T>& product)
-    : product_(product), kernels_(tile_kernels<T>()), copy_block_(block_copier(sizeof(T))) {
+    : product_(product), kernels_(tile_kernels<T>()), copy_block_(block_copier(sizeof(T))), panels_(product.columns) {
   constexpr int64_t kSize = sizeof(T);
   const int64_t lanes = kernels_.lanes;
-  const int64_t vectors = ceil_div(product.columns, lanes);
-  panels_ = ceil_div(vectors, kernels_.max_vectors);
-  panel_vectors_ = vectors / panels_;
-  narrow_panels_ = panels_ - vectors % panels_;
 
   // A narrow B can go deeper, which saves passes over C.
-  const int64_t depth_limit = std::clamp(kLevel2Bytes / (vectors * lanes * kSize), kMinBlockDepth, kMaxBlockDepth);
+  const int64_t depth_limit = std::clamp(kLevel2Bytes / (panels_.width() * kSize), kMinBlockDepth, kMaxBlockDepth);
   block_depth_ = round_up(ceil_div(product.depth(), ceil_div(product.depth(), depth_limit)), 4);
-  block_panels_ = std::min(kMaxBlockBytes / (block_depth_ * kernels_.max_vectors * lanes * kSize), panels_);
+  block_panels_ = std::min(kMaxBlockBytes / (block_depth_ * kernels_.max_vectors * lanes * kSize), panels());
 
   // Packing pays when the copy is read often enough, or when the original's stride crowds it into a few cache sets.
   const bool a_is_matrix = product.a_rows.depth() == 1 && product.a_depth.depth() == 1;
   const int64_t a_step_bytes = product.a_depth.strides(0)[0] * kSize;
-  packs_a_ = a_is_matrix && panels_ >= 4 && a_step_bytes > kLineBytes && block_depth_ * a_step_bytes > kLevel2Bytes / 2;
+  packs_a_ =
+      a_is_matrix && panels() >= 4 && a_step_bytes > kLineBytes && block_depth_ * a_step_bytes > kLevel2Bytes / 2;
   const int64_t b_step_bytes = product.b_depth_stride * kSize;
   int64_t rows_unpacked = b_step_bytes % 1024 == 0 ? 8 : kBandRows / 2;
   if (block_depth_ * b_step_bytes <= kLevel1Bytes) rows_unpacked = kBandRows;
-  packs_b_ = product.b_column_stride != 1 || product.columns < lanes || product.rows() > rows_unpacked;
+  packs_b_ = product.packed_b == nullptr &&
+             (product.b_column_stride != 1 || product.columns < lanes || product.rows() > rows_unpacked);
 
   const Finish<T>& finish = product.finish;
   stores_directly_ = product.columns >= lanes && product.c_column_stride == 1 &&
@@ -68,25 +66,17 @@ TileMultiplier<T>::TileMultiplier(const Product<T>& product)
 
 template <class T>
 int64_t TileMultiplier<T>::cycles() const {
-  return product_.rows() * first_vector(panels_) * (product_.depth() + 8) / 2;
-}
-
-/// An odd number of cache lines, so that the rows fall into different sets of the cache.
-template <class T>
-int64_t TileMultiplier<T>::packed_a_stride() const {
-  constexpr int64_t kLine = kLineBytes / sizeof(T);
-  return (ceil_div(block_depth_, 2 * kLine) * 2 + 1) * kLine;
+  return product_.rows() * (panels_.width() / kernels_.lanes) * (product_.depth() + 8) / 2;
 }
 
 template <class T>
 int64_t TileMultiplier<T>::packed_a_size() const {
-  return packs_a_ ? kBandRows * packed_a_stride() : 0;
+  return packs_a_ ? kBandRows * spread_stride<T>(block_depth_) : 0;
 }
 
 template <class T>
 int64_t TileMultiplier<T>::packed_b_size() const {
-  const int64_t vectors = block_panels_ * panel_vectors_ + std::min(block_panels_, panels_ - narrow_panels_);
-  return packs_b_ ? round_up(vectors * kernels_.lanes * block_depth_, kLineBytes) : 0;
+  return packs_b_ ? round_up(panels_.width_of({panels() - block_panels_, panels()}) * block_depth_, kLineBytes) : 0;
 }
 
 template <class T>
@@ -96,36 +86,10 @@ int64_t TileMultiplier<T>::scratch_size() const {
 }
 
 template <class T>
-Range TileMultiplier<T>::columns_of(int64_t panel) const {
-  return {first_vector(panel) * kernels_.lanes, std::min(first_vector(panel + 1) * kernels_.lanes, product_.columns)};
-}
-
-template <class T>
-void TileMultiplier<T>::pack_b(const Block& block) const {
-  const Product<T>& p = product_;
-  const T* b = p.b + block.piece.offsets[kB] + block.depth.begin * p.b_depth_stride;
-  const int64_t depth = block.depth.size();
-  const int64_t first_column = columns_of(block.piece.panels.begin).begin;
-  if (p.columns < kernels_.lanes) std::fill_n(block.packed_b, depth * kernels_.lanes, T{0});
-  // Contiguous rows are read a few at a time across all the panels, so that the prefetcher can follow.
-  const int64_t step = p.b_column_stride == 1 ? 16 : depth;
-  for (int64_t k = 0; k < depth; k += step) {
-    for (int64_t panel = block.piece.panels.begin; panel < block.piece.panels.end; ++panel) {
-      const Range columns = columns_of(panel);
-      const int64_t width = (first_vector(panel + 1) - first_vector(panel)) * kernels_.lanes;
-      copy_block_({b + k * p.b_depth_stride + columns.begin * p.b_column_stride, p.b_depth_stride, p.b_column_stride},
-                  std::min(step, depth - k), columns.size(),
-                  block.packed_b + (columns.begin - first_column) * depth + k * width, width);
-    }
-  }
-}
-
-template <class T>
 void TileMultiplier<T>::multiply_band(const Block& block, Range rows) const {
   const Product<T>& p = product_;
   const Offsets& offsets = block.piece.offsets;
   const int64_t depth = block.depth.size();
-  const int64_t first_column = columns_of(block.piece.panels.begin).begin;
   std::array<int64_t, kBandRows> a_rows;
   std::array<int64_t, kBandRows> c_rows;
   p.a_rows.list(rows, a_rows.data());
@@ -142,17 +106,20 @@ void TileMultiplier<T>::multiply_band(const Block& block, Range rows) const {
   if (packs_a_) {
     const int64_t step = p.a_depth.strides(0)[0];
     copy_block_({strip.a + a_rows[0] + block.depth.begin * step, p.a_rows.strides(0)[0], step}, rows.size(), depth,
-                block.packed_a, packed_a_stride());
-    for (size_t row = 0; row < a_rows.size(); ++row) a_rows[row] = static_cast<int64_t>(row) * packed_a_stride();
+                block.packed_a, spread_stride<T>(block_depth_));
+    for (size_t row = 0; row < a_rows.size(); ++row)
+      a_rows[row] = static_cast<int64_t>(row) * spread_stride<T>(block_depth_);
     strip.a = block.packed_a;
   }
 
   for (int64_t panel = block.piece.panels.begin; panel < block.piece.panels.end; ++panel) {
-    const Range columns = columns_of(panel);
+    const Range columns = panels_.columns_of(panel);
     strip.columns = std::max(columns.size(), kernels_.lanes);
-    if (packs_b_) {
-      strip.b = block.packed_b + (columns.begin - first_column) * depth;
-      strip.b_stride = (first_vector(panel + 1) - first_vector(panel)) * kernels_.lanes;
+    strip.b_stride = panels_.width_of(panel);
+    if (p.packed_b != nullptr) {
+      strip.b = p.packed_b + columns.begin * p.depth() + block.depth.begin * strip.b_stride;
+    } else if (packs_b_) {
+      strip.b = block.packed_b + panels_.width_of({block.piece.panels.begin, panel}) * depth;
     } else {
       strip.b = p.b + offsets[kB] + block.depth.begin * p.b_depth_stride + columns.begin;
       strip.b_stride = p.b_depth_stride;
@@ -207,10 +174,26 @@ void TileMultiplier<T>::run_block(const Piece& piece, Range depth, std::byte* sc
   T* packed_a = reinterpret_cast<T*>(scratch);
   T* packed_b = packed_a + packed_a_size();
   const Block block{piece, depth, a_depth.data(), packed_a, packed_b, packed_b + packed_b_size()};
-  if (packs_b_ && !is_packed) pack_b(block);
-  for (int64_t row = piece.rows.begin; row < piece.rows.end; row += kBandRows) {
-    multiply_band(block, {row, std::min(row + kBandRows, piece.rows.end)});
+  const Product<T>& p = product_;
+  if (packs_b_ && !is_packed) {
+    panels_.pack({p.b + piece.offsets[kB] + depth.begin * p.b_depth_stride, p.b_depth_stride, p.b_column_stride},
+                 depth.size(), piece.panels, packed_b);
   }
+  for (int64_t row = piece.rows.begin; row < piece.rows.end; row += kBandRows) {
+    const Range rows{row, std::min(row + kBandRows, piece.rows.end)};
+    multiply_band(block, rows);
+    if (p.sequel != nullptr && depth.end == p.depth()) run_sequel(piece, rows);
+  }
+}
+
+template <class T>
+void TileMultiplier<T>::run_sequel(const Piece& piece, Range rows) const {
+  const int64_t stride = product_.c_rows.strides(0)[0];
+  const int64_t first = piece.offsets[kC] + panels_.columns_of(piece.panels.begin).begin;
+  const int64_t length = piece.offsets[kC] + panels_.columns_of(piece.panels.end - 1).end - first;
+  if (length == stride) return product_.sequel->run({first + rows.begin * stride, first + rows.end * stride});
+  for (int64_t row = rows.begin; row < rows.end; ++row)
+    product_.sequel->run({first + row * stride, first + row * stride + length});
 }
 
 template <class T>

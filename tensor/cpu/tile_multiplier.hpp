@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ebb/tensor/cpu/panels.hpp>
 #include <ebb/tensor/cpu/product.hpp>
 #include <ebb/tensor/cpu/simd/blocks.hpp>
 #include <ebb/tensor/detail/layout.hpp>
@@ -14,7 +15,8 @@ class TileMultiplier {
   /// Keeps a reference to `product`.
   explicit TileMultiplier(const Product<T>& product);
 
-  int64_t panels() const { return panels_; }
+  int64_t panels() const { return panels_.count(); }
+  bool packs_b() const { return packs_b_; }
   /// Roughly, for one batch item.
   int64_t cycles() const;
   /// The bytes that run() needs: a whole number of cache lines.
@@ -39,14 +41,9 @@ class TileMultiplier {
  private:
   struct Block;
 
-  int64_t first_vector(int64_t panel) const {
-    return panel * panel_vectors_ + std::max<int64_t>(panel - narrow_panels_, 0);
-  }
-  Range columns_of(int64_t panel) const;
-  int64_t packed_a_stride() const;
   int64_t packed_a_size() const;
   int64_t packed_b_size() const;
-  void pack_b(const Block& block) const;
+  void run_sequel(const Piece& piece, Range rows) const;
   void multiply_band(const Block& block, Range rows) const;
   void multiply_and_scatter(Strip<T> strip, int64_t columns, Finish<T> finish, T* c, const int64_t* c_rows,
                             T* sums) const;
@@ -54,9 +51,7 @@ class TileMultiplier {
   const Product<T>& product_;
   const TileKernels<T>& kernels_;
   CopyBlock copy_block_;
-  int64_t panels_;
-  int64_t panel_vectors_;
-  int64_t narrow_panels_;  // the later ones are a vector wider
+  Panels<T> panels_;
   int64_t block_depth_;
   int64_t block_panels_;
   bool packs_a_;

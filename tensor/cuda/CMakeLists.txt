@@ -12,6 +12,7 @@ add_library(ebb_cuda_host OBJECT
   gemm_plan.cpp
   global_context.cpp
   gpus.cpp
+  graph.cpp
   pinned_queue.cpp
   status.cpp
 )

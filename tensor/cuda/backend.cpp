@@ -1,32 +1,31 @@
 #include <ebb/tensor/cuda/global_context.hpp>
 #include <ebb/tensor/cuda/gpus.hpp>
+#include <ebb/tensor/cuda/graph.hpp>
 #include <ebb/tensor/cuda/kernels.hpp>
 #include <ebb/tensor/cuda/status.hpp>
-#include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/detail/check.hpp>
 #include <ebb/tensor/detail/gpu_backend.hpp>
 
 namespace ebb::detail::cuda {
 namespace {
 
-void transfer(const Tensor& source, const Tensor& result) {
-  const int64_t bytes = source.numel() * element_size(source.dtype());
-  if (source.device() == Device::cpu) {
-    context().upload(array(result).data, array(source).data, bytes);
-  } else {
-    context().download(array(result).data, array(source).data, bytes);
-  }
+void transfer(bool uploads, const Array& source, const Array& result) {
+  const int64_t bytes = source.numel() * element_size(source.dtype);
+  uploads ? context().upload(result.data, source.data, bytes) : context().download(result.data, source.data, bytes);
 }
 
 template <class P>
-void run_call(const P& primitive, const Call& call, Workspace& workspace) {
+void run_job(const P& primitive, const Job& job, Workspace& workspace) {
   if constexpr (std::same_as<P, Transfer>) {
-    transfer(call.inputs[0], call.outputs[0]);
+    transfer(primitive.uploads, *job.inputs[0], *job.outputs[0]);
   } else if constexpr (std::same_as<P, OptimizerStep>) {
-    std::vector<Operands> parameters(parameter_count(call));
-    for (size_t i = 0; i < parameters.size(); ++i) parameters[i] = parameter_operands(call, i);
+    std::vector<Operands> parameters(parameter_count(job));
+    for (size_t i = 0; i < parameters.size(); ++i) parameters[i] = parameter_operands(job, i);
     run(primitive, parameters, workspace);
+  } else if constexpr (std::same_as<P, Attention> || std::same_as<P, AttentionGrad> || std::same_as<P, HostCode>) {
+    fail(primitive.name, "only the CPU runs this primitive");
   } else if constexpr (!std::same_as<P, Movement>) {
-    if (call.outputs[0].numel() > 0) run(primitive, operands_of(call.inputs, call.outputs), workspace);
+    if (job.outputs[0]->numel() > 0) run(primitive, operands_of(job.inputs, job.outputs), workspace);
   }
 }
 
@@ -108,9 +107,13 @@ class CudaBackend final : public GpuBackend {
     ContextLock()->download(static_cast<std::byte*>(destination), static_cast<const std::byte*>(source), bytes);
   }
 
-  void run(const Call& call, Workspace& workspace) override {
+  void run(const Job& job, Workspace& workspace) override {
     const ContextLock lock;
-    std::visit([&](const auto& primitive) { run_call(primitive, call, workspace); }, call.primitive);
+    std::visit([&](const auto& primitive) { run_job(primitive, job, workspace); }, job.primitive);
+  }
+
+  std::unique_ptr<GpuGraph> record_graph(const std::function<void()>& queue_work) override {
+    return std::make_unique<Graph>(queue_work);
   }
 };
 

@@ -48,8 +48,12 @@ void Context::set_stream(cudaStream_t stream) {
   // Cached blocks, pinned segments and the tensors themselves all rely on one order of work.
   EBB_CUDA_CALL(cudaEventRecord, handover_, stream_);
   EBB_CUDA_CALL(cudaStreamWaitEvent, stream, handover_, cudaEventWaitDefault);
-  stream_ = stream;
+  exchange_stream(stream);
+}
+
+cudaStream_t Context::exchange_stream(cudaStream_t stream) {
   blas_has_stream_ = dnn_has_stream_ = false;
+  return std::exchange(stream_, stream);
 }
 
 cublasHandle_t Context::blas() {

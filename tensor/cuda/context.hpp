@@ -24,6 +24,8 @@ class Context {
 
   cudaStream_t stream() const { return stream_; }
   void set_stream(cudaStream_t stream);
+  /// The same, but the new stream does not wait for the old one, which it returns.
+  cudaStream_t exchange_stream(cudaStream_t stream);
 
   /// Each library is set up when it is first needed, which takes long.
   cublasContext* blas();

@@ -50,7 +50,7 @@ void run(const Gemm& gemm, const Operands& operands, Workspace& workspace) {
       fill(0, result);
     }
   } else {
-    if (addend != nullptr) copy(*addend, result);
+    if (addend != nullptr && addend->data != result.data) copy(*addend, result);  // a plan may add in place
     if (is_floating_point(result.dtype)) {
       multiply_reals(operands, gemm.alpha.real(), beta.real(), workspace);
     } else {

@@ -7,25 +7,29 @@
 
 namespace ebb::detail {
 
-struct Call;
+struct Job;
 class Workspace;
 
-/// All that Ebb asks of a device.
-class Backend {
+class Allocator {
  public:
-  virtual ~Backend() = default;
-
-  /// Whether kernels can use a caller's buffer.
-  virtual bool can_address(const void* data) = 0;
+  virtual ~Allocator() = default;
 
   /// Never null, even for 0 bytes.
   virtual std::byte* allocate(int64_t bytes) = 0;
   virtual void deallocate(std::byte* data, int64_t bytes) noexcept = 0;
+};
+
+/// All that Ebb asks of a device.
+class Backend : public Allocator {
+ public:
+  /// Whether kernels can use a caller's buffer.
+  virtual bool can_address(const void* data) = 0;
+
   virtual void empty_cache() = 0;
   /// Copies to the host, after the work before it.
   virtual void read(void* destination, const void* source, int64_t bytes) = 0;
   /// Runs any primitive but a Movement.
-  virtual void run(const Call& call, Workspace& workspace) = 0;
+  virtual void run(const Job& job, Workspace& workspace) = 0;
 };
 
 inline constexpr std::array kDevices{Device::cpu, Device::cuda};
@@ -36,7 +40,7 @@ Backend& backend(Device device);
 /// Scratch memory for one call. Kernels never allocate: they declare their needs here, outside any parallel loop.
 class Workspace {
  public:
-  explicit Workspace(Backend& owner) : owner_(owner) {}
+  explicit Workspace(Allocator& owner) : owner_(owner) {}
   ~Workspace();
   Workspace(const Workspace&) = delete;
   Workspace& operator=(const Workspace&) = delete;
@@ -47,7 +51,7 @@ class Workspace {
     return reinterpret_cast<T*>(reserve_bytes(count * int64_t{sizeof(T)}));
   }
 
-  Backend& owner() const { return owner_; }
+  Allocator& owner() const { return owner_; }
 
   /// Gives back all that has been reserved.
   void clear() noexcept;
@@ -60,7 +64,7 @@ class Workspace {
 
   std::byte* reserve_bytes(int64_t bytes);
 
-  Backend& owner_;
+  Allocator& owner_;
   std::array<Block, 12> blocks_;
   size_t used_ = 0;
 };

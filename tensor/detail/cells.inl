@@ -25,7 +25,7 @@ struct Units {
 
 template <class V>
 EBB_FORMULA V logistic(V x) {
-  return V(1) / (V(1) + exp(-x));
+  return V(1) / one_plus_exp(-x);
 }
 
 template <class Io>

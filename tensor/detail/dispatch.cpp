@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <ebb/tensor/detail/backend.hpp>
 #include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/detail/observer.hpp>
+#include <ebb/tensor/detail/operands.hpp>
 #include <ebb/tensor/detail/trace_span.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 
@@ -40,6 +42,18 @@ void begin_in_place(const Call& call) {
   for (const Tensor& output : call.outputs) impl(output).storage->note_write();
 }
 
+void run_on(Backend& target, const Call& call) {
+  std::array<const Array*, 12> few;
+  std::vector<const Array*> many(
+      call.inputs.size() + call.outputs.size() > few.size() ? call.inputs.size() + call.outputs.size() : 0);
+  const Array** arrays = many.empty() ? few.data() : many.data();
+  const auto array_or_null = [](const Tensor& tensor) { return tensor.defined() ? &array(tensor) : nullptr; };
+  const Array** outputs = std::ranges::transform(call.inputs, arrays, array_or_null).out;
+  const Array** end = std::ranges::transform(call.outputs, outputs, array_or_null).out;
+  Workspace workspace(target);
+  target.run({call.primitive, {arrays, outputs}, {outputs, end}}, workspace);
+}
+
 }  // namespace
 
 void fail_devices(std::string_view op, TensorList operands) {
@@ -61,20 +75,25 @@ std::string_view name_of(const Primitive& primitive) {
   return std::visit(name, primitive);
 }
 
+void require(const Tensor& condition, std::string_view op, std::string message) {
+  const auto run = [op, message = std::move(message)](const Operands& operands) {
+    check(*operands.out[0]->as<bool>(), op, message);
+  };
+  dispatch(HostCode{op, run}, {}, {condition.to(Device::cpu)});
+}
+
 bool is_recorded(TensorList inputs) { return find_slot(inputs) != nullptr; }
 
 void dispatch(const Primitive& primitive, TensorList inputs, TensorList outputs, Write write) {
   const Call call{primitive, inputs, outputs};
-  Backend& target = backend(device_for(call));
+  const Device device = device_for(call);
   if (write == Write::in_place) begin_in_place(call);
   const bool is_view = std::holds_alternative<Movement>(primitive);
   std::optional<TraceSpan> span;
   if (is_traced())
     span.emplace(is_view ? TraceEvent::Kind::view : TraceEvent::Kind::primitive, name_of(primitive), inputs, outputs);
-  if (!is_view) {
-    Workspace workspace(target);
-    target.run(call, workspace);
-  }
+  if (observer != nullptr) observer->on_dispatch(call, device);
+  if (!is_view) run_on(backend(device), call);
   if (span) span->finish(outputs);
   if (const GradSlot* slot = find_slot(inputs)) slot->record(call);
 }

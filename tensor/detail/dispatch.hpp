@@ -27,6 +27,9 @@ enum class Write : uint8_t {
 /// The one way to a backend, and the one place where autograd learns of an operation.
 void dispatch(const Primitive& primitive, TensorList inputs, TensorList outputs, Write write = Write::fresh);
 
+/// Throws "op: message" unless the one element of `condition` holds. Unlike a check of item(), a capture repeats it.
+void require(const Tensor& condition, std::string_view op, std::string message);
+
 [[noreturn]] void fail_devices(std::string_view op, TensorList operands);
 
 /// Whether an operation on `inputs` would be recorded for backward().

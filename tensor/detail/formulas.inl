@@ -2,7 +2,8 @@
 //
 // A backend includes this file inside a namespace of its own, once for each instruction set, after primitives.hpp and
 // special.hpp. It supplies EBB_FORMULA (the function attributes) and, for V: operators, comparisons, select, abs, exp,
-// log, sqrt, tanh, the type LaneOf<V>, and each_lane(f, a, b), which applies a function of two plain numbers.
+// one_plus_exp, log, sqrt, tanh, the type LaneOf<V>, and each_lane(f, a, b), which applies a function of two plain
+// numbers.
 
 /// The standard normal distribution function. In f32 by Abramowitz and Stegun's formula 7.1.26, within 1e-7.
 template <class V>
@@ -22,7 +23,7 @@ EBB_FORMULA V normal_cdf(V x) {
 /// The tanh form of GELU is x sigmoid(kGeluLinear x + kGeluCubic x³).
 template <class V>
 EBB_FORMULA V gelu_gate(V x) {
-  return V(1) / (V(1) + exp(-x * (V(kGeluLinear) + V(kGeluCubic) * x * x)));
+  return V(1) / one_plus_exp(x * (V(-kGeluLinear) - V(kGeluCubic) * x * x));
 }
 
 template <class V>
@@ -33,7 +34,7 @@ EBB_FORMULA V gelu_tanh_slope(V x) {
 
 template <class V>
 EBB_FORMULA V silu_slope(V x) {
-  const V gate = V(1) / (V(1) + exp(-x));
+  const V gate = V(1) / one_plus_exp(-x);
   return gate * (V(1) + x * (V(1) - gate));
 }
 
@@ -94,7 +95,7 @@ EBB_FORMULA V formula(V a, [[maybe_unused]] V b, [[maybe_unused]] V c) {
   else if constexpr (op == MapOp::log) return log(a);
   else if constexpr (op == MapOp::sqrt) return sqrt(a);
   else if constexpr (op == MapOp::tanh) return tanh(a);
-  else if constexpr (op == MapOp::sigmoid) return one / (one + exp(-a));
+  else if constexpr (op == MapOp::sigmoid) return one / one_plus_exp(-a);
   else if constexpr (op == MapOp::add) return a + b;
   else if constexpr (op == MapOp::sub) return a - b;
   else if constexpr (op == MapOp::mul) return a * b;
@@ -117,7 +118,7 @@ EBB_FORMULA V formula(V a, [[maybe_unused]] V b, [[maybe_unused]] V c) {
   else if constexpr (op == MapOp::gelu_grad) return a * (normal_cdf(b) + b * exp(V(-0.5) * b * b) * V(kNormalPeak));
   else if constexpr (op == MapOp::gelu_tanh) return a * gelu_gate(a);
   else if constexpr (op == MapOp::gelu_tanh_grad) return a * gelu_tanh_slope(b);
-  else if constexpr (op == MapOp::silu) return a / (one + exp(-a));
+  else if constexpr (op == MapOp::silu) return a / one_plus_exp(-a);
   else if constexpr (op == MapOp::silu_grad) return a * silu_slope(b);
   else return each_lane([](LaneOf<V> x, LaneOf<V> y) { return lane_formula<op>(x, y); }, a, b);
   // clang-format on

@@ -1,10 +1,15 @@
+#include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/detail/dispatch.hpp>
 #include <ebb/tensor/detail/fused.hpp>
 #include <ebb/tensor/detail/operations.hpp>
 #include <ebb/tensor/joining.hpp>
+#include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/math.hpp>
+#include <ebb/tensor/matmul.hpp>
 #include <ebb/tensor/rearranging.hpp>
 #include <ebb/tensor/reduction.hpp>
+#include <ebb/tensor/softmax.hpp>
+#include <limits>
 
 namespace ebb::detail {
 namespace {
@@ -73,6 +78,36 @@ Tensor recur_composed(const Recurrent& primitive, const RecurrentOperands& opera
     states[static_cast<size_t>(time)] = state;
   }
   return stack(states);
+}
+
+Tensor with_dense_rows(const Tensor& operand) { return operand.strides()[-1] == 1 ? operand : operand.contiguous(); }
+
+Tensor allocate_heads(const Shape& shape, const Tensor& model) {
+  const bool is_interleaved = model.strides()[1] < model.strides()[2];
+  return allocate(shape, is_interleaved ? Dims{0, 2, 1, 3} : row_major_order(4), model.dtype(), model.device());
+}
+
+Tensor attend(const Attention& primitive, const Tensor& queries, const Tensor& keys, const Tensor& values,
+              const Tensor& mask) {
+  const DType dtype = promote_types(queries.dtype(), DType::f32);
+  const auto prepared = [&](const Tensor& operand) { return with_dense_rows(operand.to(dtype)); };
+  const Tensors operands{prepared(queries), prepared(keys), prepared(values), mask.defined() ? mask.to(dtype) : mask};
+  Shape shape = queries.shape();
+  shape[-1] = values.size(-1);
+  const Tensor result = allocate_heads(shape, operands[0]);
+  dispatch(primitive, operands, {result});
+  return result.to(queries.dtype());
+}
+
+Tensor attend_composed(const Attention& primitive, const Tensor& queries, const Tensor& keys, const Tensor& values,
+                       const Tensor& mask) {
+  constexpr double kHidden = -std::numeric_limits<double>::infinity();
+  Tensor scores = matmul(queries, keys.transpose(-2, -1)) * primitive.scale;
+  if (mask.defined()) scores = scores + mask;
+  if (primitive.is_causal)
+    scores = where(arange(keys.size(-2)) <= arange(queries.size(-2)).unsqueeze(1), scores, kHidden);
+  const Tensor is_blind = all(scores == kHidden, -1, {.keepdim = true});
+  return matmul(softmax(where(is_blind, 0, scores), -1) * ~is_blind, values);
 }
 
 }  // namespace ebb::detail

@@ -23,4 +23,14 @@ struct RecurrentOperands {
 Tensor recur(const Recurrent& primitive, const RecurrentOperands& operands);
 Tensor recur_composed(const Recurrent& primitive, const RecurrentOperands& operands);
 
+/// On the CPU. The operands have four dimensions and one batch, but for the mask, which is added and gets no gradient.
+Tensor attend(const Attention& primitive, const Tensor& queries, const Tensor& keys, const Tensor& values,
+              const Tensor& mask);
+Tensor attend_composed(const Attention& primitive, const Tensor& queries, const Tensor& keys, const Tensor& values,
+                       const Tensor& mask);
+/// Uninitialized [batch, heads, rows, columns], with the heads within the rows if `model` has them so.
+Tensor allocate_heads(const Shape& shape, const Tensor& model);
+/// `operand`, or a copy whose last stride is 1.
+Tensor with_dense_rows(const Tensor& operand);
+
 }  // namespace ebb::detail

@@ -2,8 +2,17 @@
 
 #include <ebb/tensor/cuda.hpp>
 #include <ebb/tensor/detail/backend.hpp>
+#include <functional>
+#include <memory>
 
 namespace ebb::detail {
+
+/// Work that has been recorded with its addresses and arguments, and is queued by one call.
+class GpuGraph {
+ public:
+  virtual ~GpuGraph() = default;
+  virtual void launch() const = 0;
+};
 
 /// The backend of Device::cuda. The functions of <ebb/tensor/cuda.hpp> come here, so that they link without it.
 class GpuBackend : public Backend {
@@ -22,6 +31,9 @@ class GpuBackend : public Backend {
   virtual ebb::cuda::MemoryStats memory_stats() = 0;
   virtual void reset_peak_memory_stats() = 0;
   virtual void set_memory_caching(bool enabled) = 0;
+
+  /// Nothing runs. The jobs must have run before, and may neither allocate nor transfer.
+  virtual std::unique_ptr<GpuGraph> record_graph(const std::function<void()>& queue_work) = 0;
 };
 
 /// How ebb::cuda joins the program, before any static initializer.

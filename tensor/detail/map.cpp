@@ -7,7 +7,7 @@
 namespace ebb::detail {
 namespace {
 
-using Operands = std::span<const Operand>;
+using OperandList = std::span<const Operand>;
 
 /// 0 for bool, 1 for integers, 2 for floating point.
 int category(DType dtype) {
@@ -17,7 +17,7 @@ int category(DType dtype) {
 
 /// PyTorch's rule: tensors with dimensions outrank those without, which outrank numbers. An operand of a lower rank
 /// has a say only if its category is higher.
-DType common_dtype(Operands operands) {
+DType common_dtype(OperandList operands) {
   std::array by_rank{DType::boolean, DType::boolean, DType::boolean};
   for (const Operand& operand : operands) {
     if (const Tensor& tensor = operand.tensor(); tensor.defined()) {
@@ -35,7 +35,7 @@ DType common_dtype(Operands operands) {
   return result;
 }
 
-DType compute_dtype(const MapInfo& op, Operands values) {
+DType compute_dtype(const MapInfo& op, OperandList values) {
   DType dtype = common_dtype(values);
   for (const Operand& value : values) {
     const bool is_number = !value.tensor().defined();
@@ -59,7 +59,7 @@ Dims result_order(TensorList inputs, const Shape& shape) {
 
 /// A Map with its operands promoted.
 struct Prepared {
-  Prepared(MapOp op, Operands operands) : primitive{op, compute_dtype(info(op), operands.subspan(conditions(op)))} {
+  Prepared(MapOp op, OperandList operands) : primitive{op, compute_dtype(info(op), operands.subspan(conditions(op)))} {
     bool has_tensor = false;
     for (const Operand& operand : operands) {
       const Tensor& tensor = operand.tensor();
@@ -111,7 +111,7 @@ struct Prepared {
 
 }  // namespace
 
-DType result_dtype(Operands operands) { return common_dtype(operands); }
+DType result_dtype(OperandList operands) { return common_dtype(operands); }
 
 Tensor map(MapOp op, std::initializer_list<Operand> operands) {
   const Prepared prepared(op, operands);

@@ -5,23 +5,48 @@
 #include <ebb/tensor/detail/array.hpp>
 #include <ebb/tensor/detail/backend.hpp>
 #include <ebb/tensor/detail/primitives.hpp>
+#include <ebb/tensor/detail/range.hpp>
 
 namespace ebb::detail {
 
-struct TensorList;
+struct Chain;
 
-/// A primitive's operands, in its order. Absent ones are null.
+/// Operands in a primitive's order. Absent ones are null.
+using ArrayList = std::span<const Array* const>;
+
+/// What a backend runs.
+struct Job {
+  const Primitive& primitive;
+  ArrayList inputs;
+  ArrayList outputs;
+  /// Runs after the primitive, which may be a Movement. Its sources end the inputs, and its results the outputs.
+  const Chain* chain = nullptr;
+};
+
+/// Work on a kernel's dense first result, for the moment when a stretch of it is complete and still in the cache.
+class Sequel {
+ public:
+  virtual ~Sequel() = default;
+  virtual void run(Range positions) const = 0;
+  /// On as many threads as that is worth.
+  virtual void run_all() const = 0;
+};
+
 struct Operands {
   std::array<const Array*, 6> in{};
   std::array<const Array*, 5> out{};
+  const Sequel* sequel = nullptr;
 };
 
-Operands operands_of(TensorList inputs, TensorList outputs);
+/// Where Gemm and Conv find a weight that has been packed for them.
+inline constexpr size_t kPackedInput = 3;
+
+Operands operands_of(ArrayList inputs, ArrayList outputs);
 
 /// How many parameters an OptimizerStep has.
-size_t parameter_count(const Call& step);
+size_t parameter_count(const Job& step);
 /// One parameter's share of it: (pace, gradient) -> (parameter, step count, moments...).
-Operands parameter_operands(const Call& step, size_t parameter);
+Operands parameter_operands(const Job& step, size_t parameter);
 
 /// An uninitialized dense array in the workspace.
 inline Array reserve_array(Workspace& workspace, DType dtype, const Shape& shape, const Dims& order) {

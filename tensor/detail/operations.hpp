@@ -11,8 +11,8 @@ inline Tensor take_slice(const Tensor& source, const Slice& slice) {
   return source.slice(slice.dim, slice.start, slice.end, slice.step);
 }
 
-/// Zeros of `shape`, with `source` in the place of `slice`.
-Tensor unslice(const Tensor& source, const Slice& slice, const Shape& shape);
+/// Zeros of `shape`, laid out in `order`, with `source` in the place of `slice`.
+Tensor unslice(const Tensor& source, const Slice& slice, const Shape& shape, const Dims& order);
 
 /// A Scatter into zeros of `shape`, laid out in `order`.
 Tensor scatter_into_zeros(const Scatter& primitive, const Tensor& source, const Tensor& index, const Shape& shape,

@@ -3,6 +3,7 @@
 // Counter-based random numbers: element i of a draw depends on the seed, the draw's first counter and i alone.
 
 #include <array>
+#include <atomic>
 #include <cmath>
 #include <cstdint>
 #include <ebb/tensor/detail/element.hpp>
@@ -73,11 +74,10 @@ struct Draw {
   int64_t pairs;
 };
 
-/// Takes the counters for `count` elements from a generator.
+/// Takes the counters for `count` elements from a generator, which replays on several threads may share.
 inline Draw begin_draw(int64_t* generator, int64_t count) {
-  const Draw draw{static_cast<uint64_t>(generator[0]), generator[1], ceil_div(count, 2)};
-  generator[1] += draw.pairs;
-  return draw;
+  const int64_t pairs = ceil_div(count, 2);
+  return {static_cast<uint64_t>(generator[0]), std::atomic_ref(generator[1]).fetch_add(pairs), pairs};
 }
 
 }  // namespace ebb::detail

@@ -9,9 +9,12 @@
 #include <ebb/tensor/detail/map_ops.hpp>
 #include <ebb/tensor/detail/optimizer_rules.hpp>
 #include <ebb/tensor/scalar.hpp>
+#include <functional>
 #include <variant>
 
 namespace ebb::detail {
+
+struct Operands;
 
 struct Reshape {};
 struct Expand {};
@@ -53,12 +56,14 @@ struct Copy {
 /// (dense source) -> (result of the same dtype and layout), between the CPU and the device that runs this.
 struct Transfer {
   static constexpr std::string_view name = "to";
+  bool uploads;
 };
 
 enum class Distribution : uint8_t { uniform, normal, integer };
 
 /// () -> (contiguous result, generator). The generator is i64 {seed, counter} on the CPU, whatever the result's device,
-/// so that all devices draw from one stream. The counter advances.
+/// so that all devices draw from one stream. The counter advances. A graph on the GPU would freeze it, so there the
+/// form is (a copy of the generator) -> (result).
 struct Random {
   static constexpr std::string_view name = "random";
   Distribution distribution;
@@ -199,6 +204,27 @@ struct RecurrentGrad {
   Recurrent recurrent;
 };
 
+/// (queries [batch, heads, m, d], keys [batch, heads, n, d], values [batch, heads, n, e], added mask?)
+/// -> (result [batch, heads, m, e]), in f32 or f64 on the CPU, with last strides of 1 but for the mask, which
+/// broadcasts. A query from which the mask hides every key gives zeros.
+struct Attention {
+  static constexpr std::string_view name = "attention";
+  double scale;
+  bool is_causal;
+};
+
+/// (result's gradient, queries, keys, values, mask?) -> (the gradients of queries, keys and values)
+struct AttentionGrad {
+  static constexpr std::string_view name = "attention_grad";
+  Attention attention;
+};
+
+/// (any) -> (any, which it may read too), on the CPU. This is how code that looks at values takes part in a capture.
+struct HostCode {
+  std::string_view name;
+  std::function<void(const Operands&)> run;
+};
+
 /// (f64 Pace, a gradient for each parameter) -> (for each: parameter, i64 step count, moments...), in place.
 /// The pace and counts are tensors so that a recorded step stays right as they change. The moments share a layout.
 struct OptimizerStep {
@@ -206,9 +232,9 @@ struct OptimizerStep {
   std::variant<SgdRule, AdamRule, RmspropRule, AdagradRule> rule;
 };
 
-using Primitive =
-    std::variant<Movement, Fill, Copy, Transfer, Random, Map, Reduce, Softmax, CrossEntropy, Gather, Scatter, Scan,
-                 Sort, Gemm, Conv, MaxPool, Norm, NormGrad, Recurrent, RecurrentGrad, OptimizerStep>;
+using Primitive = std::variant<Movement, Fill, Copy, Transfer, Random, Map, Reduce, Softmax, CrossEntropy, Gather,
+                               Scatter, Scan, Sort, Gemm, Conv, MaxPool, Norm, NormGrad, Recurrent, RecurrentGrad,
+                               Attention, AttentionGrad, HostCode, OptimizerStep>;
 
 std::string_view name_of(const Primitive& primitive);
 

@@ -17,14 +17,19 @@ class GradSlot {
   virtual void record(const Call& call) const = 0;
   virtual void backward(const Tensor& root, const Tensor& gradient, const BackwardOptions& options) const = 0;
   virtual bool is_leaf() const = 0;
+  /// A slot at which backward() throws, for a tensor that enters or leaves a captured step.
+  virtual std::shared_ptr<GradSlot> dead_end() const = 0;
 };
 
 struct TensorImpl {
+  TensorImpl(const Array& elements, std::shared_ptr<Storage> owner) : array(elements), storage(std::move(owner)) {}
+
   Array array;
   std::shared_ptr<Storage> storage;
   std::shared_ptr<GradSlot> grad_slot{};
   size_t slot_output = 0;  // which of the slot's outputs this tensor is
   Tensor grad{};
+  std::atomic<uint64_t> replacements = 0;  // how often a handle has let go of it for another tensor
 };
 
 struct TensorAccess {
@@ -59,6 +64,22 @@ Tensor allocate(const Shape& shape, DType dtype, Device device);
 Tensor copy_as(const Tensor& source, const Dims& order, DType dtype);
 /// `source` if it is dense in `order`, else such a copy.
 Tensor in_order(const Tensor& source, const Dims& order);
+/// The bytes that an array's elements lie between.
+struct Extent {
+  Extent() = default;
+  explicit Extent(const Array& array);
+
+  void include(const Extent& other) {
+    if (other.begin == other.end) return;
+    begin = begin == end ? other.begin : std::min(begin, other.begin);
+    end = std::max(end, other.end);
+  }
+  bool overlaps(const Extent& other) const { return std::max(begin, other.begin) < std::min(end, other.end); }
+
+  uintptr_t begin = 0;
+  uintptr_t end = 0;
+};
+
 /// `source`, or a copy of it if writing `destination` element by element could change it first.
 Tensor safe_from_writes(const Tensor& source, const Tensor& destination);
 

@@ -32,6 +32,26 @@ CellStep step_at(const Recurrent& recurrent, int64_t index, const Array& initial
 
 }  // namespace
 
+CellStep forward_step(const Recurrent& recurrent, const Operands& operands, int64_t index, std::byte* from_hidden) {
+  const auto& [inputs, weight, bias, initial, lengths, unused] = operands.in;
+  CellStep step = step_at(recurrent, index, *initial, lengths, *operands.out[0], operands.out[1]);
+  step.from_input = at_time(inputs, step.time);
+  step.from_hidden = from_hidden;
+  return step;
+}
+
+CellStep backward_step(const RecurrentGrad& grad, const Operands& operands, int64_t index,
+                       const std::byte* through_weight) {
+  const auto& [upstream, weight, initial, lengths, states, activations] = operands.in;
+  CellStep step = step_at(grad.recurrent, index, *initial, lengths, *states, activations);
+  step.from_input = at_time(operands.out[0], step.time);
+  step.from_hidden = operands.out[1] != nullptr ? at_time(operands.out[1], step.time) : step.from_input;
+  step.upstream = at_time(upstream, step.time);
+  step.through_weight = through_weight;
+  step.carried = operands.out[2]->data;
+  return step;
+}
+
 void loop_over_time(const Recurrent& recurrent, const Operands& operands, const StepKernels& kernels,
                     Workspace& workspace) {
   const auto& [inputs, weight, bias, initial, lengths, unused] = operands.in;
@@ -41,12 +61,10 @@ void loop_over_time(const Recurrent& recurrent, const Operands& operands, const 
   const Array transposed{weight->data, weight->dtype, {hidden, weight->shape[0]}, {1, hidden}};
   const Array from_hidden = reserve_array(workspace, states.dtype, {batch, weight->shape[0]}, {0, 1});
   for (int64_t index = 0; index < states.shape[0]; ++index) {
-    CellStep step = step_at(recurrent, index, *initial, lengths, states, operands.out[1]);
+    const CellStep step = forward_step(recurrent, operands, index, from_hidden.data);
     const Array h = matrix(const_cast<std::byte*>(step.before), states.dtype, batch, hidden, states.shape[2]);
     Workspace scratch(workspace.owner());
     kernels.gemm({}, {{&h, &transposed, bias}, {&from_hidden}}, scratch);
-    step.from_input = at_time(inputs, step.time);
-    step.from_hidden = from_hidden.data;
     kernels.cell(step);
   }
 }
@@ -60,12 +78,7 @@ void loop_over_time(const RecurrentGrad& grad, const Operands& operands, const S
   const Array through_weight = reserve_array(workspace, carried.dtype, {batch, hidden}, {0, 1});
   for (const Array* total : {&carried, &through_weight}) kernels.fill({0}, {{}, {total}}, workspace);
   for (int64_t index = states->shape[0] - 1; index >= 0; --index) {
-    CellStep step = step_at(grad.recurrent, index, *initial, lengths, *states, activations);
-    step.from_input = at_time(operands.out[0], step.time);
-    step.from_hidden = operands.out[1] != nullptr ? at_time(operands.out[1], step.time) : step.from_input;
-    step.upstream = at_time(upstream, step.time);
-    step.through_weight = through_weight.data;
-    step.carried = carried.data;
+    const CellStep step = backward_step(grad, operands, index, through_weight.data);
     kernels.cell(step);
     const Array from_hidden = matrix(step.from_hidden, carried.dtype, batch, weight->shape[0], weight->shape[0]);
     Workspace scratch(workspace.owner());

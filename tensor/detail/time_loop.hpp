@@ -6,6 +6,11 @@
 
 namespace ebb::detail {
 
+/// The cell's work in the `index`th step that the forward pass takes. The last argument holds a step's product.
+CellStep forward_step(const Recurrent& recurrent, const Operands& operands, int64_t index, std::byte* from_hidden);
+CellStep backward_step(const RecurrentGrad& grad, const Operands& operands, int64_t index,
+                       const std::byte* through_weight);
+
 struct StepKernels {
   void (*fill)(const Fill&, const Operands&, Workspace&);
   void (*map)(const Map&, const Operands&, Workspace&);

@@ -34,7 +34,8 @@ TEST(Windows, ABatchPastCudnnsLimitGoesInPiecesAndAnImageWithoutCudnn) {
       const auto run = [&, first = operands[0], second = operands[1]](int64_t max_elements) {
         const detail::cuda::ContextLock lock;
         detail::Workspace workspace(detail::backend(kGpu));
-        detail::cuda::convolve_in_pieces(conv, detail::operands_of({first, second}, {result}), max_elements, workspace);
+        detail::cuda::convolve_in_pieces(
+            conv, {{&detail::array(first), &detail::array(second)}, {&detail::array(result)}}, max_elements, workspace);
       };
       // Two images at a time, then not even one.
       for (const int64_t max_elements : {160, 74}) {

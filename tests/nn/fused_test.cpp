@@ -4,6 +4,7 @@
 #include <ebb/tensor/detail/tensor_impl.hpp>
 
 #include "support/expect.hpp"
+#include "support/layouts.hpp"
 
 namespace ebb::test {
 namespace {
@@ -55,7 +56,30 @@ TEST(Attention, LongSequencesGiveWhatTheFormulaDoes) {
   }
 }
 
-TEST(Attention, MemoryIsLinearInTheLength) {
+TEST(Attention, TheKernelFollowsItsComposedFormOnAnySizes) {
+  const Threads threads(3);
+  for_each_instruction_set([] {
+    manual_seed(4);
+    Dice dice(4);
+    for (int trial = 0; trial < 30; ++trial) {
+      const Shape keys{dice.between(1, 2), dice.between(1, 3), dice.between(1, trial == 0 ? 600 : 80),
+                       dice.between(1, 20)};
+      const int64_t queries = dice.between(1, 80);
+      const auto any = [&](int64_t rows, int64_t columns) {
+        return variable(dice.any_layout(randn({keys[0], keys[1], rows, columns}, {DType::f64})));
+      };
+      const Tensors x{any(queries, keys[3]), any(keys[2], keys[3]), any(keys[2], dice.between(1, 20))};
+      const Tensor terms = randn({dice.coin() ? keys[1] : 1, queries, dice.coin() ? keys[2] : 1}, {DType::f64});
+      const Tensor mask = dice.coin() ? masked_fill(terms, terms < -0.5, -INFINITY) : Tensor();
+      const detail::Attention attention{0.3, dice.coin()};
+      const Tensor expected = attend_composed(attention, x[0], x[1], x[2], mask);
+      expect_same_with_gradients(attend(attention, x[0], x[1], x[2], mask), expected, x);
+      EXPECT_MATCHES(attend(attention, x[0].to(DType::f32), x[1], x[2], mask), expected.to(DType::f32), 1e-5);
+    }
+  });
+}
+
+TEST(Attention, MemoryIsLinearInTheLengthWithoutTheKernelToo) {
   // The most elements that results hold at one time.
   const auto peak_for = [](int64_t length) {
     std::map<std::weak_ptr<detail::Storage>, int64_t, std::owner_less<>> live;
@@ -69,7 +93,7 @@ TEST(Attention, MemoryIsLinearInTheLength) {
       peak = std::max(peak, total);
     });
     const Tensor x = variable(ones({length, 2}));
-    sum(nn::scaled_dot_product_attention(x, x, x, {.is_causal = true})).backward();
+    sum(nn::scaled_dot_product_attention(x, x, x, {.dropout_p = 0.1, .is_causal = true})).backward();
     return static_cast<double>(peak);
   };
   EXPECT_LT(peak_for(2048) / peak_for(1024), 2.1);

@@ -50,6 +50,42 @@ void expect_same_with_gradients(const Tensor& actual, const Tensor& expected, co
 
 Size2d any_size(Dice& dice, int64_t low, int64_t high) { return {dice.between(low, high), dice.between(low, high)}; }
 
+void expect_definition(Dice& dice, const Shape& images, const Shape& filter, const nn::Conv2dFuncOptions& options,
+                       double density = 1) {
+  SCOPED_TRACE(to_string(images) + to_string(filter));
+  const DType dtype = dice.coin() ? DType::f32 : DType::f64;
+  Tensors x;
+  for (const Shape& shape : {images, filter, Shape{filter[0]}})
+    x.push_back(variable(dice.any_layout(randint(-3, 4, shape, {dtype}))));
+  const Tensor result = nn::conv2d(x[0], x[1], x[2], options);
+  const Tensor is_kept = rand_like(result) < density;
+  expect_same_with_gradients(result * is_kept, conv_by_definition(x, options, result.shape()) * is_kept, x);
+}
+
+TEST(Conv2d, EachSpecialMethodFollowsTheDefinitionExactly) {
+  const Threads threads(3);
+  for_each_instruction_set([] {
+    manual_seed(2);
+    Dice dice(2);
+    for (int trial = 0; trial < 8; ++trial) {
+      const int64_t channels = dice.between(16, 37);
+      const Shape images{trial == 0 ? 30 : dice.between(3, 4), channels, dice.between(9, trial == 1 ? 40 : 14),
+                         dice.between(9, 14)};
+      expect_definition(dice, images, {dice.between(16, trial == 2 ? 80 : 30), channels, 3, 3},
+                        {.padding = any_size(dice, 0, 2)});
+      const Shape few{images[0], dice.between(2, 21), images[2], images[3]};
+      const nn::Conv2dFuncOptions depthwise{any_size(dice, 1, 3), any_size(dice, 0, 2), any_size(dice, 1, 2), few[1]};
+      expect_definition(dice, few, {few[1], 1, dice.between(1, 5), dice.between(1, 5)}, depthwise);
+      const int64_t inputs = dice.between(1, 4);
+      expect_definition(dice, {2, few[1] * inputs, images[2], images[3]},
+                        {few[1] * dice.between(1, 4), inputs, dice.between(1, 3), 3}, depthwise);
+      const nn::Conv2dFuncOptions any{{1, dice.between(1, 2)}, any_size(dice, 0, 2), {dice.between(1, 2), 1}};
+      expect_definition(dice, {9, channels, images[2], images[3]},
+                        {dice.between(16, 40), channels, dice.between(2, 4), dice.between(2, 5)}, any, 0.15);
+    }
+  });
+}
+
 TEST(Conv2d, AnyGeometryFollowsTheDefinitionExactly) {
   const Threads threads(3);
   for_each_instruction_set([] {

@@ -13,6 +13,7 @@ inline Input positive(const Shape& shape) { return {shape, Input::Kind::positive
 inline Input index(const Shape& shape, int64_t limit) { return {shape, Input::Kind::index, limit}; }
 inline Input mask(const Shape& shape) { return {shape, Input::Kind::mask}; }
 
+inline constexpr auto kAll = Operation::Dtypes::all;
 inline constexpr auto kFloats = Operation::Dtypes::floats;
 
 #define OP(...)                                                                                       \

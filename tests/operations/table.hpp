@@ -28,6 +28,8 @@ struct Operation {
   std::string pytorch;
   Tensor (*ebb)(const Tensor& a, const Tensor& b, const Tensor& c);
   Dtypes dtypes = Dtypes::all;
+  /// Such an operation cannot be captured.
+  bool shape_depends_on_values = false;
 
   Tensor operator()(Tensors arguments) const {
     arguments.resize(3);

@@ -145,6 +145,38 @@ TEST_P(Table, EachArgumentGetsItsGradientWhenItAloneIsAVariable) {
   EXPECT_MATCHES(operation(as_variables(values)), expected.at("y"), kTightF64);
 }
 
+TEST_P(Table, ReplaysAgreeWithEagerRuns) {
+  const auto f = [&](const Tensors& values, const Tensor& upstream) {
+    const Tensors arguments = as_variables(values);
+    Tensors outcome{operation(arguments)};
+    if (outcome[0].requires_grad()) outcome[0].backward(upstream);
+    for (const Tensor& argument : arguments) outcome.push_back(argument.grad());
+    return outcome;
+  };
+  for (const Variant& variant : variants(operation)) {
+    SCOPED_TRACE(variant.key(operation));
+    if (pytorch_outcome(variant.key(operation)).contains("refused")) continue;
+    const Tensors values = arguments_for(operation, variant);
+    // The recording sees other values, so that none can be frozen unnoticed.
+    const Tensors others = transformed(values, [](const Tensor& x) { return flip(x.flatten(), 0).reshape(x.shape()); });
+    const Tensor upstream = upstream_for(operation(values));
+    const auto step = capture(f);
+    if (operation.shape_depends_on_values) {
+      EXPECT_REFUSED(step(values, upstream), "capture()");
+      continue;
+    }
+    for (int i = 0; i < 2; ++i) step(others, upstream * 2);
+    const Tensors expected = f(values, upstream);
+    const Tensors actual = step(transformed(values, [](const Tensor& x) { return x.clone(); }), upstream * 1);
+    EXPECT_EQ(step.stats().replays, 2);
+    for (size_t i = 0; i < expected.size(); ++i) {
+      ASSERT_EQ(actual.at(i).defined(), expected[i].defined());
+      if (!expected[i].defined()) continue;
+      EXPECT_MATCHES(actual[i], expected[i], default_device() == Device::cpu ? 0 : kTightF32) << "result " << i;
+    }
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Operations, Table, testing::Range(size_t{0}, operations().size()),
                          [](const auto& row) { return operations()[row.param].name; });
 

@@ -3,6 +3,8 @@
 #include <ebb/tensor/cpu/simd/blocks.hpp>
 #include <ebb/tensor/cpu/simd/targets.hpp>
 
+#include <hwy/cache_control.h>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ebb/tensor/cpu/simd/blocks.cpp"
 #include <hwy/foreach_target.h>
@@ -16,6 +18,17 @@ namespace {
 /// The elements in 128 bits, the width within which every instruction set shuffles cheaply.
 template <class T>
 constexpr int64_t kSide = 16 / sizeof(T);
+
+constexpr int64_t kRowsAhead = 16;
+
+/// The processor does not foresee short lines that lie far apart. The place may be past the end of the block.
+template <class T>
+HWY_INLINE void prefetch(const T* base, int64_t offset, int64_t length) {
+  constexpr int64_t kShort = 512;
+  const uintptr_t first = reinterpret_cast<uintptr_t>(base) + offset * sizeof(T);
+  for (int64_t at = 0; at < std::min<int64_t>(length * sizeof(T), kShort); at += 64)
+    hwy::Prefetch(reinterpret_cast<const char*>(first + at));
+}
 
 #if HWY_TARGET != HWY_SCALAR
 /// A vector of 128-bit pieces that lie `stride` apart.
@@ -68,6 +81,9 @@ HWY_INLINE bool transpose([[maybe_unused]] const T* from, [[maybe_unused]] int64
   for (int64_t next = 0; next < columns; next += kWidth) {
     const int64_t column = std::min(next, columns - kWidth);
     const T* source = from + column * from_stride;
+    if (column + 3 * kWidth <= columns) {
+      for (int64_t ahead = 2 * kWidth; ahead < 3 * kWidth; ++ahead) prefetch(source, ahead * from_stride, rows);
+    }
     for (int64_t row = 0; row < last_row; row += kSide<T>) {
       transpose_pieces(Tag(), source + row, from_stride, to + row * to_stride + column, to_stride);
     }
@@ -90,6 +106,7 @@ void copy_block(const StridedBlock& source, int64_t rows, int64_t columns, void*
   if (column_stride == 1 && columns >= V::kLanes) {
     const int64_t last = columns - V::kLanes;
     for (int64_t row = 0; row < rows; ++row, from += row_stride, to += destination_stride) {
+      prefetch(from, kRowsAhead * row_stride, columns);
       for (int64_t column = 0; column < last; column += V::kLanes) V::load(from + column).store(to + column);
       V::load(from + last).store(to + last);
     }

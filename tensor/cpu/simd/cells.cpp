@@ -14,33 +14,12 @@ namespace {
 #define EBB_FORMULA HWY_INLINE
 #include <ebb/tensor/detail/cells.inl>
 
-template <class Element>
-struct WholePacks {
-  using T = Element;
-  using V = Pack<T>;
-  static HWY_INLINE V load(const T* from) { return V::load(from); }
-  static HWY_INLINE void store(V value, T* to) { value.store(to); }
-};
-
-template <class Element>
-struct LastLanes {
-  using T = Element;
-  using V = Pack<T>;
-  HWY_INLINE V load(const T* from) const { return V::load(from, count); }
-  HWY_INLINE void store(V value, T* to) const { value.store(to, count); }
-
-  int64_t count;
-};
-
 template <class T>
 HWY_FLATTEN void cell_rows(const CellStep& shared_step, Range rows) {
   const CellStep step = shared_step;  // a local copy, which the stores cannot alias
   for (int64_t row = rows.begin; row < rows.end; ++row) {
-    int64_t unit = 0;
-    for (; unit + Pack<T>::kLanes <= step.hidden; unit += Pack<T>::kLanes) {
-      cell_step(step, Units<WholePacks<T>>{{}, step.hidden, row, unit});
-    }
-    if (unit < step.hidden) cell_step(step, Units<LastLanes<T>>{{step.hidden - unit}, step.hidden, row, unit});
+    for_each_pack<T>(step.hidden,
+                     [&]<class Io>(Io io, int64_t unit) { cell_step(step, Units<Io>{io, step.hidden, row, unit}); });
   }
 }
 

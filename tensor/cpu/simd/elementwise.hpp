@@ -12,6 +12,11 @@ using MapRun = void (*)(const std::array<const T*, kMaxArity>& operands, T* resu
 template <class T>
 MapRun<T> map_kernel(MapOp op);
 
+/// Roughly.
+inline int64_t cycles_for(MapOp op, int64_t count) {
+  return info(op).kind == MapKind::real || op == MapOp::pow || !is_vectorized(op) ? count : count / 3;
+}
+
 /// Contiguous runs of what an optimizer reads and writes. The moments that it does not keep are null.
 template <class T>
 struct UpdateRuns {

@@ -89,6 +89,17 @@ HWY_INLINE Pack<T> exp(Pack<T> x) {
   return (V(1) + fraction) * power_of_two(half) * power_of_two(n - half);
 }
 
+/// 1 + e^x, which is quicker than e^x: it needs no subnormals, and its reciprocal is 0 for all of the last octave.
+template <class T>
+HWY_INLINE Pack<T> one_plus_exp(Pack<T> x) {
+  using V = Pack<T>;
+  const V limit(std::numeric_limits<T>::max_exponent * std::numbers::ln2_v<T>);
+  const V negligible(-40);
+  V n;
+  const V fraction = split_exp(select(limit < x, limit, select(x < negligible, negligible, x)), n);
+  return mul_add(V(1) + fraction, power_of_two(n), V(1));
+}
+
 template <class T>
 HWY_INLINE Pack<T> tanh(Pack<T> x) {
   using V = Pack<T>;

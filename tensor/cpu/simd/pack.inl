@@ -13,6 +13,9 @@ namespace ebb::detail::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+/// Elsewhere, Highway's masked loads and stores touch the whole vector.
+inline constexpr bool kHasMaskedMoves = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
+
 template <class T>
 struct Pack {
   using Tag = hn::ScalableTag<T>;
@@ -30,16 +33,26 @@ struct Pack {
 
   /// The first `count` lanes, for the end of a run: no other memory is touched.
   static HWY_INLINE Pack load(const T* from, int64_t count, T rest = 0) {
-    Lanes values;
-    for (int64_t i = 0; i < kLanes; ++i) values.data()[i] = i < count ? from[i] : rest;
-    return load(values.data());
-  }
-  HWY_INLINE void store(T* to, int64_t count) const {
-    const Lanes values = lanes();
-    for (int64_t i = 0; i < kLanes; ++i) {
-      if (i < count) to[i] = values.data()[i];
+    if constexpr (kHasMaskedMoves) {
+      return hn::IfThenElse(first(count), hn::MaskedLoad(first(count), Tag(), from), Pack(rest).raw);
+    } else {
+      Lanes values;
+      for (int64_t i = 0; i < kLanes; ++i) values.data()[i] = i < count ? from[i] : rest;
+      return load(values.data());
     }
   }
+  HWY_INLINE void store(T* to, int64_t count) const {
+    if constexpr (kHasMaskedMoves) {
+      hn::BlendedStore(raw, first(count), Tag(), to);
+    } else {
+      const Lanes values = lanes();
+      for (int64_t i = 0; i < kLanes; ++i) {
+        if (i < count) to[i] = values.data()[i];
+      }
+    }
+  }
+
+  static HWY_INLINE Mask first(int64_t count) { return hn::FirstN(Tag(), static_cast<size_t>(count)); }
 
   HWY_INLINE Lanes lanes() const {
     Lanes values;
@@ -58,6 +71,37 @@ struct Pack {
 
   Raw raw;
 };
+
+/// Moves whole packs to and from memory.
+template <class Element>
+struct WholePacks {
+  using T = Element;
+  using V = Pack<T>;
+  static HWY_INLINE V load(const T* from) { return V::load(from); }
+  static HWY_INLINE void store(V value, T* to) { value.store(to); }
+  static HWY_INLINE V only(V value) { return value; }
+};
+
+/// The same for the lanes that end a run.
+template <class Element>
+struct LastLanes {
+  using T = Element;
+  using V = Pack<T>;
+  HWY_INLINE V load(const T* from) const { return V::load(from, count); }
+  HWY_INLINE void store(V value, T* to) const { value.store(to, count); }
+  /// With zeros in the other lanes.
+  HWY_INLINE V only(V value) const { return hn::IfThenElseZero(V::first(count), value.raw); }
+
+  int64_t count;
+};
+
+/// Calls `visit(one of the two above, position)` along a run.
+template <class T, class Visit>
+HWY_INLINE void for_each_pack(int64_t length, const Visit& visit) {
+  int64_t i = 0;
+  for (; i + Pack<T>::kLanes <= length; i += Pack<T>::kLanes) visit(WholePacks<T>(), i);
+  if (i < length) visit(LastLanes<T>{length - i}, i);
+}
 
 template <class T>
 HWY_INLINE Pack<T> select(typename Pack<T>::Mask condition, Pack<T> yes, Pack<T> no) {

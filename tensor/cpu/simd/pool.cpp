@@ -50,7 +50,18 @@ void max_pool_row(const PoolRow<T>& shared_row) {
   const auto& [size, stride, padding, dilation] = row.window;
   const Taps ys =
       taps_inside(row.row * stride.height - padding.height, size.height, dilation.height, row.image_size.height);
+  const bool is_halving =
+      size.width == 2 && dilation.width == 1 && ys.step == 1 && ys.end - ys.first == 2 && row.channels >= kLanes;
   for (int64_t x = 0; x < row.width; ++x) {
+    if (const int64_t left = x * stride.width - padding.width;
+        is_halving && left >= 0 && left + 2 <= row.image_size.width) {
+      // With constant bounds, the commonest window has no loops.
+      for (int64_t next = 0; next < row.channels; next += kLanes) {
+        const int64_t channel = std::min(next, row.channels - kLanes);
+        pool_window(row, {ys.first, ys.first + 2, 1}, {left, left + 2, 1}, channel, x * row.channels + channel);
+      }
+      continue;
+    }
     const Taps xs = taps_inside(x * stride.width - padding.width, size.width, dilation.width, row.image_size.width);
     if (row.channels < kLanes) {
       pool_window(row, ys, xs, 0, x * row.channels, row.channels);

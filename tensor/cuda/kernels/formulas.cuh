@@ -22,6 +22,11 @@ __device__ V select(bool condition, V yes, V no) {
 }
 
 template <class V>
+__device__ V one_plus_exp(V x) {
+  return V(1) + exp(x);
+}
+
+template <class V>
 using LaneOf = V;
 
 template <class V, class F>

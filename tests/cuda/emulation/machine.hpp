@@ -39,6 +39,8 @@ void require_current(int gpu);
 
 /// `stream` must be on the current GPU.
 void enqueue(cudaStream_t stream, std::function<void()> work);
+/// Ends the program if this thread is capturing a graph.
+void require_no_capture();
 
 /// That the bytes lie within one allocation on the current GPU, or of pinned memory.
 void require_device(const void* data, int64_t bytes);

@@ -106,6 +106,7 @@ using namespace ebb::emulation;
 
 cudaError_t cudaMalloc(void** devPtr, size_t size) {
   EBB_EMULATED_RUNTIME_CALL;
+  require_no_capture();
   const auto bytes = static_cast<int64_t>(size);
   if (bytes > memory().limit - memory().in_use) return failure(cudaErrorMemoryAllocation);
   require(bytes > 0, "an allocation is not empty, for which CUDA gives null");
@@ -123,6 +124,7 @@ cudaError_t cudaMalloc(void** devPtr, size_t size) {
 /// CUDA says only that this may wait for queued work, so here it does not.
 cudaError_t cudaFree(void* devPtr) {
   EBB_EMULATED_RUNTIME_CALL;
+  require_no_capture();
   auto* data = static_cast<std::byte*>(devPtr);
   const auto block = memory().device.extract(data);
   if (!block) return failure(cudaErrorInvalidValue);
@@ -133,6 +135,7 @@ cudaError_t cudaFree(void* devPtr) {
 
 cudaError_t cudaHostAlloc(void** pHost, size_t size, unsigned /*flags*/) {
   EBB_EMULATED_RUNTIME_CALL;
+  require_no_capture();
   auto* data = new std::byte[size];
   std::memset(data, kNotANumber, size);
   memory().pinned[data] = {static_cast<int64_t>(size), current_gpu()};
@@ -162,6 +165,7 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
 cudaError_t cudaMemcpyAsync(void* dst, const void* src, size_t count, cudaMemcpyKind kind, cudaStream_t stream) {
   EBB_EMULATED_RUNTIME_CALL;
   const auto bytes = static_cast<int64_t>(count);
+  if (kind != cudaMemcpyDeviceToDevice) require_no_capture();  // a graph would read its staging memory again
   kind == cudaMemcpyDeviceToHost ? require_pinned(dst, bytes) : require_device(dst, bytes);
   kind == cudaMemcpyHostToDevice ? require_pinned(src, bytes) : require_device(src, bytes);
   enqueue(stream, [=] { std::memcpy(dst, src, count); });

@@ -2,7 +2,10 @@
 
 #include <deque>
 #include <memory>
+#include <optional>
 #include <set>
+#include <utility>
+#include <vector>
 
 #include "cuda/emulation/machine.hpp"
 
@@ -26,9 +29,24 @@ struct Queue {
   int64_t done = 0;
 };
 
+using Work = std::vector<std::function<void()>>;
+
+/// In the thread-local mode, a thread that is capturing may not allocate or wait.
+thread_local bool is_capturing = false;
+
 }  // namespace
 
+/// The work, with the arguments and addresses that it was given.
+struct CUgraph_st {
+  Work work;
+};
+
+struct CUgraphExec_st {
+  std::shared_ptr<const Work> work;
+};
+
 struct CUstream_st {
+  std::optional<Work> captured;
   int gpu = current_gpu();
   std::shared_ptr<Queue> queue = std::make_shared<Queue>();
 };
@@ -54,10 +72,21 @@ const std::shared_ptr<Queue>& queue_of(cudaStream_t stream) {
   return stream->queue;
 }
 
+Queue& queue_to_wait_for(cudaStream_t stream) {
+  require_no_capture();
+  return *queue_of(stream);
+}
+
 }  // namespace
 
 void ebb::emulation::enqueue(cudaStream_t stream, std::function<void()> work) {
-  queue_of(stream)->work.push_back(std::move(work));
+  Queue& queue = *queue_of(stream);
+  require(stream->captured || !is_capturing, "a thread that is capturing queues work to that stream alone");
+  stream->captured ? stream->captured->push_back(std::move(work)) : queue.work.push_back(std::move(work));
+}
+
+void ebb::emulation::require_no_capture() {
+  require(!is_capturing, "a thread that is capturing does not allocate, free, wait or copy to or from the host");
 }
 
 int64_t ebb::emulation::pending_work() {
@@ -73,7 +102,7 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* pStream, unsigned /*flags*/)
 }
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
-  EBB_EMULATED_RUNTIME_CALL;
+  const std::scoped_lock lock(machine_mutex());
   if (streams().erase(stream) == 0) return failure(cudaErrorInvalidResourceHandle);
   delete stream;
   return cudaSuccess;
@@ -81,7 +110,8 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   EBB_EMULATED_RUNTIME_CALL;
-  queue_of(stream)->run_until(queue_of(stream)->queued());
+  Queue& queue = queue_to_wait_for(stream);
+  queue.run_until(queue.queued());
   return cudaSuccess;
 }
 
@@ -110,11 +140,58 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {
   EBB_EMULATED_RUNTIME_CALL;
+  require_no_capture();
   return event->queue->done >= event->place ? cudaSuccess : failure(cudaErrorNotReady);
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   EBB_EMULATED_RUNTIME_CALL;
+  require_no_capture();
   event->wait();
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode) {
+  EBB_EMULATED_RUNTIME_CALL;
+  queue_of(stream);
+  require(mode == cudaStreamCaptureModeThreadLocal && !is_capturing,
+          "a thread has one capture, of the thread-local mode");
+  stream->captured.emplace();
+  is_capturing = true;
+  return cudaSuccess;
+}
+
+/// The capture ends even if the call fails.
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* pGraph) {
+  require(stream->captured && is_capturing, "a capture is ended by the thread that began it");
+  Work work = *std::exchange(stream->captured, std::nullopt);
+  is_capturing = false;
+  *pGraph = nullptr;
+  EBB_EMULATED_RUNTIME_CALL;
+  *pGraph = new CUgraph_st{std::move(work)};
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t* pGraphExec, cudaGraph_t graph, unsigned long long /*flags*/) {
+  EBB_EMULATED_RUNTIME_CALL;
+  *pGraphExec = new CUgraphExec_st{std::make_shared<const Work>(graph->work)};
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream) {
+  EBB_EMULATED_RUNTIME_CALL;
+  enqueue(stream, [work = graphExec->work] {
+    for (const std::function<void()>& piece : *work) piece();
+  });
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
+  delete graph;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graphExec) {
+  delete graphExec;
   return cudaSuccess;
 }

@@ -1,0 +1,152 @@
+"""Times layers of many shapes beside PyTorch's eager mode, to show where Ebb's speed holds and where it does not.
+
+    python sweep.py path/to/layer_step [--only conv] [--threads 1] [--latency]
+
+Training is the forward and the backward pass. A time counts only if the result's norm is PyTorch's.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from compare import PEER_ENV
+from safetensors.torch import save_file
+from torch import Tensor, nn
+
+NORM_TOLERANCE = 2e-3
+SPIN_SECONDS = {"torch": 0.22, "ebb": 0.02}  # for which idle OpenMP threads go on spinning
+
+MODELS: dict[str, Callable[..., nn.Module]] = {
+    "mlp": lambda a, b, c: nn.Sequential(nn.Linear(a, b), nn.ReLU(), nn.Linear(b, c), nn.ReLU(), nn.Linear(c, 10)),
+    "conv": lambda c_in, c_out, size, stride, groups: nn.Conv2d(c_in, c_out, size, stride, size // 2, groups=groups),
+    "batch_norm": lambda channels: nn.Sequential(nn.BatchNorm2d(channels), nn.ReLU(), nn.MaxPool2d(2)),
+    "gru": nn.GRU,
+    "lstm": nn.LSTM,
+    "gru_cell": lambda width: nn.GRUCell(width, width),
+    "transformer": lambda width, heads: nn.TransformerEncoderLayer(width, heads, 4 * width, 0, batch_first=True),
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    kind: str
+    sizes: tuple[int, ...]
+    shape: tuple[int, ...]
+
+
+# Input channels, output channels, kernel size, stride, groups; and the images' side.
+CONVOLUTIONS = [((3, 64, 7, 2, 1), 64), ((1, 16, 3, 1, 1), 28), ((7, 13, 3, 1, 1), 30), ((19, 37, 3, 1, 1), 17),
+                ((64, 64, 3, 1, 1), 28), ((256, 256, 3, 1, 1), 7), ((64, 128, 3, 2, 1), 28), ((33, 47, 5, 1, 1), 14),
+                ((64, 256, 1, 1, 1), 14), ((144, 24, 1, 1, 1), 28), ((67, 131, 1, 2, 1), 15),
+                ((96, 96, 3, 1, 96), 28), ((144, 144, 3, 2, 144), 28), ((37, 37, 7, 1, 37), 14),
+                ((128, 128, 3, 1, 32), 14), ((32, 64, 3, 1, 32), 28), ((64, 64, 3, 1, 4), 14)]
+SWEEP = [
+    *(Case("mlp", sizes, (batch, sizes[0])) for sizes in [(32, 32, 32), (100, 301, 77), (1024, 1024, 1024)]
+      for batch in (1, 7, 64, 512)),
+    *(Case("conv", sizes, (batch, sizes[0], side, side)) for sizes, side in CONVOLUTIONS for batch in (1, 32)),
+    Case("conv", (16, 16, 3, 1, 1), (512, 16, 8, 8)),
+    *(Case("batch_norm", (channels,), (batch, channels, 28, 28)) for channels in (3, 37, 128) for batch in (1, 32)),
+    *(Case(kind, (width, width), (32, batch, width)) for kind in ("gru", "lstm") for width in (33, 256)
+      for batch in (1, 16, 128)),
+    *(Case("transformer", sizes, (batch, length, sizes[0])) for sizes in [(60, 3), (256, 4)]
+      for batch, length in [(1, 16), (16, 50), (1, 1024)]),
+]
+LATENCY = [Case("mlp", (784, 256, 128), (1, 784)), Case("gru_cell", (128,), (2, 1, 128))]
+
+
+def time_torch(case: Case, model: nn.Module, x: Tensor, trains: bool, seconds: float) -> dict[str, float]:
+    def forward(given: Tensor) -> Tensor:
+        y = model(*input_and_state) if case.kind == "gru_cell" else model(given)
+        return y[0] if isinstance(y, tuple) else y
+
+    def step() -> Tensor:
+        if not trains:
+            return forward(x)
+        model.zero_grad()
+        leaf = x.detach().requires_grad_()
+        y = forward(leaf)
+        y.backward(y.detach().relu())
+        return leaf.grad
+
+    input_and_state = x.unbind()
+    model.train(trains)
+    times: list[float] = []
+    with torch.inference_mode(not trains):
+        for _ in range(2):
+            step()
+        deadline = time.perf_counter() + seconds
+        while (start := time.perf_counter()) < deadline or len(times) < 3:
+            step()
+            times.append((time.perf_counter() - start) * 1e6)
+        return {"median_us": statistics.median(times), "p999_us": sorted(times)[len(times) * 999 // 1000],
+                "norm": float(step().double().norm())}
+
+
+def measure(case: Case, trains: bool, ebb: subprocess.Popen[str], file: Path,
+            args: argparse.Namespace) -> dict[str, dict[str, float]]:
+    """Each contender's best round."""
+    assert ebb.stdin and ebb.stdout
+    model, x = MODELS[case.kind](*case.sizes), torch.randn(case.shape)
+    save_file({**model.state_dict(), "x": x}, file)
+    if x.ndim == 4:
+        model, x = model.to(memory_format=torch.channels_last), x.contiguous(memory_format=torch.channels_last)
+    request = {"kind": case.kind, "sizes": case.sizes, "file": str(file), "trains": trains, "threads": args.threads,
+               "seconds": args.seconds}
+    rounds = []
+    for _ in range(args.rounds):
+        pytorch = time_torch(case, model, x, trains, args.seconds)
+        time.sleep(SPIN_SECONDS["torch"])
+        print(json.dumps(request), file=ebb.stdin, flush=True)
+        rounds.append({"torch": pytorch, **json.loads(ebb.stdout.readline())})
+        time.sleep(SPIN_SECONDS["ebb"])
+        for name, result in rounds[-1].items():
+            if not abs(result["norm"] - pytorch["norm"]) <= NORM_TOLERANCE * pytorch["norm"]:
+                sys.exit(f"{case}: {name} gives a norm of {result['norm']}, PyTorch {pytorch['norm']}")
+    return {name: min((one[name] for one in rounds), key=lambda result: result["median_us"]) for name in rounds[0]}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("layer_step")
+    parser.add_argument("--only", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--latency", action="store_true", help="batch-1 inference, with the 99.9th percentile")
+    parser.add_argument("--threads", type=int, default=os.cpu_count())
+    parser.add_argument("--seconds", type=float, default=0.05)
+    parser.add_argument("--rounds", type=int, default=2)
+    args = parser.parse_args()
+    if not PEER_ENV.items() <= os.environ.items():  # glibc reads them at the start
+        os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | PEER_ENV)
+
+    torch.set_num_threads(args.threads)
+    torch.set_flush_denormal(True)
+    ratios: dict[str, list[float]] = {"eager": [], "captured": []}
+    plain_env = {key: value for key, value in os.environ.items() if key not in PEER_ENV}
+    with (tempfile.TemporaryDirectory() as folder,
+          subprocess.Popen(args.layer_step, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=plain_env) as ebb):
+        for case in (case for case in (LATENCY if args.latency else SWEEP) if case.kind in args.only):
+            cells = []
+            for trains in [False] if args.latency else [True, False]:
+                results = measure(case, trains, ebb, Path(folder, "case.safetensors"), args)
+                for mode, seen in ratios.items():
+                    seen.append(results["torch"]["median_us"] / results[mode]["median_us"])
+                cells.append(f"{'train' if trains else 'infer'} {results['torch']['median_us']:9,.1f} us "
+                             f"{ratios['eager'][-1]:5.2f}x {ratios['captured'][-1]:5.2f}x")
+                if args.latency:
+                    cells += [f"{name} {r['median_us']:.1f} us, 99.9% {r['p999_us']:.1f} us" for name, r in results.items()]
+            print(f"{case.kind:11} {case.sizes!s:22} {case.shape!s:18}", " | ".join(cells), flush=True)
+    for mode, seen in ratios.items():
+        print(f"{mode}: {statistics.geometric_mean(seen):.2f}x in geometric mean, {min(seen):.2f}x at worst, "
+              f"slower in {sum(ratio < 1 for ratio in seen)} of {len(seen)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <ebb/tensor/detail/backend.hpp>
+#include <ebb/tensor/detail/tensor_impl.hpp>
+
+namespace ebb::detail::planning {
+
+/// Uninitialized memory that only grows.
+class Block {
+ public:
+  explicit Block(Device device) : device_(device) {}
+
+  /// May move the block.
+  void reserve(int64_t bytes);
+  std::byte* data() const { return storage_ ? storage_->owned_data() : nullptr; }
+  int64_t bytes() const { return storage_ ? storage_->owned_bytes() : 0; }
+  Device device() const { return device_; }
+
+ private:
+  Device device_;
+  std::unique_ptr<Storage> storage_;
+};
+
+/// The workspaces of a replay, as a stack. What does not fit comes from the backend, until grow() makes room for it.
+class Scratch final : public Allocator {
+ public:
+  explicit Scratch(Device device) : block_(device) {}
+
+  std::byte* allocate(int64_t bytes) override;
+  void deallocate(std::byte* data, int64_t bytes) noexcept override;
+
+  void grow() { block_.reserve(needed_); }
+  /// While sealed, what does not fit counts as out of memory: a graph cannot allocate.
+  void seal(bool is_sealed) { is_sealed_ = is_sealed; }
+  const Block& block() const { return block_; }
+
+ private:
+  Block block_;
+  int64_t used_ = 0;
+  int64_t needed_ = 0;
+  bool is_sealed_ = false;
+};
+
+/// What the plans of one captured step share on one device, since only one runs at a time.
+struct Arena {
+  explicit Arena(Device device) : temporaries(device), scratch(device) {}
+
+  Block temporaries;
+  Scratch scratch;
+};
+
+struct Arenas {
+  Arena& operator[](Device device) { return device == Device::cpu ? cpu : cuda; }
+
+  Arena cpu{Device::cpu};
+  Arena cuda{Device::cuda};
+};
+
+/// The tensors for one result. One is used again once the caller has let go of it.
+class ResultPool {
+ public:
+  /// Outside any graph, with the dtype, shape and dense strides of `geometry`.
+  Tensor take(const Array& geometry, Device device);
+  void add(const Tensor& tensor);
+
+ private:
+  std::array<Tensor, 2> tensors_;  // `loss = step(x)` still holds one during the next call
+};
+
+bool same_geometry(const Array& a, const Array& b);
+
+}  // namespace ebb::detail::planning

@@ -1,0 +1,193 @@
+#include <algorithm>
+#include <cstring>
+#include <ebb/tensor/capture/recorder.hpp>
+#include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/grad_mode.hpp>
+#include <utility>
+
+namespace ebb::detail::planning {
+
+Recorder::Recorder(Bundle& arguments) {
+  for (size_t i = 0; i < arguments.tensors.size(); ++i) {
+    Tensor& argument = arguments.tensors[i];
+    if (!argument.defined()) continue;
+    if (argument.requires_grad() && argument.is_leaf()) {
+      Recorder::on_use(argument);
+    } else {
+      Tensor stand_in = stand_in_for(argument, {.index = i});
+      TensorAccess::pointer(argument).swap(TensorAccess::pointer(stand_in));  // assignment would count as a change
+    }
+  }
+}
+
+Recorder::~Recorder() {
+  for (Gradient& gradient : gradients_) restore(gradient);
+}
+
+Tensor Recorder::stand_in_for(const Tensor& tensor, Port port) {
+  const TensorImpl& original = impl(tensor);
+  Tensor stand_in = make_tensor(original.array, std::make_shared<Storage>(original.storage));
+  if (original.grad_slot) impl(stand_in).grad_slot = original.grad_slot->dead_end();
+  const Extent extent(original.array);
+  port.buffer = recording_.tape.add({.kind = Buffer::Kind::argument,
+                                     .device = tensor.device(),
+                                     .bytes = static_cast<int64_t>(extent.end - extent.begin),
+                                     .data = original.array.data,
+                                     .roams = port.variable == nullptr,
+                                     .geometry = original.array});
+  storages_[impl(stand_in).storage.get()] = {impl(stand_in).storage, port.buffer};
+  recording_.inputs.push_back(std::move(port));
+  return stand_in;
+}
+
+void Recorder::on_new_storage(const Tensor& owner) {
+  const std::shared_ptr<Storage>& storage = impl(owner).storage;
+  const size_t buffer = recording_.tape.add({.kind = Buffer::Kind::temporary,
+                                             .device = storage->device(),
+                                             .bytes = storage->owned_bytes(),
+                                             .data = storage->owned_data(),
+                                             .geometry = array(owner)});
+  storages_[storage.get()] = {storage, buffer, true};
+}
+
+void Recorder::on_new_tensor(const Tensor& tensor) { tensors_[&impl(tensor)] = {TensorAccess::pointer(tensor), true}; }
+
+void Recorder::on_use(const Tensor& tensor) {
+  const TensorImpl& used = impl(tensor);
+  if (!tensors_.try_emplace(&used, KnownTensor{TensorAccess::pointer(tensor), false}).second) return;
+  recording_.assumptions.tensors.push_back(
+      {TensorAccess::pointer(tensor), &used, used.storage.get(), tensor.requires_grad()});
+  known_storage(tensor);
+}
+
+Recorder::KnownStorage& Recorder::known_storage(const Tensor& tensor) {
+  const std::shared_ptr<Storage>& storage = impl(tensor).storage;
+  if (const auto known = storages_.find(storage.get()); known != storages_.end()) return known->second;
+  recording_.assumptions.storages.push_back(storage);
+  const size_t buffer = recording_.tape.add({.kind = Buffer::Kind::external,
+                                             .device = tensor.device(),
+                                             .data = array(tensor).data,
+                                             .storage = storage.get()});
+  return storages_[storage.get()] = {storage, buffer};
+}
+
+Ref Recorder::ref_to(const Tensor& tensor) {
+  if (!tensor.defined()) return {};
+  KnownStorage& storage = known_storage(tensor);
+  if (std::exchange(storage.is_untouched, false) && storage.is_filled_by_host) keep_as_constant(storage.buffer);
+  return {storage.buffer, array(tensor).data - recording_.tape.buffers[storage.buffer].data, array(tensor)};
+}
+
+/// A copy puts it in place on each replay. Unless a later step writes there, that copy is dropped.
+void Recorder::keep_as_constant(size_t buffer) {
+  Tape& tape = recording_.tape;
+  const int64_t bytes = tape.buffers[buffer].bytes;
+  const Ref constant = tape.add_vector(Buffer::Kind::owned, Device::cpu, DType::u8, bytes);
+  Buffer& owned = tape.buffers[constant.buffer];
+  const ObserverScope unobserved(nullptr);
+  owned.memory = allocate({bytes}, DType::u8, Device::cpu);
+  owned.data = array(owned.memory).data;
+  std::memcpy(owned.data, tape.buffers[buffer].data, static_cast<size_t>(bytes));
+  const Array all = array(owned.memory);
+  tape.steps.push_back({Copy{}, Device::cpu, {{constant.buffer, 0, all}}, {{buffer, 0, all}}});
+}
+
+void Recorder::on_dispatch(const Call& call, Device device) {
+  for (const TensorList& operands : {call.inputs, call.outputs}) {
+    for (const Tensor& operand : operands) {
+      if (operand.defined()) on_use(operand);
+    }
+  }
+  if (std::holds_alternative<Movement>(call.primitive)) return;
+  Step step{call.primitive, device, {}, {}};
+  for (const Tensor& input : call.inputs) step.inputs.push_back(ref_to(input));
+  for (const Tensor& output : call.outputs) step.outputs.push_back(ref_to(output));
+  recording_.tape.steps.push_back(std::move(step));
+}
+
+void Recorder::on_host_access(std::string_view op, const Tensor& tensor) {
+  KnownStorage& storage = known_storage(tensor);
+  if (!storage.is_untouched || tensor.device() != Device::cpu) {
+    refuse_while_recording(op, "it can only fill a constant that empty() has just made on the CPU");
+  }
+  storage.is_filled_by_host = true;
+}
+
+/// A gradient that is read before it is replaced is one more argument.
+void Recorder::on_gradient(const Tensor& variable, bool is_read) {
+  on_use(variable);
+  TensorImpl& owner = impl(variable);
+  KnownTensor& known = tensors_.at(&owner);
+  if (known.is_new || std::exchange(known.has_gradient_entry, true)) return;
+  Gradient& gradient = gradients_.emplace_back(Gradient{TensorAccess::pointer(variable)});
+  if (!is_read) return;
+  if (!owner.grad.defined()) {
+    recording_.inputs.push_back({.variable = &owner});
+    return;
+  }
+  gradient.original = std::move(owner.grad);
+  owner.grad = stand_in_for(gradient.original, {.variable = &owner});
+  gradient.stand_in = TensorAccess::pointer(owner.grad);
+}
+
+void Recorder::on_setting(const std::shared_ptr<double>& setting) {
+  std::vector<Assumptions::Setting>& settings = recording_.assumptions.settings;
+  if (std::ranges::find(settings, setting.get(), &Assumptions::Setting::value) != settings.end()) return;
+  settings.push_back({setting, setting.get(), *setting});
+}
+
+/// Whether the variable had kept its gradient.
+bool Recorder::restore(Gradient& gradient) {
+  const std::shared_ptr<TensorImpl> variable = gradient.variable.lock();
+  const std::shared_ptr<TensorImpl> stand_in = gradient.stand_in.lock();
+  if (!variable || !stand_in || TensorAccess::pointer(variable->grad) != stand_in) return false;
+  variable->grad = gradient.original;
+  return true;
+}
+
+/// Only the copy outlives the call, so whatever else does has been kept by the step itself.
+void Recorder::export_copy(Tensor& tensor, Port port) {
+  if (tensor.defined()) {
+    Tensor copy = tensor.clone();
+    if (tensor.requires_grad()) impl(copy).grad_slot = port.dead_end = impl(tensor).grad_slot->dead_end();
+    port.buffer = known_storage(copy).buffer;
+    port.pool = std::make_shared<ResultPool>();
+    port.pool->add(copy);
+    recording_.tape.buffers[port.buffer].kind = Buffer::Kind::result;
+    recording_.tape.buffers[port.buffer].roams = port.variable == nullptr;
+    tensors_.at(&impl(copy)).is_new = false;
+    TensorAccess::pointer(tensor).swap(TensorAccess::pointer(copy));
+  }
+  recording_.outputs.push_back(std::move(port));
+}
+
+void Recorder::look_for_leftovers() {
+  for (const auto& [address, tensor] : tensors_) {
+    if (tensor.is_new && !tensor.alive.expired()) leftover_ = address->array;
+  }
+  for (const auto& [address, storage] : storages_) {
+    const Buffer& buffer = recording_.tape.buffers[storage.buffer];
+    const bool is_new = buffer.kind == Buffer::Kind::temporary || buffer.kind == Buffer::Kind::argument;
+    if (is_new && !storage.alive.expired() && !leftover_) leftover_ = buffer.geometry;
+  }
+}
+
+Recording Recorder::finish(Bundle& results) {
+  const NoGrad no_grad;
+  for (Gradient& gradient : gradients_) {
+    const std::shared_ptr<TensorImpl> variable = gradient.variable.lock();
+    if (variable && !restore(gradient)) export_copy(variable->grad, {.variable = variable.get()});
+  }
+  for (Tensor& result : results.tensors) export_copy(result, {});
+  recording_.result_lengths = results.lengths;
+  look_for_leftovers();
+  // A layer may have been made and dropped within the step.
+  std::erase_if(recording_.assumptions.settings, [](const auto& setting) { return setting.alive.expired(); });
+  // The step's own local handles have come and gone by now.
+  for (Assumptions::OuterTensor& outer : recording_.assumptions.tensors) {
+    if (!outer.alive.expired()) outer.replacements = outer.tensor->replacements;
+  }
+  return std::move(recording_);
+}
+
+}  // namespace ebb::detail::planning

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <ebb/tensor/capture/plan.hpp>
+#include <ebb/tensor/detail/observer.hpp>
+#include <unordered_map>
+
+namespace ebb::detail::planning {
+
+/// Writes down what this thread does with tensors while it lives. It owns none of them, so the step behaves as ever.
+class Recorder final : public Observer {
+ public:
+  /// Replaces the arguments by stand-ins. A variable stays, and counts as external: its identity matters.
+  explicit Recorder(Bundle& arguments);
+  ~Recorder() override;
+  Recorder(const Recorder&) = delete;
+  Recorder& operator=(const Recorder&) = delete;
+
+  /// Replaces the results and the new gradients by copies. The stand-ins must be gone.
+  Recording finish(Bundle& results);
+  /// After finish(): a tensor that the step made and left somewhere, where a replay would not.
+  std::optional<Array> leftover() const { return leftover_; }
+
+  void on_new_storage(const Tensor& owner) override;
+  void on_new_tensor(const Tensor& tensor) override;
+  void on_dispatch(const Call& call, Device device) override;
+  void on_use(const Tensor& tensor) override;
+  void on_gradient(const Tensor& variable, bool is_read) override;
+  void on_host_access(std::string_view op, const Tensor& tensor) override;
+  void on_setting(const std::shared_ptr<double>& setting) override;
+
+ private:
+  /// The weak pointers also keep the addresses that the maps go by from being used again.
+  struct KnownStorage {
+    std::weak_ptr<Storage> alive;
+    size_t buffer;
+    bool is_untouched = false;
+    bool is_filled_by_host = false;
+  };
+  struct KnownTensor {
+    std::weak_ptr<TensorImpl> alive;
+    bool is_new;
+    bool has_gradient_entry = false;
+  };
+  struct Gradient {
+    std::weak_ptr<TensorImpl> variable;
+    Tensor original{};  // if it was read
+    std::weak_ptr<TensorImpl> stand_in{};
+  };
+
+  Tensor stand_in_for(const Tensor& tensor, Port port);
+  KnownStorage& known_storage(const Tensor& tensor);
+  Ref ref_to(const Tensor& tensor);
+  void keep_as_constant(size_t buffer);
+  void export_copy(Tensor& tensor, Port port);
+  bool restore(Gradient& gradient);
+  void look_for_leftovers();
+
+  Recording recording_;
+  std::unordered_map<const Storage*, KnownStorage> storages_;
+  std::unordered_map<const TensorImpl*, KnownTensor> tensors_;
+  std::vector<Gradient> gradients_;
+  std::optional<Array> leftover_;
+  ObserverScope scope_{this};
+};
+
+}  // namespace ebb::detail::planning

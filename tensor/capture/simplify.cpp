@@ -1,0 +1,85 @@
+#include <algorithm>
+#include <ebb/tensor/capture/passes.hpp>
+#include <ranges>
+
+namespace ebb::detail::planning {
+namespace {
+
+/// Whether the kernel can do without this output, which only a gradient would read.
+bool is_optional(const Step& step, size_t output) {
+  if (step.chain && output >= step.outputs.size() - step.chain->links.size()) return true;
+  return output == 1 && (step.is<CrossEntropy>() || step.is<MaxPool>() || step.is<Recurrent>());
+}
+
+bool keeps_bytes(const Step& step) {
+  if (!step.is<Copy>()) return false;
+  const Array& from = step.inputs[0].array;
+  const Array& to = step.outputs[0].array;
+  return from.dtype == to.dtype && from.shape == to.shape && same_layout(to.shape, from.strides, to.strides);
+}
+
+/// Makes all uses of the buffer `old` go to the start of `target`.
+void redirect(Tape& tape, std::vector<Uses>& uses, size_t old, const Ref& target) {
+  for (const auto list : {&Uses::readers, &Uses::writers}) {
+    for (const size_t step : uses[old].*list) {
+      for_each_ref(tape.steps[step], [&](Ref& ref) {
+        if (ref.buffer == old) ref = {target.buffer, target.offset + ref.offset, ref.array};
+      });
+    }
+    std::vector<size_t>& merged = uses[target.buffer].*list;
+    const auto middle = merged.insert(merged.end(), (uses[old].*list).begin(), (uses[old].*list).end());
+    std::inplace_merge(merged.begin(), middle, merged.end());
+  }
+}
+
+bool is_written_within(const Uses& uses, size_t after, size_t last) {
+  const auto next = std::ranges::upper_bound(uses.writers, after);
+  return next != uses.writers.end() && *next <= last;
+}
+
+}  // namespace
+
+void drop_dead_work(Tape& tape) {
+  std::vector<bool> is_read(tape.buffers.size());
+  const auto is_live = [&](const Ref& ref) { return ref.exists() && (is_read[ref.buffer] || !tape.is_temporary(ref)); };
+  for (Step& step : std::views::reverse(tape.steps)) {
+    if (!step.is<HostCode>() && std::ranges::none_of(step.outputs, is_live)) {
+      step = {Movement{}, step.device, {}, {}};
+      continue;
+    }
+    for (size_t i = 0; i < step.outputs.size(); ++i) {
+      if (is_optional(step, i) && !is_live(step.outputs[i])) step.outputs[i] = {};
+    }
+    const auto mark = [&](const Ref& ref) {
+      if (ref.exists()) is_read[ref.buffer] = true;
+    };
+    std::ranges::for_each(step.inputs, mark);
+    if (step.is<HostCode>() || step.is<OptimizerStep>()) std::ranges::for_each(step.outputs, mark);
+  }
+  tape.sweep();
+}
+
+void drop_copies(Tape& tape) {
+  std::vector<Uses> uses = tape.uses();
+  for (size_t i = 0; i < tape.steps.size(); ++i) {
+    Step& step = tape.steps[i];
+    if (!keeps_bytes(step) || !tape.is_whole(step.outputs[0])) continue;
+    const Ref from = step.inputs[0];
+    const Ref to = step.outputs[0];
+    Uses& of_copy = uses[to.buffer];
+    if (of_copy.writers.size() != 1 || of_copy.readers.size() + (tape.is_temporary(to) ? 0 : 1) == 0) continue;
+
+    const Buffer& destination = tape.buffers[to.buffer];
+    const bool can_read_source =
+        tape.is_temporary(to) && !is_written_within(uses[from.buffer], i, of_copy.readers.back());
+    const bool can_write_result = destination.kind == Buffer::Kind::result && tape.is_temporary(from) &&
+                                  tape.is_whole(from) && !(destination.roams && destination.device == Device::cuda);
+    if (!can_read_source && !can_write_result) continue;
+    step = {Movement{}, step.device, {}, {}};
+    of_copy.writers.clear();
+    can_read_source ? redirect(tape, uses, to.buffer, from) : redirect(tape, uses, from.buffer, to);
+  }
+  tape.sweep();
+}
+
+}  // namespace ebb::detail::planning

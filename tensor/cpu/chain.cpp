@@ -1,0 +1,112 @@
+#include <ebb/tensor/cpu/kernels.hpp>
+#include <ebb/tensor/cpu/parallel.hpp>
+#include <ebb/tensor/cpu/simd/elementwise.hpp>
+#include <ebb/tensor/detail/chain.hpp>
+#include <ebb/tensor/detail/element.hpp>
+
+namespace ebb::detail::cpu {
+namespace {
+
+constexpr int64_t kTile = 256;
+
+/// Shows one source of a chain as contiguous values of T, tile by tile.
+template <class T>
+class Feed {
+ public:
+  const T* read(const Chain::Source& source, const Array* array, int64_t position, int64_t count) {
+    const auto [repeat, period] = source.pattern;
+    const int64_t phase = position < repeat * period ? position : position % (repeat * period);
+    if (array != nullptr && array->dtype == dtype_of<T>() && repeat == 1 && phase + count <= period)
+      return array->as<T>() + phase;
+    if (phase == phase_ && count <= count_) return values_.data();
+    phase_ = phase;
+    count_ = count;
+    if (array == nullptr) {
+      std::fill_n(values_.data(), count, scalar_as<T>(source.constant));
+      return values_.data();
+    }
+    const ConvertRun convert = converter(array->dtype, dtype_of<T>());
+    for (int64_t done = 0; done < count;) {
+      const int64_t index = (phase + done) / repeat % period;
+      int64_t length = repeat == 1 ? period - index : repeat - (phase + done) % repeat;
+      length = period == 1 ? count : std::min(length, count - done);
+      convert(array->at(index), repeat == 1 && period > 1 ? 1 : 0, reinterpret_cast<std::byte*>(values_.data() + done),
+              1, length);
+      done += length;
+    }
+    return values_.data();
+  }
+
+ private:
+  alignas(64) std::array<T, kTile> values_;
+  int64_t phase_ = -1;
+  int64_t count_ = 0;
+};
+
+template <class T>
+class ChainRun final : public Sequel {
+ public:
+  explicit ChainRun(const Job& job)
+      : chain_(*job.chain),
+        sources_(job.inputs.last(chain_.sources.size())),
+        results_(job.outputs.last(chain_.links.size())) {
+    for (size_t i = 0; i < chain_.links.size(); ++i) kernels_[i] = map_kernel<T>(chain_.links[i].op);
+    // Tiles of whole rows see the same values of a short row again.
+    for (const Chain::Source& source : chain_.sources) {
+      const int64_t cycle = source.pattern.repeat * source.pattern.period;
+      if (cycle > 1 && cycle < std::min(kTile, chain_.count)) tile_ = kTile - kTile % cycle;
+    }
+  }
+
+  void run(Range positions) const override {
+    std::array<Feed<T>, Chain::kMaxSources> feeds;
+    alignas(64) std::array<std::array<T, kTile>, Chain::kMaxLinks> tiles;
+    std::array<const T*, Chain::kMaxSources + Chain::kMaxLinks> values;
+    for (int64_t position = positions.begin; position < positions.end; position += tile_) {
+      const int64_t count = std::min(tile_, positions.end - position);
+      for (size_t i = 0; i < sources_.size(); ++i)
+        values[i] = feeds[i].read(chain_.sources[i], sources_[i], position, count);
+      for (size_t i = 0; i < results_.size(); ++i) {
+        const Array* result = results_[i];
+        const bool is_direct = result != nullptr && result->dtype == dtype_of<T>();
+        T* place = is_direct ? result->as<T>() + position : tiles[i].data();
+        const auto [a, b, c] = chain_.links[i].operands;
+        kernels_[i]({values[a], values[b], values[c]}, place, count);
+        values[Chain::kMaxSources + i] = place;
+        if (result != nullptr && !is_direct) {
+          converter(dtype_of<T>(), result->dtype)(reinterpret_cast<const std::byte*>(place), 1, result->at(position), 1,
+                                                  count);
+        }
+      }
+    }
+  }
+
+  void run_all() const override {
+    int64_t cycles = 0;
+    for (const Chain::Link& link : chain_.links) cycles += cycles_for(link.op, chain_.count);
+    parallel_for(chain_.count, threads_for(cycles, chain_.count), [&](Range range, int) { run(range); });
+  }
+
+ private:
+  const Chain& chain_;
+  ArrayList sources_, results_;
+  std::array<MapRun<T>, Chain::kMaxLinks> kernels_;
+  int64_t tile_ = kTile;
+};
+
+}  // namespace
+
+void run_with_chain(const Job& job, Workspace& workspace) {
+  visit_float(job.chain->dtype, [&]<class T>(T) {
+    const ChainRun<T> chain(job);
+    if (std::holds_alternative<Movement>(job.primitive)) return chain.run_all();
+    Operands operands = operands_of(job.inputs.first(job.inputs.size() - job.chain->sources.size()),
+                                    job.outputs.first(job.outputs.size() - job.chain->links.size()));
+    operands.sequel = &chain;
+    if (const auto* gemm = std::get_if<Gemm>(&job.primitive)) return run(*gemm, operands, workspace);
+    if (const auto* conv = std::get_if<Conv>(&job.primitive)) return run(*conv, operands, workspace);
+    run(std::get<Norm>(job.primitive), operands, workspace);
+  });
+}
+
+}  // namespace ebb::detail::cpu

@@ -1,0 +1,36 @@
+#pragma once
+
+// The ways to convolve besides conv.cpp's own. Each calls the Sequel.
+
+#include <ebb/tensor/cpu/kernels.hpp>
+
+namespace ebb::detail::cpu {
+
+/// A Conv's operands by their roles, whichever of them the pass computes.
+struct ConvShapes {
+  ConvShapes(const Conv& conv, const Operands& operands);
+
+  Shape input, weight, output;
+};
+
+/// 3×3 convolutions with a stride of 1 take 16 products for four pixels, in place of 36.
+namespace winograd {
+bool suits(const Conv& conv, const ConvShapes& shapes);
+void run(const Conv& conv, const Operands& operands, Workspace& workspace);
+/// For the forward pass.
+Packing packing_for(const Array& weight);
+}  // namespace winograd
+
+/// Where groups have one channel or a few, the lanes go across the groups.
+namespace depthwise {
+bool suits(const Conv& conv, const ConvShapes& shapes);
+void run(const Conv& conv, const Operands& operands, Workspace& workspace);
+}  // namespace depthwise
+
+/// Below a max pooling, most of the output's gradient is 0, and the two backward passes can leave that out.
+namespace sparse {
+bool suits(const Conv& conv, const ConvShapes& shapes, const Operands& operands);
+void run(const Conv& conv, const Operands& operands, Workspace& workspace);
+}  // namespace sparse
+
+}  // namespace ebb::detail::cpu

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <algorithm>
+#include <ebb/tensor/cpu/simd/blocks.hpp>
+#include <ebb/tensor/cpu/simd/tiles.hpp>
+#include <ebb/tensor/detail/layout.hpp>
+#include <ebb/tensor/detail/range.hpp>
+
+namespace ebb::detail::cpu {
+
+/// How the columns of B are cut into panels, each as wide as a register tile. Packed, a panel's rows follow each other.
+template <class T>
+class Panels {
+ public:
+  explicit Panels(int64_t columns) : lanes_(tile_kernels<T>().lanes), columns_(columns) {
+    const int64_t vectors = ceil_div(columns, lanes_);
+    count_ = ceil_div(vectors, tile_kernels<T>().max_vectors);
+    vectors_each_ = vectors / count_;
+    narrow_ = count_ - vectors % count_;
+  }
+
+  int64_t count() const { return count_; }
+  Range columns_of(int64_t panel) const { return {start_of(panel), std::min(start_of(panel + 1), columns_)}; }
+  /// In whole vectors.
+  int64_t width_of(Range panels) const { return start_of(panels.end) - start_of(panels.begin); }
+  int64_t width_of(int64_t panel) const { return width_of({panel, panel + 1}); }
+  int64_t width() const { return start_of(count_); }
+
+  void pack(const StridedBlock& b, int64_t depth, Range panels, T* packed) const;
+  void pack(const StridedBlock& b, int64_t depth, T* packed) const { pack(b, depth, {0, count_}, packed); }
+
+ private:
+  int64_t start_of(int64_t panel) const {
+    return (panel * vectors_each_ + std::max<int64_t>(panel - narrow_, 0)) * lanes_;
+  }
+
+  int64_t lanes_, columns_, count_, vectors_each_;
+  int64_t narrow_;  // the later ones are a vector wider
+};
+
+/// C = finish(A B) for a kernel that has brought the factors into the cache itself. C has a vector of columns or more.
+template <class T>
+struct SmallProduct {
+  static constexpr int64_t kPacked = 0;
+  /// Deeper sums are taken in blocks, and cannot have Finish::relu.
+  static constexpr int64_t kBlockDepth = 256;
+
+  int64_t rows, columns, depth;
+  const T* a;
+  int64_t a_row_stride, a_depth_stride;
+  const T* b;
+  int64_t b_stride;  // of its contiguous rows, or kPacked
+  T* c;
+  int64_t c_stride;
+  Finish<T> finish{};
+};
+
+/// On the calling thread. No sum depends on the number of rows.
+template <class T>
+void multiply(const SmallProduct<T>& product);
+
+/// A stride for rows of `length` elements that is an odd number of cache lines, so that they fall into different sets.
+template <class T>
+constexpr int64_t spread_stride(int64_t length) {
+  constexpr int64_t kLine = 64 / sizeof(T);
+  return (ceil_div(length, kLine) | 1) * kLine;
+}
+
+}  // namespace ebb::detail::cpu

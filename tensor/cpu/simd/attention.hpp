@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+
+namespace ebb::detail::cpu {
+
+/// Both take a row with room for `width` values, a multiple of the lanes, of which `length` count.
+template <class T>
+struct AttentionKernels {
+  /// A softmax in place, with zeros past `length`, and everywhere if all scores are -inf.
+  void (*weigh)(T* scores, int64_t length, int64_t width);
+  /// Turns the gradient of the weights into that of the scores, in place.
+  void (*unweigh)(const T* weights, T* gradient, int64_t length, int64_t width);
+};
+
+template <class T>
+const AttentionKernels<T>& attention_kernels();
+
+}  // namespace ebb::detail::cpu

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+
+namespace ebb::detail::cpu {
+
+/// A filter along neighbouring output pixels that see the same taps. Each lane has a group, whose channels lie `groups`
+/// apart. The pointers start at the first pixel and the first tap.
+template <class T>
+struct DepthwiseRow {
+  T* input;
+  T* weight;
+  T* output;
+  int64_t width, groups;
+  int64_t rows, columns, group_inputs;        // of taps
+  int64_t pixel_step, row_step, column_step;  // in the input
+  int64_t weight_row_step, output_step;
+};
+
+template <class T>
+struct DepthwiseKernels {
+  void (*forward)(const DepthwiseRow<T>& row, const T* bias);
+  // These two add to their results.
+  void (*input_gradient)(const DepthwiseRow<T>& row);
+  void (*weight_gradient)(const DepthwiseRow<T>& row);
+};
+
+template <class T>
+const DepthwiseKernels<T>& depthwise_kernels();
+
+}  // namespace ebb::detail::cpu

@@ -1,0 +1,207 @@
+#include <bit>
+#include <ebb/tensor/cpu/conv_methods.hpp>
+#include <ebb/tensor/cpu/panels.hpp>
+#include <ebb/tensor/cpu/patches.hpp>
+#include <ebb/tensor/cpu/simd/sparse.hpp>
+#include <ebb/tensor/detail/element.hpp>
+
+namespace ebb::detail::cpu::sparse {
+namespace {
+
+/// Pixels that are listed at a time. What they read then stays in the level-1 cache.
+constexpr int64_t kPixels = 128;
+
+const Array& upstream_of(const Conv& conv, const Operands& operands) {
+  return *operands.in[conv.pass == ConvPass::input_grad ? 0 : 1];
+}
+
+/// The nonzero entries of some lines of a matrix.
+template <class T>
+class Lists {
+ public:
+  /// Room for `lines` lines of `length` entries, for each thread.
+  Lists(int threads, int64_t lines, int64_t length, Workspace& workspace)
+      : entries_(round_up(lines * length + 1, 16)),
+        lines_(round_up(lines + 1, 8)),
+        factors_(workspace.reserve<T>(threads * entries_)),
+        offsets_(workspace.reserve<int64_t>(threads * entries_)),
+        starts_(workspace.reserve<int64_t>(threads * lines_)) {}
+
+  Lists of_thread(int thread) const {
+    Lists own = *this;
+    own.factors_ += thread * entries_;
+    own.offsets_ += thread * entries_;
+    own.starts_ += thread * lines_;
+    return own;
+  }
+
+  /// Entry i of a line gets `offset_of(i)`.
+  template <class Offset>
+  void list(const T* matrix, int64_t lines, int64_t line_stride, int64_t length, int64_t step,
+            const Offset& offset_of) const {
+    int64_t count = 0;
+    for (int64_t line = 0; line < lines; ++line) {
+      starts_[line] = count;
+      for (int64_t i = 0; i < length; ++i) {
+        // Without a branch, which could not be predicted. NaN counts as nonzero.
+        const T value = matrix[line * line_stride + i * step];
+        factors_[count] = value;
+        offsets_[count] = offset_of(i);
+        count += std::bit_cast<std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>(value) << 1U != 0 ? 1 : 0;
+      }
+    }
+    starts_[lines] = count;
+  }
+
+  Terms<T> operator[](int64_t line) const {
+    return {factors_ + starts_[line], offsets_ + starts_[line], starts_[line + 1] - starts_[line]};
+  }
+
+ private:
+  int64_t entries_, lines_;
+  T* factors_;
+  int64_t* offsets_;
+  int64_t* starts_;
+};
+
+/// A stretch of a patch's row that fits the registers.
+struct Segment {
+  int64_t in_patch, in_filter, length;
+};
+
+template <class T>
+class Segments {
+ public:
+  explicit Segments(const ConvGeometry& g)
+      : g_(g), row_(g.window.size.width * g.group_inputs), each_(ceil_div(row_, sparse_kernels<T>().max_length)) {}
+
+  int64_t count() const { return g_.window.size.height * each_; }
+  int64_t longest() const { return ceil_div(row_, each_); }
+  Segment operator[](int64_t index) const {
+    const Range share = share_of(row_, each_, index % each_);
+    return {index / each_ * g_.tap_row_stride() + share.begin, index / each_ * row_ + share.begin, share.size()};
+  }
+
+ private:
+  const ConvGeometry& g_;
+  int64_t row_, each_;
+};
+
+/// Each pixel adds the filters of its nonzero channels to its patch. Patches overlap, so a thread takes whole images.
+template <class T>
+void input_gradient(const ConvGeometry& g, const Operands& operands, Workspace& workspace) {
+  const Segments<T> segments(g);
+  const int64_t stride = spread_stride<T>(segments.longest());
+  T* filters = workspace.reserve<T>(segments.count() * g.outputs * stride);
+  const int threads = threads_for(operands.in[0]->numel() * segments.count(), g.images);
+  parallel_for(segments.count(), threads, [&](Range range, int) {
+    for (int64_t i = range.begin; i < range.end; ++i) {
+      block_copier(sizeof(T))({operands.in[1]->as<T>() + segments[i].in_filter * g.outputs, 1, g.outputs}, g.outputs,
+                              segments[i].length, filters + i * g.outputs * stride, stride);
+    }
+  });
+
+  const Lists<T> all_lists(threads, kPixels, g.outputs, workspace);
+  const int64_t padded_size = g.is_padded() ? round_up(g.padded_strides[0], 16) : 0;
+  T* padded_sums = workspace.reserve<T>(threads * padded_size);
+  const int64_t image_size = operands.out[0]->numel() / g.images;
+  const Loop patches = g.around_pixels(Loop());
+  const auto add_rows = sparse_kernels<T>().add_rows;
+  balanced_for(g.images, threads, 1, [&](Range images, int thread) {
+    const Lists<T> lists = all_lists.of_thread(thread);
+    std::array<int64_t, kPixels> starts;
+    for (int64_t image = images.begin; image < images.end; ++image) {
+      T* sums = g.is_padded() ? padded_sums + thread * padded_size : operands.out[0]->as<T>() + image * image_size;
+      std::fill_n(sums, g.padded_strides[0], T{0});
+      for (int64_t first = 0; first < g.image_pixels(); first += kPixels) {
+        const int64_t pixels = std::min(kPixels, g.image_pixels() - first);
+        patches.list({first, first + pixels}, starts.data());
+        lists.list(operands.in[0]->as<T>() + (image * g.image_pixels() + first) * g.outputs, pixels, g.outputs,
+                   g.outputs, 1, [stride](int64_t channel) { return channel * stride; });
+        for (int64_t i = 0; i < segments.count(); ++i) {
+          const Segment segment = segments[i];
+          for (int64_t pixel = 0; pixel < pixels; ++pixel)
+            add_rows(lists[pixel], filters + i * g.outputs * stride, segment.length,
+                     sums + starts[pixel] + segment.in_patch);
+        }
+      }
+      if (g.is_padded()) crop(g, {image, image + 1}, sums, operands.out[0]->as<T>());
+      if (operands.sequel != nullptr) operands.sequel->run({image * image_size, (image + 1) * image_size});
+    }
+  });
+}
+
+/// Each filter adds up the patches of its nonzero pixels. A thread takes whole filters.
+template <class T>
+void weight_gradient(const ConvGeometry& g, const Operands& operands, Workspace& workspace) {
+  const T* input = padded<T>(g, *operands.in[0], workspace);
+  const Segments<T> segments(g);
+  const Loop patches = g.patches();
+  const int64_t taps = g.taps().count();
+  const int64_t stride = spread_stride<T>(taps);
+  T* sums = workspace.reserve<T>(g.outputs * stride);
+  const int threads = threads_for(operands.in[1]->numel() * segments.count(), g.outputs);
+  const Lists<T> all_lists(threads, g.outputs, kPixels, workspace);
+  const auto add_rows = sparse_kernels<T>().add_rows;
+  parallel_for(g.outputs, threads, [&](Range filters, int thread) {
+    const Lists<T> lists = all_lists.of_thread(thread);
+    std::array<int64_t, kPixels> starts;
+    T* own = sums + filters.begin * stride;
+    std::fill_n(own, filters.size() * stride, T{0});
+    for (int64_t first = 0; first < patches.count(); first += kPixels) {
+      const int64_t pixels = std::min(kPixels, patches.count() - first);
+      patches.list({first, first + pixels}, starts.data());
+      lists.list(operands.in[1]->as<T>() + first * g.outputs + filters.begin, filters.size(), 1, pixels, g.outputs,
+                 [&](int64_t pixel) { return starts[pixel]; });
+      for (int64_t i = 0; i < segments.count(); ++i) {
+        const Segment segment = segments[i];
+        for (int64_t filter = 0; filter < filters.size(); ++filter)
+          add_rows(lists[filter], input + segment.in_patch, segment.length, own + filter * stride + segment.in_filter);
+      }
+    }
+    block_copier(sizeof(T))({own, 1, stride}, taps, filters.size(), operands.out[0]->as<T>() + filters.begin,
+                            g.outputs);
+  });
+  if (operands.sequel != nullptr) operands.sequel->run_all();
+}
+
+/// From the channels of some pixels throughout the batch, at uneven distances so that they do not share a place in
+/// their images.
+template <class T>
+bool is_mostly_zeros(const Array& upstream) {
+  constexpr int64_t kSamples = 2048;
+  const int64_t channels = upstream.shape[1];
+  const int64_t pixels = upstream.numel() / channels;
+  const int64_t taken = ceil_div(kSamples, channels);
+  int64_t zeros = 0;
+  for (int64_t i = 0; i < taken; ++i) {
+    const T* pixel = upstream.as<T>() + (i * pixels / taken + i * i) % pixels * channels;
+    zeros += std::count(pixel, pixel + channels, T{0});
+  }
+  return 3 * zeros >= 2 * taken * channels;
+}
+
+}  // namespace
+
+bool suits(const Conv& conv, const ConvShapes& shapes, const Operands& operands) {
+  constexpr int64_t kShortestRow = 32;  // that pays for the lists
+  constexpr int64_t kFewestPixels = 256;
+  const Array& upstream = upstream_of(conv, operands);
+  if (conv.pass == ConvPass::forward || conv.groups > 1 || conv.window.dilation.width > 1 || shapes.weight[2] == 1 ||
+      shapes.weight[1] * shapes.weight[3] < kShortestRow || shapes.output[1] < 16 ||
+      upstream.numel() < kFewestPixels * shapes.output[1]) {
+    return false;
+  }
+  return visit_float(upstream.dtype, [&]<class T>(T) { return is_mostly_zeros<T>(upstream); });
+}
+
+void run(const Conv& conv, const Operands& operands, Workspace& workspace) {
+  const ConvShapes shapes(conv, operands);
+  const ConvGeometry g(conv, shapes.input, shapes.output);
+  visit_float(operands.out[0]->dtype, [&]<class T>(T) {
+    conv.pass == ConvPass::input_grad ? input_gradient<T>(g, operands, workspace)
+                                      : weight_gradient<T>(g, operands, workspace);
+  });
+}
+
+}  // namespace ebb::detail::cpu::sparse

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+#include <ebb/tensor/detail/gpu_backend.hpp>
+
+namespace ebb::detail::cuda {
+
+class Graph final : public GpuGraph {
+ public:
+  explicit Graph(const std::function<void()>& queue_work);
+  ~Graph() override;
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
+
+  void launch() const override;
+
+ private:
+  cudaGraphExec_t executable_ = nullptr;
+};
+
+}  // namespace ebb::detail::cuda

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+
+namespace ebb::detail {
+
+/// A C++ value that decides what a step does, such as a module's mode. A captured step that has read it is recorded
+/// anew when it changes. Copies share the value, so that it survives its owner's moves.
+class Watched {
+ public:
+  explicit Watched(double value) : value_(std::make_shared<double>(value)) {}
+  Watched(const Watched&) = default;
+  Watched& operator=(const Watched&) = default;
+  ~Watched() = default;
+
+  double get() const;
+  void set(double value);
+
+ private:
+  std::shared_ptr<double> value_;
+};
+
+}  // namespace ebb::detail

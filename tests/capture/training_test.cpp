@@ -1,0 +1,126 @@
+// A model with every fused kernel, large enough for threads: its bits, and its use of the heap.
+
+#include <malloc.h>
+
+#include <atomic>
+#include <ebb/ebb.hpp>
+
+#include "support/expect.hpp"
+
+namespace {
+
+std::atomic<int64_t> allocations = 0;
+
+}  // namespace
+
+// Every form of new ends in one of the functions that are counted here.
+#ifdef __SANITIZE_ADDRESS__
+extern "C" void __sanitizer_malloc_hook(const volatile void* /*block*/, size_t /*bytes*/) { ++allocations; }
+#else
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+extern "C" {
+void* __libc_malloc(size_t bytes);
+void* __libc_calloc(size_t count, size_t bytes);
+void* __libc_realloc(void* block, size_t bytes);
+void* __libc_memalign(size_t alignment, size_t bytes);
+
+void* malloc(size_t bytes) { return ++allocations, __libc_malloc(bytes); }
+void* calloc(size_t count, size_t bytes) { return ++allocations, __libc_calloc(count, bytes); }
+void* realloc(void* block, size_t bytes) { return ++allocations, __libc_realloc(block, bytes); }
+void* memalign(size_t alignment, size_t bytes) { return ++allocations, __libc_memalign(alignment, bytes); }
+void* aligned_alloc(size_t alignment, size_t bytes) { return memalign(alignment, bytes); }
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+#endif
+
+namespace ebb::test {
+namespace {
+
+struct Everything : nn::Module {
+  nn::Conv2d& stem = add("stem", nn::Conv2d(3, 24, 5));
+  nn::Conv2d& conv = add("conv", nn::Conv2d(24, 24, 3, {.padding = 1}));
+  nn::BatchNorm2d& batch_norm = add("batch_norm", nn::BatchNorm2d(24));
+  nn::Conv2d& depthwise = add("depthwise", nn::Conv2d(24, 24, 3, {.padding = 1, .groups = 24}));
+  nn::GRU& gru = add("gru", nn::GRU(24, 32, {.batch_first = true}));
+  nn::LayerNorm& layer_norm = add("layer_norm", nn::LayerNorm(32));
+  nn::Dropout& dropout = add("dropout", nn::Dropout(0.1));
+  nn::Linear& head = add("head", nn::Linear(32, 10));
+
+  Tensor operator()(Tensor x) const {
+    x = nn::max_pool2d(relu(stem(x)), 2);
+    x = depthwise(relu(batch_norm(conv(x)) + x));
+    x = layer_norm(gru(x.flatten(2).transpose(1, 2)).output);
+    x = x + nn::gelu(nn::scaled_dot_product_attention(x, x, x, {.is_causal = true}));
+    return head(dropout(mean(x, 1)));
+  }
+};
+
+struct Training {
+  Tensor step(const Tensor& x, const Tensor& y) {
+    optimizer.zero_grad();
+    Tensor loss = nn::cross_entropy(model(x), y);
+    loss.backward();
+    optimizer.step();
+    return loss;
+  }
+
+  Everything model;
+  optim::AdamW optimizer{model.parameters()};
+  Tensor images = randn({2, 12, 3, 20, 20});
+  Tensor labels = randint(0, 10, {2, 12});
+};
+
+std::map<std::string, Tensor> trained(int thread_count, bool is_captured) {
+  const Threads threads(thread_count);
+  manual_seed(1);
+  Training training;
+  const auto captured = capture(std::bind_front(&Training::step, &training));
+  for (int i = 0; i < 3; ++i) {
+    const Tensor x = training.images[i % 2];
+    const Tensor y = training.labels[i % 2];
+    is_captured ? captured(x, y) : training.step(x, y);
+  }
+  return training.model.state_dict();
+}
+
+TEST(Training, OneSeedGivesTheSameBitsOnAnyNumberOfThreadsCapturedOrNot) {
+  const std::map<std::string, Tensor> expected = trained(1, false);
+  for (const int threads : {1, 2, 3}) {
+    for (const bool is_captured : {false, true}) {
+      for (const auto& [name, tensor] : trained(threads, is_captured)) {
+        EXPECT_MATCHES(tensor, expected.at(name)) << name << " on " << threads << " threads, captured: " << is_captured;
+      }
+    }
+  }
+}
+
+/// Emptying the cache first shows that it hides none.
+int64_t allocations_of(const std::function<void()>& action) {
+  empty_cache();
+  const int64_t before = allocations;
+  action();
+  return allocations - before;
+}
+
+TEST(Training, AReplayMakesNoHeapAllocation) {
+  const Threads threads(3);
+  Training training;
+  const auto step = capture(std::bind_front(&Training::step, &training));
+  const auto infer = capture([&](const Tensor& x) { return training.model(x); });
+  const Tensors x = unbind(training.images);
+  const Tensors y = unbind(training.labels);
+  Tensor loss;
+  Tensor logits;
+  const std::function<void()> both = [&] {
+    for (size_t i = 0; i < x.size(); ++i) {
+      loss = step(x[i], y[i]);
+      logits = infer(x[i]);
+    }
+  };
+  EXPECT_GT(allocations_of(both), 100);
+  EXPECT_EQ(allocations_of(both), 0);
+  EXPECT_EQ(step.stats().replays + infer.stats().replays, 6);
+}
+
+}  // namespace
+}  // namespace ebb::test
