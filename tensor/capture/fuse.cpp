@@ -73,8 +73,8 @@ class Group {
     const size_t head_outputs = step_.outputs.size() - results().size();
     for (size_t i = 0; i < step_.outputs.size(); ++i) {
       const Ref& output = step_.outputs[i];
-      if (output.buffer == ref.buffer && !(is_dense_ref && same_start(output, ref) && (i == 0 || i >= head_outputs)))
-        return false;
+      const bool is_same_position = is_dense_ref && same_start(output, ref) && (i == 0 || i >= head_outputs);
+      if (output.buffer == ref.buffer && !is_same_position) return false;
     }
     return true;
   }

@@ -125,6 +125,42 @@ void input_gradient(const ConvGeometry& g, const Operands& operands, Workspace& 
   });
 }
 
+/// The padding with which the input's gradient is a convolution of the output's, if that is the faster way. Its sums
+/// are long, and threads can share one image. But it wastes work on strides, on a border, and on few channels.
+std::optional<Size2d> padding_for_turning(const Conv& conv, const ConvShapes& shapes) {
+  const auto& [size, stride, padding, dilation] = conv.window;
+  const Size2d other((size.height - 1) * dilation.height - padding.height,
+                     (size.width - 1) * dilation.width - padding.width);
+  const bool is_faster = stride.height == 1 && stride.width == 1 && std::min(other.height, other.width) >= 0 &&
+                         shapes.weight[1] >= 16 &&
+                         8 * shapes.input[2] * shapes.input[3] <= 9 * shapes.output[2] * shapes.output[3];
+  return is_faster ? std::optional(other) : std::nullopt;
+}
+
+template <class T>
+void convolve_turned(Conv conv, Size2d padding, const ConvShapes& shapes, Operands operands, Workspace& workspace) {
+  const int64_t outputs = shapes.weight[0];
+  const int64_t group_outputs = outputs / conv.groups;
+  const int64_t group_inputs = shapes.weight[1];
+  const int64_t taps = shapes.weight[2] * shapes.weight[3];
+  const Array turned =
+      reserve_array(workspace, dtype_of<T>(), {shapes.input[1], group_outputs, shapes.weight[2], shapes.weight[3]},
+                    filter_order(Device::cpu));
+  parallel_for(taps * conv.groups, threads_for(turned.numel() / 2, taps * conv.groups), [&](Range range, int) {
+    for (int64_t i = range.begin; i < range.end; ++i) {
+      const int64_t tap = i / conv.groups;
+      const int64_t group = i % conv.groups;
+      const T* from = operands.in[1]->as<T>() + (taps - 1 - tap) * group_inputs * outputs + group * group_outputs;
+      block_copier(sizeof(T))({from, 1, outputs}, group_outputs, group_inputs,
+                              turned.as<T>() + tap * group_inputs * outputs + group * group_inputs, shapes.input[1]);
+    }
+  });
+  conv.window.padding = padding;
+  operands.in[1] = &turned;
+  const ConvGeometry g(conv, shapes.output, shapes.input);
+  multiply(forward_product(g, padded<T>(g, *operands.in[0], workspace), operands), workspace);
+}
+
 }  // namespace
 
 ConvShapes::ConvShapes(const Conv& conv, const Operands& operands)
@@ -148,7 +184,10 @@ void run(const Conv& conv, const Operands& operands, Workspace& workspace) {
     switch (conv.pass) {
       case ConvPass::forward:
         return multiply(forward_product(g, padded<T>(g, *operands.in[0], workspace), operands), workspace);
-      case ConvPass::input_grad: return input_gradient<T>(g, operands, workspace);
+      case ConvPass::input_grad:
+        if (const auto padding = padding_for_turning(conv, shapes))
+          return convolve_turned<T>(conv, *padding, shapes, operands, workspace);
+        return input_gradient<T>(g, operands, workspace);
       case ConvPass::weight_grad: return weight_gradient<T>(g, operands, workspace);
     }
   });

@@ -158,7 +158,10 @@ class Convolution {
                .row_step = dilation.height * width * channels,
                .column_step = dilation.width * channels,
                .weight_row_step = size.width * channels,
-               .output_step = outputs},
+               .output_step = outputs,
+               .input_ahead = ((ys.size() - 1) * dilation.height + 1) * width * channels,
+               .output_ahead = shapes_.output[3] * outputs,
+               .input_share = std::min<int64_t>(stride.height * stride.width, 4)},
               member);
       }
       x += pixels;

@@ -1,5 +1,7 @@
 #include <ebb/tensor/cpu/simd/depthwise.hpp>
 #include <ebb/tensor/cpu/simd/targets.hpp>
+
+#include <hwy/cache_control.h>
 #include <utility>
 
 #undef HWY_TARGET_INCLUDE
@@ -36,19 +38,65 @@ HWY_INLINE void for_each_tap(const DepthwiseRow<T>& row, const Visit& visit) {
   }
 }
 
+/// Whether a row has three taps, and each pixel's later taps are the earlier ones of its neighbours. Then a vector of
+/// the input is loaded once for all three.
+template <class T>
+HWY_INLINE bool slides(const DepthwiseRow<T>& row) {
+  return row.columns == 3 && row.group_inputs == 1 && row.pixel_step == row.column_step;
+}
+
+/// Calls `visit(the input's offset, pixel, tap)` along such a row, in the order of the input.
+template <int64_t kPixels, class Visit>
+HWY_INLINE void for_each_meeting(int64_t step, const Visit& visit) {
+#pragma GCC unroll 8
+  for (int64_t place = 0; place < kPixels + 2; ++place) {
+#pragma GCC unroll 3
+    for (int64_t tap = 0; tap < 3; ++tap) {
+      if (place - tap >= 0 && place - tap < kPixels) visit(place * step, place - tap, tap);
+    }
+  }
+}
+
+/// The next row's share of the input and the output. The processor does not foresee a walk down the channels.
+template <class T>
+HWY_INLINE void prefetch_next_row(const DepthwiseRow<T>& row, int64_t x, int64_t pixels, int64_t c) {
+  const auto prefetch = [](const T* base, int64_t offset) {
+    hwy::Prefetch(reinterpret_cast<const char*>(reinterpret_cast<uintptr_t>(base) + offset * sizeof(T)));
+  };
+  constexpr int64_t kLine = 64 / sizeof(T);
+  if (c % kLine != 0) return;
+  // In the order of memory, and not that of the lanes.
+  for (int64_t i = 0; i < pixels; ++i)
+    prefetch(row.output, row.output_ahead + x * row.output_step + c * pixels + i * kLine);
+  for (int64_t i = 0; i < pixels * row.input_share; ++i) {
+    prefetch(row.input, row.input_ahead + (x * row.groups + c * pixels) * row.input_share + i * kLine);
+  }
+}
+
 template <class T>
 HWY_FLATTEN void forward(const DepthwiseRow<T>& shared_row, const T* bias) {
   const DepthwiseRow<T> row = shared_row;  // a local copy, which the stores cannot alias
   for_each_stretch(row.width, [&](auto pixels, int64_t x) {
     for_each_pack<T>(row.groups, [&](auto io, int64_t c) {
+      prefetch_next_row(row, x, pixels, c);
       std::array<Pack<T>, decltype(pixels)::value> sums;
       sums.fill(io.load(bias + c));
       const T* input = row.input + x * row.pixel_step + c;
-      for_each_tap(row, [&](int64_t at, int64_t tap) {
-        const Pack<T> weight = io.load(row.weight + tap + c);
-        for (int64_t i = 0; i < pixels; ++i)
-          sums[i] = mul_add(io.load(input + at + i * row.pixel_step), weight, sums[i]);
-      });
+      if (slides(row)) {
+        for (int64_t y = 0; y < row.rows; ++y, input += row.row_step) {
+          const T* taps = row.weight + y * row.weight_row_step + c;
+          const std::array weights{io.load(taps), io.load(taps + row.groups), io.load(taps + 2 * row.groups)};
+          for_each_meeting<decltype(pixels)::value>(row.pixel_step, [&](int64_t at, int64_t i, int64_t tap) {
+            sums[i] = mul_add(io.load(input + at), weights[tap], sums[i]);
+          });
+        }
+      } else {
+        for_each_tap(row, [&](int64_t at, int64_t tap) {
+          const Pack<T> weight = io.load(row.weight + tap + c);
+          for (int64_t i = 0; i < pixels; ++i)
+            sums[i] = mul_add(io.load(input + at + i * row.pixel_step), weight, sums[i]);
+        });
+      }
       for (int64_t i = 0; i < pixels; ++i) io.store(sums[i], row.output + (x + i) * row.output_step + c);
     });
   });
@@ -59,6 +107,7 @@ HWY_FLATTEN void input_gradient(const DepthwiseRow<T>& shared_row) {
   const DepthwiseRow<T> row = shared_row;
   for_each_stretch(row.width, [&](auto pixels, int64_t x) {
     for_each_pack<T>(row.groups, [&](auto io, int64_t c) {
+      prefetch_next_row(row, x, pixels, c);
       std::array<Pack<T>, decltype(pixels)::value> upstream;
       for (int64_t i = 0; i < pixels; ++i) upstream[i] = io.load(row.output + (x + i) * row.output_step + c);
       T* input = row.input + x * row.pixel_step + c;
@@ -78,6 +127,7 @@ HWY_FLATTEN void weight_gradient(const DepthwiseRow<T>& shared_row) {
   const DepthwiseRow<T> row = shared_row;
   for_each_stretch(row.width, [&](auto pixels, int64_t x) {
     for_each_pack<T>(row.groups, [&](auto io, int64_t c) {
+      prefetch_next_row(row, x, pixels, c);
       std::array<Pack<T>, decltype(pixels)::value> upstream;
       for (int64_t i = 0; i < pixels; ++i) upstream[i] = io.load(row.output + (x + i) * row.output_step + c);
       const T* input = row.input + x * row.pixel_step + c;

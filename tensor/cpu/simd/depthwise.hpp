@@ -15,6 +15,8 @@ struct DepthwiseRow {
   int64_t rows, columns, group_inputs;        // of taps
   int64_t pixel_step, row_step, column_step;  // in the input
   int64_t weight_row_step, output_step;
+  int64_t input_ahead, output_ahead;  // to what the next row needs and this one does not
+  int64_t input_share;                // new elements of the input for each of the output
 };
 
 template <class T>
