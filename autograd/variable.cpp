@@ -1,6 +1,5 @@
 #include <ebb/autograd/detail/leaf.hpp>
 #include <ebb/autograd/variable.hpp>
-#include <ebb/tensor/detail/observer.hpp>
 
 namespace ebb {
 
@@ -15,7 +14,6 @@ Tensor variable(const Tensor& values) {
 
 void set_requires_grad(const Tensor& leaf, bool requires_grad) {
   detail::check(leaf.is_leaf(), "set_requires_grad", "the tensor is part of a graph; detach() it instead");
-  if (detail::observer != nullptr) detail::observer->on_use(leaf);
   if (requires_grad == leaf.requires_grad()) return;
   detail::check_floating_point("set_requires_grad", leaf.dtype());
   detail::impl(leaf).grad_slot = requires_grad ? std::make_shared<detail::Leaf>(leaf) : nullptr;

@@ -25,8 +25,9 @@ void Optimizer::add_group(const Tensors& parameters, double lr, std::optional<do
     check(seen.insert(&impl(parameters[i])).second, name_, "parameter ", i,
           " is listed twice, or is in an earlier group; its shape is ", parameters[i].shape());
   }
-  groups_.push_back({parameters_.size(), parameters_.size() + parameters.size(), Watched(lr), momentum});
-  revision_.set(revision_.get() + 1);
+  groups_.push_back({parameters_.size(), parameters_.size() + parameters.size(), Watched(lr),
+                     momentum ? std::optional(Watched(*momentum)) : std::nullopt});
+  revision_.increment();
   parameters_.insert(parameters_.end(), parameters.begin(), parameters.end());
   states_.resize(parameters_.size());
 }
@@ -40,7 +41,7 @@ void Optimizer::check_group(size_t group) const {
 }
 
 void Optimizer::zero_grad() {
-  revision_.get();
+  revision_.note_read();
   for (const Tensor& parameter : parameters_) parameter.set_grad({});
 }
 
@@ -63,21 +64,28 @@ void Optimizer::set_lr(size_t group, double lr) {
 
 std::optional<double> Optimizer::momentum(size_t group) const {
   check_group(group);
-  return groups_[group].momentum;
+  const std::optional<Watched>& momentum = groups_[group].momentum;
+  return momentum ? std::optional(momentum->get()) : std::nullopt;
+}
+
+bool Optimizer::uses_momentum(size_t group) const {
+  revision_.note_read();
+  const ObserverScope unobserved(nullptr);
+  return momentum(group).value_or(0) != 0;
 }
 
 void Optimizer::set_momentum(size_t group, double momentum) {
   check(this->momentum(group).has_value(), name_, "this optimizer has no momentum");
   check_momentum(momentum);
   refuse_while_recording("set_momentum", "call it between the steps");
-  if ((momentum == 0) != (groups_[group].momentum == 0)) revision_.set(revision_.get() + 1);
+  if ((momentum != 0) != uses_momentum(group)) revision_.increment();
   for (const auto& [device, pace] : groups_[group].paces) pace[1] = momentum;
-  groups_[group].momentum = momentum;
+  groups_[group].momentum->set(momentum);
 }
 
 void Optimizer::run(size_t group, const OptimizerStep& primitive) {
   const NoGrad no_grad;
-  revision_.get();
+  revision_.note_read();
   for (const Device device : kDevices) run_on(device, groups_[group], primitive);
 }
 
@@ -103,7 +111,7 @@ void Optimizer::run_on(Device device, Group& group, const OptimizerStep& primiti
   if (outputs.empty()) return;
   if (!group.paces.contains(device)) {
     const ObserverScope unobserved(nullptr);
-    group.paces.emplace(device, tensor({group.lr.get(), group.momentum.value_or(0)}).to(device));
+    group.paces.emplace(device, tensor({group.lr.get(), group.momentum ? group.momentum->get() : 0}).to(device));
   }
   inputs[0] = group.paces.at(device);
   dispatch(primitive, inputs, outputs, Write::in_place);

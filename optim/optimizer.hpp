@@ -48,6 +48,9 @@ class Optimizer {
   /// Throws if the optimizer cannot work with this momentum.
   virtual void check_momentum(double momentum) const { check_not_negative("momentum", momentum); }
 
+  /// Unlike momentum(), this does not tie a captured step to the value.
+  bool uses_momentum(size_t group) const;
+
   /// One fused pass over each parameter of a group, its gradient and its state.
   void run(size_t group, const detail::OptimizerStep& primitive);
   const char* name() const { return name_; }
@@ -58,7 +61,7 @@ class Optimizer {
   struct Group {
     size_t begin, end;  // in parameters_
     detail::Watched lr;
-    std::optional<double> momentum;
+    std::optional<detail::Watched> momentum;
     std::optional<double> initial_lr{};  // when the first schedule began
     std::map<Device, Tensor> paces{};    // lr and momentum, where the kernels read them
   };

@@ -20,8 +20,7 @@ void RMSprop::add_param_group(const Tensors& parameters, const RMSpropOptions& o
 void RMSprop::step() {
   for (size_t group = 0; group < group_count(); ++group) {
     const RMSpropOptions& options = options_[group];
-    run(group,
-        {RmspropRule{options.alpha, options.eps, options.weight_decay, momentum(group) != 0.0, options.centered}});
+    run(group, {RmspropRule{options.alpha, options.eps, options.weight_decay, uses_momentum(group), options.centered}});
   }
 }
 

@@ -21,7 +21,7 @@ void SGD::add_param_group(const Tensors& parameters, const SGDOptions& options) 
 void SGD::step() {
   for (size_t group = 0; group < group_count(); ++group) {
     const SGDOptions& options = options_[group];
-    run(group, {SgdRule{options.dampening, options.weight_decay, momentum(group) != 0.0, options.nesterov}});
+    run(group, {SgdRule{options.dampening, options.weight_decay, uses_momentum(group), options.nesterov}});
   }
 }
 

@@ -57,6 +57,7 @@ class PlanCache {
     if (is_traced() || (found != plans_.end() && !found->plan.accepts(arguments))) {
       ++stats.eager_calls;
       step();
+      for (Tensor& result : results.tensors) result = result.defined() ? exported(result) : result;
     } else if (found != plans_.end()) {
       ++stats.replays;
       plans_.splice(plans_.begin(), plans_, found);
@@ -78,7 +79,8 @@ class PlanCache {
     arenas_ = {};
   }
 
-  std::mutex mutex;
+  std::recursive_mutex mutex;  // the step may ask for its own plan or statistics
+  bool is_in_call = false;
   Bundle arguments, results;
   CaptureStats stats;
 
@@ -97,12 +99,13 @@ class PlanCache {
     arguments.clear();
     Recording recording = recorder->finish(results);
     const std::optional<Array> leftover = recorder->leftover();
+    const bool is_sound = recorder->is_sound();
     recorder.reset();
 
     if (leftover) return note_leftover(*leftover);
     std::erase(with_leftovers_, signature_);
     // A step that has changed what it depends on would take another course the next time.
-    if (!recording.assumptions.hold()) return;
+    if (!is_sound || !recording.assumptions.hold()) return;
     share_gradient_pools(recording);
     if (!plans_.emplace_front(signature_, std::move(recording)).plan.was_free_of_aliases()) plans_.pop_front();
     if (plans_.size() > kMaxPlans) plans_.pop_back();
@@ -138,9 +141,12 @@ class PlanCache {
 std::shared_ptr<PlanCache> make_plan_cache() { return std::make_shared<PlanCache>(); }
 bool is_recording() { return observer != nullptr; }
 
-CaptureCall::CaptureCall(PlanCache& cache) : cache_(cache), lock_(cache.mutex) {}
+CaptureCall::CaptureCall(PlanCache& cache) : cache_(cache), lock_(cache.mutex) {
+  check(!std::exchange(cache.is_in_call, true), "capture", "the step cannot call itself");
+}
 
 CaptureCall::~CaptureCall() {
+  cache_.is_in_call = false;
   cache_.arguments.clear();
   cache_.results.clear();
 }
@@ -164,6 +170,7 @@ CaptureStats stats_of(PlanCache& cache) {
 
 void forget_plans(PlanCache& cache) {
   const std::scoped_lock lock(cache.mutex);
+  check(!cache.is_in_call, "reset", "the captured step is running");
   cache.forget();
 }
 

@@ -83,7 +83,7 @@ class CaptureCall {
 
  private:
   PlanCache& cache_;
-  std::unique_lock<std::mutex> lock_;
+  std::unique_lock<std::recursive_mutex> lock_;
 };
 
 std::string describe_last_plan(PlanCache& cache);

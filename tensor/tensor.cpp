@@ -2,6 +2,7 @@
 
 #include <ebb/tensor/detail/observer.hpp>
 #include <ebb/tensor/detail/tensor_impl.hpp>
+#include <mutex>
 
 namespace ebb {
 
@@ -42,8 +43,15 @@ void* Tensor::data_ptr() const {
   return array(*this).data;
 }
 
-void Tensor::note_replacement(const Tensor& next) const noexcept {
-  if (impl_ != next.impl_) impl_->replacements.fetch_add(1, std::memory_order_relaxed);
+void Tensor::tell_recording() const noexcept {
+  if (observer != nullptr) observer->on_handle(*this);
+}
+
+std::weak_ptr<const Tensor*> TensorAccess::presence(const Tensor& tensor) {
+  static std::mutex mutex;  // threads may record with one model
+  const std::scoped_lock lock(mutex);
+  if (!tensor.presence_) tensor.presence_ = std::make_shared<const Tensor*>(&tensor);
+  return tensor.presence_;
 }
 
 void* Tensor::contiguous_data(DType dtype) const {
@@ -58,10 +66,7 @@ bool Tensor::requires_grad() const { return impl(*this).grad_slot != nullptr; }
 
 bool Tensor::is_leaf() const { return !requires_grad() || impl(*this).grad_slot->is_leaf(); }
 
-Tensor Tensor::detach() const {
-  if (observer != nullptr) observer->on_use(*this);
-  return make_tensor(array(*this), impl(*this).storage);
-}
+Tensor Tensor::detach() const { return make_tensor(array(*this), impl(*this).storage); }
 
 Tensor Tensor::grad() const {
   if (observer != nullptr) observer->on_gradient(*this, true);

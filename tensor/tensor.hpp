@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <ebb/tensor/device.hpp>
 #include <ebb/tensor/dtype.hpp>
 #include <ebb/tensor/error.hpp>
@@ -15,6 +16,8 @@ namespace ebb {
 namespace detail {
 struct TensorImpl;
 struct TensorAccess;
+/// How many threads are recording a captured step.
+extern std::atomic<int> recording_threads;
 }  // namespace detail
 
 struct BackwardOptions {
@@ -30,15 +33,16 @@ class Tensor {
  public:
   /// An undefined tensor, PyTorch's None. Anything but defined() and assignment throws.
   Tensor() = default;
-  Tensor(const Tensor&) = default;
-  Tensor(Tensor&&) noexcept = default;
+  Tensor(const Tensor& other) : impl_(other.observed()) {}
+  Tensor(Tensor&& other) noexcept : impl_((other.observed(), std::move(other.impl_))) {}
   ~Tensor() = default;
 
   /// Assigning to a variable rebinds the handle.
   // NOLINTBEGIN(misc-unconventional-assign-operator,bugprone-unhandled-self-assignment)
   Tensor& operator=(const Tensor& other) & { return *this = Tensor(other); }
   Tensor& operator=(Tensor&& other) & noexcept {
-    if (impl_) note_replacement(other);
+    observed();
+    other.observed();
     impl_ = std::move(other.impl_);
     return *this;
   }
@@ -49,7 +53,7 @@ class Tensor {
 
   // Properties
 
-  bool defined() const { return impl_ != nullptr; }
+  bool defined() const { return observed() != nullptr; }
   DType dtype() const;
   Device device() const;
   const Shape& shape() const;
@@ -146,12 +150,19 @@ class Tensor {
  private:
   friend detail::TensorAccess;
 
-  void note_replacement(const Tensor& next) const noexcept;
+  /// A recording learns of each handle that its step looks at, so that replays can tell when one has changed.
+  const std::shared_ptr<detail::TensorImpl>& observed() const noexcept {
+    if (detail::recording_threads.load(std::memory_order_relaxed) != 0) tell_recording();
+    return impl_;
+  }
+  void tell_recording() const noexcept;
+
   void read_item(void* destination, DType dtype) const;
   void read_into(void* destination, DType dtype) const;
   void* contiguous_data(DType dtype) const;
 
   std::shared_ptr<detail::TensorImpl> impl_;
+  mutable std::shared_ptr<const Tensor*> presence_;  // ends with this very handle, if a recording has seen it
 };
 
 using Tensors = std::vector<Tensor>;

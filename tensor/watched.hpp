@@ -15,6 +15,9 @@ class Watched {
 
   double get() const;
   void set(double value);
+  /// For a count of changes: what follows depends on it, or changes it.
+  void note_read() const { get(); }
+  void increment() { set(get() + 1); }
 
  private:
   std::shared_ptr<double> value_;

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from compare import PEER_ENV
+from compare import PEER_ENV, restart_as_peer
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
@@ -123,15 +123,14 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=0.05)
     parser.add_argument("--rounds", type=int, default=2)
     args = parser.parse_args()
-    if not PEER_ENV.items() <= os.environ.items():  # glibc reads them at the start
-        os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | PEER_ENV)
+    restart_as_peer()
 
     torch.set_num_threads(args.threads)
     torch.set_flush_denormal(True)
     ratios: dict[str, list[float]] = {"eager": [], "captured": []}
-    plain_env = {key: value for key, value in os.environ.items() if key not in PEER_ENV}
+    env = {key: value for key, value in os.environ.items() if key not in PEER_ENV}
     with (tempfile.TemporaryDirectory() as folder,
-          subprocess.Popen(args.layer_step, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=plain_env) as ebb):
+          subprocess.Popen(args.layer_step, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=env) as ebb):
         for case in (case for case in (LATENCY if args.latency else SWEEP) if case.kind in args.only):
             cells = []
             for trains in [False] if args.latency else [True, False]:
@@ -141,7 +140,8 @@ def main() -> None:
                 cells.append(f"{'train' if trains else 'infer'} {results['torch']['median_us']:9,.1f} us "
                              f"{ratios['eager'][-1]:5.2f}x {ratios['captured'][-1]:5.2f}x")
                 if args.latency:
-                    cells += [f"{name} {r['median_us']:.1f} us, 99.9% {r['p999_us']:.1f} us" for name, r in results.items()]
+                    cells += [f"{name} {r['median_us']:.1f} us, 99.9% {r['p999_us']:.1f} us"
+                              for name, r in results.items()]
             print(f"{case.kind:11} {case.sizes!s:22} {case.shape!s:18}", " | ".join(cells), flush=True)
     for mode, seen in ratios.items():
         print(f"{mode}: {statistics.geometric_mean(seen):.2f}x in geometric mean, {min(seen):.2f}x at worst, "

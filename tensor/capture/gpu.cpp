@@ -93,7 +93,9 @@ void fold_sums(Tape& tape) {
   for (size_t i = 0; i < tape.steps.size(); ++i) {
     Step& product = tape.steps[i];
     auto* gemm = std::get_if<Gemm>(&product.primitive);
-    if (gemm == nullptr || product.device != Device::cuda || product.inputs[2].exists()) continue;
+    if (gemm == nullptr || product.device != Device::cuda || product.inputs[2].exists() ||
+        gemm->epilogue != Epilogue::none)
+      continue;
     const Uses& of_result = uses[product.outputs[0].buffer];
     if (!tape.is_temporary(product.outputs[0]) || of_result.writers.size() != 1 || of_result.readers.size() != 1)
       continue;

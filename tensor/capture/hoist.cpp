@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <ebb/tensor/capture/passes.hpp>
 #include <ebb/tensor/cpu/kernels.hpp>
+#include <map>
 #include <utility>
 
 namespace ebb::detail::planning {
@@ -26,9 +27,12 @@ std::optional<cpu::Packing> packing_for(const Step& step) {
                          : cpu::packing_for(std::get<Conv>(step.primitive), operands);
 }
 
-bool same_array(const Ref& a, const Ref& b) {
-  return a.buffer == b.buffer && a.offset == b.offset && a.array.shape == b.array.shape &&
-         a.array.strides == b.array.strides;
+/// Equal for the same weight in the same format.
+std::vector<int64_t> key_for(const Ref& weight, cpu::Packing::Format format) {
+  std::vector<int64_t> key{static_cast<int64_t>(weight.buffer), weight.offset, static_cast<int64_t>(format)};
+  for (const IntList* list : {&weight.array.shape, &weight.array.strides})
+    key.insert(key.end(), list->begin(), list->end());
+  return key;
 }
 
 }  // namespace
@@ -50,23 +54,19 @@ void hoist_steady_work(Tape& tape) {
 
 void pack_weights(Tape& tape) {
   const std::vector<Uses> uses = tape.uses();
-  std::vector<std::pair<cpu::Packing::Format, size_t>> packed;  // with the step of the setup
+  std::map<std::vector<int64_t>, Ref> packed;  // a loop over time meets one weight again and again
   for (Step& step : tape.steps) {
     std::optional<cpu::Packing> packing = packing_for(step);
     if (!packing || !is_steady(tape, uses, step.inputs[packing->input])) continue;
     const Ref& weight = step.inputs[packing->input];
-    // A loop over time meets one weight again and again.
-    auto earlier = std::ranges::find_if(packed, [&](const auto& entry) {
-      return entry.first == packing->format && same_array(tape.setup[entry.second].inputs[0], weight);
-    });
-    if (earlier == packed.end()) {
-      earlier = packed.emplace(earlier, packing->format, tape.setup.size());
+    Ref& panels = packed[key_for(weight, packing->format)];
+    if (!panels.exists()) {
       const DType dtype = weight.array.dtype;
-      const Ref panels = tape.add_vector(Buffer::Kind::owned, Device::cpu, dtype, packing->bytes / element_size(dtype));
+      panels = tape.add_vector(Buffer::Kind::owned, Device::cpu, dtype, packing->bytes / element_size(dtype));
       tape.setup.push_back({HostCode{"pack", std::move(packing->pack)}, Device::cpu, {weight}, {panels}});
     }
     step.inputs.resize(kPackedInput);
-    step.inputs.push_back(tape.setup[earlier->second].outputs[0]);
+    step.inputs.push_back(panels);
   }
 }
 

@@ -16,17 +16,19 @@ struct Clearing {
 }  // namespace
 
 bool Assumptions::are_possible() const {
-  return std::ranges::all_of(tensors,
-                             [](const OuterTensor& outer) {
-                               return !outer.alive.expired() && outer.tensor->storage.get() == outer.storage &&
-                                      outer.tensor->replacements.load(std::memory_order_relaxed) == outer.replacements;
-                             }) &&
-         std::ranges::none_of(storages, &std::weak_ptr<Storage>::expired) &&
-         std::ranges::none_of(settings, [](const Setting& setting) { return setting.alive.expired(); });
+  const auto is_gone = [](const auto& assumption) { return assumption.alive.expired(); };
+  const auto has_moved = [](const OuterTensor& outer) {
+    return outer.alive.expired() || outer.tensor->storage.get() != outer.storage;
+  };
+  return std::ranges::none_of(handles, is_gone) && std::ranges::none_of(tensors, has_moved) &&
+         std::ranges::none_of(storages, &std::weak_ptr<Storage>::expired) && std::ranges::none_of(settings, is_gone);
 }
 
 bool Assumptions::hold() const {
   return are_possible() &&
+         std::ranges::all_of(
+             handles,
+             [](const OuterHandle& outer) { return TensorAccess::pointer(*outer.handle).get() == outer.tensor; }) &&
          std::ranges::all_of(
              tensors,
              [](const OuterTensor& outer) { return (outer.tensor->grad_slot != nullptr) == outer.requires_grad; }) &&
@@ -123,7 +125,7 @@ void Plan::replay(const Bundle& arguments, Bundle& results, Arenas& arenas) {
   const size_t first_output = held_.size();
   for (const Port& output : outputs_) {
     if (output.variable != nullptr) output.variable->grad = Tensor();  // which frees it for the pool
-    Tensor& tensor = held_.emplace_back();
+    Tensor& tensor = held_.emplace_back(output.external);
     if (output.buffer == Ref::kAbsent) continue;
     const Buffer& buffer = program_.buffer(output.buffer);
     tensor = output.pool->take(buffer.geometry, buffer.device);

@@ -12,7 +12,11 @@ struct Assumptions {
     const TensorImpl* tensor;
     const Storage* storage;
     bool requires_grad;
-    uint64_t replacements = 0;
+  };
+  struct OuterHandle {
+    std::weak_ptr<const Tensor*> alive;
+    const Tensor* handle;
+    const TensorImpl* tensor;  // null for an undefined one
   };
   struct Setting {
     std::weak_ptr<double> alive;
@@ -24,6 +28,7 @@ struct Assumptions {
   bool are_possible() const;
   bool hold() const;
 
+  std::vector<OuterHandle> handles;
   std::vector<OuterTensor> tensors;
   std::vector<std::weak_ptr<Storage>> storages;
   std::vector<Setting> settings;
@@ -37,6 +42,7 @@ struct Port {
   size_t index = 0;
   std::shared_ptr<ResultPool> pool{};
   std::shared_ptr<GradSlot> dead_end{};
+  Tensor external{};  // a gradient that the step takes from outside, in place of a buffer
 };
 
 struct Recording {

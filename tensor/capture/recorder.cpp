@@ -7,20 +7,28 @@
 
 namespace ebb::detail::planning {
 
+Tensor exported(const Tensor& result) {
+  const NoGrad no_grad;
+  Tensor copy = result.clone();
+  if (result.requires_grad()) impl(copy).grad_slot = impl(result).grad_slot->dead_end();
+  return copy;
+}
+
 Recorder::Recorder(Bundle& arguments) {
+  const Aside aside(*this);
   for (size_t i = 0; i < arguments.tensors.size(); ++i) {
     Tensor& argument = arguments.tensors[i];
     if (!argument.defined()) continue;
     if (argument.requires_grad() && argument.is_leaf()) {
-      Recorder::on_use(argument);
+      note_use(argument);
     } else {
-      Tensor stand_in = stand_in_for(argument, {.index = i});
-      TensorAccess::pointer(argument).swap(TensorAccess::pointer(stand_in));  // assignment would count as a change
+      argument = stand_in_for(argument, {.index = i});
     }
   }
 }
 
 Recorder::~Recorder() {
+  const Aside aside(*this);
   for (Gradient& gradient : gradients_) restore(gradient);
 }
 
@@ -41,6 +49,7 @@ Tensor Recorder::stand_in_for(const Tensor& tensor, Port port) {
 }
 
 void Recorder::on_new_storage(const Tensor& owner) {
+  const Aside aside(*this);
   const std::shared_ptr<Storage>& storage = impl(owner).storage;
   const size_t buffer = recording_.tape.add({.kind = Buffer::Kind::temporary,
                                              .device = storage->device(),
@@ -50,9 +59,25 @@ void Recorder::on_new_storage(const Tensor& owner) {
   storages_[storage.get()] = {storage, buffer, true};
 }
 
-void Recorder::on_new_tensor(const Tensor& tensor) { tensors_[&impl(tensor)] = {TensorAccess::pointer(tensor), true}; }
+void Recorder::on_new_tensor(const Tensor& tensor) {
+  tensors_[TensorAccess::pointer(tensor).get()] = {TensorAccess::pointer(tensor), true};
+}
 
-void Recorder::on_use(const Tensor& tensor) {
+void Recorder::on_handle(const Tensor& handle) noexcept {
+  if (is_aside_) return;
+  const Aside aside(*this);
+  try {
+    std::weak_ptr<const Tensor*>& known = handles_[&handle];
+    if (!known.expired()) return;
+    known = TensorAccess::presence(handle);
+    recording_.assumptions.handles.push_back({known, &handle, TensorAccess::pointer(handle).get()});
+    if (handle.defined()) note_use(handle);
+  } catch (const std::bad_alloc&) {
+    is_sound_ = false;
+  }
+}
+
+void Recorder::note_use(const Tensor& tensor) {
   const TensorImpl& used = impl(tensor);
   if (!tensors_.try_emplace(&used, KnownTensor{TensorAccess::pointer(tensor), false}).second) return;
   recording_.assumptions.tensors.push_back(
@@ -74,38 +99,49 @@ Recorder::KnownStorage& Recorder::known_storage(const Tensor& tensor) {
 Ref Recorder::ref_to(const Tensor& tensor) {
   if (!tensor.defined()) return {};
   KnownStorage& storage = known_storage(tensor);
-  if (std::exchange(storage.is_untouched, false) && storage.is_filled_by_host) keep_as_constant(storage.buffer);
+  storage.is_untouched = false;
+  if (storage.is_filled_by_host) keep_as_constant(storage);
   return {storage.buffer, array(tensor).data - recording_.tape.buffers[storage.buffer].data, array(tensor)};
 }
 
 /// A copy puts it in place on each replay. Unless a later step writes there, that copy is dropped.
-void Recorder::keep_as_constant(size_t buffer) {
+void Recorder::keep_as_constant(KnownStorage& storage) {
   Tape& tape = recording_.tape;
+  const size_t buffer = storage.buffer;
   const int64_t bytes = tape.buffers[buffer].bytes;
+  // The host may have kept the address, and written again.
+  if (storage.snapshot != nullptr &&
+      std::memcmp(storage.snapshot, tape.buffers[buffer].data, static_cast<size_t>(bytes)) == 0)
+    return;
   const Ref constant = tape.add_vector(Buffer::Kind::owned, Device::cpu, DType::u8, bytes);
   Buffer& owned = tape.buffers[constant.buffer];
   const ObserverScope unobserved(nullptr);
   owned.memory = allocate({bytes}, DType::u8, Device::cpu);
-  owned.data = array(owned.memory).data;
+  storage.snapshot = owned.data = array(owned.memory).data;
   std::memcpy(owned.data, tape.buffers[buffer].data, static_cast<size_t>(bytes));
   const Array all = array(owned.memory);
   tape.steps.push_back({Copy{}, Device::cpu, {{constant.buffer, 0, all}}, {{buffer, 0, all}}});
 }
 
 void Recorder::on_dispatch(const Call& call, Device device) {
+  const Aside aside(*this);
   for (const TensorList& operands : {call.inputs, call.outputs}) {
     for (const Tensor& operand : operands) {
-      if (operand.defined()) on_use(operand);
+      if (operand.defined()) note_use(operand);
     }
   }
   if (std::holds_alternative<Movement>(call.primitive)) return;
   Step step{call.primitive, device, {}, {}};
   for (const Tensor& input : call.inputs) step.inputs.push_back(ref_to(input));
-  for (const Tensor& output : call.outputs) step.outputs.push_back(ref_to(output));
+  for (const Tensor& output : call.outputs) {
+    step.outputs.push_back(ref_to(output));
+    if (output.defined()) known_storage(output).is_filled_by_host = false;
+  }
   recording_.tape.steps.push_back(std::move(step));
 }
 
 void Recorder::on_host_access(std::string_view op, const Tensor& tensor) {
+  const Aside aside(*this);
   KnownStorage& storage = known_storage(tensor);
   if (!storage.is_untouched || tensor.device() != Device::cpu) {
     refuse_while_recording(op, "it can only fill a constant that empty() has just made on the CPU");
@@ -115,8 +151,10 @@ void Recorder::on_host_access(std::string_view op, const Tensor& tensor) {
 
 /// A gradient that is read before it is replaced is one more argument.
 void Recorder::on_gradient(const Tensor& variable, bool is_read) {
-  on_use(variable);
+  const Aside aside(*this);
+  note_use(variable);
   TensorImpl& owner = impl(variable);
+  handles_[&owner.grad] = TensorAccess::presence(owner.grad);  // it has a port, and so needs no assumption
   KnownTensor& known = tensors_.at(&owner);
   if (known.is_new || std::exchange(known.has_gradient_entry, true)) return;
   Gradient& gradient = gradients_.emplace_back(Gradient{TensorAccess::pointer(variable)});
@@ -147,16 +185,21 @@ bool Recorder::restore(Gradient& gradient) {
 
 /// Only the copy outlives the call, so whatever else does has been kept by the step itself.
 void Recorder::export_copy(Tensor& tensor, Port port) {
-  if (tensor.defined()) {
-    Tensor copy = tensor.clone();
-    if (tensor.requires_grad()) impl(copy).grad_slot = port.dead_end = impl(tensor).grad_slot->dead_end();
+  if (port.variable != nullptr && tensor.defined() && !tensor.requires_grad() &&
+      recording_.tape.buffers[known_storage(tensor).buffer].kind == Buffer::Kind::external) {
+    note_use(tensor);
+    tensors_.at(&impl(tensor)).is_new = false;
+    port.external = tensor;
+  } else if (tensor.defined()) {
+    const Tensor copy = exported(tensor);
+    port.dead_end = impl(copy).grad_slot;
     port.buffer = known_storage(copy).buffer;
     port.pool = std::make_shared<ResultPool>();
     port.pool->add(copy);
     recording_.tape.buffers[port.buffer].kind = Buffer::Kind::result;
     recording_.tape.buffers[port.buffer].roams = port.variable == nullptr;
     tensors_.at(&impl(copy)).is_new = false;
-    TensorAccess::pointer(tensor).swap(TensorAccess::pointer(copy));
+    tensor = copy;
   }
   recording_.outputs.push_back(std::move(port));
 }
@@ -173,7 +216,7 @@ void Recorder::look_for_leftovers() {
 }
 
 Recording Recorder::finish(Bundle& results) {
-  const NoGrad no_grad;
+  const Aside aside(*this);
   for (Gradient& gradient : gradients_) {
     const std::shared_ptr<TensorImpl> variable = gradient.variable.lock();
     if (variable && !restore(gradient)) export_copy(variable->grad, {.variable = variable.get()});
@@ -181,12 +224,10 @@ Recording Recorder::finish(Bundle& results) {
   for (Tensor& result : results.tensors) export_copy(result, {});
   recording_.result_lengths = results.lengths;
   look_for_leftovers();
-  // A layer may have been made and dropped within the step.
-  std::erase_if(recording_.assumptions.settings, [](const auto& setting) { return setting.alive.expired(); });
-  // The step's own local handles have come and gone by now.
-  for (Assumptions::OuterTensor& outer : recording_.assumptions.tensors) {
-    if (!outer.alive.expired()) outer.replacements = outer.tensor->replacements;
-  }
+  // The step's own handles and layers have come and gone by now.
+  const auto is_gone = [](const auto& assumption) { return assumption.alive.expired(); };
+  std::erase_if(recording_.assumptions.handles, is_gone);
+  std::erase_if(recording_.assumptions.settings, is_gone);
   return std::move(recording_);
 }
 

@@ -6,6 +6,9 @@
 
 namespace ebb::detail::planning {
 
+/// What the caller gets for a result: a copy, at which gradients end.
+Tensor exported(const Tensor& result);
+
 /// Writes down what this thread does with tensors while it lives. It owns none of them, so the step behaves as ever.
 class Recorder final : public Observer {
  public:
@@ -19,11 +22,14 @@ class Recorder final : public Observer {
   Recording finish(Bundle& results);
   /// After finish(): a tensor that the step made and left somewhere, where a replay would not.
   std::optional<Array> leftover() const { return leftover_; }
+  /// False if a replay would follow the step into its handling of an error.
+  bool is_sound() const { return is_sound_; }
 
   void on_new_storage(const Tensor& owner) override;
   void on_new_tensor(const Tensor& tensor) override;
   void on_dispatch(const Call& call, Device device) override;
-  void on_use(const Tensor& tensor) override;
+  void on_failure() override { is_sound_ = false; }
+  void on_handle(const Tensor& handle) noexcept override;
   void on_gradient(const Tensor& variable, bool is_read) override;
   void on_host_access(std::string_view op, const Tensor& tensor) override;
   void on_setting(const std::shared_ptr<double>& setting) override;
@@ -34,7 +40,8 @@ class Recorder final : public Observer {
     std::weak_ptr<Storage> alive;
     size_t buffer;
     bool is_untouched = false;
-    bool is_filled_by_host = false;
+    bool is_filled_by_host = false;  // and by no primitive since
+    const std::byte* snapshot = nullptr;
   };
   struct KnownTensor {
     std::weak_ptr<TensorImpl> alive;
@@ -47,10 +54,29 @@ class Recorder final : public Observer {
     std::weak_ptr<TensorImpl> stand_in{};
   };
 
+  /// The recorder's own handles are no part of the step.
+  class Aside {
+   public:
+    [[nodiscard]] explicit Aside(Recorder& recorder)
+        : recorder_(recorder), was_aside_(std::exchange(recorder.is_aside_, true)) {}
+    ~Aside() { recorder_.is_aside_ = was_aside_; }
+    Aside(const Aside&) = delete;
+    Aside& operator=(const Aside&) = delete;
+
+   private:
+    Recorder& recorder_;
+    bool was_aside_;
+  };
+  struct Counted {
+    Counted() { ++recording_threads; }
+    ~Counted() { --recording_threads; }
+  };
+
+  void note_use(const Tensor& tensor);
   Tensor stand_in_for(const Tensor& tensor, Port port);
   KnownStorage& known_storage(const Tensor& tensor);
   Ref ref_to(const Tensor& tensor);
-  void keep_as_constant(size_t buffer);
+  void keep_as_constant(KnownStorage& storage);
   void export_copy(Tensor& tensor, Port port);
   bool restore(Gradient& gradient);
   void look_for_leftovers();
@@ -58,8 +84,12 @@ class Recorder final : public Observer {
   Recording recording_;
   std::unordered_map<const Storage*, KnownStorage> storages_;
   std::unordered_map<const TensorImpl*, KnownTensor> tensors_;
+  std::unordered_map<const Tensor*, std::weak_ptr<const Tensor*>> handles_;
   std::vector<Gradient> gradients_;
   std::optional<Array> leftover_;
+  bool is_sound_ = true;
+  bool is_aside_ = false;
+  Counted counted_;
   ObserverScope scope_{this};
 };
 

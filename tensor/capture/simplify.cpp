@@ -18,17 +18,15 @@ bool keeps_bytes(const Step& step) {
   return from.dtype == to.dtype && from.shape == to.shape && same_layout(to.shape, from.strides, to.strides);
 }
 
-/// Makes all uses of the buffer `old` go to the start of `target`.
+/// Makes all uses of the buffer `old` go to the start of `target`. Its writers stay in order, and its readers do not.
 void redirect(Tape& tape, std::vector<Uses>& uses, size_t old, const Ref& target) {
   for (const auto list : {&Uses::readers, &Uses::writers}) {
     for (const size_t step : uses[old].*list) {
       for_each_ref(tape.steps[step], [&](Ref& ref) {
         if (ref.buffer == old) ref = {target.buffer, target.offset + ref.offset, ref.array};
       });
+      (uses[target.buffer].*list).push_back(step);
     }
-    std::vector<size_t>& merged = uses[target.buffer].*list;
-    const auto middle = merged.insert(merged.end(), (uses[old].*list).begin(), (uses[old].*list).end());
-    std::inplace_merge(merged.begin(), middle, merged.end());
   }
 }
 
@@ -67,13 +65,13 @@ void drop_copies(Tape& tape) {
     const Ref from = step.inputs[0];
     const Ref to = step.outputs[0];
     Uses& of_copy = uses[to.buffer];
-    if (of_copy.writers.size() != 1 || of_copy.readers.size() + (tape.is_temporary(to) ? 0 : 1) == 0) continue;
+    if (of_copy.writers.size() != 1 || (tape.is_temporary(to) && of_copy.readers.empty())) continue;
 
     const Buffer& destination = tape.buffers[to.buffer];
     const bool can_read_source =
         tape.is_temporary(to) && !is_written_within(uses[from.buffer], i, of_copy.readers.back());
     const bool can_write_result = destination.kind == Buffer::Kind::result && tape.is_temporary(from) &&
-                                  tape.is_whole(from) && !(destination.roams && destination.device == Device::cuda);
+                                  tape.is_whole(from) && (!destination.roams || destination.device == Device::cpu);
     if (!can_read_source && !can_write_result) continue;
     step = {Movement{}, step.device, {}, {}};
     of_copy.writers.clear();

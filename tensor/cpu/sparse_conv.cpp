@@ -87,26 +87,42 @@ class Segments {
   int64_t row_, each_;
 };
 
+/// For each segment, a row of it for each output channel.
+template <class T>
+const T* filters_by_segment(const Segments<T>& segments, const T* weight, int64_t outputs, int64_t stride,
+                            Workspace& workspace) {
+  const int64_t size = outputs * stride;
+  T* filters = workspace.reserve<T>(segments.count() * size);
+  parallel_for(segments.count(), threads_for(segments.count() * size, segments.count()), [&](Range range, int) {
+    for (int64_t i = range.begin; i < range.end; ++i) {
+      block_copier(sizeof(T))({weight + segments[i].in_filter * outputs, 1, outputs}, outputs, segments[i].length,
+                              filters + i * size, stride);
+    }
+  });
+  return filters;
+}
+
 /// Each pixel adds the filters of its nonzero channels to its patch. Patches overlap, so a thread takes whole images.
 template <class T>
 void input_gradient(const ConvGeometry& g, const Operands& operands, Workspace& workspace) {
   const Segments<T> segments(g);
   const int64_t stride = spread_stride<T>(segments.longest());
-  T* filters = workspace.reserve<T>(segments.count() * g.outputs * stride);
   const int threads = threads_for(operands.in[0]->numel() * segments.count(), g.images);
-  parallel_for(segments.count(), threads, [&](Range range, int) {
-    for (int64_t i = range.begin; i < range.end; ++i) {
-      block_copier(sizeof(T))({operands.in[1]->as<T>() + segments[i].in_filter * g.outputs, 1, g.outputs}, g.outputs,
-                              segments[i].length, filters + i * g.outputs * stride, stride);
-    }
-  });
-
+  const T* filters = filters_by_segment(segments, operands.in[1]->as<T>(), g.outputs, stride, workspace);
   const Lists<T> all_lists(threads, kPixels, g.outputs, workspace);
   const int64_t padded_size = g.is_padded() ? round_up(g.padded_strides[0], 16) : 0;
   T* padded_sums = workspace.reserve<T>(threads * padded_size);
   const int64_t image_size = operands.out[0]->numel() / g.images;
   const Loop patches = g.around_pixels(Loop());
   const auto add_rows = sparse_kernels<T>().add_rows;
+  const auto add_filters = [&](const Lists<T>& lists, std::span<const int64_t> starts, T* sums) {
+    for (int64_t i = 0; i < segments.count(); ++i) {
+      const Segment segment = segments[i];
+      for (int64_t pixel = 0; pixel < std::ssize(starts); ++pixel)
+        add_rows(lists[pixel], filters + i * g.outputs * stride, segment.length,
+                 sums + starts[pixel] + segment.in_patch);
+    }
+  };
   balanced_for(g.images, threads, 1, [&](Range images, int thread) {
     const Lists<T> lists = all_lists.of_thread(thread);
     std::array<int64_t, kPixels> starts;
@@ -118,12 +134,7 @@ void input_gradient(const ConvGeometry& g, const Operands& operands, Workspace& 
         patches.list({first, first + pixels}, starts.data());
         lists.list(operands.in[0]->as<T>() + (image * g.image_pixels() + first) * g.outputs, pixels, g.outputs,
                    g.outputs, 1, [stride](int64_t channel) { return channel * stride; });
-        for (int64_t i = 0; i < segments.count(); ++i) {
-          const Segment segment = segments[i];
-          for (int64_t pixel = 0; pixel < pixels; ++pixel)
-            add_rows(lists[pixel], filters + i * g.outputs * stride, segment.length,
-                     sums + starts[pixel] + segment.in_patch);
-        }
+        add_filters(lists, std::span(starts).first(pixels), sums);
       }
       if (g.is_padded()) crop(g, {image, image + 1}, sums, operands.out[0]->as<T>());
       if (operands.sequel != nullptr) operands.sequel->run({image * image_size, (image + 1) * image_size});

@@ -51,7 +51,12 @@ void run_on(Backend& target, const Call& call) {
   const Array** outputs = std::ranges::transform(call.inputs, arrays, array_or_null).out;
   const Array** end = std::ranges::transform(call.outputs, outputs, array_or_null).out;
   Workspace workspace(target);
-  target.run({call.primitive, {arrays, outputs}, {outputs, end}}, workspace);
+  try {
+    target.run({call.primitive, {arrays, outputs}, {outputs, end}}, workspace);
+  } catch (...) {
+    if (observer != nullptr) observer->on_failure();
+    throw;
+  }
 }
 
 }  // namespace

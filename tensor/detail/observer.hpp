@@ -17,8 +17,10 @@ class Observer {
   virtual void on_new_tensor(const Tensor& tensor) = 0;
   /// Before the primitive runs.
   virtual void on_dispatch(const Call& call, Device device) = 0;
-  /// Of a tensor that is not dispatched, but whose elements or whose need for a gradient matter.
-  virtual void on_use(const Tensor& tensor) = 0;
+  /// The primitive has thrown. The step may catch that, and take another course.
+  virtual void on_failure() = 0;
+  /// Before a handle is read, moved or assigned to.
+  virtual void on_handle(const Tensor& handle) noexcept = 0;
   /// Before the gradient of `variable` is looked at, or replaced unseen.
   virtual void on_gradient(const Tensor& variable, bool is_read) = 0;
   /// Throws unless the tensor is new, and no primitive has touched it.

@@ -50,7 +50,9 @@ struct AdamRule {
 
   template <class T>
   constexpr AdamFactors<T> factors(Pace pace, int64_t step) const {
-    const auto correction = [&](double beta) { return 1 - std::pow(beta, static_cast<double>(step)); };
+    // A power below e^-40 leaves no trace in the difference, and is slow once it underflows.
+    const auto steps = static_cast<double>(step);
+    const auto correction = [steps](double beta) { return steps * (1 - beta) > 40 ? 1 : 1 - std::pow(beta, steps); };
     return {.step_size = T(pace.lr / correction(pace.momentum)),
             .mean_share = T(1 - pace.momentum),
             .beta2 = T(beta2),

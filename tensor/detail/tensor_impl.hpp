@@ -29,12 +29,13 @@ struct TensorImpl {
   std::shared_ptr<GradSlot> grad_slot{};
   size_t slot_output = 0;  // which of the slot's outputs this tensor is
   Tensor grad{};
-  std::atomic<uint64_t> replacements = 0;  // how often a handle has let go of it for another tensor
 };
 
 struct TensorAccess {
   static std::shared_ptr<TensorImpl>& pointer(Tensor& tensor) { return tensor.impl_; }
   static const std::shared_ptr<TensorImpl>& pointer(const Tensor& tensor) { return tensor.impl_; }
+  /// The handle's address, for as long as it lives.
+  static std::weak_ptr<const Tensor*> presence(const Tensor& tensor);
 };
 
 inline void check_defined(std::string_view op, const Tensor& tensor) {

@@ -42,15 +42,99 @@ TEST(CaptureRules, StateMadeOnFirstUseIsFineButNewStateOnEachCallIsNot) {
   EXPECT_REFUSED(rebinding(), "keeps a new tensor (f32[2])");
 }
 
-TEST(CaptureRules, AssignmentToAClosedOverHandleIsNoticed) {
-  const Tensors choices{full({}, 2), full({}, 3)};
-  Tensor factor = choices[0];
-  const auto step = capture([&](const Tensor& x) { return x * factor; });
-  for (const int choice : {0, 0, 1, 1, 0}) {
-    factor = choices[choice];
-    EXPECT_EQ(step(full({}, 1)).item<int>(), 2 + choice);
-  }
+TEST(CaptureRules, AnyChangeToAClosedOverHandleIsNoticed) {
+  const Tensors choices{full({1}, 2.0), full({1}, 3.0)};
+  Tensor bias;
+  Tensor other = choices[1];
+  const auto step = capture([&] { return nn::linear(ones({1}), ones({1, 1}), bias); });
+  const auto expect = [&](int value) {
+    for (int i = 0; i < 2; ++i) EXPECT_EQ(step().item<int>(), value);
+  };
+  expect(1);
+  bias = choices[0];
+  expect(3);
+  std::swap(bias, other);
+  expect(4);
+  other = std::exchange(bias, choices[0]);
+  expect(3);
   EXPECT_EQ(step.stats().recordings, 3);
+}
+
+TEST(CaptureRules, SoIsAChangeOfItsShapeOrItsContainer) {
+  const auto encode = capture([](const Tensor& x) { return Tensors{x * 2}; });
+  Tensors memory;
+  Tensor model = zeros({1});
+  const auto decode = capture([&] { return memory[0] + sum(ones_like(model)); });
+  for (int i = 1; i < 6; ++i) {
+    memory = encode(full({}, 1.0 * i));
+    EXPECT_EQ(decode().item<int>(), 2 * i + 1);
+  }
+  model = zeros({5});
+  EXPECT_EQ(decode().item<int>(), 15);
+}
+
+TEST(CaptureRules, AStepThatChangesItsOwnCourseIsNotReplayed) {
+  Tensor front = zeros({});
+  Tensor back = zeros({});
+  const auto swapping = capture([&] {
+    back.copy_(front + 1);
+    std::swap(front, back);
+  });
+  for (int i = 0; i < 5; ++i) swapping();
+  EXPECT_EQ(front.item<int>(), 5);
+
+  const auto catching = capture([](const Tensor& index) {
+    try {
+      return index_select(ones({2}), 0, index);
+    } catch (const Error&) {
+      return zeros({1});
+    }
+  });
+  EXPECT_EQ(catching(tensor({7})).item<int>(), 0);
+  EXPECT_EQ(catching(tensor({1})).item<int>(), 1);
+}
+
+TEST(CaptureRules, AConstantMayBeFilledAgainAndAGradientGivenFromOutside) {
+  const Tensor flat = zeros({2});
+  const Tensor w = variable(ones({1}));
+  const auto step = capture([&] {
+    const Tensor constant = empty({1});
+    const std::span<float> value = constant.data<float>();
+    Tensor total = zeros({1});
+    for (const float next : {1.F, 2.F}) {
+      value[0] = next;
+      total = total + constant;
+    }
+    w.set_grad(flat.slice(0, 1).fill_(0));
+    sum(w * total).backward();
+  });
+  for (int i = 0; i < 3; ++i) {
+    w.set_grad({});
+    step();
+    flat *= 2;
+    EXPECT_EQ(w.grad().item<int>(), 6);
+  }
+  EXPECT_EQ(step.stats().replays, 2);
+}
+
+TEST(CaptureRules, AnOptimizersSettingsAreFollowedWhereTheStepReadsThem) {
+  optim::SGD optimizer({variable(ones({}))}, {.lr = 1, .momentum = 0.5});
+  const auto step = capture([&] { return full({}, optimizer.lr() + *optimizer.momentum()); });
+  step();
+  optimizer.set_momentum(0, 0.25);
+  EXPECT_EQ(step().item<float>(), 1.25);
+  optimizer.set_lr(2);
+  EXPECT_EQ(step().item<float>(), 2.25);
+}
+
+TEST(CaptureRules, AnEagerCallAlsoGivesNewTensors) {
+  const Tensor total = ones({});
+  const auto step = capture([&](const Tensor& x) { return total += x; });
+  step(ones({}));
+  const Tensor kept = step(total);
+  step(total);
+  EXPECT_EQ(step.stats().eager_calls, 2);
+  EXPECT_EQ(kept.item<int>(), 4);
 }
 
 TEST(CaptureRules, NumbersAreFrozenUntilAReset) {
@@ -112,7 +196,7 @@ TEST(CaptureRules, HooksSeeEagerCallsAndAnInnerCaptureJoinsTheOuter) {
   std::string seen;
   const TraceHook hook([&](const TraceEvent& event) { seen += event.name; }, {});
   outer(x);
-  EXPECT_EQ(seen, "expadd");
+  EXPECT_TRUE(seen.starts_with("expcopyadd")) << seen;
 }
 
 TEST(CaptureRules, ThreadsTakeTurns) {

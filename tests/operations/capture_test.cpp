@@ -28,7 +28,7 @@ struct Trainee {
   template <class F>
   std::function<Tensor(const Tensor&, const Tensor&)> wrap(F f) {
     if (!is_captured) return f;
-    const auto captured = capture(f);
+    auto captured = capture(f);
     stats.emplace_back([captured] { return captured.stats(); });
     return captured;
   }
@@ -232,8 +232,8 @@ TEST(Capture, CheckpointsDrawTheSameNumbersTwice) {
       [](Trainee& t) {
         t.run(t.wrap([&](const Tensor& x, const Tensor& /*y*/) {
           t.optimizer.zero_grad();
-          Tensor loss = sum(checkpoint([&](const Tensor& h) { return t.model.head(t.model.dropout(h)); },
-                                       x.flatten(1).slice(1, 0, 12)));
+          const Tensor loss = sum(checkpoint([&](const Tensor& h) { return t.model.head(t.model.dropout(h)); },
+                                             x.flatten(1).slice(1, 0, 12)));
           loss.backward();
           t.optimizer.step();
           return loss + multinomial(filled({5}, 1), 1) + randperm(9, {.device = default_device()});
@@ -246,7 +246,7 @@ TEST(Capture, CheckpointsDrawTheSameNumbersTwice) {
 TEST(Capture, ArgumentsMayAliasEachOtherAndWhatTheStepCloses) {
   const Tensor total = filled({4}, 1);
   const auto f = [&](const Tensor& a, const Tensor& b) {
-    Tensor before = b * 2;
+    const Tensor before = b * 2;
     a += 1;
     total += b;
     return before + b * total;
