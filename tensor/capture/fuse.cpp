@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <ebb/tensor/capture/passes.hpp>
+#include <ebb/tensor/cpu/kernels.hpp>
 #include <span>
 
 namespace ebb::detail::planning {
@@ -111,7 +112,9 @@ class Group {
 
 std::optional<Step> joined(Step step, const Candidate& candidate) {
   if (!step.chain) {
-    if (step.device != Device::cpu || !(step.is<Gemm>() || step.is<Conv>() || step.is<Norm>())) return {};
+    if (step.device != Device::cpu ||
+        !std::visit([]<class P>(const P&) { return cpu::CallsSequel<P>; }, step.primitive))
+      return {};
     step.chain = {step.outputs[0].array.dtype, step.outputs[0].array.numel()};
   }
   if (!Group(step).add(candidate)) return {};

@@ -103,9 +103,11 @@ void run_with_chain(const Job& job, Workspace& workspace) {
     Operands operands = operands_of(job.inputs.first(job.inputs.size() - job.chain->sources.size()),
                                     job.outputs.first(job.outputs.size() - job.chain->links.size()));
     operands.sequel = &chain;
-    if (const auto* gemm = std::get_if<Gemm>(&job.primitive)) return run(*gemm, operands, workspace);
-    if (const auto* conv = std::get_if<Conv>(&job.primitive)) return run(*conv, operands, workspace);
-    run(std::get<Norm>(job.primitive), operands, workspace);
+    std::visit(
+        [&]<class P>(const P& primitive) {
+          if constexpr (CallsSequel<P>) run(primitive, operands, workspace);
+        },
+        job.primitive);
   });
 }
 

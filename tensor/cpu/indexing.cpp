@@ -78,7 +78,8 @@ void scatter_run(bool overwrites, const T* from, const Index* positions, T* to, 
 
 /// Threads own slabs of the result's outermost dimension, so no two add to one element and the order is fixed.
 template <class T, class Index>
-void scatter_as(const Scatter& scatter, const Array& source, const Array& index, const Array& result, bool clears) {
+void scatter_as(const Scatter& scatter, const Array& source, const Array& index, const Array& result, bool clears,
+                const Sequel* sequel) {
   const int64_t dim = scatter.dim;
   Dims order = result.order();
   const int64_t outer = order[0];
@@ -94,13 +95,13 @@ void scatter_as(const Scatter& scatter, const Array& source, const Array& index,
     for (int64_t slab = range.begin; slab < range.end; ++slab) {
       T* to = result.as<T>() + slab * slab_size;
       if (clears) std::memset(to, 0, static_cast<size_t>(slab_size) * sizeof(T));
-      if (slab >= filled_slabs) continue;
-      const T* from = source.as<T>() + slab * source.strides[outer];
-      const Index* positions = index.as<Index>() + slab * index.strides[outer];
-      loop.for_each_run({0, loop.count()}, [&](const Offsets& at, int64_t count) {
+      const T* from = source.as<T>() + std::min(slab, filled_slabs) * source.strides[outer];
+      const Index* positions = index.as<Index>() + std::min(slab, filled_slabs) * index.strides[outer];
+      loop.for_each_run({0, slab < filled_slabs ? loop.count() : 0}, [&](const Offsets& at, int64_t count) {
         scatter_run(scatter.overwrites, from + at[kPicked], positions + at[kIndex], to + at[kTable], axis,
                     loop.strides(0), count);
       });
+      if (sequel != nullptr) sequel->run({slab * slab_size, (slab + 1) * slab_size});
     }
   });
 }
@@ -124,7 +125,7 @@ void run(const Scatter& scatter, const Operands& operands, Workspace& /*workspac
   visit_dtype(result.dtype, [&]<class T>(T) {
     if constexpr (std::is_arithmetic_v<T>) {
       visit_index(index.dtype, [&]<class Index>(Index) {
-        scatter_as<T, Index>(scatter, *operands.in[0], index, result, base == nullptr);
+        scatter_as<T, Index>(scatter, *operands.in[0], index, result, base == nullptr, operands.sequel);
       });
     }
   });

@@ -33,7 +33,11 @@ void run(const OptimizerStep& step, const Operands& operands, Workspace& workspa
 void run(const Attention& attention, const Operands& operands, Workspace& workspace);
 void run(const AttentionGrad& grad, const Operands& operands, Workspace& workspace);
 
-/// The primitive is a Movement, or one whose kernel calls a Sequel: Gemm, Conv or Norm.
+template <class P>
+concept CallsSequel = std::same_as<P, Gemm> || std::same_as<P, Conv> || std::same_as<P, Norm> ||
+                      std::same_as<P, NormGrad> || std::same_as<P, Scatter>;
+
+/// The primitive is one of those, or a Movement.
 void run_with_chain(const Job& job, Workspace& workspace);
 
 /// How to prepare an input that stays the same for many runs. The kernel takes the result as kPackedInput, and gives

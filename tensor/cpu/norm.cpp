@@ -13,8 +13,10 @@ namespace {
 template <class T>
 class Normalizer {
  public:
-  Normalizer(const Norm& norm, const Array& source, const Array* weight, const Array& statistics, Workspace& workspace)
+  Normalizer(const Norm& norm, const Array& source, const Array* weight, const Array& statistics, const Sequel* sequel,
+             Workspace& workspace)
       : norm_(norm),
+        sequel_(sequel),
         workspace_(workspace),
         rows_(source.shape[0]),
         columns_(source.shape[1]),
@@ -24,14 +26,14 @@ class Normalizer {
         means_(statistics.as<double>()),
         variances_(means_ + statistics.shape[1]) {}
 
-  void forward(const Array* bias_or_null, T* y, const Sequel* sequel) {
+  void forward(const Array* bias_or_null, T* y) {
     const T* bias = per_column(bias_or_null, 0);
     if (norm_.dim == 0) measure_columns();
     const Standard<const T*> standard = norm_.dim == 0 ? column_standards() : Standard<const T*>();
     for_each_block([&](Range rows) {
       if (norm_.dim == 0) kernels_.apply_to_columns(block(rows), standard, bias, y + rows.begin * columns_);
       if (norm_.dim == 1) standardize_rows(rows, bias, y);
-      if (sequel != nullptr) sequel->run({rows.begin * columns_, rows.end * columns_});
+      finish(rows);
     });
   }
 
@@ -45,6 +47,10 @@ class Normalizer {
   static constexpr int64_t kBlockElements = 4096;
 
   NormRows<T> block(Range rows) const { return {x_ + rows.begin * columns_, rows.size(), columns_, weight_}; }
+
+  void finish(Range rows) const {
+    if (sequel_ != nullptr) sequel_->run({rows.begin * columns_, rows.end * columns_});
+  }
 
   Standard<T> standard_of(int64_t index) const {
     const auto head = static_cast<T>(means_[index]);
@@ -145,6 +151,7 @@ class Normalizer {
                                    dx + row * columns_, sums);
       }
       add_sums(sums, totals);
+      finish(rows);
     });
   }
 
@@ -159,11 +166,13 @@ class Normalizer {
     for_each_block([&](Range rows) {
       kernels_.differentiate_columns(block(rows), standard, g + rows.begin * columns_, means,
                                      dx + rows.begin * columns_);
+      finish(rows);
     });
     return totals;
   }
 
   Norm norm_;
+  const Sequel* sequel_;
   Workspace& workspace_;
   const NormKernels<T>& kernels_ = norm_kernels<T>();
   int64_t rows_, columns_, block_rows_;
@@ -177,14 +186,14 @@ class Normalizer {
 
 void run(const Norm& norm, const Operands& operands, Workspace& workspace) {
   visit_float(operands.in[0]->dtype, [&]<class T>(T) {
-    Normalizer<T>(norm, *operands.in[0], operands.in[1], *operands.out[1], workspace)
-        .forward(operands.in[2], operands.out[0]->as<T>(), operands.sequel);
+    Normalizer<T>(norm, *operands.in[0], operands.in[1], *operands.out[1], operands.sequel, workspace)
+        .forward(operands.in[2], operands.out[0]->as<T>());
   });
 }
 
 void run(const NormGrad& grad, const Operands& operands, Workspace& workspace) {
   visit_float(operands.in[0]->dtype, [&]<class T>(T) {
-    Normalizer<T>(grad.norm, *operands.in[1], operands.in[2], *operands.in[3], workspace)
+    Normalizer<T>(grad.norm, *operands.in[1], operands.in[2], *operands.in[3], operands.sequel, workspace)
         .backward(operands.in[0]->as<T>(), operands.out[0]->as<T>(), operands.out[1]->as<T>(),
                   operands.out[2]->as<T>());
   });

@@ -15,8 +15,8 @@ class Panels {
   explicit Panels(int64_t columns) : lanes_(tile_kernels<T>().lanes), columns_(columns) {
     const int64_t vectors = ceil_div(columns, lanes_);
     count_ = ceil_div(vectors, tile_kernels<T>().max_vectors);
-    vectors_each_ = vectors / count_;
-    narrow_ = count_ - vectors % count_;
+    if (count_ > 4) count_ = round_up(count_, 2);  // so that two threads get the same
+    vectors_each_ = ceil_div(vectors << kFractionBits, count_);
   }
 
   int64_t count() const { return count_; }
@@ -30,12 +30,13 @@ class Panels {
   void pack(const StridedBlock& b, int64_t depth, T* packed) const { pack(b, depth, {0, count_}, packed); }
 
  private:
-  int64_t start_of(int64_t panel) const {
-    return (panel * vectors_each_ + std::max<int64_t>(panel - narrow_, 0)) * lanes_;
-  }
+  static constexpr int kFractionBits = 31;
 
-  int64_t lanes_, columns_, count_, vectors_each_;
-  int64_t narrow_;  // the later ones are a vector wider
+  /// Wide and narrow panels alternate evenly.
+  int64_t start_of(int64_t panel) const { return (panel * vectors_each_ >> kFractionBits) * lanes_; }
+
+  int64_t lanes_, columns_, count_;
+  int64_t vectors_each_;  // in fixed point
 };
 
 /// C = finish(A B) for a kernel that has brought the factors into the cache itself. C has a vector of columns or more.

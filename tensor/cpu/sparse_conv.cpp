@@ -1,4 +1,3 @@
-#include <bit>
 #include <ebb/tensor/cpu/conv_methods.hpp>
 #include <ebb/tensor/cpu/panels.hpp>
 #include <ebb/tensor/cpu/patches.hpp>
@@ -21,10 +20,10 @@ class Lists {
  public:
   /// Room for `lines` lines of `length` entries, for each thread.
   Lists(int threads, int64_t lines, int64_t length, Workspace& workspace)
-      : entries_(round_up(lines * length + 1, 16)),
+      : entries_(round_up(lines * length + 16, 16)),
         lines_(round_up(lines + 1, 8)),
         factors_(workspace.reserve<T>(threads * entries_)),
-        offsets_(workspace.reserve<int64_t>(threads * entries_)),
+        offsets_(workspace.reserve<Offset<T>>(threads * entries_)),
         starts_(workspace.reserve<int64_t>(threads * lines_)) {}
 
   Lists of_thread(int thread) const {
@@ -35,22 +34,14 @@ class Lists {
     return own;
   }
 
-  /// Entry i of a line gets `offset_of(i)`.
-  template <class Offset>
-  void list(const T* matrix, int64_t lines, int64_t line_stride, int64_t length, int64_t step,
-            const Offset& offset_of) const {
-    int64_t count = 0;
+  /// Entry i of each line of a contiguous matrix gets `offsets[i]`.
+  void list(const T* matrix, int64_t lines, int64_t length, const Offset<T>* offsets) const {
+    const auto compress = sparse_kernels<T>().compress;
+    starts_[0] = 0;
     for (int64_t line = 0; line < lines; ++line) {
-      starts_[line] = count;
-      for (int64_t i = 0; i < length; ++i) {
-        // Without a branch, which could not be predicted. NaN counts as nonzero.
-        const T value = matrix[line * line_stride + i * step];
-        factors_[count] = value;
-        offsets_[count] = offset_of(i);
-        count += std::bit_cast<std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>(value) << 1U != 0 ? 1 : 0;
-      }
+      const int64_t start = starts_[line];
+      starts_[line + 1] = start + compress(matrix + line * length, offsets, length, factors_ + start, offsets_ + start);
     }
-    starts_[lines] = count;
   }
 
   Terms<T> operator[](int64_t line) const {
@@ -60,7 +51,7 @@ class Lists {
  private:
   int64_t entries_, lines_;
   T* factors_;
-  int64_t* offsets_;
+  Offset<T>* offsets_;
   int64_t* starts_;
 };
 
@@ -109,6 +100,9 @@ void input_gradient(const ConvGeometry& g, const Operands& operands, Workspace& 
   const int64_t stride = spread_stride<T>(segments.longest());
   const int threads = threads_for(operands.in[0]->numel() * segments.count(), g.images);
   const T* filters = filters_by_segment(segments, operands.in[1]->as<T>(), g.outputs, stride, workspace);
+  auto* filter_starts = workspace.reserve<Offset<T>>(g.outputs);
+  for (int64_t i = 0; i < g.outputs; ++i) filter_starts[i] = static_cast<Offset<T>>(i * stride);
+
   const Lists<T> all_lists(threads, kPixels, g.outputs, workspace);
   const int64_t padded_size = g.is_padded() ? round_up(g.padded_strides[0], 16) : 0;
   T* padded_sums = workspace.reserve<T>(threads * padded_size);
@@ -133,7 +127,7 @@ void input_gradient(const ConvGeometry& g, const Operands& operands, Workspace& 
         const int64_t pixels = std::min(kPixels, g.image_pixels() - first);
         patches.list({first, first + pixels}, starts.data());
         lists.list(operands.in[0]->as<T>() + (image * g.image_pixels() + first) * g.outputs, pixels, g.outputs,
-                   g.outputs, 1, [stride](int64_t channel) { return channel * stride; });
+                   filter_starts);
         add_filters(lists, std::span(starts).first(pixels), sums);
       }
       if (g.is_padded()) crop(g, {image, image + 1}, sums, operands.out[0]->as<T>());
@@ -151,19 +145,23 @@ void weight_gradient(const ConvGeometry& g, const Operands& operands, Workspace&
   const int64_t taps = g.taps().count();
   const int64_t stride = spread_stride<T>(taps);
   T* sums = workspace.reserve<T>(g.outputs * stride);
+  T* by_filter = workspace.reserve<T>(g.outputs * kPixels);
   const int threads = threads_for(operands.in[1]->numel() * segments.count(), g.outputs);
   const Lists<T> all_lists(threads, g.outputs, kPixels, workspace);
   const auto add_rows = sparse_kernels<T>().add_rows;
   parallel_for(g.outputs, threads, [&](Range filters, int thread) {
     const Lists<T> lists = all_lists.of_thread(thread);
     std::array<int64_t, kPixels> starts;
+    std::array<Offset<T>, kPixels> offsets;
     T* own = sums + filters.begin * stride;
     std::fill_n(own, filters.size() * stride, T{0});
     for (int64_t first = 0; first < patches.count(); first += kPixels) {
       const int64_t pixels = std::min(kPixels, patches.count() - first);
       patches.list({first, first + pixels}, starts.data());
-      lists.list(operands.in[1]->as<T>() + first * g.outputs + filters.begin, filters.size(), 1, pixels, g.outputs,
-                 [&](int64_t pixel) { return starts[pixel]; });
+      std::copy_n(starts.begin(), pixels, offsets.begin());
+      block_copier(sizeof(T))({operands.in[1]->as<T>() + first * g.outputs + filters.begin, 1, g.outputs},
+                              filters.size(), pixels, by_filter + filters.begin * kPixels, pixels);
+      lists.list(by_filter + filters.begin * kPixels, filters.size(), pixels, offsets.data());
       for (int64_t i = 0; i < segments.count(); ++i) {
         const Segment segment = segments[i];
         for (int64_t filter = 0; filter < filters.size(); ++filter)
@@ -203,6 +201,8 @@ bool suits(const Conv& conv, const ConvShapes& shapes, const Operands& operands)
       upstream.numel() < kFewestPixels * shapes.output[1]) {
     return false;
   }
+  const int64_t padded_size = product(ConvGeometry(conv, shapes.input, shapes.output).padded_shape);
+  if (std::max(padded_size, 2 * product(shapes.weight)) > std::numeric_limits<int32_t>::max()) return false;
   return visit_float(upstream.dtype, [&]<class T>(T) { return is_mostly_zeros<T>(upstream); });
 }
 

@@ -76,7 +76,8 @@ int64_t TileMultiplier<T>::packed_a_size() const {
 
 template <class T>
 int64_t TileMultiplier<T>::packed_b_size() const {
-  return packs_b_ ? round_up(panels_.width_of({panels() - block_panels_, panels()}) * block_depth_, kLineBytes) : 0;
+  const int64_t width = std::min(block_panels_ * kernels_.max_vectors * kernels_.lanes, panels_.width());
+  return packs_b_ ? round_up(width * block_depth_, kLineBytes) : 0;
 }
 
 template <class T>

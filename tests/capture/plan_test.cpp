@@ -84,7 +84,7 @@ Tensors run_program(uint32_t seed, int64_t side, Tensors values) {
   for (int i = 0; i < 24; ++i) {
     const Tensor a = pick();
     const Tensor b = any_view();
-    switch (dice.between(0, 13)) {
+    switch (dice.between(0, 15)) {
       case 0: values.push_back(tanh(matmul(a, pick().transpose(0, dice.coin() ? 1 : 0)))); break;
       case 1: values.push_back(addmm(b, a, pick()) / side); break;
       case 2: values.push_back(a * b); break;
@@ -98,6 +98,12 @@ Tensors run_program(uint32_t seed, int64_t side, Tensors values) {
       case 10: b *= 0.5; break;
       case 11: a.copy_(relu(b)); break;
       case 12: a -= matmul(pick(), pick()) / side; break;
+      case 13: values.push_back(index_add(a, dice.between(0, 1), arange(side) * 0, pick()) / side); break;
+      case 14: {
+        const Tensor x = variable(a.clone());
+        values.push_back(tanh(grad(nn::layer_norm(x, side), {x}, {.grad_outputs = {pick()}})[0] + b));
+        break;
+      }
       default: values.push_back(a.transpose(0, 1).contiguous()); break;
     }
   }

@@ -40,8 +40,51 @@ void add_rows(Terms<T> terms, const T* rows, int64_t length, T* sums) {
   add_vectors(terms, rows, length, sums, std::make_integer_sequence<int, kVectors>());
 }
 
+/// For each mask, the lanes that it keeps.
+template <class Index, size_t kLanes>
+constexpr auto kKeptLanes = [] {
+  std::array<std::array<Index, kLanes>, size_t{1} << kLanes> table{};
+  for (size_t mask = 0; mask < table.size(); ++mask) {
+    for (size_t lane = 0, count = 0; lane < kLanes; ++lane) {
+      if ((mask >> lane & 1U) != 0) table[mask][count++] = static_cast<Index>(lane);
+    }
+  }
+  return table;
+}();
+
+/// Without AVX-512, Highway 1.0.3's own Compress copies its table to the stack on each call.
 template <class T>
-constexpr SparseKernels<T> kSparseKernels{kMaxVectors * Pack<T>::kLanes, add_rows<T>};
+HWY_INLINE void store_kept(Pack<T> values, typename Pack<T>::Mask is_kept, T* to) {
+  const typename Pack<T>::Tag tag;
+  if constexpr (HWY_TARGET == HWY_AVX3) {
+    hn::StoreU(hn::Compress(values.raw, is_kept), tag, to);
+  } else {
+    std::array<uint8_t, 8> bits;
+    hn::StoreMaskBits(tag, is_kept, bits.data());
+    const auto& lanes = kKeptLanes<hwy::MakeSigned<T>, Pack<T>::kLanes>[bits[0]];
+    hn::StoreU(hn::TableLookupLanes(values.raw, hn::SetTableIndices(tag, lanes.data())), tag, to);
+  }
+}
+
+template <class T>
+HWY_FLATTEN int64_t compress(const T* values, const Offset<T>* offsets, int64_t length, T* factors,
+                             Offset<T>* kept_offsets) {
+  using V = Pack<T>;
+  using I = Pack<Offset<T>>;
+  int64_t count = 0;
+  for_each_pack<T>(length, [&](auto io, int64_t i) {
+    const V value = io.load(values + i);
+    const auto is_kept = hn::Not(value == V(0));  // NaN too
+    const I offset = i + V::kLanes <= length ? I::load(offsets + i) : I::load(offsets + i, length - i);
+    store_kept(offset, hn::RebindMask(typename I::Tag(), is_kept), kept_offsets + count);
+    store_kept(value, is_kept, factors + count);
+    count += static_cast<int64_t>(hn::CountTrue(typename V::Tag(), is_kept));
+  });
+  return count;
+}
+
+template <class T>
+constexpr SparseKernels<T> kSparseKernels{kMaxVectors * Pack<T>::kLanes, compress<T>, add_rows<T>};
 
 }  // namespace
 }  // namespace ebb::detail::cpu::HWY_NAMESPACE
