@@ -72,7 +72,7 @@ void Recorder::on_handle(const Tensor& handle) noexcept {
     known = TensorAccess::presence(handle);
     recording_.assumptions.handles.push_back({known, &handle, TensorAccess::pointer(handle).get()});
     if (handle.defined()) note_use(handle);
-  } catch (const std::bad_alloc&) {
+  } catch (...) {  // out of memory
     is_sound_ = false;
   }
 }
