@@ -24,6 +24,7 @@ endif()
 
 ebb_add_library(ebb ebb)
 target_link_libraries(ebb PUBLIC ebb::tensor)
+ebb_precompile_standard_headers(ebb)
 add_subdirectory(autograd)
 add_subdirectory(nn)
 add_subdirectory(optim)

@@ -31,6 +31,12 @@ function(ebb_set_library_flags target)
   ebb_add_cxx_options(${target} -fwrapv -ffp-contract=off -fno-math-errno -fno-semantic-interposition)
 endfunction()
 
+# Parsing these is half of the work in most of Ebb's files.
+function(ebb_precompile_standard_headers target)
+  target_precompile_headers(${target} PRIVATE <algorithm> <array> <atomic> <cmath> <filesystem> <functional> <map>
+    <memory> <mutex> <numeric> <optional> <span> <string> <unordered_map> <variant> <vector> ${ARGN})
+endfunction()
+
 add_custom_target(ebb_libraries)
 
 # A library that others link as ebb::<name>. A target with heavy dependencies is exported as a COMPONENT of its own.

@@ -70,6 +70,7 @@ ebb_add_library(ebb_tensor tensor
   detail/map.cpp
   detail/observer.cpp
   detail/operands.cpp
+  detail/primitives.cpp
   detail/reduce_plan.cpp
   detail/storage.cpp
   detail/time_loop.cpp
@@ -100,8 +101,11 @@ ebb_add_library(ebb_tensor tensor
   views.cpp
 )
 target_link_libraries(ebb_tensor PRIVATE hwy::hwy OpenMP::OpenMP_CXX $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+ebb_precompile_standard_headers(ebb_tensor)
 
 if(EBB_SANITIZE)
-  # Tracking the scope of every inlined vector makes this one file take five minutes to compile.
-  set_source_files_properties(cpu/simd/cells.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize-address-use-after-scope)
+  # Checking the scope and the address of every inlined vector makes these files take minutes to compile.
+  file(GLOB simd_sources cpu/simd/*.cpp)
+  set_source_files_properties(${simd_sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS
+    "-fno-sanitize-address-use-after-scope;-fno-sanitize=alignment,null,object-size,pointer-overflow,vptr")
 endif()

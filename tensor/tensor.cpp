@@ -28,6 +28,23 @@ Tensor detail::allocate(const Shape& shape, DType dtype, Device device) {
   return allocate(shape, row_major_order(shape.size()), dtype, device);
 }
 
+// Inline, these five would be a good part of every caller's code, and of its time to compile.
+Tensor::Tensor(const Tensor& other) : impl_(other.observed()) {}
+Tensor::Tensor(Tensor&& other) noexcept : impl_((other.observed(), std::move(other.impl_))) {}
+Tensor::~Tensor() = default;
+
+Tensor& Tensor::operator=(const Tensor& other) & {  // NOLINT(bugprone-unhandled-self-assignment)
+  *this = Tensor(other);
+  return *this;
+}
+
+Tensor& Tensor::operator=(Tensor&& other) & noexcept {
+  observed();
+  other.observed();
+  impl_ = std::move(other.impl_);
+  return *this;
+}
+
 DType Tensor::dtype() const { return array(*this).dtype; }
 Device Tensor::device() const { return impl(*this).storage->device(); }
 const Shape& Tensor::shape() const { return array(*this).shape; }

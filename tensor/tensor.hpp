@@ -33,23 +33,18 @@ class Tensor {
  public:
   /// An undefined tensor, PyTorch's None. Anything but defined() and assignment throws.
   Tensor() = default;
-  Tensor(const Tensor& other) : impl_(other.observed()) {}
-  Tensor(Tensor&& other) noexcept : impl_((other.observed(), std::move(other.impl_))) {}
-  ~Tensor() = default;
+  Tensor(const Tensor& other);
+  Tensor(Tensor&& other) noexcept;
+  ~Tensor();
 
   /// Assigning to a variable rebinds the handle.
-  // NOLINTBEGIN(misc-unconventional-assign-operator,bugprone-unhandled-self-assignment)
-  Tensor& operator=(const Tensor& other) & { return *this = Tensor(other); }
-  Tensor& operator=(Tensor&& other) & noexcept {
-    observed();
-    other.observed();
-    impl_ = std::move(other.impl_);
-    return *this;
-  }
+  // NOLINTBEGIN(misc-unconventional-assign-operator)
+  Tensor& operator=(const Tensor& other) &;
+  Tensor& operator=(Tensor&& other) & noexcept;
   /// Assigning to a view writes through it: `x[0] = y`, `x.slice(1, 0, 2) = 0`.
   void operator=(const Tensor& source) && { copy_(source); }
   void operator=(Scalar value) && { fill_(value); }
-  // NOLINTEND(misc-unconventional-assign-operator,bugprone-unhandled-self-assignment)
+  // NOLINTEND(misc-unconventional-assign-operator)
 
   // Properties
 

@@ -69,17 +69,6 @@ void fail_devices(std::string_view op, TensorList operands) {
   fail(op, "the operands must be on one device, got ", places, "; move them with to()");
 }
 
-std::string_view name_of(const Primitive& primitive) {
-  const auto name = []<class P>(const P& alternative) {
-    if constexpr (std::same_as<P, Map>) {
-      return info(alternative.op).name;
-    } else {
-      return alternative.name;
-    }
-  };
-  return std::visit(name, primitive);
-}
-
 void require(const Tensor& condition, std::string_view op, std::string message) {
   const auto run = [op, message = std::move(message)](const Operands& operands) {
     check(*operands.out[0]->as<bool>(), op, message);

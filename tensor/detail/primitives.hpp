@@ -232,9 +232,17 @@ struct OptimizerStep {
   std::variant<SgdRule, AdamRule, RmspropRule, AdagradRule> rule;
 };
 
-using Primitive = std::variant<Movement, Fill, Copy, Transfer, Random, Map, Reduce, Softmax, CrossEntropy, Gather,
-                               Scatter, Scan, Sort, Gemm, Conv, MaxPool, Norm, NormGrad, Recurrent, RecurrentGrad,
-                               Attention, AttentionGrad, HostCode, OptimizerStep>;
+/// The special members are out of line: a variant's are slow to compile.
+struct Primitive : std::variant<Movement, Fill, Copy, Transfer, Random, Map, Reduce, Softmax, CrossEntropy, Gather,
+                                Scatter, Scan, Sort, Gemm, Conv, MaxPool, Norm, NormGrad, Recurrent, RecurrentGrad,
+                                Attention, AttentionGrad, HostCode, OptimizerStep> {
+  using variant::variant;
+  Primitive(const Primitive& other);
+  Primitive(Primitive&& other) noexcept;
+  Primitive& operator=(const Primitive& other);
+  Primitive& operator=(Primitive&& other) noexcept;
+  ~Primitive();
+};
 
 std::string_view name_of(const Primitive& primitive);
 

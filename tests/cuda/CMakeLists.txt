@@ -18,18 +18,10 @@ function(ebb_add_test_objects target)
   ebb_set_flags(${target})
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${target} PUBLIC test_support operation_table Threads::Threads PRIVATE CUDA::toolkit)
+  target_precompile_headers(${target} REUSE_FROM test_support)
 endfunction()
 ebb_add_test_objects(cuda_shared_objects main.cpp compare.cpp ${shared_tests})
 ebb_add_test_objects(cuda_emulated_objects ${emulated_tests})
-
-ebb_add_program(gpu_tests ${hardware_tests} LINK table_checks cuda_shared_objects ebb::cuda CUDA::cudart)
-add_test(NAME gpu COMMAND gpu_tests --gtest_brief=1)
-set_tests_properties(gpu PROPERTIES LABELS gpu SKIP_RETURN_CODE 77
-                                    ENVIRONMENT "ASAN_OPTIONS=protect_shadow_gap=0") # CUDA maps memory there
-
-ebb_add_program(cuda_host_tests ${host_tests} LINK test_support ebb::ebb ebb::cuda CUDA::cudart cuDNN::cuDNN)
-add_test(NAME cuda_host COMMAND cuda_host_tests --gtest_brief=1)
-set_tests_properties(cuda_host PROPERTIES ENVIRONMENT "CUDA_VISIBLE_DEVICES=-1")
 
 function(ebb_add_emulated_test name program)
   add_test(NAME ${name} COMMAND ${program} --gtest_brief=1 ${ARGN})
@@ -42,7 +34,27 @@ ebb_add_emulated_test(cuda_emulated_table emulated_tests --gtest_filter=Operatio
 ebb_add_emulated_test(cuda_emulated emulated_tests --gtest_filter=-Operations/*)
 # Each tensor now starts as NaN and ends at a gap. The cache would hide both, and doing without it hides missing waits.
 ebb_add_emulated_test(cuda_emulated_uncached emulated_tests --uncached --gtest_filter=*Table.Expanded*:*Table.Half*:EdgeCases.*:Kernels.*)
-add_dependencies(all_tests gpu_tests cuda_host_tests emulated_tests)
+add_dependencies(all_tests emulated_tests)
+
+if(EBB_BUILD_EXAMPLES)
+  ebb_add_program(emulated_mnist LINK mnist_code ebb_cuda_emulated)
+  add_dependencies(examples_tests emulated_mnist)
+  target_compile_definitions(examples_tests PRIVATE EBB_EMULATED_MNIST="../tests/cuda/emulated_mnist")
+endif()
+
+# The sanitizers see the kernels only in the emulation.
+if(EBB_SANITIZE)
+  return()
+endif()
+
+ebb_add_program(gpu_tests ${hardware_tests} LINK table_checks cuda_shared_objects ebb::cuda CUDA::cudart)
+add_test(NAME gpu COMMAND gpu_tests --gtest_brief=1)
+set_tests_properties(gpu PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)
+
+ebb_add_program(cuda_host_tests ${host_tests} LINK test_support ebb::ebb ebb::cuda CUDA::cudart cuDNN::cuDNN)
+add_test(NAME cuda_host COMMAND cuda_host_tests --gtest_brief=1)
+set_tests_properties(cuda_host PROPERTIES ENVIRONMENT "CUDA_VISIBLE_DEVICES=-1")
+add_dependencies(all_tests gpu_tests cuda_host_tests)
 
 # Shows that the emulation has teeth: with `right` replaced by `wrong` in a copy of `file`, the tests must fail.
 # `source` is compiled again, and takes the place of its namesake in the library.
@@ -75,9 +87,3 @@ ebb_add_mutant(missing_synchronization context.cpp context.cpp
   "stream_);\n    synchronize();" "stream_);" *Table.Matches*)
 ebb_add_mutant(missing_stream_order context.cpp context.cpp
   "EBB_CUDA_CALL(cudaStreamWaitEvent, stream, handover_, cudaEventWaitDefault);" "" Context.*)
-
-if(EBB_BUILD_EXAMPLES)
-  ebb_add_program(emulated_mnist LINK mnist_code ebb_cuda_emulated)
-  add_dependencies(examples_tests emulated_mnist)
-  target_compile_definitions(examples_tests PRIVATE EBB_EMULATED_MNIST="../tests/cuda/emulated_mnist")
-endif()
