@@ -31,6 +31,73 @@ Product<T> forward_product(const ConvGeometry& g, const T* padded_input, const O
       .sequel = operands.sequel};
 }
 
+constexpr int64_t kEnoughTasks = 8;
+
+/// The B of every batch item, packed once for all tasks.
+template <class T>
+const T* pack_all(const Product<T>& product, Workspace& workspace) {
+  const int64_t items = product.batch.count();
+  const Panels<T> panels(product.columns);
+  const int64_t item_size = panels.width() * product.depth();
+  T* packed = workspace.reserve<T>(items * item_size);
+  parallel_for(items, threads_for(items * item_size / 2, items), [&](Range range, int) {
+    for (int64_t item = range.begin; item < range.end; ++item) {
+      panels.pack({product.b + product.batch.at(item)[kB], product.b_depth_stride, product.b_column_stride},
+                  product.depth(), packed + item * item_size);
+    }
+  });
+  return packed;
+}
+
+/// On the calling thread, with a packed_b from pack_all().
+template <class T>
+void multiply_items(Product<T> product, std::byte* scratch) {
+  const TileMultiplier<T> multiplier(product);
+  const int64_t item_size = Panels<T>(product.columns).width() * product.depth();
+  for (int64_t item = 0; item < product.batch.count(); ++item, product.packed_b += item_size) {
+    multiplier.run({product.batch.at(item), {0, product.rows()}, {0, multiplier.panels()}, {0, product.depth()}},
+                   scratch);
+  }
+}
+
+/// Each image is padded just before it is multiplied, so the padded copy never leaves the cache.
+template <class T>
+void forward_by_image(const ConvGeometry& g, const Operands& operands, Workspace& workspace) {
+  Product<T> first = forward_product<T>(g, nullptr, operands);
+  first.a_rows = g.around_pixels(Loop());
+  first.c_rows = Loop(g.image_pixels(), g.outputs);
+  first.sequel = nullptr;
+  if (first.packed_b == nullptr) first.packed_b = pack_all(first, workspace);
+  const TileMultiplier<T> estimate(first);
+  const int threads = threads_for(estimate.cycles() * g.groups * g.images, g.images);
+  const int64_t padded_size = round_up(g.padded_strides[0], 16);
+  const int64_t output_size = g.image_pixels() * g.outputs;
+  auto* scratch = workspace.reserve<std::byte>(threads * estimate.scratch_size());
+  T* padded_images = workspace.reserve<T>(threads * padded_size);
+  balanced_for(g.images, threads, 1, [&](Range images, int thread) {
+    Product<T> product = first;
+    product.a = padded_images + thread * padded_size;
+    for (int64_t image = images.begin; image < images.end; ++image) {
+      pad(g, {image * g.padded_shape[2], (image + 1) * g.padded_shape[2]}, *operands.in[0],
+          padded_images + thread * padded_size);
+      product.c = first.c + image * output_size;
+      multiply_items(product, scratch + thread * estimate.scratch_size());
+      if (operands.sequel != nullptr) operands.sequel->run({image * output_size, (image + 1) * output_size});
+    }
+  });
+}
+
+template <class T>
+void forward(const ConvGeometry& g, const Operands& operands, Workspace& workspace) {
+  constexpr int64_t kCachedBytes = int64_t{1} << 19;
+  constexpr int64_t kRowsWorthAPass = 96;  // over the weights
+  const bool leaves_cache = product(g.padded_shape) * int64_t{sizeof(T)} > kCachedBytes;
+  if (g.is_padded() && leaves_cache && g.images >= kEnoughTasks && g.image_pixels() >= kRowsWorthAPass) {
+    return forward_by_image<T>(g, operands, workspace);
+  }
+  multiply(forward_product(g, padded<T>(g, *operands.in[0], workspace), operands), workspace);
+}
+
 /// weight's gradient [taps, outputs] = patchesᵀ [taps, pixels] × output's gradient [pixels, outputs]
 template <class T>
 void weight_gradient(const ConvGeometry& g, const Operands& operands, Workspace& workspace) {
@@ -79,7 +146,6 @@ Product<T> patch_gradients(const ConvGeometry& g, const T* upstream, const T* we
 template <class T>
 void input_gradient(const ConvGeometry& g, const Operands& operands, Workspace& workspace) {
   constexpr int64_t kRowsWorthPacking = 256;
-  constexpr int64_t kEnoughTasks = 8;
   const T* upstream = operands.in[0]->as<T>();
   const T* weight = operands.in[1]->as<T>();
   T* result = operands.out[0]->as<T>();
@@ -87,21 +153,10 @@ void input_gradient(const ConvGeometry& g, const Operands& operands, Workspace& 
   const int64_t task_images = std::min(ceil_div(kRowsWorthPacking, g.image_pixels()), ceil_div(g.images, kEnoughTasks));
   const int64_t tasks = ceil_div(g.images, task_images);
 
-  // The weights are packed once for all tasks.
   Product<T> largest = patch_gradients(g, upstream, weight, result, task_images);
-  const int64_t items = largest.batch.count();
-  const Panels<T> panels(largest.columns);
-  const int64_t item_size = panels.width() * largest.depth();
-  T* packed = workspace.reserve<T>(items * item_size);
-  parallel_for(items, threads_for(items * item_size / 2, items), [&](Range range, int) {
-    for (int64_t item = range.begin; item < range.end; ++item) {
-      panels.pack({weight + largest.batch.at(item)[kB], 1, g.outputs}, largest.depth(), packed + item * item_size);
-    }
-  });
-  largest.packed_b = packed;
-
+  largest.packed_b = pack_all(largest, workspace);
   const TileMultiplier<T> estimate(largest);
-  const int threads = threads_for(estimate.cycles() * items * tasks, tasks);
+  const int threads = threads_for(estimate.cycles() * largest.batch.count() * tasks, tasks);
   const int64_t scratch_size = estimate.scratch_size();
   const int64_t padded_size = g.is_padded() ? round_up(task_images * g.padded_strides[0], 16) : 0;
   auto* scratch = workspace.reserve<std::byte>(threads * scratch_size);
@@ -113,12 +168,8 @@ void input_gradient(const ConvGeometry& g, const Operands& operands, Workspace& 
       std::fill_n(sums, images.size() * g.padded_strides[0], T{0});
       Product<T> product =
           patch_gradients(g, upstream + images.begin * g.image_pixels() * g.outputs, weight, sums, images.size());
-      product.packed_b = packed;
-      const TileMultiplier<T> multiplier(product);
-      for (int64_t item = 0; item < items; ++item, product.packed_b += item_size) {
-        multiplier.run({product.batch.at(item), {0, product.rows()}, {0, multiplier.panels()}, {0, product.depth()}},
-                       scratch + thread * scratch_size);
-      }
+      product.packed_b = largest.packed_b;
+      multiply_items(product, scratch + thread * scratch_size);
       if (g.is_padded()) crop(g, images, sums, result);
       if (operands.sequel != nullptr) operands.sequel->run({images.begin * image_size, images.end * image_size});
     }
@@ -157,8 +208,7 @@ void convolve_turned(Conv conv, Size2d padding, const ConvShapes& shapes, Operan
   });
   conv.window.padding = padding;
   operands.in[1] = &turned;
-  const ConvGeometry g(conv, shapes.output, shapes.input);
-  multiply(forward_product(g, padded<T>(g, *operands.in[0], workspace), operands), workspace);
+  forward<T>({conv, shapes.output, shapes.input}, operands, workspace);
 }
 
 }  // namespace
@@ -182,8 +232,7 @@ void run(const Conv& conv, const Operands& operands, Workspace& workspace) {
   const ConvGeometry g(conv, shapes.input, shapes.output);
   visit_float(operands.out[0]->dtype, [&]<class T>(T) {
     switch (conv.pass) {
-      case ConvPass::forward:
-        return multiply(forward_product(g, padded<T>(g, *operands.in[0], workspace), operands), workspace);
+      case ConvPass::forward: return forward<T>(g, operands, workspace);
       case ConvPass::input_grad:
         if (const auto padding = padding_for_turning(conv, shapes))
           return convolve_turned<T>(conv, *padding, shapes, operands, workspace);

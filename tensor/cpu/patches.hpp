@@ -63,18 +63,23 @@ void for_each_padded_row(const ConvGeometry& g, Range rows, T* padded, T* unpadd
   }
 }
 
+/// Writes `rows` of the padded images, one after the other.
+template <class T>
+void pad(const ConvGeometry& g, Range rows, const Array& input, T* padded) {
+  for_each_padded_row(g, rows, padded, input.as<T>(), [&](T* to, const T* from) {
+    to = std::fill_n(to, g.margin(), T{0});
+    to = from != nullptr ? std::copy_n(from, g.row_length(), to) : std::fill_n(to, g.row_length(), T{0});
+    std::fill_n(to, g.margin(), T{0});
+  });
+}
+
 template <class T>
 const T* padded(const ConvGeometry& g, const Array& input, Workspace& workspace) {
   if (!g.is_padded()) return input.as<T>();
   T* result = workspace.reserve<T>(product(g.padded_shape));
   const int64_t rows = g.images * g.padded_shape[2];
-  parallel_for(rows, threads_for(input.numel() / 2, rows), [&](Range range, int) {
-    for_each_padded_row(g, range, result + range.begin * g.padded_strides[2], input.as<T>(), [&](T* to, const T* from) {
-      to = std::fill_n(to, g.margin(), T{0});
-      to = from != nullptr ? std::copy_n(from, g.row_length(), to) : std::fill_n(to, g.row_length(), T{0});
-      std::fill_n(to, g.margin(), T{0});
-    });
-  });
+  parallel_for(rows, threads_for(input.numel() / 2, rows),
+               [&](Range range, int) { pad(g, range, input, result + range.begin * g.padded_strides[2]); });
   return result;
 }
 

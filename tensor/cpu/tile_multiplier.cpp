@@ -51,8 +51,9 @@ TileMultiplier<T>::TileMultiplier(const Product<T>& product)
   // Packing pays when the copy is read often enough, or when the original's stride crowds it into a few cache sets.
   const bool a_is_matrix = product.a_rows.depth() == 1 && product.a_depth.depth() == 1;
   const int64_t a_step_bytes = product.a_depth.strides(0)[0] * kSize;
-  packs_a_ =
-      a_is_matrix && panels() >= 4 && a_step_bytes > kLineBytes && block_depth_ * a_step_bytes > kLevel2Bytes / 2;
+  const bool a_has_runs = product.a_rows.strides(0)[0] == 1 && product.a_rows.size(0) >= kShortestLine;
+  packs_a_ = (a_is_matrix || a_has_runs) && panels() >= 4 && a_step_bytes > kLineBytes &&
+             block_depth_ * a_step_bytes > kLevel2Bytes / 2;
   const int64_t b_step_bytes = product.b_depth_stride * kSize;
   int64_t rows_unpacked = b_step_bytes % 1024 == 0 ? 8 : kBandRows / 2;
   if (block_depth_ * b_step_bytes <= kLevel1Bytes) rows_unpacked = kBandRows;
@@ -87,6 +88,37 @@ int64_t TileMultiplier<T>::scratch_size() const {
 }
 
 template <class T>
+void TileMultiplier<T>::pack_band(const Strip<T>& band, const Block& block) const {
+  const Product<T>& p = product_;
+  const int64_t stride = spread_stride<T>(block_depth_);
+  if (p.a_rows.depth() == 1 && p.a_depth.depth() == 1) {
+    const int64_t step = p.a_depth.strides(0)[0];
+    return copy_block_({band.a + band.a_rows[0] + block.depth.begin * step, p.a_rows.strides(0)[0], step}, band.rows,
+                       band.depth, block.packed_a, stride);
+  }
+  // Transposed patches have contiguous runs of rows. A few steps of those make a matrix, which can be transposed.
+  std::array<int64_t, kBandRows + 1> starts{0};
+  size_t runs = 0;
+  for (int64_t row = 1; row <= band.rows; ++row) {
+    if (row == band.rows || band.a_rows[row] != band.a_rows[row - 1] + 1) starts[++runs] = row;
+  }
+  constexpr int64_t kSteps = 16;
+  std::array<int64_t, kSteps> offsets;
+  alignas(kLineBytes) std::array<T, kSteps * kBandRows> matrix;
+  for (int64_t k = 0; k < band.depth; k += kSteps) {
+    const int64_t steps = std::min(kSteps, band.depth - k);
+    p.a_depth.list({block.depth.begin + k, block.depth.begin + k + steps}, offsets.data());
+    for (int64_t i = 0; i < steps; ++i) {
+      for (size_t run = 0; run < runs; ++run) {
+        std::copy_n(band.a + offsets[i] + band.a_rows[starts[run]], starts[run + 1] - starts[run],
+                    matrix.data() + i * kBandRows + starts[run]);
+      }
+    }
+    copy_block_({matrix.data(), 1, kBandRows}, band.rows, steps, block.packed_a + k, stride);
+  }
+}
+
+template <class T>
 void TileMultiplier<T>::multiply_band(const Block& block, Range rows) const {
   const Product<T>& p = product_;
   const Offsets& offsets = block.piece.offsets;
@@ -105,9 +137,7 @@ void TileMultiplier<T>::multiply_band(const Block& block, Range rows) const {
   strip.steps_are_adjacent = packs_a_ || (p.a_depth.strides(0)[0] == 1 && runs_hold_fours);
 
   if (packs_a_) {
-    const int64_t step = p.a_depth.strides(0)[0];
-    copy_block_({strip.a + a_rows[0] + block.depth.begin * step, p.a_rows.strides(0)[0], step}, rows.size(), depth,
-                block.packed_a, spread_stride<T>(block_depth_));
+    pack_band(strip, block);
     for (size_t row = 0; row < a_rows.size(); ++row)
       a_rows[row] = static_cast<int64_t>(row) * spread_stride<T>(block_depth_);
     strip.a = block.packed_a;

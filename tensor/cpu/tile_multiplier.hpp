@@ -44,6 +44,7 @@ class TileMultiplier {
   int64_t packed_a_size() const;
   int64_t packed_b_size() const;
   void run_sequel(const Piece& piece, Range rows) const;
+  void pack_band(const Strip<T>& band, const Block& block) const;
   void multiply_band(const Block& block, Range rows) const;
   void multiply_and_scatter(Strip<T> strip, int64_t columns, Finish<T> finish, T* c, const int64_t* c_rows,
                             T* sums) const;

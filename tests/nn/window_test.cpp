@@ -86,6 +86,14 @@ TEST(Conv2d, EachSpecialMethodFollowsTheDefinitionExactly) {
   });
 }
 
+TEST(Conv2d, BatchesBeyondTheCacheFollowTheDefinitionExactly) {
+  const Threads threads(3);
+  manual_seed(3);
+  Dice dice(3);
+  expect_definition(dice, {9, 41, 21, 22}, {200, 41, 3, 2}, {.stride = 2, .padding = 1});
+  expect_definition(dice, {8, 66, 15, 17}, {34, 33, 2, 3}, {.padding = {1, 2}, .dilation = {2, 1}, .groups = 2});
+}
+
 TEST(Conv2d, AnyGeometryFollowsTheDefinitionExactly) {
   const Threads threads(3);
   for_each_instruction_set([] {

@@ -2,6 +2,8 @@
 #include <ebb/tensor/cpu/simd/targets.hpp>
 
 #include <hwy/cache_control.h>
+
+#include <algorithm>
 #include <utility>
 
 #undef HWY_TARGET_INCLUDE
@@ -73,9 +75,32 @@ HWY_INLINE void prefetch_next_row(const DepthwiseRow<T>& row, int64_t x, int64_t
   }
 }
 
+/// A pixel at an edge has no neighbours with its taps, so packs of its own channels keep several sums in flight.
+/// The last packs overlap.
+template <class T>
+HWY_INLINE void forward_alone(const DepthwiseRow<T>& row, const T* bias) {
+  using V = Pack<T>;
+  constexpr int64_t kPacks = 5;
+  for (int64_t first = 0; first < row.groups; first += kPacks * V::kLanes) {
+    std::array<int64_t, kPacks> channels;
+    std::array<V, kPacks> sums;
+    for (int64_t i = 0; i < kPacks; ++i) {
+      channels[i] = std::min(first + i * V::kLanes, row.groups - V::kLanes);
+      prefetch_next_row(row, 0, 1, channels[i]);
+      sums[i] = V::load(bias + channels[i]);
+    }
+    for_each_tap(row, [&](int64_t at, int64_t tap) {
+      for (int64_t i = 0; i < kPacks; ++i)
+        sums[i] = mul_add(V::load(row.input + at + channels[i]), V::load(row.weight + tap + channels[i]), sums[i]);
+    });
+    for (int64_t i = 0; i < kPacks; ++i) sums[i].store(row.output + channels[i]);
+  }
+}
+
 template <class T>
 HWY_FLATTEN void forward(const DepthwiseRow<T>& shared_row, const T* bias) {
   const DepthwiseRow<T> row = shared_row;  // a local copy, which the stores cannot alias
+  if (row.width == 1 && row.groups > Pack<T>::kLanes) return forward_alone(row, bias);
   for_each_stretch(row.width, [&](auto pixels, int64_t x) {
     for_each_pack<T>(row.groups, [&](auto io, int64_t c) {
       prefetch_next_row(row, x, pixels, c);
