@@ -38,12 +38,9 @@ Tensor with_running_statistics(const Tensor& x, const Channels& channels, double
   const DType wide = promote_types(x.dtype(), DType::f32);
   const Tensor scale = running_var.defined() ? rsqrt(running_var.to(wide) + eps) : ones({}, {wide});
   const Tensor factor = weight.defined() ? scale * weight : scale;
-  if (running_mean.defined() && bias.defined() && !is_recorded({x, running_mean, factor, bias}) &&
-      factor.dtype() == wide) {
-    return (((x - running_mean.to(wide)) *= factor) += bias).to(x.dtype());  // without two more temporaries
-  }
-  const Tensor result = (running_mean.defined() ? x - running_mean.to(wide) : x) * factor;
-  return (bias.defined() ? result + bias : result).to(x.dtype());
+  Tensor shift = running_mean.defined() ? -running_mean.to(wide) * factor : zeros({}, {wide});
+  if (bias.defined()) shift = shift + bias;
+  return addcmul(shift, x, factor).to(x.dtype());
 }
 
 Tensor with_batch_statistics(const Tensor& x, const Channels& channels, const Operand& momentum, double eps) {

@@ -54,6 +54,10 @@ Tensor log2(const Tensor& input) { return map(MapOp::log2, {raised(input)}); }
 Tensor log10(const Tensor& input) { return map(MapOp::log10, {raised(input)}); }
 Tensor lgamma(const Tensor& input) { return map(MapOp::lgamma, {input}); }
 Tensor rsqrt(const Tensor& input) { return map(MapOp::rsqrt, {raised(input)}); }
+Tensor addcmul(const Tensor& input, const Tensor& tensor1, const Tensor& tensor2) {
+  return map(MapOp::addcmul, {input, tensor1, tensor2});
+}
+
 Tensor atan2(const Operand& input, const Operand& other) { return map(MapOp::atan2, {input, other}); }
 
 Tensor floor(const Tensor& input) { return rounded(MapOp::floor, input); }

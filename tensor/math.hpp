@@ -40,6 +40,9 @@ Tensor maximum(const Operand& input, const Operand& other);
 /// Either bound may be `{}`. At a bound, `input` takes the gradient.
 Tensor clamp(const Tensor& input, const std::optional<Operand>& min, const std::optional<Operand>& max = {});
 
+/// `input + tensor1 * tensor2`, in one pass.
+Tensor addcmul(const Tensor& input, const Tensor& tensor1, const Tensor& tensor2);
+
 /// Division that rounds down, its remainder (with the sign of `other`), and C's remainder (with the sign of `input`).
 /// An integer divisor of 0 is an error; in a tensor on the GPU, it gives 0.
 Tensor floor_divide(const Operand& input, const Operand& other);

@@ -99,6 +99,7 @@ Keep keeps(const Map& map) {
     case MapOp::tanh:
     case MapOp::sigmoid: return {.result = true};
     case MapOp::mul:
+    case MapOp::addcmul:
     case MapOp::where: return {.other_inputs = true};
     case MapOp::pow: return {.inputs = true, .result = true};
     default: return {.inputs = true};
@@ -123,6 +124,7 @@ Tensor rule(const Map& map, PrimitiveNode& node, const Tensor& g, size_t i) {
     case MapOp::add: return g;
     case MapOp::sub: return i == 0 ? g : -g;
     case MapOp::mul: return g * x(1 - i);
+    case MapOp::addcmul: return i == 0 ? g : g * x(3 - i);
     case MapOp::div: return i == 0 ? g / x(1) : -g * (x(0) / x(1) / x(1));
     case MapOp::pow: return pow_rule(map, node, g, i);
     case MapOp::where: return i == 1 ? where(node.input(0), g, 0) : where(node.input(0), 0, g);

@@ -114,6 +114,7 @@ EBB_FORMULA V formula(V a, [[maybe_unused]] V b, [[maybe_unused]] V c) {
   else if constexpr (op == MapOp::minimum) return select(a == a, select(a <= b, a, b), a);  // NOLINT(misc-redundant-expression)
   else if constexpr (op == MapOp::maximum) return select(a == a, select(b <= a, a, b), a);  // NOLINT(misc-redundant-expression)
   else if constexpr (op == MapOp::leaky_relu) return select(zero < a, a, a * b);
+  else if constexpr (op == MapOp::addcmul) return a + b * c;
   else if constexpr (op == MapOp::gelu) return a * normal_cdf(a);
   else if constexpr (op == MapOp::gelu_grad) return a * (normal_cdf(b) + b * exp(V(-0.5) * b * b) * V(kNormalPeak));
   else if constexpr (op == MapOp::gelu_tanh) return a * gelu_gate(a);

@@ -14,7 +14,7 @@ enum class MapOp : uint8_t {
   neg, abs, sign, relu, exp, log, sqrt, tanh, sigmoid, add, sub, mul, div, pow, eq, ne, lt, le, gt, ge, where,
   // (upstream gradient, the function's result)
   relu_grad, tanh_grad, sigmoid_grad,
-  rsqrt, minimum, maximum, leaky_relu,
+  rsqrt, minimum, maximum, leaky_relu, addcmul,
   // The gradients among these take (upstream gradient, the function's argument).
   gelu, gelu_grad, gelu_tanh, gelu_tanh_grad, silu, silu_grad,
   // From here on, the formulas go lane by lane.
@@ -77,6 +77,7 @@ inline constexpr auto kMapOps = std::to_array<MapInfo>({
     {MapOp::minimum, "minimum", 2, MapKind::any},
     {MapOp::maximum, "maximum", 2, MapKind::any},
     {MapOp::leaky_relu, "leaky_relu", 2, MapKind::real},
+    {MapOp::addcmul, "addcmul", 3, MapKind::numeric},
     {MapOp::gelu, "gelu", 1, MapKind::real},
     {MapOp::gelu_grad, "gelu_grad", 2, MapKind::real},
     {MapOp::gelu_tanh, "gelu_tanh", 1, MapKind::real},

@@ -39,7 +39,7 @@ TEST(Plan, PreparesConstantWeightsOnce) {
   EXPECT_NE(plan.find("pack"), std::string::npos) << plan;
   EXPECT_EQ(plan.substr(plan.find("on each call")),
             "on each call:\n"
-            "  conv2d + sub + mul + add + relu -> f32[2, 16, 12, 12]\n"
+            "  conv2d + addcmul + relu -> f32[2, 16, 12, 12]\n"
             "  conv2d -> f32[2, 40, 12, 12]\n");
 }
 

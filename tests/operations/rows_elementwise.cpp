@@ -65,6 +65,7 @@ std::vector<Operation> elementwise_rows() {
     {"atanh", {real({N, 3})}, "(a / 4).atanh()", OP(atanh(a / 4))},
     {"acosh", {positive({N, 3})}, "(a + 1).acosh()", OP(acosh(a + 1))},
     {"lgamma_negative", {positive({N, 3})}, "(-1 - a / 4).lgamma()", OP(lgamma(-1 - a / 4)), kFloats},
+    {"addcmul", {real({4}), real({N, 4}), real({N, 1})}, "torch.addcmul(a, b, c)", OP(addcmul(a, b, c))},
     {"atan2", {real({N, 1}), real({4})}, "torch.atan2(a * 1.0, b * 1.0)", OP(atan2(a * 1.0, b * 1.0))},
     {"minimum", {real({N, 1}), real({4})}, "torch.minimum(a, b)", OP(minimum(a, b))},
     {"maximum", {real({N, 1}), real({4})}, "torch.maximum(a, b)", OP(maximum(a, b))},
