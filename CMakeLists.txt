@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(ebb VERSION 0.1.0 DESCRIPTION "Neural networks with reverse-mode autograd in C++20" LANGUAGES CXX)
 
-option(EBB_BUILD_EXAMPLES "Build the examples (needs CLI11 and stb)" ${PROJECT_IS_TOP_LEVEL})
+option(EBB_BUILD_EXAMPLES "Build the examples (needs CLI11 and utfcpp)" ${PROJECT_IS_TOP_LEVEL})
 option(EBB_BUILD_TESTS "Build the tests (needs GoogleTest)" ${PROJECT_IS_TOP_LEVEL})
 option(EBB_BUILD_BENCHMARKS "Build the benchmarks (needs CLI11, Google Benchmark and OpenBLAS)" ${PROJECT_IS_TOP_LEVEL})
 option(EBB_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
@@ -14,6 +14,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(GNUInstallDirs)
+include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 include(cmake/Cuda.cmake)
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// All of Ebb.
+// All of ebb::ebb. The other targets have headers of their own.
 
 #include <ebb/autograd/checkpoint.hpp>
 #include <ebb/autograd/function.hpp>
@@ -8,10 +8,17 @@
 #include <ebb/autograd/gradcheck.hpp>
 #include <ebb/autograd/jacobian.hpp>
 #include <ebb/autograd/variable.hpp>
+#include <ebb/datasets/cifar.hpp>
+#include <ebb/datasets/csv.hpp>
 #include <ebb/datasets/dataset.hpp>
 #include <ebb/datasets/idx.hpp>
+#include <ebb/datasets/image.hpp>
+#include <ebb/datasets/image_folder.hpp>
+#include <ebb/datasets/imdb.hpp>
 #include <ebb/datasets/loader.hpp>
 #include <ebb/datasets/mnist.hpp>
+#include <ebb/datasets/text.hpp>
+#include <ebb/datasets/transforms.hpp>
 #include <ebb/nn/activation.hpp>
 #include <ebb/nn/adaptive_pooling.hpp>
 #include <ebb/nn/attention.hpp>
@@ -50,6 +57,7 @@
 #include <ebb/tensor/anomaly.hpp>
 #include <ebb/tensor/autocast.hpp>
 #include <ebb/tensor/capture.hpp>
+#include <ebb/tensor/checkpoint_file.hpp>
 #include <ebb/tensor/cpu_settings.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/cuda.hpp>
@@ -62,10 +70,12 @@
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/iteration.hpp>
 #include <ebb/tensor/joining.hpp>
+#include <ebb/tensor/load_options.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/masking.hpp>
 #include <ebb/tensor/math.hpp>
 #include <ebb/tensor/matmul.hpp>
+#include <ebb/tensor/npy.hpp>
 #include <ebb/tensor/print.hpp>
 #include <ebb/tensor/profiler.hpp>
 #include <ebb/tensor/random.hpp>
@@ -76,6 +86,7 @@
 #include <ebb/tensor/shape.hpp>
 #include <ebb/tensor/softmax.hpp>
 #include <ebb/tensor/sorting.hpp>
+#include <ebb/tensor/state_dict.hpp>
 #include <ebb/tensor/statistics.hpp>
 #include <ebb/tensor/tensor.hpp>
 #include <ebb/tensor/trace.hpp>

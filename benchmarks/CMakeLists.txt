@@ -18,3 +18,7 @@ ebb_add_program(layer_step layer_step.cpp LINK ebb::ebb nlohmann_json::nlohmann_
 target_include_directories(layer_step PRIVATE ${PROJECT_SOURCE_DIR})
 
 ebb_add_program(gemm gemm.cpp LINK ebb::tensor fma_peak benchmark::benchmark PkgConfig::openblas)
+if(TARGET ebb::hdf5)
+  ebb_add_program(read_files read_files.cpp LINK ebb::ebb ebb::hdf5)
+  target_include_directories(read_files PRIVATE ${PROJECT_SOURCE_DIR})
+endif()

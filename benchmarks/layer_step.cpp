@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "benchmarks/measure.hpp"
+#include "examples/resnet.hpp"
 
 using namespace ebb;
 using nlohmann::json;
@@ -36,6 +37,7 @@ Model model_for(const std::string& kind, const std::vector<int64_t>& n) {
         nn::Conv2d(n.at(0), n.at(1), n.at(2), {.stride = n.at(3), .padding = n.at(2) / 2, .groups = n.at(4)}), call);
   if (kind == "batch_norm")
     return model_of(nn::Sequential(nn::BatchNorm2d(n.at(0)), nn::ReLU(), nn::MaxPool2d(2)), call);
+  if (kind == "resnet18") return model_of(examples::ResNet18(n.at(0)), call);
   if (kind == "gru") return model_of(nn::GRU(n.at(0), n.at(1)), output);
   if (kind == "lstm") return model_of(nn::LSTM(n.at(0), n.at(1)), output);
   if (kind == "gru_cell")

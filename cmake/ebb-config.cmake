@@ -1,7 +1,19 @@
 include(CMakeFindDependencyMacro)
 find_dependency(hwy)
 find_dependency(OpenMP COMPONENTS CXX)
+find_dependency(Threads)
 find_dependency(ZLIB)
+
+include(${CMAKE_CURRENT_LIST_DIR}/Dependencies.cmake)
+ebb_find_library(csv csv.h)
+ebb_find_library(zip zip.h)
+ebb_find_library(stb stb/stb_image.h)
+ebb_find_library(utf8proc utf8proc.h)
+if(NOT (TARGET ebb_csv AND TARGET ebb_zip AND TARGET ebb_stb AND TARGET ebb_utf8proc))
+  set(ebb_FOUND FALSE)
+  set(ebb_NOT_FOUND_MESSAGE "Ebb needs libcsv, libzip, libstb and utf8proc.")
+  return()
+endif()
 
 include(${CMAKE_CURRENT_LIST_DIR}/ebb-targets.cmake)
 
@@ -20,6 +32,19 @@ if(EXISTS ${CMAKE_CURRENT_LIST_DIR}/ebb-cuda-targets.cmake)
     include(${CMAKE_CURRENT_LIST_DIR}/ebb-cuda-targets.cmake)
     set(ebb_cuda_FOUND TRUE)
   endif()
+endif()
+
+# So are ebb::hdf5 and ebb::download.
+set(ebb_hdf5_MISSING "It needs libhdf5, here and where Ebb was built.")
+ebb_find_hdf5()
+if(TARGET ebb_libhdf5)
+  include(${CMAKE_CURRENT_LIST_DIR}/ebb-hdf5-targets.cmake OPTIONAL RESULT_VARIABLE ebb_hdf5_FOUND)
+endif()
+
+set(ebb_download_MISSING "It needs libcurl 7.85, libarchive and OpenSSL, here and where Ebb was built.")
+ebb_find_download_libraries()
+if(EBB_HAS_DOWNLOAD_LIBRARIES)
+  include(${CMAKE_CURRENT_LIST_DIR}/ebb-download-targets.cmake OPTIONAL RESULT_VARIABLE ebb_download_FOUND)
 endif()
 
 foreach(ebb_component IN LISTS ebb_FIND_COMPONENTS)

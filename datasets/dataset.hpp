@@ -3,14 +3,27 @@
 #include <ebb/tensor/tensor.hpp>
 #include <functional>
 
+namespace ebb::detail {
+class BatchSource;
+}
+
 namespace ebb::datasets {
+
+struct Batch {
+  Tensor inputs;
+  Tensor targets;
+};
+/// One of a batch, without its first dimension.
+using Sample = Batch;
+
+using Transform = std::function<Tensor(const Tensor&)>;
 
 /// Samples in memory, along the first dimension of both tensors.
 struct TensorDataset {
   Tensor inputs;
   Tensor targets;
   /// If set, a Loader applies it to each batch of inputs. That lets images stay bytes until they are needed.
-  std::function<Tensor(const Tensor&)> transform{};
+  Transform transform{};
 
   int64_t size() const { return inputs.size(0); }
 };
@@ -18,6 +31,44 @@ struct TensorDataset {
 struct TrainAndTest {
   TensorDataset train;
   TensorDataset test;
+  /// The name of each label.
+  std::vector<std::string> classes{};
 };
+
+/// A handle to any samples. Its copies and parts share them.
+class Dataset {
+ public:
+  Dataset(TensorDataset tensors);
+  /// Takes in a class of your own with `size()` and `Sample get(int64_t index)`, both const.
+  template <class Source>
+    requires(!std::derived_from<Source, Dataset>) && requires(const Source& source) {
+      { source.size() } -> std::convertible_to<int64_t>;
+      { source.get(int64_t{}) } -> std::convertible_to<Sample>;
+    }
+  Dataset(Source source)
+      : size_(static_cast<int64_t>(source.size())),
+        get_([shared = std::make_shared<const Source>(std::move(source))](int64_t index) {
+          return shared->get(index);
+        }) {}
+
+  int64_t size() const { return size_; }
+  Sample get(int64_t index) const;
+
+  /// The samples at these integer positions.
+  Dataset subset(const Tensor& indices) const;
+  /// The same samples, with `transform` applied to each one's inputs whenever it is read.
+  Dataset map(Transform transform) const;
+
+ private:
+  friend class detail::BatchSource;
+
+  int64_t size_;
+  std::function<Sample(int64_t)> get_;
+  std::optional<TensorDataset> tensors_;  // if whole batches can be picked from memory
+  Tensor rows_;                           // of those tensors, if not all
+};
+
+/// Shuffles a dataset into parts, as torch.utils.data.random_split. The fractions add up to 1.
+std::vector<Dataset> random_split(const Dataset& dataset, const std::vector<double>& fractions, uint64_t seed);
 
 }  // namespace ebb::datasets

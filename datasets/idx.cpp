@@ -5,10 +5,11 @@
 #include <algorithm>
 #include <cerrno>
 #include <ebb/datasets/idx.hpp>
-#include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/detail/check.hpp>
 #include <ebb/tensor/detail/files.hpp>
 #include <ebb/tensor/detail/layout.hpp>
+#include <ebb/tensor/detail/observer.hpp>
+#include <ebb/tensor/detail/stored.hpp>
 
 namespace ebb::datasets {
 
@@ -28,15 +29,12 @@ class Reader {
 
   const std::string& context() const { return context_; }
 
-  /// The most bytes that the file could yield: deflate shrinks data by 1032 times at best.
-  int64_t capacity() const { return gzdirect(file_.get()) != 0 ? size_ : size_ * 1032; }
+  /// The most bytes that the file could yield.
+  int64_t capacity() const { return gzdirect(file_.get()) != 0 ? size_ : size_ * kBestDeflateRatio; }
 
-  template <class T>
-  void read_big_endian(std::span<T> values) {
-    const std::span<std::byte> bytes = std::as_writable_bytes(values);
-    check(read_some(bytes) == bytes.size(), context_, "the file is truncated");
-    if (sizeof(T) == 1 || std::endian::native == std::endian::big) return;
-    for (size_t i = 0; i < bytes.size(); i += sizeof(T)) std::ranges::reverse(bytes.subspan(i, sizeof(T)));
+  void read(void* destination, int64_t bytes) {
+    const auto count = static_cast<size_t>(bytes);
+    check(read_some({static_cast<std::byte*>(destination), count}) == count, context_, "the file is truncated");
   }
 
   /// Reaching the end is also what makes zlib verify the checksum.
@@ -60,48 +58,43 @@ class Reader {
   std::unique_ptr<gzFile_s, int (*)(gzFile)> file_;
 };
 
-template <class Stored, Element T = Stored>
-Tensor read_elements(Reader& reader, const Shape& shape, int64_t max_bytes) {
-  const int64_t bytes = product(shape) * int64_t{sizeof(Stored)};
-  check(bytes <= reader.capacity(), reader.context(), "the file is truncated: it cannot hold the ", bytes,
-        " bytes of shape ", shape);
-  check(bytes <= max_bytes, reader.context(), "shape ", shape, " takes ", bytes, " bytes, and max_bytes is ",
-        max_bytes);
-  Tensor result = empty(shape, {.dtype = dtype_of<T>()});
-  if constexpr (std::same_as<Stored, T>) {
-    reader.read_big_endian(result.data<T>());
-  } else {
-    std::vector<Stored> stored(static_cast<size_t>(result.numel()));
-    reader.read_big_endian(std::span(stored));
-    std::ranges::copy(stored, result.data<T>().begin());
+StoredType type_for(const std::string& context, uint8_t code) {
+  using Kind = StoredType::Kind;
+  switch (code) {
+    case 0x08: return {Kind::unsigned_integer, 1, true};
+    case 0x09: return {Kind::signed_integer, 1, true};
+    case 0x0B: return {Kind::signed_integer, 2, true};
+    case 0x0C: return {Kind::signed_integer, 4, true};
+    case 0x0D: return {Kind::real, 4, true};
+    case 0x0E: return {Kind::real, 8, true};
+    default: fail(context, "not an IDX file: the format has no element type ", code);
   }
-  reader.expect_end();
-  return result;
 }
 
 }  // namespace
 
-Tensor load_idx(const std::filesystem::path& path, const IdxOptions& options) {
+Tensor load_idx(const std::filesystem::path& path, const LoadOptions& options) {
+  refuse_while_recording("load_idx", "call it between the steps");
   Reader reader(path);
+  const std::string& context = reader.context();
+  const ReadBytes read = std::bind_front(&Reader::read, &reader);
   std::array<uint8_t, 4> magic{};
-  reader.read_big_endian(std::span<uint8_t>(magic));
-  const auto [first, second, type, rank] = magic;
-  check(first == 0 && second == 0, reader.context(), "not an IDX file: it does not start with two zero bytes");
-  check(rank <= kMaxRank, reader.context(), "it declares ", rank, " dimensions, and the limit is ", kMaxRank);
-  std::vector<uint32_t> sizes(rank);
-  reader.read_big_endian(std::span(sizes));
-  const Shape shape = std::vector<int64_t>(sizes.begin(), sizes.end());
-  check_shape(reader.context(), shape);
+  read(magic.data(), magic.size());
+  const auto [first, second, code, rank] = magic;
+  check(first == 0 && second == 0, context, "not an IDX file: it does not start with two zero bytes");
+  check(rank <= kMaxRank, context, "it declares ", rank, " dimensions, and the limit is ", kMaxRank);
+  const Shape shape =
+      read_elements(context, {StoredType::Kind::unsigned_integer, 4, true}, {rank}, read).to_vector<int64_t>();
+  check_shape(context, shape);
 
-  switch (type) {
-    case 0x08: return read_elements<uint8_t>(reader, shape, options.max_bytes);
-    case 0x09: return read_elements<int8_t, int32_t>(reader, shape, options.max_bytes);
-    case 0x0B: return read_elements<int16_t, int32_t>(reader, shape, options.max_bytes);
-    case 0x0C: return read_elements<int32_t>(reader, shape, options.max_bytes);
-    case 0x0D: return read_elements<float>(reader, shape, options.max_bytes);
-    case 0x0E: return read_elements<double>(reader, shape, options.max_bytes);
-    default: fail(reader.context(), "not an IDX file: the format has no element type ", type);
-  }
+  const StoredType type = type_for(context, code);
+  const int64_t bytes = product(shape) * type.size;
+  check(bytes <= reader.capacity(), context, "the file is truncated: it cannot hold the ", bytes, " bytes of shape ",
+        shape);
+  ByteBudget(options.max_bytes).spend(context, type.dtype().value(), shape);
+  Tensor result = read_elements(context, type, shape, read);
+  reader.expect_end();
+  return result;
 }
 
 }  // namespace ebb::datasets

@@ -1,39 +1,172 @@
-#include <ebb/datasets/loader.hpp>
-#include <ebb/tensor/detail/check.hpp>
+#include <ebb/datasets/detail/batch_source.hpp>
+#include <ebb/datasets/detail/prefetcher.hpp>
+#include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/detail/observer.hpp>
-#include <ebb/tensor/indexing.hpp>
-#include <ebb/tensor/random.hpp>
+#include <ebb/tensor/detail/state_check.hpp>
+#include <ebb/tensor/logic.hpp>
+#include <ebb/tensor/sorting.hpp>
+
+namespace ebb::detail {
+
+/// Where a loader stands. Of several passes at once, it follows the latest.
+struct LoaderProgress {
+  std::mutex mutex;
+  int64_t epoch = 0;
+  std::shared_ptr<const PassPlan> plan;  // of the pass under way
+  int64_t position = 0;
+  bool resumes = false;
+};
+
+class LoaderPass {
+ public:
+  /// The progress is locked.
+  LoaderPass(std::shared_ptr<const BatchSource> source, std::shared_ptr<LoaderProgress> progress)
+      : source_(std::move(source)),
+        progress_(std::move(progress)),
+        plan_(progress_->plan),
+        index_(progress_->position) {
+    if (const datasets::LoaderOptions& options = source_->options(); options.num_workers > 0) {
+      prefetcher_.emplace([this](int64_t index) { return source_->read(*plan_, index); },
+                          Range{index_, source_->batches()}, options.num_workers,
+                          int64_t{options.num_workers} * options.prefetch_factor);
+    }
+  }
+
+  bool is_over() const { return index_ >= source_->batches(); }
+
+  datasets::Batch batch() {
+    refuse_while_recording("Loader", "take the batch outside, and pass it as arguments");
+    if (is_over()) throw Error("Loader: the pass has no more batches");
+    if (!batch_) batch_ = source_->deliver(prefetcher_ ? prefetched().get() : source_->read(*plan_, index_));
+    report(index_ + 1);
+    return *batch_;
+  }
+
+  void advance() {
+    if (is_over()) return;
+    if (prefetcher_) prefetched();
+    prefetched_ = {};
+    batch_.reset();
+    ++index_;
+    arrive();
+  }
+
+  void arrive() const {
+    report(index_);
+    const std::scoped_lock lock(progress_->mutex);
+    if (!is_over() || progress_->plan != plan_) return;
+    ++progress_->epoch;
+    progress_->plan.reset();
+    progress_->position = 0;
+  }
+
+ private:
+  const std::shared_future<datasets::Batch>& prefetched() {
+    if (!prefetched_.valid()) prefetched_ = prefetcher_->take();
+    return prefetched_;
+  }
+
+  void report(int64_t position) const {
+    const std::scoped_lock lock(progress_->mutex);
+    if (progress_->plan == plan_) progress_->position = position;
+  }
+
+  std::shared_ptr<const BatchSource> source_;
+  std::shared_ptr<LoaderProgress> progress_;
+  std::shared_ptr<const PassPlan> plan_;
+  int64_t index_;
+  std::optional<datasets::Batch> batch_;
+  std::shared_future<datasets::Batch> prefetched_;
+  std::optional<Prefetcher> prefetcher_;
+};
+
+}  // namespace ebb::detail
 
 namespace ebb::datasets {
 
-using detail::check;
+using namespace detail;
 
-Loader::Loader(TensorDataset dataset, const LoaderOptions& options) : dataset_(std::move(dataset)), options_(options) {
-  const Tensor& inputs = dataset_.inputs;
-  const Tensor& targets = dataset_.targets;
-  check(options.batch_size > 0, "Loader", "batch_size must be positive, got ", options.batch_size);
-  check(inputs.defined() && targets.defined(), "Loader", "the dataset needs both inputs and targets");
-  check(inputs.dim() > 0 && targets.dim() > 0 && inputs.size(0) == targets.size(0), "Loader", "inputs of shape ",
-        inputs.shape(), " and targets of shape ", targets.shape(), " differ in their number of samples");
+Batch Loader::Iterator::operator*() const { return pass_->batch(); }
+bool Loader::Iterator::operator==(std::default_sentinel_t /*end*/) const { return pass_->is_over(); }
+
+Loader::Iterator& Loader::Iterator::operator++() {
+  pass_->advance();
+  return *this;
 }
 
-int64_t Loader::size() const {
-  const bool has_short_batch = !options_.drop_last && dataset_.size() % options_.batch_size != 0;
-  return dataset_.size() / options_.batch_size + (has_short_batch ? 1 : 0);
-}
+Loader::Loader(const Dataset& dataset, const LoaderOptions& options)
+    : source_(std::make_shared<BatchSource>(dataset, options)), progress_(std::make_shared<LoaderProgress>()) {}
+
+int64_t Loader::size() const { return source_->batches(); }
 
 Loader::Iterator Loader::begin() const {
-  return {*this, options_.shuffle ? randperm(dataset_.size()) : arange(dataset_.size())};
+  refuse_while_recording("Loader", "take the batch outside, and pass it as arguments");
+  std::unique_lock lock(progress_->mutex);
+  if (!std::exchange(progress_->resumes, false)) {
+    if (progress_->plan) ++progress_->epoch;
+    progress_->plan = std::make_shared<PassPlan>(source_->draw_plan());
+    progress_->position = 0;
+  }
+  const auto pass = std::make_shared<LoaderPass>(source_, progress_);
+  lock.unlock();
+  pass->arrive();
+  return Iterator(pass);
 }
 
-Batch Loader::batch(const Tensor& order, int64_t index) const {
-  detail::refuse_while_recording("Loader", "take the batch outside, and pass it as arguments");
-  const Tensor samples = order.slice(0, index * options_.batch_size).slice(0, 0, options_.batch_size);
-  const auto pick = [&](const Tensor& all) {
-    return index_select(all, 0, samples.to(all.device())).to(options_.device.value_or(all.device()));
-  };
-  const Tensor inputs = pick(dataset_.inputs);
-  return {dataset_.transform ? dataset_.transform(inputs) : inputs, pick(dataset_.targets)};
+int64_t Loader::epoch() const {
+  const std::scoped_lock lock(progress_->mutex);
+  return progress_->epoch;
+}
+
+int64_t Loader::position() const {
+  const std::scoped_lock lock(progress_->mutex);
+  return progress_->position;
+}
+
+StateDict Loader::state_dict() const {
+  const std::scoped_lock lock(progress_->mutex);
+  StateDict state{{"epoch", tensor(progress_->epoch)},
+                  {"samples", tensor(source_->samples())},
+                  {"batch_size", tensor(source_->options().batch_size)}};
+  if (const auto& plan = progress_->plan) {
+    state.insert({{"position", tensor(progress_->position)}, {"seed", tensor(plan->seed)}});
+    if (plan->order.defined()) state["order"] = plan->order.clone();
+  }
+  return state;
+}
+
+StateProblems Loader::check_state_dict(const StateDict& state) const {
+  StateCheck checker(state);
+  const int64_t samples = source_->samples();
+  checker.expect_number("epoch");
+  // Between passes these two are free to change.
+  const bool is_under_way = checker.has("position");
+  for (const auto& [name, own] : {std::pair("samples", samples), {"batch_size", source_->options().batch_size}}) {
+    const auto value = static_cast<double>(own);
+    checker.expect_number(name, is_under_way ? value : 0, is_under_way ? value : 0x1p63);
+  }
+  if (is_under_way) {
+    checker.expect_number("position", 0, static_cast<double>(size()));
+    checker.expect("seed", {});
+    if (source_->options().shuffle && checker.expect("order", {samples}) &&
+        !equal(sort(state.at("order").to(Device::cpu).to(DType::i64)).values, arange(samples))) {
+      checker.report("order", "does not have each sample once");
+    }
+  }
+  return checker.finish();
+}
+
+void Loader::load_state_dict(const StateDict& state) {
+  refuse_problems("load_state_dict", check_state_dict(state));
+  const auto integers = [&](const char* name) { return state.at(name).to(Device::cpu).to(DType::i64).clone(); };
+  const std::scoped_lock lock(progress_->mutex);
+  progress_->epoch = integers("epoch").item<int64_t>();
+  progress_->resumes = state.contains("position");
+  progress_->position = progress_->resumes ? integers("position").item<int64_t>() : 0;
+  progress_->plan.reset();
+  if (!progress_->resumes) return;
+  progress_->plan = std::make_shared<PassPlan>(
+      PassPlan{state.contains("order") ? integers("order") : Tensor(), integers("seed").item<int64_t>()});
 }
 
 }  // namespace ebb::datasets

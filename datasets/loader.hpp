@@ -1,7 +1,13 @@
 #pragma once
 
 #include <ebb/datasets/dataset.hpp>
+#include <ebb/tensor/state_dict.hpp>
 #include <iterator>
+
+namespace ebb::detail {
+class LoaderPass;
+struct LoaderProgress;
+}  // namespace ebb::detail
 
 namespace ebb::datasets {
 
@@ -13,51 +19,59 @@ struct LoaderOptions {
   bool drop_last = false;
   /// Where the batches go. By default they stay on the dataset's device.
   std::optional<Device> device{};
-};
-
-struct Batch {
-  Tensor inputs;
-  Tensor targets;
+  /// Threads that read batches ahead, and call the dataset's get() at the same time. No batch depends on their number.
+  int num_workers = 0;
+  /// How many batches each of them may be ahead.
+  int prefetch_factor = 2;
+  /// Makes a batch of samples. By default they are stacked.
+  std::function<Batch(const std::vector<Sample>&)> collate_fn{};
 };
 
 /// Cuts a dataset into batches, each a copy: `for (auto [x, y] : loader)` is one epoch.
 class Loader {
  public:
-  /// One pass. It is valid while its loader is.
+  /// One pass. Its workers stop when its last copy ends.
   class Iterator {
    public:
     using value_type = Batch;
     using difference_type = std::ptrdiff_t;
 
-    Batch operator*() const { return loader_->batch(order_, index_); }
-    Iterator& operator++() {
-      ++index_;
-      return *this;
-    }
-    void operator++(int) { ++index_; }
-    bool operator==(std::default_sentinel_t /*end*/) const { return index_ >= loader_->size(); }
+    /// Throws what the dataset threw for this batch, on whichever thread that was.
+    Batch operator*() const;
+    Iterator& operator++();
+    void operator++(int) { ++*this; }
+    bool operator==(std::default_sentinel_t end) const;
 
    private:
     friend Loader;
-    Iterator(const Loader& loader, Tensor order) : loader_(&loader), order_(std::move(order)) {}
+    explicit Iterator(std::shared_ptr<detail::LoaderPass> pass) : pass_(std::move(pass)) {}
 
-    const Loader* loader_;
-    Tensor order_;
-    int64_t index_ = 0;
+    std::shared_ptr<detail::LoaderPass> pass_;
   };
 
-  explicit Loader(TensorDataset dataset, const LoaderOptions& options = {});
+  explicit Loader(const Dataset& dataset, const LoaderOptions& options = {});
+  explicit Loader(const TensorDataset& dataset, const LoaderOptions& options = {})
+      : Loader(Dataset(dataset), options) {}
 
   /// The number of batches in a pass.
   int64_t size() const;
+  /// Starts a pass. After load_state_dict(), it goes on with the one that was under way.
   Iterator begin() const;
   static std::default_sentinel_t end() { return {}; }
 
- private:
-  Batch batch(const Tensor& order, int64_t index) const;
+  /// How many passes are over. One that was left early is over when the next begins.
+  int64_t epoch() const;
+  /// How many batches the pass under way has given.
+  int64_t position() const;
 
-  TensorDataset dataset_;
-  LoaderOptions options_;
+  /// The epoch, and the order and position of the pass under way. A copy of a loader shares them.
+  StateDict state_dict() const;
+  void load_state_dict(const StateDict& state);
+  StateProblems check_state_dict(const StateDict& state) const;
+
+ private:
+  std::shared_ptr<const detail::BatchSource> source_;
+  std::shared_ptr<detail::LoaderProgress> progress_;
 };
 
 }  // namespace ebb::datasets

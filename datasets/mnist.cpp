@@ -1,3 +1,4 @@
+#include <ebb/datasets/detail/folders.hpp>
 #include <ebb/datasets/idx.hpp>
 #include <ebb/datasets/mnist.hpp>
 #include <ebb/tensor/detail/check.hpp>
@@ -11,39 +12,10 @@ namespace fs = std::filesystem;
 
 namespace {
 
-/// Mirrors and unpacking tools change the case and the punctuation: "Train-Images.idx3-ubyte.gz".
-std::string plain_name(const fs::path& file) {
-  std::string name = file.filename().string();
-  for (char& letter : name) {
-    if (letter == '.' || letter == '_') letter = '-';
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-  }
-  return name.ends_with("-gz") ? name.substr(0, name.size() - 3) : name;
-}
-
-/// The shallowest file of that name. torchvision keeps them in MNIST/raw.
 fs::path find_file(const std::string& context, const fs::path& folder, const std::string& name) {
-  constexpr int kLevels = 3;
-  std::vector<fs::path> folders{folder};
-  for (int level = 0; level < kLevels; ++level) {
-    fs::path found;
-    std::vector<fs::path> deeper;
-    for (const fs::path& current : folders) {
-      for (const fs::directory_entry& entry :
-           fs::directory_iterator(current, fs::directory_options::skip_permission_denied)) {
-        if (entry.is_directory()) {
-          deeper.push_back(entry.path());
-        } else if (plain_name(entry.path()) == name) {
-          check(found.empty() || found.parent_path() == current, context, "both ", found.parent_path().string(),
-                " and ", current.string(), " have a ", name, "; name one of them");
-          if (found.empty() || entry.path() < found) found = entry.path();  // the unpacked one, beside its .gz
-        }
-      }
-    }
-    if (!found.empty()) return found;
-    folders = std::move(deeper);
-  }
-  fail(context, "found neither ", name, " nor ", name, ".gz");
+  const std::optional<fs::path> found = find_entry(context, folder, name);
+  check(found.has_value(), context, "found neither ", name, " nor ", name, ".gz");
+  return *found;
 }
 
 TensorDataset read_split(const std::string& context, const fs::path& folder, const std::string& prefix) {
@@ -56,20 +28,26 @@ TensorDataset read_split(const std::string& context, const fs::path& folder, con
   return {images.unsqueeze(1), labels.to(DType::i64), [](const Tensor& bytes) { return bytes / 255; }};
 }
 
-TrainAndTest read_splits(std::string_view op, const fs::path& folder) {
+TrainAndTest read_splits(std::string_view op, const fs::path& folder, std::vector<std::string> classes) {
   const std::string context = file_context(op, folder);
-  try {
-    return {read_split(context, folder, "train"), read_split(context, folder, "t10k")};
-  } catch (const fs::filesystem_error& error) {
-    fail(context, error.code().message());
-  }
+  return {read_split(context, folder, "train"), read_split(context, folder, "t10k"), std::move(classes)};
 }
 
 }  // namespace
 
-TrainAndTest mnist(const fs::path& folder) { return read_splits("mnist", folder); }
+TrainAndTest mnist(const fs::path& folder) {
+  return read_splits("mnist", folder, {"0", "1", "2", "3", "4", "5", "6", "7", "8", "9"});
+}
 
-TrainAndTest fashion_mnist(const fs::path& folder) { return read_splits("fashion_mnist", folder); }
+TrainAndTest kmnist(const fs::path& folder) {
+  return read_splits("kmnist", folder, {"o", "ki", "su", "tsu", "na", "ha", "ma", "ya", "re", "wo"});
+}
+
+TrainAndTest fashion_mnist(const fs::path& folder) {
+  return read_splits(
+      "fashion_mnist", folder,
+      {"T-shirt/top", "Trouser", "Pullover", "Dress", "Coat", "Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot"});
+}
 
 TrainAndTest fashion_mnist() {
   const fs::path folder = "/usr/share/datasets/fashion-mnist";

@@ -10,6 +10,9 @@ namespace ebb::datasets {
 /// The targets are i64 [n].
 TrainAndTest mnist(const std::filesystem::path& folder);
 
+/// The same for Kuzushiji-MNIST.
+TrainAndTest kmnist(const std::filesystem::path& folder);
+
 /// The same for Fashion-MNIST, by default from Debian's package dataset-fashion-mnist.
 TrainAndTest fashion_mnist();
 TrainAndTest fashion_mnist(const std::filesystem::path& folder);

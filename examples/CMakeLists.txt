@@ -1,14 +1,34 @@
 find_package(CLI11 REQUIRED)
 find_package(utf8cpp REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(stb REQUIRED IMPORTED_TARGET stb)
+
+# The examples spend their time in the library, and CLI11 is slow to optimize.
+add_compile_options(-O0)
 
 ebb_add_program(xor xor.cpp LINK ebb::ebb)
 ebb_add_program(custom_op custom_op.cpp LINK ebb::ebb)
-ebb_add_program(char_rnn char_rnn.cpp alphabet.cpp LINK ebb::ebb $<TARGET_NAME_IF_EXISTS:ebb::cuda> CLI11::CLI11 utf8cpp)
+
+add_library(example_support STATIC progress.cpp report.cpp training.cpp)
+ebb_set_flags(example_support)
+target_link_libraries(example_support PUBLIC ebb::ebb CLI11::CLI11)
+ebb_precompile_standard_headers(example_support <CLI/CLI.hpp>)
+
+function(ebb_add_example name)
+  ebb_add_program(${name} ${name}.cpp ${ARGN} LINK example_support $<TARGET_NAME_IF_EXISTS:ebb::cuda>)
+  target_precompile_headers(${name} REUSE_FROM example_support)
+endfunction()
+
+ebb_add_example(char_rnn alphabet.cpp)
+target_link_libraries(char_rnn PRIVATE utf8cpp)
+ebb_add_example(image_classifier)
+ebb_add_example(tabular features.cpp)
+if(TARGET ebb::download)
+  ebb_add_example(sentiment)
+  target_link_libraries(sentiment PRIVATE ebb::download)
+endif()
 
 # Apart from its program, so that the tests can link it with the emulated GPU too.
-add_library(mnist_code OBJECT mnist.cpp images.cpp progress.cpp)
+add_library(mnist_code OBJECT mnist.cpp)
 ebb_set_flags(mnist_code)
-target_link_libraries(mnist_code PUBLIC ebb::ebb PkgConfig::stb PRIVATE CLI11::CLI11)
+target_link_libraries(mnist_code PUBLIC example_support)
+target_precompile_headers(mnist_code REUSE_FROM example_support)
 ebb_add_program(mnist LINK mnist_code $<TARGET_NAME_IF_EXISTS:ebb::cuda>)

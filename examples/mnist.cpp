@@ -1,33 +1,21 @@
 // Trains a classifier on MNIST-style data, and predicts the classes of picture files.
 
-#include <CLI/CLI.hpp>
-#include <cmath>
-#include <iomanip>
 #include <iostream>
 
-#include "images.hpp"
 #include "models.hpp"
-#include "options.hpp"
-#include "progress.hpp"
+#include "report.hpp"
+#include "training_options.hpp"
 
-using namespace ebb;
+using namespace examples;
 
 namespace {
 
 constexpr int kSide = 28;
-constexpr std::array kFashionClasses{"T-shirt/top", "Trouser", "Pullover", "Dress", "Coat",
-                                     "Sandal",      "Shirt",   "Sneaker",  "Bag",   "Ankle boot"};
 
 struct Settings {
+  TrainingSettings training{.epochs = 3, .batch_size = 32, .lr = 1e-3};
   std::string data;
   std::string model = "lenet";
-  int epochs = 3;
-  int64_t batch_size = 32;
-  double lr = 1e-3;
-  uint64_t seed = 42;
-  Device device = Device::cpu;
-  int threads = get_num_threads();
-  std::string save;
   std::string load;
   std::vector<std::string> pictures;
   bool invert = false;
@@ -58,99 +46,54 @@ void load_weights(nn::Module& model, const Settings& settings) {
   }
 }
 
-Tensor checked(const Tensor& values) {
-  if (std::isfinite(sum(values.detach()).item<double>())) return values;
-  throw Error("the model's outputs are not finite, so nothing was saved; train with a smaller --lr");
-}
-
-template <class Model>
-void train(Model& model, const datasets::TensorDataset& data, const Settings& settings) {
-  model.train();
-  // Batch norm cannot train on a last batch of one image.
-  const bool drops_last = std::same_as<Model, examples::ConvNet> && data.size() % settings.batch_size == 1;
-  const datasets::Loader loader(data, {settings.batch_size, true, drops_last, settings.device});
-  std::unique_ptr<optim::Optimizer> optimizer;
-  std::optional<optim::OneCycleLR> schedule;
-  if constexpr (std::same_as<Model, examples::ConvNet>) {
-    optimizer = std::make_unique<optim::AdamW>(model.parameters(), optim::AdamWOptions{.weight_decay = 0.05});
-    schedule.emplace(*optimizer, settings.lr, std::max<int64_t>(settings.epochs * loader.size(), 1));
-  } else {
-    optimizer = std::make_unique<optim::Adam>(model.parameters(), optim::AdamOptions{.lr = settings.lr});
-  }
-  const auto step = capture([&](const Tensor& x, const Tensor& y) {
-    optimizer->zero_grad();
-    Tensor loss = nn::cross_entropy(model(x), y);
-    loss.backward();
-    optimizer->step();
-    return loss;
-  });
-  for (int epoch = 1; epoch <= settings.epochs; ++epoch) {
-    examples::Progress progress("epoch " + std::to_string(epoch) + "/" + std::to_string(settings.epochs),
-                                data.size() - (drops_last ? 1 : 0));
-    for (const auto& [x, y] : loader) {
-      const Tensor loss = step(x, y);
-      if (schedule) schedule->step();
-      progress.advance(x.size(0), checked(loss).item<double>());
-    }
-  }
-}
-
-template <class Model>
-double accuracy(Model& model, const datasets::TensorDataset& data, Device device) {
-  const NoGrad no_grad;
-  model.eval();
-  const auto logits_of = capture(std::ref(model));
-  double correct = 0;
-  for (const auto& [x, y] : datasets::Loader(data, {.batch_size = 100, .device = device})) {
-    const Tensor hits = argmax(checked(logits_of(x)), 1) == y;
-    correct += sum(hits).item<double>();
-  }
-  return correct / static_cast<double>(data.size());
-}
-
-template <class Model>
-void predict(Model& model, const Tensors& pictures, const Settings& settings) {
-  const NoGrad no_grad;
-  model.eval();
-  for (size_t i = 0; i < pictures.size(); ++i) {
-    const Tensor logits = checked(model(pictures[i].unsqueeze(0).to(settings.device)));
-    const auto [probability, label] = max(softmax(logits, 1), 1);
-    const auto index = static_cast<size_t>(label.item<int64_t>());
-    // Weights from a file do not say what they were trained on.
-    const bool is_fashion = settings.data.empty() && !settings.only_predicts;
-    std::cout << settings.pictures[i] << ": class " << index
-              << (is_fashion ? std::string(", ") + kFashionClasses.at(index) : "") << " ("
-              << 100 * probability.item<double>() << "%)\n";
-  }
+/// What is transparent becomes 0, as the background of MNIST is.
+Tensor read_picture(const std::string& path, bool invert) {
+  const Tensor both = datasets::load_image(path, {.channels = 2, .dtype = DType::f32});
+  return datasets::resize((invert ? 1 - both[0] : both[0]) * both[1], kSide).reshape({1, 1, kSide, kSide});
 }
 
 template <class Model>
 void run(const Settings& settings) {
-  set_num_threads(settings.threads);
-  manual_seed(settings.seed);
+  const TrainingSettings& training = settings.training;
   Model model;
-  model.to(settings.device);
+  model.to(training.device);
   if (!settings.load.empty()) load_weights(model, settings);
   // A bad picture should not wait until after the training to show.
   Tensors pictures;
-  for (const std::string& path : settings.pictures) {
-    pictures.push_back(examples::load_grey_image(path, kSide, settings.invert));
+  for (const std::string& path : settings.pictures) pictures.push_back(read_picture(path, settings.invert));
+
+  datasets::TrainAndTest data;
+  std::optional<Evaluation> result;
+  History history;
+  if (!settings.only_predicts) {
+    data = read_data(settings);
+    const Recipe recipe = std::same_as<Model, ConvNet> ? Recipe{0.05, true} : Recipe{};
+    history =
+        train(model, recipe, data.train, training.report.empty() ? std::nullopt : std::optional(data.test), training);
+    result = evaluate(model, data.test, training);
+  }
+  if (!training.save.empty()) {
+    save_safetensors(training.save, model.state_dict());
+    std::cout << "saved " << training.save << '\n';
+  }
+  if (result && !training.report.empty()) {
+    const std::string title = settings.model + " on " + (settings.data.empty() ? "Fashion-MNIST" : settings.data);
+    write_report(training.report,
+                 {title, data.classes, history, *result, [&](int64_t i) { return data.test.inputs[i]; }});
   }
 
-  std::optional<double> score;
-  if (!settings.only_predicts) {
-    const datasets::TrainAndTest data = read_data(settings);
-    std::cout << "device: " << settings.device << '\n';
-    train(model, data.train, settings);
-    score = accuracy(model, data.test, settings.device);
+  const NoGrad no_grad;
+  model.eval();
+  for (size_t i = 0; i < pictures.size(); ++i) {
+    const Tensor logits = finite(model(pictures[i].to(training.device)));
+    const auto [probability, label] = max(softmax(logits, 1), 1);
+    const auto index = static_cast<size_t>(label.item<int64_t>());
+    // Weights from a file do not say what they were trained on.
+    const bool is_fashion = settings.data.empty() && !settings.only_predicts;
+    std::cout << settings.pictures[i] << ": class " << index << (is_fashion ? ", " + data.classes.at(index) : "")
+              << " (" << percent(probability.item<double>()) << ")\n";
   }
-  if (!settings.save.empty()) {
-    save_safetensors(settings.save, model.state_dict());
-    std::cout << "saved " << settings.save << '\n';
-  }
-  std::cout << std::fixed << std::setprecision(2);
-  predict(model, pictures, settings);
-  if (score) std::cout << "test accuracy: " << 100 * *score << "%\n";
+  if (result) std::cout << "test accuracy: " << percent(result->accuracy()) << '\n';
 }
 
 }  // namespace
@@ -161,36 +104,26 @@ int main(int argc, char** argv) try {
   app.option_defaults()->always_capture_default()->take_last();
   app.add_option("--data", settings.data, "Folder with the four IDX files (default: Debian's Fashion-MNIST)")
       ->type_name("DIR");
-  app.add_option("--model", settings.model, "The network")
+  app.add_option("--model", settings.model, "The network. convnet defaults to --batch-size 64 --lr 0.003")
       ->transform(CLI::IsMember({"mlp", "lenet", "convnet"}, CLI::ignore_case));
-  app.add_option("--epochs", settings.epochs, "Passes over the training set; 0 only evaluates")
-      ->check(examples::at_least(0));
-  app.add_option("--batch-size", settings.batch_size, "Images in a step (convnet: 64)")->check(examples::at_least(1));
-  app.add_option("--lr", settings.lr, "The learning rate (convnet: its peak, 0.003)");
-  app.add_option("--seed", settings.seed, "For the first weights and the shuffling");
-  examples::add_device_option(app);
-  app.add_option("--threads", settings.threads, "Of the CPU. The results do not depend on it");
-  app.add_option("--save", settings.save, "Write the weights as safetensors")
-      ->type_name("FILE")
-      ->check(examples::check_can_be_saved);
+  add_training_options(app, settings.training);
   app.add_option("--load", settings.load, "Start from these weights")->type_name("FILE");
   app.add_flag("--invert", settings.invert, "The pictures are dark on light; the data sets are light on dark");
   app.add_option("pictures", settings.pictures, "Files to classify. With --load and no --epochs, nothing is trained")
       ->take_all()
       ->default_str("");
   CLI11_PARSE(app, argc, argv);
-  settings.device = examples::chosen_device(app);
+  apply_training_options(app, "mnist", settings.training);
   settings.only_predicts = !settings.pictures.empty() && !settings.load.empty() && app.count("--epochs") == 0;
 
   if (settings.model == "convnet") {
-    if (app.count("--batch-size") == 0) settings.batch_size = 64;
-    if (app.count("--lr") == 0) settings.lr = 3e-3;
-    run<examples::ConvNet>(settings);
+    if (app.count("--batch-size") == 0) settings.training.batch_size = 64;
+    if (app.count("--lr") == 0) settings.training.lr = 3e-3;
+    run<ConvNet>(settings);
   } else {
-    settings.model == "mlp" ? run<examples::Mlp>(settings) : run<examples::LeNet>(settings);
+    settings.model == "mlp" ? run<Mlp>(settings) : run<LeNet>(settings);
   }
   return 0;
 } catch (const std::exception& error) {
-  std::cerr << "error: " << error.what() << '\n';
-  return 1;
+  return exit_status_for(error);
 }

@@ -17,15 +17,20 @@ bool can_redraw() {
 
 }  // namespace
 
-Progress::Progress(std::string label, int64_t total_images)
-    : label_(std::move(label)), total_(total_images), on_terminal_(can_redraw()) {}
+Progress::Progress(std::string label, int64_t total, int64_t done, double loss_sum)
+    : label_(std::move(label)),
+      total_(total),
+      done_at_start_(done),
+      done_(done),
+      loss_sum_(loss_sum),
+      on_terminal_(can_redraw()) {}
 
-void Progress::advance(int64_t images, double loss) {
+void Progress::advance(int64_t samples, double loss) {
   constexpr int64_t kBarWidth = 16;
   constexpr std::chrono::milliseconds kRedrawEvery{100};
   const int64_t quarters_before = 4 * done_ / total_;
-  done_ += images;
-  loss_sum_ += loss * static_cast<double>(images);
+  done_ += samples;
+  loss_sum_ += loss * static_cast<double>(samples);
   const Clock::time_point now = Clock::now();
 
   if (!on_terminal_) {
@@ -42,10 +47,10 @@ void Progress::advance(int64_t images, double loss) {
 
 std::string Progress::figures(Clock::time_point now) const {
   const double seconds = std::chrono::duration<double>(now - start_).count();
-  const double rate = static_cast<double>(done_) / seconds;
+  const double rate = static_cast<double>(done_ - done_at_start_) / seconds;
   std::ostringstream text;
   text << std::fixed << std::setw(5) << 100 * done_ / total_ << "%  loss " << std::setprecision(4)
-       << loss_sum_ / static_cast<double>(done_) << "  " << std::lround(rate) << " images/s  " << std::setprecision(1);
+       << loss_sum_ / static_cast<double>(done_) << "  " << std::lround(rate) << " samples/s  " << std::setprecision(1);
   if (done_ == total_) {
     text << "took " << seconds << " s";
   } else {

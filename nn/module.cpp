@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <ebb/autograd/variable.hpp>
 #include <ebb/nn/module.hpp>
+#include <ebb/tensor/detail/state_check.hpp>
 #include <ebb/tensor/detail/tensor_impl.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <unordered_set>
@@ -24,35 +25,37 @@ Tensors Module::buffers() const { return without_names(named_buffers()); }
 Module::NamedTensors Module::named_parameters() const { return distinct(Kind::parameter); }
 Module::NamedTensors Module::named_buffers() const { return distinct(Kind::buffer); }
 
-std::map<std::string, Tensor> Module::state_dict() const {
-  std::map<std::string, Tensor> state;
+StateDict Module::state_dict() const {
+  StateDict state;
   for (const Entry& entry : all_entries()) state.emplace(entry.name, entry.tensor.detach());
   return state;
 }
 
-IncompatibleKeys Module::load_state_dict(const std::map<std::string, Tensor>& state,
-                                         const LoadStateDictOptions& options) {
-  const std::map<std::string, Tensor> own = state_dict();
-  IncompatibleKeys keys;
-  std::string problems;
-  const auto report = [&](const std::string& problem) { problems += (problems.empty() ? "" : "; ") + problem; };
+StateProblems Module::check_state_dict(const StateDict& state, const LoadStateDictOptions& options) const {
+  const StateDict own = state_dict();
+  StateDict given = state;
+  if (!options.strict)
+    std::erase_if(given, [&](const auto& entry) { return !own.contains(entry.first) || !entry.second.defined(); });
+  StateCheck checker(given);
   for (const auto& [name, tensor] : own) {
-    const auto given = state.find(name);
-    if (given == state.end() || !given->second.defined()) {
-      keys.missing_keys.push_back(name);
-      if (options.strict) report(name + " is missing");
-    } else if (given->second.shape() != tensor.shape()) {
-      report(join({name, " has shape ", given->second.shape(), " but the module's is ", tensor.shape()}));
-    } else if (is_expanded(tensor.shape(), tensor.strides())) {
-      report(name + " is an expanded tensor in the module, which cannot be written");
+    if ((options.strict || checker.has(name)) && checker.expect(name, tensor.shape()) &&
+        is_expanded(tensor.shape(), tensor.strides())) {
+      checker.report(name, "is an expanded tensor in the module, which cannot be written");
     }
   }
-  for (const auto& [name, tensor] : state) {
-    if (own.contains(name)) continue;
-    keys.unexpected_keys.push_back(name);
-    if (options.strict) report(name + " is unexpected");
+  return checker.finish();
+}
+
+IncompatibleKeys Module::load_state_dict(const StateDict& state, const LoadStateDictOptions& options) {
+  refuse_problems("load_state_dict", check_state_dict(state, options));
+  const StateDict own = state_dict();
+  IncompatibleKeys keys;
+  for (const auto& [name, tensor] : own) {
+    if (!state.contains(name) || !state.at(name).defined()) keys.missing_keys.push_back(name);
   }
-  check(problems.empty(), "load_state_dict", problems);
+  for (const auto& [name, tensor] : state) {
+    if (!own.contains(name)) keys.unexpected_keys.push_back(name);
+  }
 
   // A source may be another of this module's own tensors, which has to be read before it is overwritten.
   const NoGrad no_grad;

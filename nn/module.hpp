@@ -1,6 +1,6 @@
 #pragma once
 
-#include <ebb/tensor/tensor.hpp>
+#include <ebb/tensor/state_dict.hpp>
 #include <ebb/tensor/watched.hpp>
 #include <functional>
 #include <list>
@@ -47,10 +47,11 @@ class Module {
   NamedTensors named_buffers() const;
 
   /// Every parameter and buffer, detached but sharing its elements: clone() them to keep a snapshot.
-  std::map<std::string, Tensor> state_dict() const;
+  StateDict state_dict() const;
   /// Copies values in, converting dtype and device. On any mismatch it lists them all, and changes nothing.
-  IncompatibleKeys load_state_dict(const std::map<std::string, Tensor>& state,
-                                   const LoadStateDictOptions& options = {});
+  IncompatibleKeys load_state_dict(const StateDict& state, const LoadStateDictOptions& options = {});
+  /// What load_state_dict() would refuse.
+  StateProblems check_state_dict(const StateDict& state, const LoadStateDictOptions& options = {}) const;
 
   /// Sets the mode here and in every submodule. A module starts in training mode.
   virtual void train(bool mode = true);

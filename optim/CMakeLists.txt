@@ -5,6 +5,7 @@ target_sources(ebb PRIVATE
   detail/line_search.cpp
   lbfgs.cpp
   optimizer.cpp
+  optimizer_state.cpp
   rmsprop.cpp
   schedules.cpp
   sgd.cpp

@@ -18,6 +18,8 @@ void Adagrad::add_param_group(const Tensors& parameters, const AdagradOptions& o
   options_.push_back(options);
 }
 
+Optimizer::MomentNames Adagrad::moment_names(size_t /*group*/) const { return {{"sum"}, 1}; }
+
 void Adagrad::step() {
   for (size_t group = 0; group < group_count(); ++group) {
     const AdagradOptions& options = options_[group];

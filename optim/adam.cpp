@@ -26,6 +26,10 @@ void Adam::add_param_group(const Tensors& parameters, const AdamOptions& options
   options_.push_back(options);
 }
 
+Optimizer::MomentNames Adam::moment_names(size_t group) const {
+  return {{"exp_avg", "exp_avg_sq", "max_exp_avg_sq"}, options_[group].amsgrad ? 3U : 2U};
+}
+
 void Adam::step() {
   for (size_t group = 0; group < group_count(); ++group) {
     const AdamOptions& options = options_[group];
@@ -45,6 +49,10 @@ void AdamW::add_param_group(const Tensors& parameters, const AdamWOptions& optio
   check_not_negative("weight_decay", options.weight_decay);
   add_group(parameters, options.lr, options.betas[0]);
   options_.push_back(options);
+}
+
+Optimizer::MomentNames AdamW::moment_names(size_t group) const {
+  return {{"exp_avg", "exp_avg_sq", "max_exp_avg_sq"}, options_[group].amsgrad ? 3U : 2U};
 }
 
 void AdamW::step() {

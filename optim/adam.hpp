@@ -23,6 +23,7 @@ class Adam : public Optimizer {
 
  private:
   void check_momentum(double momentum) const override;
+  MomentNames moment_names(size_t group) const override;
 
   std::vector<AdamOptions> options_;
 };
@@ -45,6 +46,7 @@ class AdamW : public Optimizer {
 
  private:
   void check_momentum(double momentum) const override;
+  MomentNames moment_names(size_t group) const override;
 
   std::vector<AdamWOptions> options_;
 };

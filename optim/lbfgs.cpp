@@ -3,11 +3,13 @@
 #include <ebb/optim/lbfgs.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/detail/state_check.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/matmul.hpp>
 #include <ebb/tensor/reduction.hpp>
+#include <utility>
 
 namespace ebb::optim {
 
@@ -18,6 +20,8 @@ namespace {
 double inner(const Tensor& a, const Tensor& b) { return dot(a, b).item<double>(); }
 double largest_magnitude(const Tensor& values) { return max(abs(values)).item<double>(); }
 
+std::string history_key(size_t index, const char* name) { return join({"history.", index, ".", name}); }
+
 }  // namespace
 
 LBFGS::LBFGS(const Tensors& parameters, const LBFGSOptions& options) : Optimizer("LBFGS"), options_(options) {
@@ -26,6 +30,42 @@ LBFGS::LBFGS(const Tensors& parameters, const LBFGSOptions& options) : Optimizer
 }
 
 void LBFGS::step() { fail(name(), "step() needs a closure that computes the loss and its gradients"); }
+
+void LBFGS::save_shared_state(StateDict& state) const {
+  if (!last_move_.defined()) return;
+  state.insert({{"last_move", last_move_}, {"last_gradient", last_gradient_}});
+  for (size_t i = 0; i < history_.size(); ++i)
+    state.insert({{history_key(i, "move"), history_[i].move}, {history_key(i, "change"), history_[i].change}});
+}
+
+void LBFGS::check_shared_state(StateCheck& checker) const {
+  if (!checker.has("last_move")) return;
+  Shape flat{0};
+  for (const Tensor& parameter : parameters()) flat[0] += parameter.numel();
+  checker.expect("last_move", flat);
+  checker.expect("last_gradient", flat);
+  for (size_t i = 0; std::cmp_less(i, options_.history_size) && checker.has(history_key(i, "move")); ++i) {
+    checker.expect(history_key(i, "move"), flat);
+    checker.expect(history_key(i, "change"), flat);
+  }
+}
+
+void LBFGS::load_shared_state(const StateDict& state) {
+  const Tensor like = flat_gradient().detach();
+  const auto vector = [&](const std::string& name) {
+    return state.contains(name) ? empty_like(like).copy_(state.at(name).detach()) : Tensor();
+  };
+  last_move_ = vector("last_move");
+  last_gradient_ = vector("last_gradient");
+  history_.clear();
+  scale_ = 1;
+  for (size_t i = 0; state.contains(history_key(i, "move")); ++i) {
+    Memory memory{vector(history_key(i, "move")), vector(history_key(i, "change")), 0};
+    memory.curvature = inner(memory.change, memory.move);
+    scale_ = memory.curvature / inner(memory.change, memory.change);
+    history_.push_back(memory);
+  }
+}
 
 Tensor LBFGS::flat_gradient() const {
   Tensors parts;

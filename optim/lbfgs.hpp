@@ -38,6 +38,10 @@ class LBFGS : public Optimizer {
     double curvature;
   };
 
+  void save_shared_state(StateDict& state) const override;
+  void check_shared_state(detail::StateCheck& checker) const override;
+  void load_shared_state(const StateDict& state) override;
+
   Tensor flat_gradient() const;
   void add_to_parameters(const Tensor& flat) const;
   Tensor direction_for(const Tensor& gradient);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <ebb/tensor/tensor.hpp>
+#include <ebb/tensor/state_dict.hpp>
 #include <ebb/tensor/watched.hpp>
 #include <map>
 
@@ -8,7 +8,8 @@ namespace ebb {
 
 namespace detail {
 struct OptimizerStep;
-}
+class StateCheck;
+}  // namespace detail
 
 namespace optim {
 
@@ -38,7 +39,25 @@ class Optimizer {
   std::optional<double> momentum(size_t group = 0) const;
   void set_momentum(size_t group, double momentum);
 
+  /// Each group's rate and momentum, and each parameter's step count and moments, which it shares. The other options
+  /// are the constructor's to give.
+  StateDict state_dict() const;
+  /// On any mismatch it lists them all, and changes nothing.
+  void load_state_dict(const StateDict& state);
+  StateProblems check_state_dict(const StateDict& state) const;
+
  protected:
+  /// PyTorch's names for a parameter's moments, in the kernel's order, and how many of them a group cannot do without.
+  struct MomentNames {
+    std::vector<const char*> names;
+    size_t needed;
+  };
+  virtual MomentNames moment_names(size_t /*group*/) const { return {}; }
+  /// For state that does not belong to one parameter.
+  virtual void save_shared_state(StateDict& /*state*/) const {}
+  virtual void check_shared_state(detail::StateCheck& /*checker*/) const {}
+  virtual void load_shared_state(const StateDict& /*state*/) {}
+
   /// `name` is for error messages.
   explicit Optimizer(const char* name) : name_(name) {}
 
@@ -66,6 +85,7 @@ class Optimizer {
     std::map<Device, Tensor> paces{};    // lr and momentum, where the kernels read them
   };
 
+  void check_group_state(size_t group, const StateDict& state, detail::StateCheck& checker) const;
   void check_group(size_t group) const;
   void run_on(Device device, Group& group, const detail::OptimizerStep& primitive);
 

@@ -17,6 +17,10 @@ void RMSprop::add_param_group(const Tensors& parameters, const RMSpropOptions& o
   options_.push_back(options);
 }
 
+Optimizer::MomentNames RMSprop::moment_names(size_t group) const {
+  return {{"square_avg", "momentum_buffer", "grad_avg"}, options_[group].centered ? 3U : 1U};
+}
+
 void RMSprop::step() {
   for (size_t group = 0; group < group_count(); ++group) {
     const RMSpropOptions& options = options_[group];

@@ -22,6 +22,8 @@ class RMSprop : public Optimizer {
   void step() override;
 
  private:
+  MomentNames moment_names(size_t group) const override;
+
   std::vector<RMSpropOptions> options_;
 };
 

@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <cmath>
 #include <ebb/optim/schedules.hpp>
+#include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/detail/check.hpp>
 #include <ebb/tensor/detail/observer.hpp>
+#include <ebb/tensor/detail/state_check.hpp>
 #include <limits>
 #include <numbers>
 
@@ -31,6 +33,21 @@ void LRScheduler::step() {
         "the optimizer has gained a group since the schedule began");
   for (size_t group = 0; group < base_lrs_.size(); ++group) update(group, epoch_ + 1);
   ++epoch_;
+}
+
+StateDict LRScheduler::state_dict() const { return {{"last_epoch", tensor(epoch_)}, {"base_lrs", tensor(base_lrs_)}}; }
+
+StateProblems LRScheduler::check_state_dict(const StateDict& state) const {
+  StateCheck checker(state);
+  checker.expect_number("last_epoch");
+  checker.expect("base_lrs", {std::ssize(base_lrs_)});
+  return checker.finish();
+}
+
+void LRScheduler::load_state_dict(const StateDict& state) {
+  refuse_problems("load_state_dict", check_state_dict(state));
+  base_lrs_ = state.at("base_lrs").to_vector<double>();
+  epoch_ = state.at("last_epoch").item<int64_t>();
 }
 
 StepLR::StepLR(Optimizer& optimizer, int64_t step_size, const StepLROptions& options)
@@ -104,6 +121,26 @@ ReduceLROnPlateau::ReduceLROnPlateau(Optimizer& optimizer, const ReduceLROnPlate
       best_((options.mode == ReduceLROnPlateauOptions::Mode::min ? 1 : -1) * std::numeric_limits<double>::infinity()) {
   check(options.factor >= 0 && options.factor < 1, "ReduceLROnPlateau", "factor must be in [0, 1), got ",
         options.factor);
+}
+
+StateDict ReduceLROnPlateau::state_dict() const {
+  return {
+      {"best", tensor(best_)}, {"num_bad_epochs", tensor(bad_epochs_)}, {"cooldown_counter", tensor(cooldown_left_)}};
+}
+
+StateProblems ReduceLROnPlateau::check_state_dict(const StateDict& state) const {
+  StateCheck checker(state);
+  checker.expect("best", {});
+  checker.expect_number("num_bad_epochs");
+  checker.expect_number("cooldown_counter");
+  return checker.finish();
+}
+
+void ReduceLROnPlateau::load_state_dict(const StateDict& state) {
+  refuse_problems("load_state_dict", check_state_dict(state));
+  best_ = state.at("best").item<double>();
+  bad_epochs_ = state.at("num_bad_epochs").item<int64_t>();
+  cooldown_left_ = state.at("cooldown_counter").item<int64_t>();
 }
 
 void ReduceLROnPlateau::step(double metric) {

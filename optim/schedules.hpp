@@ -18,6 +18,11 @@ class LRScheduler {
   /// How often step() has been called.
   int64_t last_epoch() const { return epoch_; }
 
+  /// Where the schedule stands. The current rates are in the optimizer's state.
+  StateDict state_dict() const;
+  void load_state_dict(const StateDict& state);
+  StateProblems check_state_dict(const StateDict& state) const;
+
  protected:
   explicit LRScheduler(Optimizer& optimizer);
 
@@ -128,6 +133,10 @@ class ReduceLROnPlateau {
  public:
   explicit ReduceLROnPlateau(Optimizer& optimizer, const ReduceLROnPlateauOptions& options = {});
   void step(double metric);
+
+  StateDict state_dict() const;
+  void load_state_dict(const StateDict& state);
+  StateProblems check_state_dict(const StateDict& state) const;
 
  private:
   Optimizer* optimizer_;

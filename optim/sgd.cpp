@@ -18,6 +18,8 @@ void SGD::add_param_group(const Tensors& parameters, const SGDOptions& options) 
   options_.push_back(options);
 }
 
+Optimizer::MomentNames SGD::moment_names(size_t /*group*/) const { return {{"momentum_buffer"}, 0}; }
+
 void SGD::step() {
   for (size_t group = 0; group < group_count(); ++group) {
     const SGDOptions& options = options_[group];

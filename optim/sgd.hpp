@@ -20,6 +20,8 @@ class SGD : public Optimizer {
   void step() override;
 
  private:
+  MomentNames moment_names(size_t group) const override;
+
   std::vector<SGDOptions> options_;
 };
 

@@ -1,6 +1,7 @@
 find_package(hwy 1.0.3 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(nlohmann_json 3 REQUIRED)
+ebb_find_library(zip zip.h REQUIRED)
 
 ebb_add_library(ebb_tensor tensor
   anomaly.cpp
@@ -17,6 +18,7 @@ ebb_add_library(ebb_tensor tensor
   capture/recorder.cpp
   capture/simplify.cpp
   capture/tape.cpp
+  checkpoint_file.cpp
   copies.cpp
   cpu/allocator.cpp
   cpu/attention.cpp
@@ -68,11 +70,14 @@ ebb_add_library(ebb_tensor tensor
   detail/layout.cpp
   detail/loop.cpp
   detail/map.cpp
+  detail/npy_format.cpp
   detail/observer.cpp
   detail/operands.cpp
   detail/primitives.cpp
   detail/reduce_plan.cpp
+  detail/state_check.cpp
   detail/storage.cpp
+  detail/stored.cpp
   detail/time_loop.cpp
   device.cpp
   dtype.cpp
@@ -85,6 +90,8 @@ ebb_add_library(ebb_tensor tensor
   masking.cpp
   math.cpp
   matmul.cpp
+  npy.cpp
+  npz.cpp
   print.cpp
   profiler.cpp
   random.cpp
@@ -100,7 +107,7 @@ ebb_add_library(ebb_tensor tensor
   trace.cpp
   views.cpp
 )
-target_link_libraries(ebb_tensor PRIVATE hwy::hwy OpenMP::OpenMP_CXX $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+target_link_libraries(ebb_tensor PRIVATE ebb_zip hwy::hwy OpenMP::OpenMP_CXX $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 ebb_precompile_standard_headers(ebb_tensor)
 
 if(EBB_SANITIZE)

@@ -7,6 +7,7 @@
 #include <ebb/tensor/cpu/simd/targets.hpp>
 #include <ebb/tensor/cpu_settings.hpp>
 #include <ebb/tensor/cuda.hpp>
+#include <ebb/tensor/detail/operations.hpp>
 #include <ebb/tensor/detail/trace_span.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <list>
@@ -32,7 +33,7 @@ void sign(Signature& signature, const std::type_info& argument_types, const Bund
   signature.clear();
   append(signature, reinterpret_cast<intptr_t>(&argument_types), is_grad_enabled(), is_autocast_enabled(),
          get_autocast_dtype(), get_num_threads(), cpu::current_target(), ebb::cuda::allow_tf32(),
-         are_deterministic_algorithms_enabled());
+         are_deterministic_algorithms_enabled(), random_stream_id());
   for (const size_t length : arguments.lengths) append(signature, length);
   for (const Tensor& argument : arguments.tensors) {
     append(signature, argument.defined());

@@ -23,10 +23,17 @@ Generator& generator() {
   return *instance;
 }
 
+thread_local const RandomStream* local_stream = nullptr;
+
+/// Of the stream that this thread draws from.
+const Tensor& current_state() { return local_stream != nullptr ? local_stream->state : generator().state; }
+
+Tensor first_state(uint64_t seed) { return tensor({static_cast<int64_t>(seed), int64_t{0}}); }
+
 Tensor draw(const Random& random, const Shape& shape, DType dtype, std::optional<Device> device) {
   Tensor result = allocate(shape, dtype, device.value_or(Device::cpu));
   const std::scoped_lock lock(generator().mutex);
-  dispatch(random, {}, {result, generator().state});
+  dispatch(random, {}, {result, current_state()});
   return result;
 }
 
@@ -51,15 +58,34 @@ bool holds_exactly(DType dtype, int64_t first, int64_t last) {
 
 Tensor detail::swap_random_state(const Tensor& state) {
   const std::scoped_lock lock(generator().mutex);
-  Tensor previous = generator().state.clone();
-  if (state.defined()) generator().state.copy_(state);
+  Tensor previous = current_state().clone();
+  if (state.defined()) current_state().copy_(state);
   return previous;
 }
 
 void manual_seed(uint64_t seed) {
   const std::scoped_lock lock(generator().mutex);
-  generator().state.copy_(tensor({static_cast<int64_t>(seed), int64_t{0}}));
+  current_state().copy_(first_state(seed));
 }
+
+Tensor get_rng_state() { return swap_random_state({}); }
+
+void set_rng_state(const Tensor& state) {
+  check(state.dtype() == DType::i64 && state.shape() == Shape{2}, "set_rng_state",
+        "expected the i64[2] of get_rng_state(), got ", state.dtype(), state.shape());
+  swap_random_state(state);
+}
+
+int64_t detail::random_stream_id() { return local_stream != nullptr ? local_stream->id : 0; }
+
+LocalSeed::LocalSeed(uint64_t seed) : outer_(local_stream) {
+  static std::atomic<int64_t> count = 0;
+  refuse_while_recording("LocalSeed", "use manual_seed() within a step");
+  stream_ = {first_state(seed), ++count};
+  local_stream = &stream_;
+}
+
+LocalSeed::~LocalSeed() { local_stream = outer_; }
 
 Tensor rand(const Shape& shape, const TensorOptions& options) {
   return draw_reals("rand", Distribution::uniform, shape, options);

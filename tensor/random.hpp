@@ -4,9 +4,33 @@
 
 namespace ebb {
 
+namespace detail {
+struct RandomStream {
+  Tensor state;
+  int64_t id = 0;
+};
+}  // namespace detail
+
 /// Restarts the random stream that all threads share. Until then the seed is 0.
 /// One seed gives the same numbers on any thread count, but not PyTorch's numbers.
 void manual_seed(uint64_t seed);
+
+/// Where the stream stands, as i64 [2], and the way back there.
+Tensor get_rng_state();
+void set_rng_state(const Tensor& state);
+
+/// For its scope, this thread draws from a stream of its own. The shared one stays where it is.
+class LocalSeed {
+ public:
+  explicit LocalSeed(uint64_t seed);
+  ~LocalSeed();
+  LocalSeed(const LocalSeed&) = delete;
+  LocalSeed& operator=(const LocalSeed&) = delete;
+
+ private:
+  detail::RandomStream stream_;
+  const detail::RandomStream* outer_;
+};
 
 /// Uniform in [0, 1).
 Tensor rand(const Shape& shape, const TensorOptions& options = {});

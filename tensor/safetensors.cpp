@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ebb/tensor/detail/files.hpp>
 #include <ebb/tensor/detail/observer.hpp>
+#include <ebb/tensor/detail/stored.hpp>
 #include <ebb/tensor/detail/tensor_impl.hpp>
 #include <ebb/tensor/safetensors.hpp>
 #include <nlohmann/json.hpp>
@@ -14,23 +15,49 @@ using Json = nlohmann::json;
 
 namespace {
 
-static_assert(std::endian::native == std::endian::little, "the elements are read and written as they lie in memory");
-
 constexpr int64_t kLengthBytes = 8;
 constexpr int64_t kMaxHeaderBytes = 100'000'000;
 constexpr uint32_t kZipSignature = 0x04034b50;
 constexpr std::string_view kMetadataKey = "__metadata__";
-/// In the order of DType.
-constexpr std::array<std::string_view, 8> kDTypeNames{"BOOL", "U8", "I32", "I64", "F16", "BF16", "F32", "F64"};
+
+using Kind = StoredType::Kind;
+struct NamedType {
+  std::string_view name;
+  StoredType type;
+};
+constexpr auto kTypes = std::to_array<NamedType>({
+    {"BOOL", {Kind::boolean, 1}},
+    {"U8", {Kind::unsigned_integer, 1}},
+    {"U16", {Kind::unsigned_integer, 2}},
+    {"U32", {Kind::unsigned_integer, 4}},
+    {"U64", {Kind::unsigned_integer, 8}},
+    {"I8", {Kind::signed_integer, 1}},
+    {"I16", {Kind::signed_integer, 2}},
+    {"I32", {Kind::signed_integer, 4}},
+    {"I64", {Kind::signed_integer, 8}},
+    {"F16", {Kind::real, 2}},
+    {"BF16", {Kind::bfloat, 2}},
+    {"F32", {Kind::real, 4}},
+    {"F64", {Kind::real, 8}},
+});
 
 struct Entry {
   std::string name;
-  DType dtype;
+  StoredType type;
   Shape shape;
   int64_t begin;
 
-  int64_t end() const { return begin + product(shape) * element_size(dtype); }
+  int64_t end() const { return begin + product(shape) * type.size; }
 };
+
+struct Header {
+  std::vector<Entry> entries;  // in file order
+  std::map<std::string, std::string> metadata;
+};
+
+std::string tensor_context(const std::string& context, const std::string& name) {
+  return join({context, ": tensor \"", name, "\""});
+}
 
 Shape counts_in(const std::string& context, const Json& fields, const char* key) {
   const auto is_count = [](const Json& value) { return value.is_number_unsigned() && value.get<int64_t>() >= 0; };
@@ -42,29 +69,42 @@ Shape counts_in(const std::string& context, const Json& fields, const char* key)
 }
 
 Entry parse_entry(const std::string& file_context, const std::string& name, const Json& fields) {
-  const std::string context = join({file_context, ": tensor \"", name, "\""});
+  const std::string context = tensor_context(file_context, name);
   check(fields.contains("dtype") && fields["dtype"].is_string(), context, "\"dtype\" must be a string");
   const auto& dtype_name = fields["dtype"].get_ref<const std::string&>();
-  const auto* known = std::ranges::find(kDTypeNames, dtype_name);
-  check(known != kDTypeNames.end(), context, "Ebb has no dtype for ", dtype_name);
-  const auto dtype = static_cast<DType>(known - kDTypeNames.begin());
+  const auto* known = std::ranges::find(kTypes, dtype_name, &NamedType::name);
+  check(known != kTypes.end(), context, "Ebb has no dtype for ", dtype_name);
 
   const Shape shape = counts_in(context, fields, "shape");
   check_shape(context, shape);
   const IntList offsets = counts_in(context, fields, "data_offsets");
-  const int64_t bytes = product(shape) * element_size(dtype);
-  check(offsets.size() == 2 && offsets[1] - offsets[0] == bytes, context, dtype, shape, " takes ", bytes,
-        " bytes, but its data_offsets are ", offsets);
-  return {name, dtype, shape, offsets[0]};
+  const int64_t bytes = product(shape) * known->type.size;
+  check(offsets.size() == 2 && offsets[1] - offsets[0] == bytes, context, ascii_lower(dtype_name), shape, " takes ",
+        bytes, " bytes, but its data_offsets are ", offsets);
+  return {name, known->type, shape, offsets[0]};
 }
 
-/// The entries in file order, known to cover the data exactly.
-std::vector<Entry> read_header(const std::string& context, InputFile& file) {
+std::map<std::string, std::string> parse_metadata(const std::string& context, const Json& fields) {
+  if (fields.is_null()) return {};
+  check(fields.is_object() && std::all_of(fields.begin(), fields.end(), std::mem_fn(&Json::is_string)), context,
+        kMetadataKey, " must map names to strings");
+  return fields;
+}
+
+/// torch.save writes a zip archive, and before PyTorch 1.6 wrote a bare pickle.
+bool starts_a_pickle(uint64_t first_bytes) {
+  const bool is_bare = (first_bytes & 0xf8ff) == 0x0080;  // the opcode PROTO, and a protocol below 8
+  return first_bytes > kMaxHeaderBytes && (is_bare || static_cast<uint32_t>(first_bytes) == kZipSignature);
+}
+
+/// The entries are known to cover the data exactly.
+Header read_header(const std::string& context, InputFile& file) {
   uint64_t length = 0;
   file.read(&length, kLengthBytes);
-  check(static_cast<uint32_t>(length) != kZipSignature || length <= kMaxHeaderBytes, context,
-        "this is a zip archive, as torch.save writes; in Python, convert it with "
-        "safetensors.torch.save_file(torch.load(path), new_path)");
+  check(!starts_a_pickle(length), context,
+        "this is a pickle or a zip archive, as torch.save writes; convert it in Python: import torch, "
+        "safetensors.torch as st; st.save_file({k: v.contiguous().clone() for k, v in torch.load('model.pt', "
+        "'cpu').items()}, 'model.safetensors')");
   check(length <= kMaxHeaderBytes, context, "not a safetensors file: its header would take ", length,
         " bytes, and the limit is ", kMaxHeaderBytes);
   const int64_t data_bytes = file.size() - kLengthBytes - static_cast<int64_t>(length);
@@ -74,9 +114,14 @@ std::vector<Entry> read_header(const std::string& context, InputFile& file) {
   const Json header = Json::parse(text, nullptr, false);
   check(header.is_object(), context, "not a safetensors file: its header is not a JSON object");
 
-  std::vector<Entry> entries;
+  Header result;
+  std::vector<Entry>& entries = result.entries;
   for (const auto& item : header.items()) {
-    if (item.key() != kMetadataKey) entries.push_back(parse_entry(context, item.key(), item.value()));
+    if (item.key() == kMetadataKey) {
+      result.metadata = parse_metadata(context, item.value());
+    } else {
+      entries.push_back(parse_entry(context, item.key(), item.value()));
+    }
   }
   std::ranges::sort(entries, {}, [](const Entry& entry) { return std::pair(entry.begin, entry.end()); });
   int64_t covered = 0;
@@ -88,13 +133,14 @@ std::vector<Entry> read_header(const std::string& context, InputFile& file) {
           " of the data, which has ", data_bytes);
   }
   check(covered == data_bytes, context, "the last ", data_bytes - covered, " bytes belong to no tensor");
-  return entries;
+  return result;
 }
 
-std::string header_text(const std::string& context, const std::vector<Entry>& entries) {
+std::string header_text(const std::string& context, const Header& content) {
   Json header = Json::object();
-  for (const Entry& entry : entries) {
-    header[entry.name] = {{"dtype", kDTypeNames.at(static_cast<size_t>(entry.dtype))},
+  if (!content.metadata.empty()) header[std::string(kMetadataKey)] = content.metadata;
+  for (const Entry& entry : content.entries) {
+    header[entry.name] = {{"dtype", std::ranges::find(kTypes, entry.type, &NamedType::type)->name},
                           {"shape", std::vector(entry.shape.begin(), entry.shape.end())},
                           {"data_offsets", {entry.begin, entry.end()}}};
   }
@@ -102,7 +148,7 @@ std::string header_text(const std::string& context, const std::vector<Entry>& en
   try {
     text = header.dump();
   } catch (const Json::type_error&) {
-    fail(context, "a tensor's name is not valid UTF-8");
+    fail(context, "a tensor's name or the metadata is not valid UTF-8");
   }
   const int64_t length = round_up(std::ssize(text), kLengthBytes);
   check(length <= kMaxHeaderBytes, context, "the header would take ", length, " bytes, and the limit is ",
@@ -113,45 +159,50 @@ std::string header_text(const std::string& context, const std::vector<Entry>& en
 
 }  // namespace
 
-void save_safetensors(const std::filesystem::path& path, const std::map<std::string, Tensor>& tensors) {
+void save_safetensors(const std::filesystem::path& path, const std::map<std::string, Tensor>& tensors,
+                      const SafetensorsOptions& options) {
   refuse_while_recording("save_safetensors", "call it between the steps");
   const std::string context = file_context("save_safetensors", path);
   std::vector<Entry> entries;
   for (const auto& [name, tensor] : tensors) {
     check(name != kMetadataKey, context, "the format reserves the name ", kMetadataKey);
     check(tensor.defined(), context, "tensor \"", name, "\" is undefined");
-    entries.push_back({name, tensor.dtype(), tensor.shape(), 0});
+    entries.push_back({name, StoredType::of(tensor.dtype()), tensor.shape(), 0});
   }
   // Wide elements go first, so that all are aligned for readers that map the file.
-  std::ranges::sort(entries, {}, [](const Entry& entry) {
-    return std::pair(-element_size(entry.dtype), std::string_view(entry.name));
-  });
+  std::ranges::sort(entries, {},
+                    [](const Entry& entry) { return std::pair(-entry.type.size, std::string_view(entry.name)); });
   for (size_t i = 1; i < entries.size(); ++i) entries[i].begin = entries[i - 1].end();
-  const std::string header = header_text(context, entries);
+  const std::string header = header_text(context, {entries, options.metadata});
 
   AtomicFile file(context, path);
   const uint64_t length = header.size();
   file.write(&length, kLengthBytes);
   file.write(header.data(), std::ssize(header));
-  for (const Entry& entry : entries) {
-    const Tensor values = tensors.at(entry.name).detach().contiguous().to(Device::cpu);
-    file.write(array(values).data, entry.end() - entry.begin);
-  }
+  for (const Entry& entry : entries) write_elements(tensors.at(entry.name), std::bind_front(&AtomicFile::write, &file));
   file.commit();
 }
 
-std::map<std::string, Tensor> load_safetensors(const std::filesystem::path& path) {
+std::map<std::string, Tensor> load_safetensors(const std::filesystem::path& path, const LoadOptions& options) {
   refuse_while_recording("load_safetensors", "call it between the steps");
   const std::string context = file_context("load_safetensors", path);
   InputFile file(context, path);
+  const Header header = read_header(context, file);
+  ByteBudget budget(options.max_bytes);
+  for (const Entry& entry : header.entries)
+    budget.spend(tensor_context(context, entry.name), entry.type.dtype().value(), entry.shape);
   std::map<std::string, Tensor> tensors;
-  for (const Entry& entry : read_header(context, file)) {
-    // A byte other than 0 or 1 is not a valid C++ bool, so those arrive as u8.
-    const Tensor stored = allocate(entry.shape, entry.dtype == DType::boolean ? DType::u8 : entry.dtype, Device::cpu);
-    file.read(array(stored).data, entry.end() - entry.begin);
-    tensors.emplace(entry.name, stored.to(entry.dtype));
+  for (const Entry& entry : header.entries) {
+    tensors.emplace(entry.name, read_elements(tensor_context(context, entry.name), entry.type, entry.shape,
+                                              std::bind_front(&InputFile::read, &file)));
   }
   return tensors;
+}
+
+std::map<std::string, std::string> load_safetensors_metadata(const std::filesystem::path& path) {
+  const std::string context = file_context("load_safetensors_metadata", path);
+  InputFile file(context, path);
+  return read_header(context, file).metadata;
 }
 
 }  // namespace ebb

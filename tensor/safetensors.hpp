@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ebb/tensor/load_options.hpp>
 #include <ebb/tensor/tensor.hpp>
 #include <filesystem>
 #include <map>
@@ -7,10 +8,19 @@
 
 namespace ebb {
 
-/// Writes a file that PyTorch's `safetensors` package reads. It replaces `path` whole, or not at all.
-void save_safetensors(const std::filesystem::path& path, const std::map<std::string, Tensor>& tensors);
+struct SafetensorsOptions {
+  /// Any UTF-8 text.
+  std::map<std::string, std::string> metadata{};
+};
 
-/// Reads every tensor of a file onto the CPU. The header may take up to 100 MB, the format's own limit.
-std::map<std::string, Tensor> load_safetensors(const std::filesystem::path& path);
+/// Writes a file that PyTorch's `safetensors` package reads. It replaces `path` whole, or not at all.
+void save_safetensors(const std::filesystem::path& path, const std::map<std::string, Tensor>& tensors,
+                      const SafetensorsOptions& options = {});
+
+/// Reads every tensor of a file onto the CPU. Integer types that Ebb lacks widen.
+std::map<std::string, Tensor> load_safetensors(const std::filesystem::path& path, const LoadOptions& options = {});
+
+/// Reads only the header.
+std::map<std::string, std::string> load_safetensors_metadata(const std::filesystem::path& path);
 
 }  // namespace ebb

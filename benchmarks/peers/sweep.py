@@ -19,6 +19,7 @@ from pathlib import Path
 
 import torch
 from compare import PEER_ENV, restart_as_peer
+from resnet18 import ResNet18
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
@@ -29,6 +30,7 @@ MODELS: dict[str, Callable[..., nn.Module]] = {
     "mlp": lambda a, b, c: nn.Sequential(nn.Linear(a, b), nn.ReLU(), nn.Linear(b, c), nn.ReLU(), nn.Linear(c, 10)),
     "conv": lambda c_in, c_out, size, stride, groups: nn.Conv2d(c_in, c_out, size, stride, size // 2, groups=groups),
     "batch_norm": lambda channels: nn.Sequential(nn.BatchNorm2d(channels), nn.ReLU(), nn.MaxPool2d(2)),
+    "resnet18": ResNet18,
     "gru": nn.GRU,
     "lstm": nn.LSTM,
     "gru_cell": lambda width: nn.GRUCell(width, width),
@@ -60,7 +62,8 @@ SWEEP = [
     *(Case("transformer", sizes, (batch, length, sizes[0])) for sizes in [(60, 3), (256, 4)]
       for batch, length in [(1, 16), (16, 50), (1, 1024)]),
 ]
-LATENCY = [Case("mlp", (784, 256, 128), (1, 784)), Case("gru_cell", (128,), (2, 1, 128))]
+LATENCY = [Case("mlp", (784, 256, 128), (1, 784)), Case("gru_cell", (128,), (2, 1, 128)),
+           Case("resnet18", (1000,), (1, 3, 224, 224))]
 
 
 def time_torch(case: Case, model: nn.Module, x: Tensor, trains: bool, seconds: float) -> dict[str, float]:

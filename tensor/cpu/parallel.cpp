@@ -4,6 +4,7 @@
 #include <atomic>
 #include <ebb/tensor/cpu/parallel.hpp>
 #include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/detail/threads.hpp>
 #include <exception>
 #include <mutex>
 
@@ -12,6 +13,7 @@ namespace {
 
 constexpr int kMaxThreads = 1024;
 std::atomic<int> chosen_threads = 0;
+thread_local bool works_alone = false;
 
 }  // namespace
 
@@ -20,7 +22,10 @@ void set_num_threads(int count) {
   chosen_threads = count;
 }
 
+void detail::keep_work_on_this_thread() { works_alone = true; }
+
 int get_num_threads() {
+  if (works_alone) return 1;
   const int count = chosen_threads;
   return count > 0 ? count : omp_get_max_threads();
 }

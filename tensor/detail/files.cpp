@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -30,6 +31,27 @@ int64_t size_of_file(const std::string& context, const fs::path& path) {
   return size;
 }
 
+std::string read_whole_file(const std::string& context, const fs::path& path, int64_t max_bytes) {
+  InputFile file(context, path);
+  check(file.size() <= max_bytes, context, "the file has ", file.size(), " bytes, and max_bytes is ", max_bytes);
+  std::string bytes(static_cast<size_t>(file.size()), '\0');
+  file.read(bytes.data(), file.size());
+  return bytes;
+}
+
+void write_whole_file(const std::string& context, const fs::path& path, std::string_view bytes) {
+  AtomicFile file(context, path);
+  file.write(bytes.data(), std::ssize(bytes));
+  file.commit();
+}
+
+std::string ascii_lower(std::string text) {
+  for (char& letter : text) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  return text;
+}
+
 InputFile::InputFile(std::string context, const fs::path& path)
     : context_(std::move(context)), size_(size_of_file(context_, path)), file_(std::fopen(path.c_str(), "rbe")) {
   check_errno(file_ != nullptr, context_);
@@ -41,14 +63,18 @@ void InputFile::read(void* destination, int64_t bytes) {
   check(got == static_cast<size_t>(bytes), context_, "the file is truncated");
 }
 
+fs::path partial_name_beside(const fs::path& path) {
+  return path.parent_path() / (".ebb-" + std::to_string(std::random_device()()) + ".partial");
+}
+
 AtomicFile::AtomicFile(std::string context, const fs::path& path) : context_(std::move(context)) {
   std::error_code error;
-  target_ = fs::weakly_canonical(path, error);  // so that a link's target is replaced, not the link
+  target_ = fs::weakly_canonical(fs::path(".") / path, error);  // so that a link's target is replaced, not the link
   check_code(error, context_);
   const fs::file_status existing = fs::status(target_, error);
   check(target_.has_filename() && (!fs::exists(existing) || fs::is_regular_file(existing)), context_,
         "this is not the name of a regular file");
-  temporary_ = target_.parent_path() / (".ebb-" + std::to_string(std::random_device()()) + ".partial");
+  temporary_ = partial_name_beside(target_);
   file_.reset(std::fopen(temporary_.c_str(), "wbxe"));
   check_errno(file_ != nullptr, context_);
   // Not every file system has permissions.
@@ -65,13 +91,24 @@ void AtomicFile::write(const void* source, int64_t bytes) {
   check_errno(count == 0 || std::fwrite(source, 1, count, file_.get()) == count, context_);
 }
 
+void AtomicFile::reopen() {
+  file_.reset(std::fopen(temporary_.c_str(), "rbe"));
+  check_errno(file_ != nullptr, context_);
+}
+
 void AtomicFile::commit() {
-  check_errno(std::fflush(file_.get()) == 0 && fsync(fileno(file_.get())) == 0, context_);
+  check_errno(std::ferror(file_.get()) == 0 && std::fflush(file_.get()) == 0 && fsync(fileno(file_.get())) == 0,
+              context_);
   check_errno(std::fclose(file_.release()) == 0, context_);
   std::error_code error;
   fs::rename(temporary_, target_, error);
   check_code(error, context_);
   temporary_.clear();
+  // So that the new name survives a power cut. Not every file system can do that, and the file is whole either way.
+  if (const int folder = open(target_.parent_path().c_str(), O_RDONLY | O_CLOEXEC); folder >= 0) {
+    fsync(folder);
+    close(folder);
+  }
 }
 
 }  // namespace ebb::detail

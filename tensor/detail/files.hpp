@@ -16,6 +16,14 @@ std::string file_context(std::string_view op, const std::filesystem::path& path)
 /// The size of a regular file.
 int64_t size_of_file(const std::string& context, const std::filesystem::path& path);
 
+/// The whole of a file that has no more than `max_bytes`.
+std::string read_whole_file(const std::string& context, const std::filesystem::path& path, int64_t max_bytes);
+/// Through an AtomicFile.
+void write_whole_file(const std::string& context, const std::filesystem::path& path, std::string_view bytes);
+
+/// With A to Z in lower case, under any locale.
+std::string ascii_lower(std::string text);
+
 struct FileCloser {
   void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
 };
@@ -33,6 +41,9 @@ class InputFile {
   std::unique_ptr<std::FILE, FileCloser> file_;
 };
 
+/// A hidden name that nothing else has, for what is to become `path`.
+std::filesystem::path partial_name_beside(const std::filesystem::path& path);
+
 /// Writes beside `path`, and takes its place on commit(). Until then, and on any failure, `path` is untouched.
 class AtomicFile {
  public:
@@ -42,6 +53,9 @@ class AtomicFile {
   AtomicFile& operator=(const AtomicFile&) = delete;
 
   void write(const void* source, int64_t bytes);
+  /// A library that writes by itself may replace the file of this name. reopen() must follow.
+  const std::filesystem::path& partial_path() const { return temporary_; }
+  void reopen();
   void commit();
 
  private:

@@ -25,6 +25,8 @@ Tensor select_slices(std::string_view op, const Tensor& input, int64_t dim, cons
 
 /// Returns the position in the random stream, and moves it to `state` if that is defined.
 Tensor swap_random_state(const Tensor& state);
+/// 0 for the shared stream, and otherwise a number that no other LocalSeed has had.
+int64_t random_stream_id();
 
 /// A Scan of operands in any layout.
 Tensor scan(const Scan& primitive, const Tensor& factors, const Tensor& terms);

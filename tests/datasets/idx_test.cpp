@@ -13,7 +13,7 @@ using datasets::load_idx;
 
 class Idx : public testing::Test {
  protected:
-  Tensor load(const std::string& bytes, const datasets::IdxOptions& options = {}) const {
+  Tensor load(const std::string& bytes, const LoadOptions& options = {}) const {
     return load_idx(folder.write("file", bytes), options);
   }
 
@@ -88,7 +88,7 @@ TEST_F(Idx, MnistIsFoundHoweverItWasSaved) {
   write_mnist("dotted", [](std::string name) { return name.replace(name.find("-idx"), 4, ".IDX"); });
   write_mnist("nested", [](const std::string& name) { return name + "/" + name; });
   for (const char* name : {"plain", "packed", "both", "torchvision", "dotted", "nested"}) {
-    const auto [train, test] = datasets::mnist(folder.path() / name);
+    const auto [train, test, classes] = datasets::mnist(folder.path() / name);
     EXPECT_MATCHES(train.transform(train.inputs), tensor({0.F, 0.2F, 1.F, 0.F}).reshape({2, 1, 1, 2})) << name;
     EXPECT_MATCHES(train.targets, tensor<int64_t>({7, 3}));
     EXPECT_MATCHES(test.targets, tensor<int64_t>({1, 2}));

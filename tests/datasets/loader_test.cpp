@@ -45,6 +45,63 @@ TEST(Loader, BatchesAreCopies) {
   EXPECT_MATCHES(data.inputs, zeros({2}));
 }
 
+struct Noisy {
+  static int64_t size() { return 23; }
+  datasets::Sample get(int64_t index) const {
+    if (index == fails_at) throw std::out_of_range("no such file");
+    return {rand({2}), tensor(index)};
+  }
+
+  int64_t fails_at = -1;
+};
+
+TEST(Loader, NoBatchDependsOnTheWorkers) {
+  const auto two_epochs = [](int workers) {
+    manual_seed(3);
+    const Loader loader(Noisy(), {.batch_size = 4, .shuffle = true, .num_workers = workers});
+    Tensors seen;
+    while (loader.epoch() < 2) {
+      for (const auto& [x, y] : loader) seen.push_back(x + y.unsqueeze(1) + rand({}));
+    }
+    return cat(seen);
+  };
+  const Tensor alone = two_epochs(0);
+  EXPECT_EQ(alone.size(0), 46);
+  EXPECT_MATCHES(two_epochs(3), alone);
+}
+
+TEST(Loader, AWorkersExceptionArrivesWithItsBatch) {
+  const Loader loader(Noisy{9}, {.batch_size = 4, .num_workers = 2});
+  auto next = loader.begin();
+  EXPECT_MATCHES((*++next).targets, arange(4, 8));
+  EXPECT_THROW(*++next, std::out_of_range);
+  EXPECT_MATCHES((*++next).targets, arange(12, 16));
+}
+
+TEST(Loader, SamplesOfSeveralShapesNeedACollateFunction) {
+  const datasets::Dataset ragged =
+      datasets::Dataset(squares()).map([](const Tensor& x) { return ones({x.item<int64_t>()}); });
+  EXPECT_REFUSED(*Loader(ragged, {.batch_size = 3}).begin(), "sample 1 has f32[1] where sample 0 has f32[0]");
+  const auto last = [](const std::vector<datasets::Sample>& samples) { return samples.back(); };
+  EXPECT_MATCHES((*Loader(ragged, {.batch_size = 3, .collate_fn = last}).begin()).inputs, ones({4}));
+}
+
+TEST(Loader, ASplitDependsOnItsSeedAlone) {
+  const Tensor stream = get_rng_state();
+  const auto parts = datasets::random_split(squares(), {0.75, 0.25}, 5);
+  EXPECT_MATCHES(get_rng_state(), stream);
+  const auto samples = [](const datasets::Dataset& part) { return epoch(Loader(part, {.batch_size = 99}))[0]; };
+  std::vector<int> all = samples(parts[0]);
+  EXPECT_EQ(all.size(), 8);
+  EXPECT_EQ(samples(parts[0].subset(tensor({7}))), std::vector{all[7]});
+  EXPECT_EQ(parts[0].get(7).targets.item<int>(), all[7]);
+  EXPECT_EQ(samples(datasets::random_split(squares(), {0.75, 0.25}, 5)[0]), all);
+  EXPECT_NE(samples(datasets::random_split(squares(), {0.75, 0.25}, 6)[0]), all);
+  std::ranges::copy(samples(parts[1]), std::back_inserter(all));
+  EXPECT_TRUE(std::ranges::is_permutation(all, arange(10).to_vector<int>()));
+  EXPECT_REFUSED(datasets::random_split(squares(), {0.5, 0.4}, 0), "add up to 1");
+}
+
 TEST(Loader, RefusesUnevenDataAndEmptyBatches) {
   EXPECT_REFUSED(Loader({zeros({3, 2}), zeros({4})}), "inputs of shape [3, 2] and targets of shape [4]");
   EXPECT_REFUSED(Loader(squares(), {.batch_size = 0}), "batch_size must be positive");

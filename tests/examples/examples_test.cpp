@@ -1,18 +1,10 @@
 #include <gmock/gmock.h>
-#include <sys/wait.h>
-#include <cstdlib>
 #include <ebb/tensor/safetensors.hpp>
 
-#include "support/expect.hpp"
-#include "support/files.hpp"
+#include "examples/programs.hpp"
 
 namespace ebb::test {
 namespace {
-
-struct Outcome {
-  int status;
-  std::string output;
-};
 
 /// Class c is a bright band of two rows, from row 4 + 2c.
 std::string band_image(int label, int side = 28, char ink = '\xff', char paper = 0) {
@@ -22,7 +14,7 @@ std::string band_image(int label, int side = 28, char ink = '\xff', char paper =
   return pixels.replace(static_cast<size_t>(4 + 2 * label) * scale * width, 2 * scale * width, 2 * scale * width, ink);
 }
 
-class Examples : public testing::Test {
+class Examples : public Programs {
  protected:
   Examples() {
     std::string images;
@@ -36,21 +28,6 @@ class Examples : public testing::Test {
       folder.write("data/" + split + "-labels-idx1-ubyte", idx_file(8, {50}, labels));
     }
   }
-
-  Outcome run(const std::string& command, const std::string& environment = "") const {
-    const std::string line =
-        "cd '" + folder.path().string() + "' && " + environment + " '" EBB_EXAMPLES "'/" + command + " > output 2>&1";
-    const int status = std::system(line.c_str());  // NOLINT(cert-env33-c,concurrency-mt-unsafe): as a user runs it
-    return {WEXITSTATUS(status), read_file(folder.path() / "output")};
-  }
-
-  void expect(const std::string& command, bool succeeds, const std::string& text) const {
-    const auto [status, output] = run(command);
-    EXPECT_EQ(status == 0, succeeds) << command << '\n' << output;
-    EXPECT_NE(output.find(text), std::string::npos) << command << '\n' << output;
-  }
-
-  TemporaryFolder folder;
 };
 
 TEST_F(Examples, XorIsLearned) { expect("xor", true, "[false,  true,  true, false]"); }

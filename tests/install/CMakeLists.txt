@@ -7,6 +7,12 @@ find_package(ebb 0.1 REQUIRED)
 add_executable(consumer ${EXAMPLE})
 target_link_libraries(consumer PRIVATE ebb::ebb)
 
+if(WITH_FILES)
+  find_package(ebb REQUIRED COMPONENTS download hdf5)
+  add_executable(files_consumer files_consumer.cpp)
+  target_link_libraries(files_consumer PRIVATE ebb::ebb ebb::download ebb::hdf5)
+endif()
+
 if(WITH_CUDA)
   find_package(ebb REQUIRED COMPONENTS cuda)
   add_executable(gpu_consumer gpu_consumer.cpp)

@@ -122,7 +122,7 @@ TEST(Module, AFailedLoadListsEveryProblemAndChangesNothing) {
   state["extra"] = ones({1});
   state.erase("scale");
   EXPECT_REFUSED(net.load_state_dict(state),
-                 "block.fc.weight has shape [1, 2] but the module's is [3, 2]; scale is missing; extra is unexpected");
+                 "block.fc.weight has shape [1, 2] but should have [3, 2]; scale is missing; extra is unexpected");
   EXPECT_REFUSED(net.load_state_dict(state, {.strict = false}), "has shape [1, 2]");
   EXPECT_MATCHES(net.block.fc.bias, before);
 

@@ -1,5 +1,6 @@
 #include "support/files.hpp"
 
+#include <csignal>
 #include <ebb/tensor/safetensors.hpp>
 #include <fstream>
 #include <random>
@@ -26,17 +27,31 @@ fs::path TemporaryFolder::write(const std::string& name, const std::string& byte
   return file;
 }
 
+FullDisk::FullDisk(uint64_t bytes) {
+  std::signal(SIGXFSZ, SIG_IGN);
+  getrlimit(RLIMIT_FSIZE, &previous_);
+  const rlimit limit{bytes, previous_.rlim_max};
+  setrlimit(RLIMIT_FSIZE, &limit);
+}
+
+FullDisk::~FullDisk() { setrlimit(RLIMIT_FSIZE, &previous_); }
+
+int64_t count_entries(const fs::path& folder) { return std::distance(fs::recursive_directory_iterator(folder), {}); }
+
 std::string read_file(const fs::path& path) {
   std::ostringstream bytes;
   bytes << std::ifstream(path, std::ios::binary).rdbuf();
   return bytes.str();
 }
 
+fs::path fixture_path(const std::string& name) {
+  const char* moved = std::getenv("EBB_FIXTURES");  // NOLINT(concurrency-mt-unsafe): nothing sets it
+  return fs::path(moved != nullptr ? moved : EBB_FIXTURES) / (name + ".safetensors");
+}
+
 const std::map<std::string, Tensor>& fixture(const std::string& name) {
   static std::map<std::string, std::map<std::string, Tensor>> loaded;
-  const char* moved = std::getenv("EBB_FIXTURES");  // NOLINT(concurrency-mt-unsafe): nothing sets it
-  const fs::path folder = moved != nullptr ? moved : EBB_FIXTURES;
-  if (!loaded.contains(name)) loaded[name] = load_safetensors(folder / (name + ".safetensors"));
+  if (!loaded.contains(name)) loaded[name] = load_safetensors(fixture_path(name));
   return loaded[name];
 }
 

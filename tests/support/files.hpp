@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/resource.h>
+
 #include <ebb/tensor/tensor.hpp>
 #include <filesystem>
 #include <map>
@@ -23,11 +25,28 @@ class TemporaryFolder {
   std::filesystem::path path_;
 };
 
+/// For its scope, no file can grow past `bytes`, as on a full disk.
+class FullDisk {
+ public:
+  explicit FullDisk(uint64_t bytes);
+  ~FullDisk();
+  FullDisk(const FullDisk&) = delete;
+  FullDisk& operator=(const FullDisk&) = delete;
+
+ private:
+  rlimit previous_{};
+};
+
+/// How many files and folders lie within `folder`, at any depth.
+int64_t count_entries(const std::filesystem::path& folder);
+
 std::string read_file(const std::filesystem::path& path);
 
 /// A file of tests/fixtures, which generate.py there has written with PyTorch.
 /// On another machine than the one that built the tests, the variable EBB_FIXTURES names that folder.
 const std::map<std::string, Tensor>& fixture(const std::string& name);
+
+std::filesystem::path fixture_path(const std::string& name);
 
 /// The bytes of an IDX file. `elements` are big-endian already.
 std::string idx_file(char type, const Shape& shape, const std::string& elements);

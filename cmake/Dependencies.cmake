@@ -1,0 +1,27 @@
+# How the build and an installed Ebb find the C libraries that need more than one call.
+
+# For a library without a CMake package. Defines the target ebb_<name> if it is there.
+function(ebb_find_library name header)
+  cmake_parse_arguments(PARSE_ARGV 2 ARG "" "" "NAMES")
+  find_library(EBB_${name}_LIBRARY NAMES ${ARG_NAMES} ${name} ${ARG_UNPARSED_ARGUMENTS})
+  find_path(EBB_${name}_INCLUDE_DIR ${header} ${ARG_UNPARSED_ARGUMENTS})
+  if(EBB_${name}_LIBRARY AND EBB_${name}_INCLUDE_DIR AND NOT TARGET ebb_${name})
+    add_library(ebb_${name} UNKNOWN IMPORTED GLOBAL)
+    set_target_properties(ebb_${name} PROPERTIES IMPORTED_LOCATION ${EBB_${name}_LIBRARY}
+                                                 INTERFACE_INCLUDE_DIRECTORIES ${EBB_${name}_INCLUDE_DIR})
+  endif()
+endfunction()
+
+# CMake's own FindHDF5 would need the C language to be enabled in the user's project.
+function(ebb_find_hdf5)
+  ebb_find_library(libhdf5 hdf5.h PATH_SUFFIXES hdf5/serial NAMES hdf5_serial hdf5)
+endfunction()
+
+function(ebb_find_download_libraries)
+  find_package(CURL 7.85 QUIET GLOBAL)
+  find_package(LibArchive QUIET GLOBAL)
+  find_package(OpenSSL QUIET GLOBAL COMPONENTS Crypto)
+  if(CURL_FOUND AND LibArchive_FOUND AND OpenSSL_FOUND)
+    set(EBB_HAS_DOWNLOAD_LIBRARIES TRUE PARENT_SCOPE)
+  endif()
+endfunction()

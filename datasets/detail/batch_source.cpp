@@ -1,0 +1,79 @@
+#include <ebb/datasets/detail/batch_source.hpp>
+#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/indexing.hpp>
+#include <ebb/tensor/joining.hpp>
+#include <ebb/tensor/random.hpp>
+#include <limits>
+
+namespace ebb::detail {
+
+using datasets::Batch;
+using datasets::Sample;
+
+namespace {
+
+/// A part that every sample leaves undefined stays so.
+Tensor stacked(const std::vector<Sample>& samples, Tensor Sample::* part, std::span<const int64_t> indices) {
+  const auto describe = [](const Tensor& tensor) {
+    return tensor.defined() ? join({tensor.dtype(), tensor.shape()}) : "nothing";
+  };
+  const std::string first = describe(samples[0].*part);
+  Tensors tensors;
+  for (size_t i = 0; i < samples.size(); ++i) {
+    tensors.push_back(samples[i].*part);
+    check(describe(tensors[i]) == first, "Loader", "sample ", indices[i], " has ", describe(tensors[i]),
+          " where sample ", indices[0], " has ", first, "; make them alike, or give a collate_fn");
+  }
+  return tensors[0].defined() ? stack(tensors) : Tensor();
+}
+
+}  // namespace
+
+BatchSource::BatchSource(datasets::Dataset dataset, datasets::LoaderOptions options)
+    : dataset_(std::move(dataset)), options_(std::move(options)) {
+  constexpr int kMaxWorkers = 256;
+  check(options_.batch_size > 0, "Loader", "batch_size must be positive, got ", options_.batch_size);
+  check(options_.num_workers >= 0 && options_.num_workers <= kMaxWorkers, "Loader", "num_workers must be 0 to ",
+        kMaxWorkers, ", got ", options_.num_workers);
+  check(options_.prefetch_factor > 0, "Loader", "prefetch_factor must be positive, got ", options_.prefetch_factor);
+  check(samples() >= 0, "Loader", "the dataset's size is ", samples());
+}
+
+int64_t BatchSource::batches() const {
+  const bool has_short_batch = !options_.drop_last && samples() % options_.batch_size != 0;
+  return samples() / options_.batch_size + (has_short_batch ? 1 : 0);
+}
+
+PassPlan BatchSource::draw_plan() const {
+  return {options_.shuffle ? randperm(samples()) : Tensor(),
+          picks_from_memory() ? 0 : randint(0, std::numeric_limits<int64_t>::max(), {}).item<int64_t>()};
+}
+
+Batch BatchSource::read(const PassPlan& plan, int64_t index) const {
+  const int64_t first = index * options_.batch_size;
+  const int64_t end = first + std::min(options_.batch_size, samples() - first);
+  const Tensor indices = plan.order.defined() ? plan.order.slice(0, first, end) : arange(first, end);
+  if (picks_from_memory()) {
+    const Tensor rows = dataset_.rows_.defined() ? index_select(dataset_.rows_, 0, indices) : indices;
+    const auto pick = [&](const Tensor& all) { return index_select(all, 0, rows.to(all.device())); };
+    return {pick(dataset_.tensors_->inputs), pick(dataset_.tensors_->targets)};
+  }
+  const LocalSeed own_stream(static_cast<uint64_t>(plan.seed) + static_cast<uint64_t>(index));
+  const std::vector<int64_t> list = indices.to_vector<int64_t>();
+  std::vector<Sample> samples;
+  samples.reserve(list.size());
+  for (const int64_t sample : list) samples.push_back(dataset_.get(sample));
+  if (options_.collate_fn) return options_.collate_fn(samples);
+  return {stacked(samples, &Sample::inputs, list), stacked(samples, &Sample::targets, list)};
+}
+
+Batch BatchSource::deliver(const Batch& batch) const {
+  const auto moved = [&](const Tensor& tensor) {
+    return options_.device && tensor.defined() ? tensor.to(*options_.device) : tensor;
+  };
+  const Tensor inputs = moved(batch.inputs);
+  const bool transforms = picks_from_memory() && dataset_.tensors_->transform;
+  return {transforms ? dataset_.tensors_->transform(inputs) : inputs, moved(batch.targets)};
+}
+
+}  // namespace ebb::detail

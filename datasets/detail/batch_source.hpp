@@ -1,0 +1,35 @@
+#pragma once
+
+#include <ebb/datasets/loader.hpp>
+
+namespace ebb::detail {
+
+/// All that is drawn for one pass over a dataset.
+struct PassPlan {
+  Tensor order;      // undefined if it is not shuffled
+  int64_t seed = 0;  // for the draws within get()
+};
+
+/// Makes any batch of a pass.
+class BatchSource {
+ public:
+  BatchSource(datasets::Dataset dataset, datasets::LoaderOptions options);
+
+  const datasets::LoaderOptions& options() const { return options_; }
+  int64_t samples() const { return dataset_.size(); }
+  int64_t batches() const;
+
+  PassPlan draw_plan() const;
+  /// On any thread, and in any order.
+  datasets::Batch read(const PassPlan& plan, int64_t index) const;
+  /// On the thread that uses the batch.
+  datasets::Batch deliver(const datasets::Batch& batch) const;
+
+ private:
+  bool picks_from_memory() const { return dataset_.tensors_ && !options_.collate_fn; }
+
+  datasets::Dataset dataset_;
+  datasets::LoaderOptions options_;
+};
+
+}  // namespace ebb::detail

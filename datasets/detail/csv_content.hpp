@@ -1,0 +1,27 @@
+#pragma once
+
+#include <ebb/datasets/csv.hpp>
+#include <ebb/datasets/detail/csv_grid.hpp>
+
+namespace ebb::detail {
+
+/// A grid, and where the table lies within it.
+struct CsvContent {
+  /// `text` is UTF-8.
+  static CsvContent parse(const std::string& context, std::string_view text, const datasets::CsvOptions& options);
+
+  /// "op: path: line 3, column 2", for a row and a column of the grid.
+  std::string place(size_t row, size_t column) const;
+
+  std::string context;
+  CsvGrid grid;
+  char separator;
+  std::optional<char> decimal;    // as given
+  size_t first_row = 0;           // of the data
+  std::vector<size_t> columns{};  // those of the grid that have a name or a value
+  std::vector<std::string> names{};
+  /// The decimal mark that all cells which prove one agree on.
+  std::optional<char> file_decimal{};
+};
+
+}  // namespace ebb::detail

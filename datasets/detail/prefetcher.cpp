@@ -1,0 +1,38 @@
+#include <ebb/datasets/detail/prefetcher.hpp>
+#include <ebb/tensor/detail/threads.hpp>
+
+namespace ebb::detail {
+
+Prefetcher::Prefetcher(Make make, Range batches, int workers, int64_t ahead)
+    : make_(std::move(make)), unordered_(batches) {
+  for (int64_t i = 0; i < std::min(ahead, batches.size()); ++i) order_next();
+  for (int i = 0; i < workers; ++i) workers_.emplace_back([this](const std::stop_token& stop) { work(stop); });
+}
+
+std::future<datasets::Batch> Prefetcher::take() {
+  if (unordered_.size() > 0) order_next();
+  std::future<datasets::Batch> next = std::move(results_.front());
+  results_.pop_front();
+  return next;
+}
+
+void Prefetcher::order_next() {
+  const std::scoped_lock lock(mutex_);
+  results_.push_back(tasks_.emplace_back([this, index = unordered_.begin++] { return make_(index); }).get_future());
+  has_tasks_.notify_one();
+}
+
+void Prefetcher::work(const std::stop_token& stop) {
+  keep_work_on_this_thread();
+  while (true) {
+    std::unique_lock lock(mutex_);
+    has_tasks_.wait(lock, stop, [&] { return !tasks_.empty(); });
+    if (stop.stop_requested()) return;
+    std::packaged_task<datasets::Batch()> task = std::move(tasks_.front());
+    tasks_.pop_front();
+    lock.unlock();
+    task();
+  }
+}
+
+}  // namespace ebb::detail

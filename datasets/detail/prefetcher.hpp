@@ -1,0 +1,36 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <ebb/datasets/dataset.hpp>
+#include <ebb/tensor/detail/range.hpp>
+#include <future>
+#include <mutex>
+#include <thread>
+
+namespace ebb::detail {
+
+/// Threads that make batches ahead of their use.
+class Prefetcher {
+ public:
+  using Make = std::function<datasets::Batch(int64_t)>;
+
+  Prefetcher(Make make, Range batches, int workers, int64_t ahead);
+
+  /// The next batch in order, or what making it threw.
+  std::future<datasets::Batch> take();
+
+ private:
+  void order_next();
+  void work(const std::stop_token& stop);
+
+  Make make_;
+  Range unordered_;
+  std::deque<std::future<datasets::Batch>> results_;
+  std::mutex mutex_;
+  std::condition_variable_any has_tasks_;
+  std::deque<std::packaged_task<datasets::Batch()>> tasks_;
+  std::vector<std::jthread> workers_;  // last, so that they stop first
+};
+
+}  // namespace ebb::detail

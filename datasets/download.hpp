@@ -1,0 +1,50 @@
+#pragma once
+
+// Data sets from the network. Link ebb::download.
+
+#include <ebb/tensor/load_options.hpp>
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace ebb::datasets {
+
+struct RemoteFile {
+  /// One that ends in .tar, .tar.gz or .tgz is unpacked beside itself.
+  std::string name;
+  int64_t bytes;
+  /// In hexadecimal.
+  std::string sha256;
+};
+
+struct RemoteDataset {
+  /// Of its folder in the cache.
+  std::string name;
+  /// The http or https address that the files' names follow.
+  std::string url;
+  std::vector<RemoteFile> files;
+};
+
+/// "mnist", "fashion_mnist", "kmnist", "cifar10" or "imdb".
+RemoteDataset remote_dataset(const std::string& name);
+
+struct DownloadOptions {
+  /// Defaults to $XDG_CACHE_HOME/ebb, or ~/.cache/ebb.
+  std::filesystem::path cache{};
+  /// An address to use in place of the dataset's own.
+  std::string mirror{};
+  /// Called as a file arrives. What it throws ends the download.
+  std::function<void(const std::string& file, int64_t received, int64_t total)> progress{};
+  /// Of what an archive unpacks to.
+  int64_t max_bytes = LoadOptions().max_bytes;
+};
+
+/// Fetches the files that the cache lacks, and returns their folder: `cifar10(download("cifar10"))`.
+/// A file appears there only when it is whole and its checksum is right.
+std::filesystem::path download(const RemoteDataset& dataset, const DownloadOptions& options = {});
+inline std::filesystem::path download(const std::string& name, const DownloadOptions& options = {}) {
+  return download(remote_dataset(name), options);
+}
+
+}  // namespace ebb::datasets

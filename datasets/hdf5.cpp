@@ -1,0 +1,213 @@
+#include <hdf5.h>
+
+#include <ebb/datasets/hdf5.hpp>
+#include <ebb/tensor/detail/files.hpp>
+#include <ebb/tensor/detail/observer.hpp>
+#include <ebb/tensor/detail/stored.hpp>
+#include <ebb/tensor/detail/tensor_impl.hpp>
+#include <mutex>
+
+namespace ebb::datasets {
+
+using namespace detail;
+
+namespace {
+
+using Kind = StoredType::Kind;
+
+/// One use of libhdf5, which is not always built for threads and by default prints its errors.
+class Session {
+ public:
+  Session(std::string_view op, const std::filesystem::path& path) : context(file_context(op, path)), lock_(mutex()) {
+    refuse_while_recording(op, "call it between the steps");
+    H5Eget_auto2(H5E_DEFAULT, &printer_, &printer_data_);
+    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  }
+  ~Session() { H5Eset_auto2(H5E_DEFAULT, printer_, printer_data_); }
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+
+  const std::string context;
+
+ private:
+  static std::mutex& mutex() {
+    static std::mutex instance;
+    return instance;
+  }
+
+  std::scoped_lock<std::mutex> lock_;
+  H5E_auto2_t printer_ = nullptr;
+  void* printer_data_ = nullptr;
+};
+
+/// Throws the library's innermost reason for a negative result.
+template <class Result>
+Result checked(const std::string& context, Result result) {
+  if (result >= 0) return result;
+  std::string reason = "libhdf5 failed";
+  const auto keep = [](unsigned, const H5E_error2_t* error, void* text) {
+    if (error->desc != nullptr) *static_cast<std::string*>(text) = error->desc;
+    return herr_t{0};
+  };
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_DOWNWARD, keep, &reason);
+  fail(context, reason);
+}
+
+class Handle {
+ public:
+  Handle(const std::string& context, hid_t id) : id_(checked(context, id)) {}
+  ~Handle() { H5Idec_ref(id_); }
+  Handle(const Handle&) = delete;
+  Handle& operator=(const Handle&) = delete;
+
+  operator hid_t() const { return id_; }
+
+ private:
+  hid_t id_;
+};
+
+hid_t half_type(size_t mantissa_bits) {
+  const size_t exponent_bits = 15 - mantissa_bits;
+  const hid_t type = H5Tcopy(H5T_IEEE_F32LE);
+  H5Tset_fields(type, 15, mantissa_bits, exponent_bits, 0, mantissa_bits);
+  H5Tset_size(type, 2);
+  H5Tset_ebias(type, (size_t{1} << (exponent_bits - 1)) - 1);
+  return type;
+}
+
+/// h5py's bool.
+hid_t truth_type() {
+  const hid_t type = H5Tenum_create(H5T_STD_I8LE);
+  for (const int8_t value : {int8_t{0}, int8_t{1}}) H5Tenum_insert(type, value != 0 ? "TRUE" : "FALSE", &value);
+  return type;
+}
+
+/// A new, little-endian type.
+hid_t type_for(StoredType stored) {
+  if (stored.kind == Kind::boolean) return truth_type();
+  if (stored.kind == Kind::bfloat) return half_type(7);
+  if (stored.kind == Kind::real)
+    return stored.size == 2 ? half_type(10) : H5Tcopy(stored.size == 4 ? H5T_IEEE_F32LE : H5T_IEEE_F64LE);
+  const hid_t type = H5Tcopy(stored.kind == Kind::signed_integer ? H5T_STD_I8LE : H5T_STD_U8LE);
+  H5Tset_precision(type, static_cast<size_t>(8 * stored.size));
+  return type;
+}
+
+StoredType stored_type(const std::string& context, hid_t type) {
+  const auto size = static_cast<int64_t>(H5Tget_size(type));
+  std::optional<StoredType> stored;
+  if (H5Tget_class(type) == H5T_INTEGER) {
+    stored = {H5Tget_sign(type) == H5T_SGN_NONE ? Kind::unsigned_integer : Kind::signed_integer, size};
+  } else if (H5Tget_class(type) == H5T_FLOAT) {
+    stored = {size == 2 && H5Tget_ebias(type) == 127 ? Kind::bfloat : Kind::real, size};
+  } else if (H5Tequal(type, Handle(context, truth_type())) > 0) {
+    stored = {Kind::boolean, size};
+  }
+  check(stored && stored->dtype(), context,
+        "it does not hold booleans, integers or floats of up to 64 bits; read the others with load_hdf5_dataset()");
+  return *stored;
+}
+
+std::string dataset_context(const Session& session, const std::string& name) {
+  return join({session.context, ": dataset \"", name, "\""});
+}
+
+class Reader {
+ public:
+  Reader(std::string_view op, const std::filesystem::path& path, int64_t max_bytes)
+      : session_(op, path),
+        size_(InputFile(session_.context, path).size()),
+        file_(session_.context, H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT)),
+        budget_(max_bytes) {}
+
+  /// Soft and external links are not followed.
+  std::vector<std::string> dataset_names() const {
+    std::vector<std::string> names;
+    const auto keep = [](hid_t, const char* name, const H5L_info_t* link, void* list) {
+      if (link->type == H5L_TYPE_HARD) static_cast<std::vector<std::string>*>(list)->emplace_back(name);
+      return herr_t{0};
+    };
+    checked(session_.context, H5Lvisit(file_, H5_INDEX_NAME, H5_ITER_INC, keep, &names));
+    std::erase_if(names, [&](const std::string& name) {
+      return H5Iget_type(Handle(session_.context, H5Oopen(file_, name.c_str(), H5P_DEFAULT))) != H5I_DATASET;
+    });
+    return names;
+  }
+
+  Tensor read(const std::string& name) {
+    const std::string context = dataset_context(session_, name);
+    const Handle access(context, H5Pcreate(H5P_DATASET_ACCESS));
+    H5Pset_elink_cb(access, [](auto...) { return herr_t{-1}; }, nullptr);
+    const Handle dataset(context, H5Dopen2(file_, name.c_str(), access));
+    const Handle creation(context, H5Dget_create_plist(dataset));
+    check(H5Pget_external_count(creation) == 0 && H5Pget_layout(creation) != H5D_VIRTUAL, context,
+          "its values lie in other files");
+    check(H5Dget_storage_size(dataset) <= static_cast<hsize_t>(size_), context, "the file is truncated");
+    const StoredType stored = stored_type(context, Handle(context, H5Dget_type(dataset)));
+    const Shape shape = shape_of(context, Handle(context, H5Dget_space(dataset)));
+    budget_.spend(context, stored.dtype().value(), shape);
+    return read_elements(context, stored, shape, [&](void* data, int64_t bytes) {
+      std::fill_n(static_cast<char*>(data), bytes, 0);  // what was never written may have no fill value
+      if (bytes > 0)
+        checked(context, H5Dread(dataset, Handle(context, type_for(stored)), H5S_ALL, H5S_ALL, H5P_DEFAULT, data));
+    });
+  }
+
+ private:
+  static Shape shape_of(const std::string& context, hid_t space) {
+    if (H5Sget_simple_extent_type(space) == H5S_NULL) return {0};
+    std::vector<hsize_t> sizes(static_cast<size_t>(checked(context, H5Sget_simple_extent_ndims(space))));
+    check(sizes.size() <= kMaxRank, context, "it has more than ", kMaxRank, " dimensions");
+    checked(context, H5Sget_simple_extent_dims(space, sizes.data(), nullptr));
+    return std::vector<int64_t>(sizes.begin(), sizes.end());
+  }
+
+  Session session_;
+  int64_t size_;
+  Handle file_;
+  ByteBudget budget_;
+};
+
+void write_dataset(const std::string& context, hid_t file, const std::string& name, const Tensor& tensor) {
+  check(tensor.defined(), context, "the tensor is undefined");
+  const Tensor values = tensor.detach().contiguous().to(Device::cpu);
+  const std::vector<hsize_t> sizes(values.shape().begin(), values.shape().end());
+  const Handle space(context, H5Screate_simple(static_cast<int>(sizes.size()), sizes.data(), nullptr));
+  const Handle type(context, type_for(StoredType::of(values.dtype())));
+  const Handle link(context, H5Pcreate(H5P_LINK_CREATE));
+  H5Pset_create_intermediate_group(link, 1);
+  H5Pset_char_encoding(link, H5T_CSET_UTF8);
+  const Handle dataset(context, H5Dcreate2(file, name.c_str(), type, space, link, H5P_DEFAULT, H5P_DEFAULT));
+  checked(context, H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, array(values).data));
+}
+
+}  // namespace
+
+std::map<std::string, Tensor> load_hdf5(const std::filesystem::path& path, const LoadOptions& options) {
+  Reader reader("load_hdf5", path, options.max_bytes);
+  std::map<std::string, Tensor> tensors;
+  for (const std::string& name : reader.dataset_names()) tensors.emplace(name, reader.read(name));
+  return tensors;
+}
+
+Tensor load_hdf5_dataset(const std::filesystem::path& path, const std::string& name, const LoadOptions& options) {
+  return Reader("load_hdf5_dataset", path, options.max_bytes).read(name);
+}
+
+// The file is made in memory, because libhdf5 cannot close one on a full disk.
+void save_hdf5(const std::filesystem::path& path, const std::map<std::string, Tensor>& tensors) {
+  constexpr size_t kGrowth = size_t{1} << 22;
+  const Session session("save_hdf5", path);
+  const std::string& context = session.context;
+  const Handle access(context, H5Pcreate(H5P_FILE_ACCESS));
+  checked(context, H5Pset_fapl_core(access, kGrowth, false));
+  const Handle file(context,
+                    H5Fcreate("/dev/null/ebb", H5F_ACC_TRUNC, H5P_DEFAULT, access));  // a name that no file has
+  for (const auto& [name, tensor] : tensors) write_dataset(dataset_context(session, name), file, name, tensor);
+  checked(context, H5Fflush(file, H5F_SCOPE_LOCAL));
+  std::string image(static_cast<size_t>(checked(context, H5Fget_file_image(file, nullptr, 0))), '\0');
+  checked(context, H5Fget_file_image(file, image.data(), image.size()));
+  write_whole_file(context, path, image);
+}
+
+}  // namespace ebb::datasets

@@ -1,0 +1,40 @@
+#pragma once
+
+// Transforms of pictures [..., channels, height, width], after torchvision's. A random one draws once for a call, so
+// give it samples through Dataset::map(), not batches.
+
+#include <ebb/tensor/tensor.hpp>
+
+namespace ebb::datasets {
+
+/// A view of `size` from (top, left), which must lie within the picture.
+Tensor crop(const Tensor& image, int64_t top, int64_t left, Size2d size);
+Tensor center_crop(const Tensor& image, Size2d size);
+
+struct RandomCropOptions {
+  /// Zeros on every side, before the crop.
+  Size2d padding = 0;
+};
+
+Tensor random_crop(const Tensor& image, Size2d size, const RandomCropOptions& options = {});
+
+Tensor hflip(const Tensor& image);
+Tensor vflip(const Tensor& image);
+Tensor random_hflip(const Tensor& image, double p = 0.5);
+
+enum class Interpolation : uint8_t { bilinear, bicubic };
+
+struct ResizeOptions {
+  Interpolation interpolation = Interpolation::bilinear;
+};
+
+/// With antialiasing, as Pillow and torchvision do it. It takes u8 or floating-point values on the CPU, and gives no
+/// gradient: for that there is nn::interpolate.
+Tensor resize(const Tensor& image, Size2d size, const ResizeOptions& options = {});
+/// Keeps the proportions.
+Tensor resize_shorter_side(const Tensor& image, int64_t length, const ResizeOptions& options = {});
+
+/// (image - mean) / std, with one number for each channel or one for all. u8 is first taken to f32 in [0, 1].
+Tensor normalize(const Tensor& image, const std::vector<double>& mean, const std::vector<double>& std);
+
+}  // namespace ebb::datasets

@@ -1,0 +1,71 @@
+#include "features.hpp"
+
+#include <algorithm>
+#include <ebb/ebb.hpp>
+
+namespace examples {
+
+using namespace ebb;
+
+namespace {
+
+Tensor numbers_of(const datasets::Table& table, const std::string& name) {
+  Tensor numbers = table.numbers(table.column(name), DType::f64);
+  if (const Tensor rows = nonzero(isinf(numbers)); rows.numel() > 0)
+    throw Error("line " + std::to_string(table.line_of(rows[0].item<int64_t>())) + " has an infinite \"" + name + "\"");
+  return numbers;
+}
+
+}  // namespace
+
+Feature Feature::fit(const datasets::Table& table, int64_t column, const Tensor& rows, bool is_numeric,
+                     size_t most_classes) {
+  Feature feature{table.columns()[static_cast<size_t>(column)]};
+  if (is_numeric) {
+    const Tensor all = index_select(numbers_of(table, feature.name), 0, rows);
+    const Tensor known = masked_select(all, ~isnan(all));
+    const auto deviation = sqrt(var(known, {}, {.correction = 0})).item<double>();
+    feature.scaling = tensor({known.numel() > 0 ? mean(known).item<double>() : 0, deviation > 0 ? deviation : 1});
+    return feature;
+  }
+  const auto [indices, classes] = table.labels(column);
+  const Tensor counts =
+      index_add(zeros({std::ssize(classes) + 1}), 0, index_select(indices, 0, rows) + 1, ones({rows.numel()}))
+          .slice(0, 1);
+  const auto count = std::min(sum(counts > 0).item<int64_t>(), static_cast<int64_t>(most_classes));
+  for (const int64_t index : sort(topk(counts, count).indices).values.to_vector<int64_t>())
+    feature.classes.push_back(classes[static_cast<size_t>(index)]);
+  return feature;
+}
+
+Feature Feature::load(const ModelFile& file, const std::string& key) {
+  const auto scaling = file.tensors.find(key + ".scaling");
+  return {file.text(key), scaling != file.tensors.end() ? scaling->second : Tensor(), file.list(key + ".class")};
+}
+
+void Feature::save(ModelFile& file, const std::string& key) const {
+  file.metadata[key] = name;
+  file.set_list(key + ".class", classes);
+  if (is_numeric()) file.tensors[key + ".scaling"] = scaling;
+}
+
+Tensor Feature::standardized(const datasets::Table& table) const {
+  return ((numbers_of(table, name) - scaling[0]) / scaling[1]).to(DType::f32);
+}
+
+Tensor Feature::labels(const datasets::Table& table) const {
+  std::vector<int64_t> labels;
+  for (const std::string& text : table.texts(table.column(name))) {
+    const auto found = std::ranges::lower_bound(classes, text);
+    labels.push_back(found != classes.end() && *found == text ? found - classes.begin() : -1);
+  }
+  return tensor(labels);
+}
+
+Tensor Feature::inputs(const datasets::Table& table) const {
+  if (!is_numeric()) return (labels(table).unsqueeze(1) == arange(std::ssize(classes))).to(DType::f32);
+  const Tensor values = standardized(table);
+  return stack({where(isnan(values), 0, values), isnan(values)}, 1);
+}
+
+}  // namespace examples

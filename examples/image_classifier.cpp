@@ -1,0 +1,193 @@
+// Trains a ResNet-18 on a folder of pictures, anew or from ImageNet's weights, and predicts with it.
+
+#include "model_file.hpp"
+#include "report.hpp"
+#include "resnet.hpp"
+#include "training_options.hpp"
+
+using namespace examples;
+
+namespace {
+
+constexpr const char* kProgram = "image_classifier";
+constexpr int64_t kImageNetSide = 224;
+
+struct Settings {
+  TrainingSettings training{.epochs = 10, .batch_size = 32, .lr = 3e-3, .workers = 2};
+  std::string folder, validation_folder, weights;
+  double validation_share = 0.2;
+  int64_t side = 64;
+  int64_t width = 16;
+  bool never_flips = false;
+  std::vector<std::string> pictures;
+  std::string labels;
+  int64_t top = 3;
+};
+
+/// As timm prepares pictures for resnet18.a1_in1k: a crop is 95% of the shorter side.
+struct Framing {
+  int64_t side;
+
+  Tensor scaled(const Tensor& picture) const {
+    // A crop from further out along a very long picture would show nothing of its subject.
+    const int64_t longest = 4 * std::min(picture.size(1), picture.size(2));
+    const Tensor middle =
+        datasets::center_crop(picture, {std::min(picture.size(1), longest), std::min(picture.size(2), longest)});
+    return datasets::resize_shorter_side(middle, side * 100 / 95, {datasets::Interpolation::bicubic});
+  }
+  static Tensor normalized(const Tensor& picture) {
+    return datasets::normalize(picture, {0.485, 0.456, 0.406}, {0.229, 0.224, 0.225});
+  }
+
+  Tensor centred(const Tensor& picture) const { return datasets::center_crop(scaled(picture), side); }
+  Tensor operator()(const Tensor& picture) const { return normalized(centred(picture)); }
+  Tensor augmented(const Tensor& picture, bool flips) const {
+    return normalized(datasets::random_hflip(datasets::random_crop(scaled(picture), side), flips ? 0.5 : 0));
+  }
+};
+
+/// The sizes of the ResNet in a file.
+struct Sizes {
+  Sizes(const ModelFile& file, const std::string& path) {
+    const auto head = file.tensors.find("fc.weight");
+    if (head == file.tensors.end() || head->second.dim() != 2) throw Error(path + " does not hold a ResNet-18");
+    classes = head->second.size(0);
+    width = head->second.size(1) / 8;
+    if (file.metadata.contains("side")) side = std::stoi(file.text("side"));
+  }
+
+  int64_t classes, width;
+  int64_t side = kImageNetSide;
+};
+
+/// The last layer starts anew, unless the file has the same classes.
+ResNet18 first_model(Settings& settings, const std::vector<std::string>& classes, const CLI::App& given) {
+  if (settings.weights.empty()) return ResNet18(std::ssize(classes), settings.width);
+  ModelFile file = ModelFile::load(settings.weights);
+  const Sizes sizes(file, settings.weights);
+  if (given.count("--size") == 0) settings.side = sizes.side;
+  if (given.count("--lr") == 0) settings.training.lr = 1e-3;
+  ResNet18 model(std::ssize(classes), sizes.width);
+  if (file.list("class") != classes) {
+    file.tensors["fc.weight"] = model.fc.weight;
+    file.tensors["fc.bias"] = model.fc.bias;
+  }
+  model.load_state_dict(file.tensors);
+  return model;
+}
+
+void train_command(Settings settings, const CLI::App& given) {
+  const datasets::ImageFolder folder(settings.folder);
+  const std::vector<std::string>& classes = folder.classes();
+  if (classes.size() < 2) throw Error(settings.folder + " needs a subfolder for each of two or more classes");
+  if (std::ranges::count(classes, "train") > 0)
+    throw Error(settings.folder + " is split already; name its train folder, and give --validation another");
+  const double share = settings.validation_share;
+  const std::vector<datasets::Dataset> parts =
+      settings.validation_folder.empty()
+          ? datasets::random_split(folder, {1 - share, share}, settings.training.seed)
+          : std::vector<datasets::Dataset>{folder,
+                                           datasets::ImageFolder(settings.validation_folder, {.classes = classes})};
+  if (parts[1].size() == 0) throw Error("no picture is left to validate with; raise --validation-share");
+  std::cout << parts[0].size() << " pictures to train on and " << parts[1].size() << " to validate with, in "
+            << classes.size() << " classes\n";
+
+  ResNet18 model = first_model(settings, classes, given);
+  const TrainingSettings& training = settings.training;
+  model.to(training.device);
+  const Framing framing{settings.side};
+  const datasets::Dataset augmented =
+      parts[0].map([&](const Tensor& picture) { return framing.augmented(picture, !settings.never_flips); });
+  const datasets::Dataset validation = parts[1].map(framing);
+  const History history = train(model, {0.05, true}, augmented, validation, training);
+  const Evaluation result = evaluate(model, validation, training);
+
+  ModelFile file{model.state_dict(), {{"program", kProgram}, {"side", std::to_string(settings.side)}}};
+  file.set_list("class", classes);
+  file.save(training.save);
+  if (!training.report.empty()) {
+    write_report(training.report, {"ResNet-18 on " + settings.folder, classes, history, result,
+                                   [&](int64_t i) { return framing.centred(parts[1].get(i).inputs); }});
+  }
+  std::cout << "validation accuracy: " << percent(result.accuracy()) << '\n';
+}
+
+std::vector<std::string> class_names(const ModelFile& file, int64_t count, const std::string& labels) {
+  std::vector<std::string> names = file.list("class");
+  // A tab is the one separator that ImageNet's names lack.
+  if (!labels.empty())
+    names = datasets::load_table(labels, {.separator = '\t', .header = false, .skip_lines = 0}).texts(0);
+  if (names.empty()) {
+    for (int64_t i = 0; i < count; ++i) names.push_back("class " + std::to_string(i));
+  }
+  if (std::ssize(names) != count)
+    throw Error("there are " + std::to_string(names.size()) + " names for " + std::to_string(count) + " classes");
+  return names;
+}
+
+void predict_command(const Settings& settings, Device device) {
+  const ModelFile file = ModelFile::load(settings.weights);
+  const Sizes sizes(file, settings.weights);
+  const std::vector<std::string> names = class_names(file, sizes.classes, settings.labels);
+  ResNet18 model(sizes.classes, sizes.width);
+  model.load_state_dict(file.tensors);
+  model.to(device);
+  model.eval();
+  const NoGrad no_grad;
+  const auto logits_of = capture(std::ref(model));
+  for (const std::string& path : settings.pictures) {
+    const Tensor picture = Framing{sizes.side}(datasets::load_image(path, {.channels = 3}));
+    const auto [shares, labels] =
+        topk(softmax(logits_of(picture.unsqueeze(0).to(device))[0], 0), std::min(settings.top, sizes.classes));
+    std::cout << path << ':';
+    for (int64_t i = 0; i < labels.numel(); ++i)
+      std::cout << (i > 0 ? "; " : " ") << names[static_cast<size_t>(labels[i].item<int64_t>())] << " ("
+                << percent(shares[i].item<double>()) << ')';
+    std::cout << '\n';
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  Settings settings;
+  settings.training.save = "image_classifier.safetensors";
+  CLI::App app("Trains a ResNet-18 on a folder of pictures, and predicts with it.");
+  app.option_defaults()->always_capture_default()->take_last();
+  app.require_subcommand(1);
+
+  CLI::App& train = *app.add_subcommand("train", "Train anew, or fine-tune");
+  train.add_option("folder", settings.folder, "With a subfolder of pictures for each class")->required();
+  train.add_option("--validation", settings.validation_folder, "A second such folder")->type_name("DIR");
+  train.add_option("--validation-share", settings.validation_share, "Without that, the share to hold out")
+      ->check(CLI::Range(0.0, 1.0));
+  train
+      .add_option("--weights", settings.weights,
+                  "Start from this model, such as timm's resnet18.a1_in1k, at its size and --lr 0.001")
+      ->type_name("FILE");
+  train.add_option("--size", settings.side, "The side that pictures are scaled to")->check(CLI::Range(8, 4096));
+  train.add_option("--width", settings.width, "Channels of a new model's first stage; ImageNet's has 64")
+      ->check(CLI::Range(1, 256))
+      ->excludes("--weights");
+  train.add_flag("--no-flip", settings.never_flips, "For classes that a mirror changes, such as letters");
+  train.add_option("--workers", settings.training.workers, "Threads that read pictures");
+  add_training_options(train, settings.training);
+
+  CLI::App& predict = *app.add_subcommand("predict", "Classify pictures");
+  predict.add_option("model", settings.weights, "From train, or timm's resnet18.a1_in1k")->required();
+  predict.add_option("pictures", settings.pictures, "Files to classify")->required()->take_all()->default_str("");
+  predict.add_option("--labels", settings.labels, "The classes' names, one to a line")->type_name("FILE");
+  predict.add_option("--top", settings.top, "How many classes to list")->check(at_least(1));
+  add_device_option(predict);
+
+  CLI11_PARSE(app, argc, argv);
+  if (predict) {
+    predict_command(settings, chosen_device(predict));
+  } else {
+    apply_training_options(train, kProgram, settings.training);
+    train_command(settings, train);
+  }
+  return 0;
+} catch (const std::exception& error) {
+  return exit_status_for(error);
+}

@@ -1,0 +1,209 @@
+// Trains a classifier or a regressor on a CSV file, and writes its predictions as another.
+
+#include <cmath>
+#include <set>
+
+#include "features.hpp"
+#include "report.hpp"
+#include "training_options.hpp"
+
+using namespace examples;
+
+namespace {
+
+constexpr const char* kProgram = "tabular";
+
+struct Settings {
+  TrainingSettings training{.epochs = 50, .batch_size = 32, .lr = 1e-2};
+  std::string table, target, task, model, predictions;
+  std::vector<std::string> ignored, categorical;
+  double validation_share = 0.2;
+  datasets::CsvOptions csv;
+};
+
+/// How a table's columns become inputs and targets.
+struct Schema {
+  std::vector<Feature> features;
+  Feature target;
+
+  Tensor inputs(const datasets::Table& table) const {
+    Tensors parts;
+    for (const Feature& feature : features) parts.push_back(feature.inputs(table));
+    return cat(parts, 1);
+  }
+  Tensor targets(const datasets::Table& table) const {
+    return target.is_numeric() ? target.standardized(table).unsqueeze(1) : target.labels(table);
+  }
+  nn::Sequential network(int64_t inputs) const {
+    constexpr int64_t kWidth = 64;
+    return nn::Sequential(nn::Linear(inputs, kWidth), nn::ReLU(), nn::Linear(kWidth, kWidth), nn::ReLU(),
+                          nn::Linear(kWidth, target.is_numeric() ? 1 : std::ssize(target.classes)));
+  }
+};
+
+/// Text, or a few whole numbers, are classes.
+bool regresses(const datasets::Table& table, int64_t target, const std::string& task) {
+  constexpr size_t kFewNumbers = 10;
+  if (!task.empty()) return task == "regress";
+  if (!table.is_numeric(target)) return false;
+  const Tensor numbers = table.numbers(target, DType::f64);
+  return table.labels(target).classes.size() > kFewNumbers || any(abs(numbers - round(numbers)) > 0).item<bool>();
+}
+
+Schema fit_schema(const datasets::Table& table, const Feature& target, const Tensor& rows, const Settings& settings) {
+  constexpr size_t kMostIndicators = 64;
+  const auto columns_named = [&](const std::vector<std::string>& names) {
+    std::set<int64_t> columns;
+    for (const std::string& name : names) columns.insert(table.column(name));
+    return columns;
+  };
+  std::set<int64_t> ignored = columns_named(settings.ignored);
+  const std::set<int64_t> categorical = columns_named(settings.categorical);
+  ignored.insert(table.column(target.name));
+  Schema schema{{}, target};
+  for (int64_t column = 0; column < std::ssize(table.columns()); ++column) {
+    const bool is_index = table.columns()[static_cast<size_t>(column)].empty();  // as pandas writes it
+    if (ignored.contains(column) || is_index) continue;
+    schema.features.push_back(
+        Feature::fit(table, column, rows, table.is_numeric(column) && !categorical.contains(column), kMostIndicators));
+  }
+  if (schema.features.empty()) throw Error(settings.table + " has no column to predict from");
+  return schema;
+}
+
+/// The table's own columns, then the prediction.
+void write_predictions(const datasets::Table& table, const Schema& schema, nn::Sequential& model,
+                       const Settings& settings) {
+  const Tensor outputs =
+      evaluate(model, datasets::TensorDataset{schema.inputs(table), zeros({table.size()})}, settings.training).outputs;
+  std::vector<datasets::CsvColumn> columns;
+  for (const std::string& name : table.columns()) columns.push_back({name, table.texts(std::ssize(columns))});
+  const std::string name = "predicted " + schema.target.name;
+  if (schema.target.is_numeric()) {
+    columns.push_back({name, schema.target.unscaled(outputs.squeeze(1))});
+  } else {
+    const auto [shares, labels] = max(softmax(outputs, 1), 1);
+    std::vector<std::string> guesses;
+    for (const int64_t label : labels.to_vector<int64_t>())
+      guesses.push_back(schema.target.classes[static_cast<size_t>(label)]);
+    columns.insert(columns.end(), {{name, guesses}, {"probability", shares}});
+  }
+  datasets::save_table(settings.predictions, columns);
+  std::cout << "wrote " << settings.predictions << '\n';
+}
+
+std::string describe_row(const datasets::Table& table, int64_t row) {
+  std::string text = "line " + std::to_string(table.line_of(row));
+  for (size_t i = 0; i < table.columns().size() && text.size() < 500; ++i)
+    text += "\n" + table.columns()[i] + ": " + table.texts(static_cast<int64_t>(i))[static_cast<size_t>(row)];
+  return text;
+}
+
+void train_command(const datasets::Table& table, const Settings& settings) {
+  constexpr size_t kMostClasses = 1000;
+  const TrainingSettings& training = settings.training;
+  const int64_t column = table.column(settings.target);
+  const Feature target =
+      Feature::fit(table, column, arange(table.size()), regresses(table, column, settings.task), kMostClasses + 1);
+  if (target.is_numeric() && !training.report.empty())
+    throw Error("--report is for classifiers, and \"" + target.name + "\" is regressed");
+  if (!target.is_numeric() && (target.classes.size() < 2 || target.classes.size() > kMostClasses))
+    throw Error("\"" + target.name + "\" must have 2 to " + std::to_string(kMostClasses) + " classes");
+
+  const bool is_number = target.is_numeric() || (settings.task.empty() && table.is_numeric(column));
+  const Tensor labelled =
+      nonzero(is_number ? ~isnan(table.numbers(column, DType::f64)) : target.labels(table) >= 0).flatten();
+  const Tensor shuffled = index_select(labelled, 0, randperm(labelled.numel()));
+  const int64_t held_out = std::llround(settings.validation_share * static_cast<double>(labelled.numel()));
+  if (held_out == 0) throw Error("no row is left to validate with; raise --validation-share");
+  const Tensor validation_rows = shuffled.slice(0, 0, held_out);
+  const Tensor training_rows = shuffled.slice(0, held_out);
+  const Schema schema = fit_schema(table, target, training_rows, settings);
+  std::cout << (target.is_numeric() ? "regressing \"" : "classifying \"") << target.name << "\" from "
+            << schema.features.size() << " columns: " << training_rows.numel() << " rows to train on, " << held_out
+            << " to validate with, " << table.size() - labelled.numel() << " without a target\n";
+
+  const Tensor inputs = schema.inputs(table);
+  const datasets::Dataset all = datasets::TensorDataset{inputs, schema.targets(table)};
+  nn::Sequential model = schema.network(inputs.size(1));
+  model.to(training.device);
+  const History history = train(model, {0.01}, all.subset(training_rows), all.subset(validation_rows), training);
+  const Evaluation result = evaluate(model, all.subset(validation_rows), training);
+
+  ModelFile file{model.state_dict(), {{"program", kProgram}}};
+  target.save(file, "target");
+  for (size_t i = 0; i < schema.features.size(); ++i) schema.features[i].save(file, ModelFile::item_key("feature", i));
+  file.save(training.save);
+  if (!settings.predictions.empty()) write_predictions(table, schema, model, settings);
+  if (!training.report.empty()) {
+    write_report(training.report, {target.name + " in " + settings.table, target.classes, history, result,
+                                   [&](int64_t i) { return describe_row(table, validation_rows[i].item<int64_t>()); }});
+  }
+  if (target.is_numeric()) {
+    std::cout << "validation RMSE: " << std::sqrt(result.loss()) * target.scaling[1].item<double>() << '\n';
+  } else {
+    std::cout << "validation accuracy: " << percent(result.accuracy()) << '\n';
+  }
+}
+
+void predict_command(const datasets::Table& table, const Settings& settings) {
+  ModelFile file = ModelFile::load(settings.model, kProgram);
+  Schema schema{{}, Feature::load(file, "target")};
+  for (size_t i = 0, count = file.list("feature").size(); i < count; ++i)
+    schema.features.push_back(Feature::load(file, ModelFile::item_key("feature", i)));
+  std::erase_if(file.tensors, [](const auto& entry) { return entry.first.ends_with(".scaling"); });
+  nn::Sequential model = schema.network(schema.inputs(table).size(1));
+  model.load_state_dict(file.tensors);
+  write_predictions(table, schema, model, settings);
+}
+
+void add_table_options(CLI::App& app, Settings& settings) {
+  datasets::CsvOptions& csv = settings.csv;
+  app.add_option("table", settings.table, "A CSV file")->required();
+  app.add_option("--predictions", settings.predictions, "Write the table with a prediction for each row")
+      ->type_name("FILE")
+      ->check(check_can_be_saved);
+  app.add_option("--encoding", csv.encoding, "Such as UTF-16 or WINDOWS-1252");
+  app.add_option_function<char>(
+      "--separator", [&csv](char mark) { csv.separator = mark; }, "By default these four are found from the file");
+  app.add_option_function<char>("--decimal", [&csv](char mark) { csv.decimal = mark; }, ". or ,");
+  app.add_option_function<bool>("--header", [&csv](bool has) { csv.header = has; }, "true or false");
+  app.add_option_function<int>("--skip-lines", [&csv](int count) { csv.skip_lines = count; }, "Above the header");
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  Settings settings;
+  settings.training.save = "tabular.safetensors";
+  CLI::App app("Trains a classifier or a regressor on a CSV file, and predicts with it.");
+  app.option_defaults()->always_capture_default()->take_last();
+  app.require_subcommand(1);
+
+  CLI::App& train = *app.add_subcommand("train", "Learn one column from the others");
+  add_table_options(train, settings);
+  train.add_option("--target", settings.target, "The column's name; without a header, its number from 1")->required();
+  train.add_option("--task", settings.task, "By default, text and up to 10 whole numbers are classes")
+      ->check(CLI::IsMember({"classify", "regress"}));
+  train.add_option("--ignore", settings.ignored, "Columns to leave out, such as an id")->take_all()->default_str("");
+  train.add_option("--categorical", settings.categorical, "Columns whose numbers are only names")
+      ->take_all()
+      ->default_str("");
+  train.add_option("--validation-share", settings.validation_share, "Of the rows, to hold out")
+      ->check(CLI::Range(0.0, 1.0));
+  add_training_options(train, settings.training);
+
+  CLI::App& predict = *app.add_subcommand("predict", "Predict for a table with the same columns, in any order");
+  predict.add_option("model", settings.model, "From train")->required();
+  add_table_options(predict, settings);
+  predict.get_option("--predictions")->required();
+
+  CLI11_PARSE(app, argc, argv);
+  if (train) apply_training_options(train, kProgram, settings.training);
+  const datasets::Table table = datasets::load_table(settings.table, settings.csv);
+  if (table.size() == 0) throw Error(settings.table + " has no rows below its header");
+  predict ? predict_command(table, settings) : train_command(table, settings);
+  return 0;
+} catch (const std::exception& error) {
+  return exit_status_for(error);
+}

@@ -1,0 +1,163 @@
+// The format: a signature, a version, a length, that many bytes of a Python dictionary, then the elements.
+
+#include <algorithm>
+#include <charconv>
+#include <ebb/tensor/detail/npy_format.hpp>
+#include <ebb/tensor/detail/tensor_impl.hpp>
+
+namespace ebb::detail {
+namespace {
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+constexpr std::string_view kKindLetters = "biuf";  // in the order of StoredType::Kind
+constexpr int64_t kMaxHeaderBytes = 1 << 20;
+
+struct Header {
+  std::optional<StoredType> type;
+  std::optional<bool> fortran_order;
+  std::optional<Shape> shape;
+};
+
+/// Reads the little of Python's literals that a header has.
+class HeaderParser {
+ public:
+  HeaderParser(const std::string& context, std::string_view text) : context_(context), rest_(text) {}
+
+  Header parse() {
+    Header header;
+    expect("{");
+    until("}", [&] {
+      const std::string_view key = quoted();
+      expect(":");
+      if (key == "descr") {
+        header.type = type();
+      } else if (key == "shape") {
+        header.shape = shape();
+      } else {
+        check(key == "fortran_order", context_, "the header has an unknown key");
+        header.fortran_order = accept("True");
+        if (!*header.fortran_order) expect("False");
+      }
+    });
+    check(header.type && header.fortran_order && header.shape, context_,
+          "the header needs descr, fortran_order and shape");
+    return header;
+  }
+
+ private:
+  void skip_space() { rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size())); }
+
+  bool accept(std::string_view token) {
+    skip_space();
+    const bool is_next = rest_.starts_with(token);
+    if (is_next) rest_.remove_prefix(token.size());
+    return is_next;
+  }
+
+  void expect(std::string_view token) { check(accept(token), context_, "the header is damaged: expected ", token); }
+
+  /// Items between commas, of which the last is optional.
+  template <class ReadItem>
+  void until(std::string_view closer, const ReadItem& read_item) {
+    while (!accept(closer)) {
+      read_item();
+      if (!accept(",")) return expect(closer);
+    }
+  }
+
+  std::string_view quoted() {
+    const std::string_view quote = accept("\"") ? "\"" : "'";
+    if (quote == "'") expect(quote);
+    const std::string_view text = rest_.substr(0, rest_.find(quote));
+    rest_.remove_prefix(text.size());
+    expect(quote);
+    return text;
+  }
+
+  Shape shape() {
+    Shape sizes;
+    expect("(");
+    until(")", [&] {
+      int64_t size = 0;
+      const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), size);
+      check(error == std::errc(), context_, "the header is damaged: expected a size");
+      check(sizes.size() < kMaxRank, context_, "the array has more than ", kMaxRank, " dimensions");
+      sizes.push_back(size);
+      rest_.remove_prefix(static_cast<size_t>(end - rest_.data()));
+      accept("L");  // from Python 2
+    });
+    check_shape(context_, sizes);
+    return sizes;
+  }
+
+  StoredType type() {
+    check(!accept("["), context_, "this is a structured array; save each field as an array of its own");
+    const std::string_view descr = quoted().substr(0, 16);
+    const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
+    check(!code.starts_with('O'), context_,
+          "this is an object array, which holds pickled Python objects; save an array of numbers");
+    if (code.size() == 2 && kKindLetters.find(code[0]) != std::string_view::npos) {
+      const StoredType stored{static_cast<StoredType::Kind>(kKindLetters.find(code[0])), code[1] - '0',
+                              descr[0] == '>'};
+      if (stored.dtype()) return stored;
+    }
+    fail(context_, "Ebb has no dtype for NumPy's '", descr,
+         "'; it reads booleans, integers and floats of up to 64 bits");
+  }
+
+  const std::string& context_;
+  std::string_view rest_;
+};
+
+}  // namespace
+
+Tensor read_npy(const std::string& context, int64_t size, const ReadBytes& read, ByteBudget& budget) {
+  std::array<char, 8> start{};
+  read(start.data(), start.size());
+  const std::string_view signature(start.data(), kMagic.size());
+  check(!signature.starts_with("PK"), context, "this is a zip archive; read it with load_npz");
+  check(signature == kMagic, context, "not a .npy file");
+  const auto version = static_cast<uint8_t>(start[6]);
+  check(version >= 1 && version <= 3, context, "the format's version is ", version, ", and Ebb reads 1 to 3");
+  uint32_t length = 0;
+  const int64_t length_bytes = version == 1 ? 2 : 4;
+  read(&length, length_bytes);
+  const int64_t data_bytes = size - std::ssize(start) - length_bytes - length;
+  check(data_bytes >= 0, context, "the file is truncated within its header of ", length, " bytes");
+  check(length <= kMaxHeaderBytes, context, "the header takes ", length, " bytes, and the limit is ", kMaxHeaderBytes);
+  std::string text(length, '\0');
+  read(text.data(), length);
+
+  const Header header = HeaderParser(context, text).parse();
+  Shape shape = *header.shape;
+  const int64_t bytes = product(shape) * header.type->size;
+  check(bytes == data_bytes, context, bytes > data_bytes ? "the file is truncated" : "the file goes on past its array",
+        ": shape ", shape, " takes ", bytes, " bytes, and there are ", data_bytes);
+  budget.spend(context, header.type->dtype().value(), shape);
+  Dims order = row_major_order(shape.size());
+  if (*header.fortran_order) {
+    std::ranges::reverse(shape);
+    std::ranges::reverse(order);
+  }
+  return read_elements(context, *header.type, shape, read).permute(order);
+}
+
+std::string npy_header(const std::string& context, const Tensor& tensor) {
+  constexpr int64_t kPrefixBytes = 10;
+  constexpr int64_t kAlignment = 64;
+  check(tensor.defined(), context, "the tensor is undefined");
+  check(tensor.dtype() != DType::bf16, context,
+        "NumPy has no bf16; convert it with to(DType::f32), or use safetensors");
+  const StoredType type = StoredType::of(tensor.dtype());
+  std::string sizes;
+  for (const int64_t size : tensor.shape()) sizes += join({sizes.empty() ? "" : ", ", size});
+  std::string text =
+      join({"{'descr': '", type.size == 1 ? "|" : "<", kKindLetters.substr(static_cast<size_t>(type.kind), 1),
+            type.size, "', 'fortran_order': False, 'shape': (", sizes, tensor.dim() == 1 ? ",), }" : "), }"});
+  text.resize(static_cast<size_t>(round_up(kPrefixBytes + std::ssize(text) + 1, kAlignment) - kPrefixBytes), ' ');
+  text.back() = '\n';
+  return std::string(kMagic) + std::string{1, 0, static_cast<char>(text.size()), static_cast<char>(text.size() >> 8)} +
+         text;
+}
+
+}  // namespace ebb::detail

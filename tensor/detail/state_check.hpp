@@ -1,0 +1,33 @@
+#pragma once
+
+#include <ebb/tensor/state_dict.hpp>
+#include <set>
+
+namespace ebb::detail {
+
+/// Collects every way in which a state differs from what its owner needs.
+class StateCheck {
+ public:
+  explicit StateCheck(const StateDict& state) : state_(state) {}
+
+  bool has(const std::string& name) const;
+  /// Each tells whether the tensor is as asked.
+  bool expect(const std::string& name, const Shape& shape);
+  bool expect_number(const std::string& name, double low = 0, double high = kLargestCount);
+  void report(const std::string& name, const std::string& problem);
+  /// With each tensor that was not asked for.
+  StateProblems finish();
+
+  /// Counts go through a double.
+  static constexpr double kLargestCount = 0x1p53;
+
+ private:
+  const StateDict& state_;
+  std::set<std::string> expected_;
+  StateProblems problems_;
+};
+
+/// Throws them all in one message, if there are any.
+void refuse_problems(std::string_view context, const StateProblems& problems);
+
+}  // namespace ebb::detail

@@ -1,0 +1,95 @@
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <ebb/tensor/detail/stored.hpp>
+#include <ebb/tensor/detail/tensor_impl.hpp>
+
+namespace ebb::detail {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "the elements are read and written as they lie in memory");
+
+using Kind = StoredType::Kind;
+
+/// From the end, so that no value is overwritten before it is read.
+template <class Narrow, class Wide>
+void widen_in_place(std::byte* data, size_t count) {
+  for (size_t i = count; i-- > 0;) {
+    Narrow narrow;
+    std::memcpy(&narrow, data + i * sizeof(Narrow), sizeof(Narrow));
+    const Wide wide = narrow;  // NOLINT(bugprone-signed-char-misuse): these bytes are signed
+    std::memcpy(data + i * sizeof(Wide), &wide, sizeof(Wide));
+  }
+}
+
+void convert_in_place(std::string_view context, StoredType type, std::byte* data, size_t count) {
+  const auto is = [&](Kind kind, int64_t size) { return type.kind == kind && type.size == size; };
+  if (type.kind == Kind::boolean) {  // any other byte is not a valid C++ bool
+    std::transform(data, data + count, data, [](std::byte value) { return std::min(value, std::byte{1}); });
+  } else if (is(Kind::signed_integer, 1)) {
+    widen_in_place<int8_t, int32_t>(data, count);
+  } else if (is(Kind::signed_integer, 2)) {
+    widen_in_place<int16_t, int32_t>(data, count);
+  } else if (is(Kind::unsigned_integer, 2)) {
+    widen_in_place<uint16_t, int32_t>(data, count);
+  } else if (is(Kind::unsigned_integer, 4)) {
+    widen_in_place<uint32_t, int64_t>(data, count);
+  } else if (is(Kind::unsigned_integer, 8)) {
+    for (const int64_t value : std::span(reinterpret_cast<const int64_t*>(data), count))
+      check(value >= 0, context, "the u64 value ", static_cast<uint64_t>(value), " does not fit in i64");
+  }
+}
+
+}  // namespace
+
+StoredType StoredType::of(DType dtype) {
+  const int64_t size = element_size(dtype);
+  if (dtype == DType::boolean) return {Kind::boolean, size};
+  if (dtype == DType::u8) return {Kind::unsigned_integer, size};
+  if (dtype == DType::bf16) return {Kind::bfloat, size};
+  return {is_floating_point(dtype) ? Kind::real : Kind::signed_integer, size};
+}
+
+std::optional<DType> StoredType::dtype() const {
+  for (const DType exact : {DType::boolean, DType::u8, DType::i32, DType::f16, DType::bf16, DType::f32, DType::f64}) {
+    if (of(exact) == StoredType{kind, size}) return exact;
+  }
+  if (kind != Kind::signed_integer && kind != Kind::unsigned_integer) return {};
+  if (size == 1 || size == 2) return DType::i32;
+  return size == 4 || size == 8 ? std::optional(DType::i64) : std::nullopt;
+}
+
+void ByteBudget::spend(std::string_view context, DType dtype, const Shape& shape) {
+  check_shape(context, shape);
+  const int64_t bytes = product(shape) * element_size(dtype);
+  check(bytes <= limit_ - spent_, context, dtype, shape, " takes ", bytes, " bytes",
+        spent_ > 0 ? join({" on top of ", spent_}) : "", ", and max_bytes is ", limit_);
+  spent_ += bytes;
+}
+
+Tensor read_elements(std::string_view context, StoredType type, const Shape& shape, const ReadBytes& read) {
+  Tensor result = allocate(shape, type.dtype().value(), Device::cpu);
+  std::byte* data = array(result).data;
+  const int64_t bytes = result.numel() * type.size;
+  read(data, bytes);
+  if (type.is_big_endian && type.size > 1) {
+    for (int64_t at = 0; at < bytes; at += type.size) std::reverse(data + at, data + at + type.size);
+  }
+  convert_in_place(context, type, data, static_cast<size_t>(result.numel()));
+  return result;
+}
+
+void write_elements(const Tensor& tensor, const WriteBytes& write) {
+  constexpr int64_t kPieceBytes = int64_t{4} << 20;
+  const Tensor values = tensor.detach();
+  const int64_t bytes = values.numel() * element_size(values.dtype());
+  if (bytes <= kPieceBytes) {
+    const Tensor piece = values.contiguous().to(Device::cpu);
+    return write(array(piece).data, bytes);
+  }
+  const int64_t rows = kPieceBytes / (bytes / values.size(0));
+  for (int64_t row = 0; row < values.size(0); row += std::max<int64_t>(rows, 1))
+    write_elements(rows > 0 ? values.slice(0, row, row + rows) : values[row], write);
+}
+
+}  // namespace ebb::detail

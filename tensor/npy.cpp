@@ -1,0 +1,28 @@
+#include <ebb/tensor/detail/files.hpp>
+#include <ebb/tensor/detail/npy_format.hpp>
+#include <ebb/tensor/detail/observer.hpp>
+#include <ebb/tensor/npy.hpp>
+
+namespace ebb {
+
+using namespace detail;
+
+Tensor load_npy(const std::filesystem::path& path, const LoadOptions& options) {
+  refuse_while_recording("load_npy", "call it between the steps");
+  const std::string context = file_context("load_npy", path);
+  InputFile file(context, path);
+  ByteBudget budget(options.max_bytes);
+  return read_npy(context, file.size(), std::bind_front(&InputFile::read, &file), budget);
+}
+
+void save_npy(const std::filesystem::path& path, const Tensor& tensor) {
+  refuse_while_recording("save_npy", "call it between the steps");
+  const std::string context = file_context("save_npy", path);
+  const std::string header = npy_header(context, tensor);
+  AtomicFile file(context, path);
+  file.write(header.data(), std::ssize(header));
+  write_elements(tensor, std::bind_front(&AtomicFile::write, &file));
+  file.commit();
+}
+
+}  // namespace ebb

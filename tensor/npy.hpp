@@ -1,0 +1,27 @@
+#pragma once
+
+// NumPy's files. Saving replaces a file whole, or not at all.
+
+#include <ebb/tensor/load_options.hpp>
+#include <ebb/tensor/tensor.hpp>
+#include <filesystem>
+#include <map>
+#include <string>
+
+namespace ebb {
+
+/// Integer types that Ebb lacks widen. An array in Fortran order keeps that layout.
+Tensor load_npy(const std::filesystem::path& path, const LoadOptions& options = {});
+/// NumPy has no bf16, so that is refused.
+void save_npy(const std::filesystem::path& path, const Tensor& tensor);
+
+struct NpzOptions {
+  /// As numpy.savez_compressed.
+  bool compressed = false;
+};
+
+std::map<std::string, Tensor> load_npz(const std::filesystem::path& path, const LoadOptions& options = {});
+void save_npz(const std::filesystem::path& path, const std::map<std::string, Tensor>& tensors,
+              const NpzOptions& options = {});
+
+}  // namespace ebb

@@ -1,0 +1,134 @@
+#include <gmock/gmock.h>
+#include <csignal>
+#include <ebb/ebb.hpp>
+#include <thread>
+
+#include "../../examples/resnet.hpp"
+#include "examples/programs.hpp"
+
+namespace ebb::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+class OwnData : public Programs {
+ protected:
+  std::string bytes(const std::string& name) const { return read_file(folder.path() / name); }
+
+  /// "size" and "colour" decide the kind and the price.
+  void write_table(const std::string& name, bool is_german) const {
+    std::string text =
+        is_german ? "\xef\xbb\xbfStock;;;\r\n;;;\r\nsize;colour;kind;price\r\n" : "size,colour,kind,price\n";
+    for (int i = 0; i < 80; ++i) {
+      const std::vector<std::string> cells{i == 7 ? "" : std::to_string(i / 2) + (is_german ? ",5" : ".5"),
+                                           i % 2 == 0 ? "red" : "blue", i % 2 == 0 ? "<b>" : "=x",
+                                           std::to_string(1000 + i / 2 * 10 + i % 2 * 100)};
+      for (const std::string& cell : cells) text += cell + (is_german ? ';' : ',');
+      text.back() = '\n';
+    }
+    folder.write(name, text);
+  }
+
+  /// Runs a command until it has replaced its checkpoint, and then sends it a signal.
+  int signal_after_a_save(const std::string& command, int signal, int microseconds) const {
+    const std::string before = bytes("run");
+    const std::string line =
+        "cd '" + folder.path().string() + "' && exec '" EBB_EXAMPLES "'/" + command + " > output 2>&1";
+    const pid_t child = fork();
+    if (child == 0) _exit(execl("/bin/sh", "sh", "-c", line.c_str(), nullptr));
+    int status = 0;
+    while (bytes("run") == before) {
+      if (waitpid(child, &status, WNOHANG) == child) return status;
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+    }
+    std::this_thread::sleep_for(std::chrono::microseconds(microseconds));
+    kill(child, signal);
+    waitpid(child, &status, 0);
+    return status;
+  }
+};
+
+TEST_F(OwnData, TabularClassifiesAndRegressesHoweverTheFileIsSaved) {
+  write_table("plain.csv", false);
+  write_table("german.csv", true);
+  expect("tabular train plain.csv --target kind --epochs 20 --save a --report page", true,
+         "validation accuracy: 100.00%");
+  expect("tabular train german.csv --target KIND --epochs 20 --save b", true, "saved b");
+  EXPECT_TRUE(bytes("a") == bytes("b"));
+  EXPECT_THAT(bytes("page"), testing::AllOf(HasSubstr("&#60;b&#62;"), Not(HasSubstr("<b>"))));
+
+  folder.write("new.csv", "price,colour,size\n1200,red,20.5\n1300,blue,20.5\n");
+  expect("tabular predict a new.csv --predictions out.csv", true, "wrote out.csv");
+  EXPECT_EQ(datasets::load_table(folder.path() / "out.csv").texts(3), (std::vector<std::string>{"<b>", "'=x"}));
+  expect("tabular train plain.csv --target price --ignore kind --save c", true, "validation RMSE");
+  expect("tabular predict c new.csv --predictions out.csv", true, "wrote out.csv");
+  EXPECT_MATCHES(datasets::load_table(folder.path() / "out.csv").numbers(3), tensor({1200.F, 1300.F}), 0.02);
+  expect("tabular train plain.csv --target age", false, "no column is named \"age\"");
+}
+
+TEST_F(OwnData, ARunThatIsKilledAgainAndAgainEndsWithTheSameWeights) {
+  write_table("plain.csv", false);
+  const std::string train = "tabular train plain.csv --target price --device cpu --epochs 12 --batch-size 4";
+  expect(train + " --save whole", true, "saved whole");
+  // Saving after every step takes most of the time, so most of these end a save.
+  const std::string saving = train + " --save pieces --checkpoint run --save-every 0";
+  for (int kill = 0; kill < 8; ++kill)
+    EXPECT_TRUE(WIFSIGNALED(signal_after_a_save(saving + " --resume", SIGKILL, 170 * kill)));
+  EXPECT_EQ(WEXITSTATUS(signal_after_a_save(saving + " --resume", SIGINT, 0)), 130);
+  EXPECT_THAT(bytes("output"), HasSubstr("add --resume to go on"));
+  expect(saving, false, "holds an unfinished run");
+  expect(train + " --save pieces --checkpoint run --resume", true, "resumed after");
+  EXPECT_TRUE(bytes("whole") == bytes("pieces"));
+}
+
+TEST_F(OwnData, ImageClassifierTrainsFineTunesAndPredicts) {
+  manual_seed(0);
+  for (int i = 0; i < 20; ++i) {
+    const Tensor picture = rand({3, 18 + i, 20}) / 4;
+    picture[i % 2] += 0.7;
+    folder.write((i % 2 == 0 ? "pictures/red/" : "pictures/green/") + std::to_string(i) + ".png",
+                 datasets::encode_image(picture, "png"));
+  }
+  expect(
+      "image_classifier train pictures --size 16 --width 4 --batch-size 16 --epochs 40 --lr 0.02 --save a --report "
+      "page",
+      true, "validation accuracy: 100.00%");
+  EXPECT_THAT(bytes("page"), HasSubstr("<polyline"));
+  expect("image_classifier predict a pictures/red/0.png", true, "0.png: red (");
+  expect("image_classifier train pictures --weights a --epochs 1 --lr 1e-5 --save b", true,
+         "validation accuracy: 100.00%");
+  folder.write("pictures/red/bad.jpg", "text");
+  expect("image_classifier train pictures --size 16 --width 4 --epochs 1", false, "bad.jpg: not a picture");
+}
+
+TEST_F(OwnData, SentimentLearnsImdbsLayout) {
+  if (!std::filesystem::exists(EBB_EXAMPLES "/sentiment")) GTEST_SKIP() << "it needs ebb::download";
+  for (const std::string split : {"train", "test"}) {
+    for (int i = 0; i < 8; ++i) {
+      folder.write("reviews/" + split + "/pos/" + std::to_string(i) + ".txt",
+                   i % 2 == 0 ? "A fine film." : "Fine!<br />Truly");
+      folder.write("reviews/" + split + "/neg/" + std::to_string(i) + ".txt",
+                   i % 2 == 0 ? "A dull film." : "Dull!<br />Truly");
+    }
+  }
+  expect("sentiment train reviews --length 6 --epochs 30 --lr 0.02 --save a", true, "test accuracy: 100.00%");
+  EXPECT_THAT(run("sentiment predict a 'a FINE film' 'a dull film' ''").output,
+              testing::MatchesRegex("positive.*\nnegative.*\n.*\n"));
+}
+
+TEST(ResNet18, GivesPyTorchsLogitsWithTimmsWeights) {
+  const char* weights = std::getenv("EBB_RESNET18");  // NOLINT(concurrency-mt-unsafe): nothing sets it
+  if (weights == nullptr) GTEST_SKIP() << "EBB_RESNET18 does not name the file of timm/resnet18.a1_in1k";
+  examples::ResNet18 model(1000);
+  model.load_state_dict(load_safetensors(weights));
+  model.eval();
+  const NoGrad no_grad;
+  const Tensor pattern = (remainder(arange(3 * 224 * 224) * 7, 251) / 64 - 2).reshape({1, 3, 224, 224});
+  const auto difference = max(abs(model(pattern) - fixture("resnet18").at("logits"))).item<double>();
+  RecordProperty("difference", testing::PrintToString(difference));
+  EXPECT_LT(difference, 1e-4);
+}
+
+}  // namespace
+}  // namespace ebb::test

@@ -1,0 +1,45 @@
+// Reads a file and writes it in another format, for check.py: convert_file IN OUT [compressed|f32|f64]
+
+#include <ebb/datasets/hdf5.hpp>
+#include <ebb/ebb.hpp>
+#include <iostream>
+
+using namespace ebb;
+using Path = std::filesystem::path;
+
+namespace {
+
+StateDict load(const Path& path, const std::string& option) {
+  const Path kind = path.extension();
+  if (kind == ".safetensors") return load_safetensors(path);
+  if (kind == ".npz") return load_npz(path);
+  if (kind == ".h5") return datasets::load_hdf5(path);
+  if (kind == ".npy") return {{"x", load_npy(path)}};
+  if (kind == ".csv") return {{"x", datasets::load_csv(path, option == "f32" ? DType::f32 : DType::f64)}};
+  return {{"x", datasets::load_image(path, {.dtype = option == "f32" ? DType::f32 : DType::u8})}};
+}
+
+void convert(const Path& from, const Path& to, const std::string& option) {
+  const StateDict tensors = load(from, option);
+  const Path kind = to.extension();
+  if (kind == ".safetensors") {
+    return save_safetensors(
+        to, tensors,
+        from.extension() == kind ? SafetensorsOptions{load_safetensors_metadata(from)} : SafetensorsOptions{});
+  }
+  if (kind == ".npz") return save_npz(to, tensors, {option == "compressed"});
+  if (kind == ".h5") return datasets::save_hdf5(to, tensors);
+  if (kind == ".npy") return save_npy(to, tensors.at("x"));
+  kind == ".csv" ? datasets::save_csv(to, tensors.at("x")) : datasets::save_image(to, tensors.at("x"));
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  const std::vector<std::string> arguments(argv, argv + argc);
+  convert(arguments.at(1), arguments.at(2), argc > 3 ? arguments[3] : "");
+  return 0;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 2;
+}
