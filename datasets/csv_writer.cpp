@@ -93,6 +93,7 @@ void save_csv(const std::filesystem::path& path, const Tensor& values, const Sav
   check(options.columns.empty() || std::ssize(options.columns) == matrix.size(1), context, "got ",
         options.columns.size(), " names for ", matrix.size(1), " columns");
   std::vector<ColumnWriter> writers;
+  writers.reserve(static_cast<size_t>(matrix.size(1)));
   for (int64_t column = 0; column < matrix.size(1); ++column) writers.emplace_back(matrix.select(1, column));
   write_columns(context, path, options.columns, writers);
 }

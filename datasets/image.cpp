@@ -1,6 +1,7 @@
 #include <stb/stb_image.h>
 #include <stb/stb_image_write.h>
 
+#include <algorithm>
 #include <cstring>
 #include <ebb/datasets/image.hpp>
 #include <ebb/tensor/creation.hpp>

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <ebb/datasets/detail/image_checks.hpp>
 #include <ebb/datasets/transforms.hpp>

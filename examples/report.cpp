@@ -4,6 +4,7 @@
 #include <fstream>
 #include <iomanip>
 #include <iostream>
+#include <limits>
 #include <sstream>
 
 namespace examples {
@@ -40,8 +41,8 @@ void draw_chart(std::ostream& page, const char* title, const std::vector<Curve>&
   constexpr int kLeft = 48;
   constexpr int kWidth = 380;
   constexpr int kHeight = 120;
-  double low = INFINITY;
-  double high = -INFINITY;
+  double low = std::numeric_limits<double>::infinity();
+  double high = -low;
   for (const Curve& curve : curves) {
     for (const double value : curve.values) {
       low = std::fmin(low, value * unit);

@@ -42,7 +42,7 @@ class Tensor {
   Tensor& operator=(const Tensor& other) &;
   Tensor& operator=(Tensor&& other) & noexcept;
   /// Assigning to a view writes through it: `x[0] = y`, `x.slice(1, 0, 2) = 0`.
-  void operator=(const Tensor& source) && { copy_(source); }
+  void operator=(const Tensor& source) && { copy_(source); }  // NOLINT(bugprone-unhandled-self-assignment)
   void operator=(Scalar value) && { fill_(value); }
   // NOLINTEND(misc-unconventional-assign-operator)
 

@@ -134,7 +134,8 @@ class Formats(unittest.TestCase):
             self.same({name: np.asarray(file[name][()]) for name in own}, own)
 
     def test_bad_hdf5_is_refused(self):
-        for options, cause in [({"data": ["a"]}, "load_hdf5_dataset"), ({"shape": (2**40,), "dtype": "f4"}, "max_bytes"),
+        for options, cause in [({"data": ["a"]}, "load_hdf5_dataset"),
+                               ({"shape": (2**40,), "dtype": "f4"}, "max_bytes"),
                                ({"shape": (4,), "dtype": "u1", "external": "other.bin"}, "other files")]:
             with h5py.File("a.h5", "w") as file:
                 file.create_dataset("x", **options)
@@ -147,7 +148,8 @@ class Formats(unittest.TestCase):
         clear = rgba.convert("RGB").quantize(9)
         clear.info["transparency"] = 3
         cases = [(rgba.convert(mode), "png", mode) for mode in ("L", "LA", "RGB", "RGBA")]
-        cases += [(rgba.convert("1"), "png", "L"), (rgba.convert("RGB").quantize(9), "png", "RGB"), (clear, "png", "RGBA"),
+        cases += [(rgba.convert("1"), "png", "L"), (rgba.convert("RGB").quantize(9), "png", "RGB"),
+                  (clear, "png", "RGBA"),
                   (clear, "gif", "RGBA"), (rgba.convert("L"), "pgm", "L"), (rgba, "tga", "RGBA")]
         cases += [(rgba.convert("RGB"), kind, "RGB") for kind in ("bmp", "ppm")]
         for picture, kind, mode in cases:
