@@ -27,10 +27,13 @@ size_t grid_column(const CsvContent& content, int64_t column) {
 /// Reads one column's numbers, all with one decimal mark.
 class NumberColumn {
  public:
-  NumberColumn(const CsvContent& content, size_t column)
-      : content_(content), column_(column), decimal_(content.decimal ? content.decimal : content.file_decimal) {
-    for (size_t row = content.first_row; row < content.grid.rows() && !decimal_; ++row)
-      decimal_ = proven_decimal(content.grid.cell(row, column));
+  NumberColumn(const CsvContent& content, size_t column) : content_(content), column_(column) {
+    std::optional<char> own = content.decimal;
+    for (size_t row = content.first_row; row < content.grid.rows() && !own; ++row)
+      own = proven_decimal(content.grid.cell(row, column));
+    const char usual = content.separator == ';' ? ',' : '.';
+    decimal_ = own.value_or(content.file_decimal.value_or(usual));
+    is_certain_ = own || content.file_decimal == usual;
   }
 
   double real(size_t row, DType dtype) const {
@@ -62,16 +65,14 @@ class NumberColumn {
  private:
   std::string plain(size_t row) const {
     const std::string_view cell = content_.grid.cell(row, column_);
-    // Without proof, the separator tells which mark is usual, and the other may stand between thousands or not.
-    const char usual = content_.separator == ';' ? ',' : '.';
-    const std::optional<std::string> text = plain_number(cell, decimal_.value_or(usual));
-    if (text) {
-      if (!decimal_ && cell.find(usual == '.' ? ',' : '.') != std::string_view::npos)
+    if (const std::optional<std::string> text = plain_number(cell, decimal_)) {
+      if (!is_certain_ && cell.find(decimal_ == '.' ? ',' : '.') != std::string_view::npos)
         refuse(row, "could have a decimal mark or one for thousands; set the option decimal");
       return *text;
     }
     if (const std::optional<bool> truth = as_truth(cell)) return *truth ? "1" : "0";
-    refuse(row, is_number(cell) ? "has another decimal mark than the rest of its column" : "is not a number");
+    refuse(row, is_number(cell) ? "has another decimal mark than the rest of its column"
+                                : "is not a number; if it stands for a missing one, set the option na_values");
   }
 
   [[noreturn]] void refuse(size_t row, const std::string& reason) const {
@@ -81,7 +82,8 @@ class NumberColumn {
 
   const CsvContent& content_;
   size_t column_;
-  std::optional<char> decimal_;
+  char decimal_;
+  bool is_certain_;  // enough to take the other mark as one for thousands
 };
 
 CsvContent read_content(std::string_view op, const std::filesystem::path& path, const CsvOptions& options) {

@@ -21,6 +21,8 @@ struct CsvOptions {
   std::optional<bool> header{};
   /// The lines above the header, or above the data if there is none.
   std::optional<int64_t> skip_lines{};
+  /// Further texts that stand for an empty cell, such as "?".
+  std::vector<std::string> na_values{};
   /// A name that iconv knows, such as "UTF-16" or "WINDOWS-1252".
   std::string encoding = "UTF-8";
   /// A larger file is refused.

@@ -10,11 +10,20 @@ namespace ebb::detail {
 
 /// Where a loader stands. Of several passes at once, it follows the latest.
 struct LoaderProgress {
+  /// The mutex is locked.
+  void end_pass() {
+    if (plan) ++epoch;
+    plan.reset();
+    position = 0;
+    resumes = was_left = false;
+  }
+
   std::mutex mutex;
   int64_t epoch = 0;
   std::shared_ptr<const PassPlan> plan;  // of the pass under way
   int64_t position = 0;
   bool resumes = false;
+  bool was_left = false;  // early, and its iterators are gone
 };
 
 class LoaderPass {
@@ -31,6 +40,13 @@ class LoaderPass {
                           int64_t{options.num_workers} * options.prefetch_factor);
     }
   }
+
+  ~LoaderPass() {
+    const std::scoped_lock lock(progress_->mutex);
+    if (progress_->plan == plan_) progress_->was_left = true;
+  }
+  LoaderPass(const LoaderPass&) = delete;
+  LoaderPass& operator=(const LoaderPass&) = delete;
 
   bool is_over() const { return index_ >= source_->batches(); }
 
@@ -54,10 +70,7 @@ class LoaderPass {
   void arrive() const {
     report(index_);
     const std::scoped_lock lock(progress_->mutex);
-    if (!is_over() || progress_->plan != plan_) return;
-    ++progress_->epoch;
-    progress_->plan.reset();
-    progress_->position = 0;
+    if (is_over() && progress_->plan == plan_) progress_->end_pass();
   }
 
  private:
@@ -103,9 +116,8 @@ Loader::Iterator Loader::begin() const {
   refuse_while_recording("Loader", "take the batch outside, and pass it as arguments");
   std::unique_lock lock(progress_->mutex);
   if (!std::exchange(progress_->resumes, false)) {
-    if (progress_->plan) ++progress_->epoch;
+    progress_->end_pass();
     progress_->plan = std::make_shared<PassPlan>(source_->draw_plan());
-    progress_->position = 0;
   }
   const auto pass = std::make_shared<LoaderPass>(source_, progress_);
   lock.unlock();
@@ -115,7 +127,12 @@ Loader::Iterator Loader::begin() const {
 
 int64_t Loader::epoch() const {
   const std::scoped_lock lock(progress_->mutex);
-  return progress_->epoch;
+  return progress_->epoch + (progress_->was_left ? 1 : 0);
+}
+
+void Loader::end_pass() const {
+  const std::scoped_lock lock(progress_->mutex);
+  progress_->end_pass();
 }
 
 int64_t Loader::position() const {
@@ -160,10 +177,10 @@ void Loader::load_state_dict(const StateDict& state) {
   refuse_problems("load_state_dict", check_state_dict(state));
   const auto integers = [&](const char* name) { return state.at(name).to(Device::cpu).to(DType::i64).clone(); };
   const std::scoped_lock lock(progress_->mutex);
+  progress_->end_pass();
   progress_->epoch = integers("epoch").item<int64_t>();
   progress_->resumes = state.contains("position");
   progress_->position = progress_->resumes ? integers("position").item<int64_t>() : 0;
-  progress_->plan.reset();
   if (!progress_->resumes) return;
   progress_->plan = std::make_shared<PassPlan>(
       PassPlan{state.contains("order") ? integers("order") : Tensor(), integers("seed").item<int64_t>()});

@@ -59,8 +59,10 @@ class Loader {
   Iterator begin() const;
   static std::default_sentinel_t end() { return {}; }
 
-  /// How many passes are over. One that was left early is over when the next begins.
+  /// How many passes are over, or were left early.
   int64_t epoch() const;
+  /// Gives up the rest of a pass that was left early. Until then, a loader that resumes from this state would read it.
+  void end_pass() const;
   /// How many batches the pass under way has given.
   int64_t position() const;
 

@@ -16,6 +16,19 @@ Tensor numbers_of(const datasets::Table& table, const std::string& name) {
   return numbers;
 }
 
+/// One spelling for each class: pandas writes 7 as 7.0 once its column has a gap, and R writes a gap as NA.
+std::vector<std::string> names_in(const datasets::Table& table, const std::string& name) {
+  constexpr std::array kGaps{"NA", "N/A", "#N/A", "<NA>", "NaN", "nan"};
+  std::vector<std::string> texts = table.texts(table.column(name));
+  for (std::string& text : texts) {
+    const size_t mark = text.find_first_not_of("-0123456789");
+    if (mark > 0 && mark != std::string::npos && (text.substr(mark) == ".0" || text.substr(mark) == ",0"))
+      text.resize(mark);
+    if (std::ranges::count(kGaps, text) > 0) text.clear();
+  }
+  return texts;
+}
+
 }  // namespace
 
 Feature Feature::fit(const datasets::Table& table, int64_t column, const Tensor& rows, bool is_numeric,
@@ -28,13 +41,14 @@ Feature Feature::fit(const datasets::Table& table, int64_t column, const Tensor&
     feature.scaling = tensor({known.numel() > 0 ? mean(known).item<double>() : 0, deviation > 0 ? deviation : 1});
     return feature;
   }
-  const auto [indices, classes] = table.labels(column);
-  const Tensor counts =
-      index_add(zeros({std::ssize(classes) + 1}), 0, index_select(indices, 0, rows) + 1, ones({rows.numel()}))
-          .slice(0, 1);
-  const auto count = std::min(sum(counts > 0).item<int64_t>(), static_cast<int64_t>(most_classes));
-  for (const int64_t index : sort(topk(counts, count).indices).values.to_vector<int64_t>())
-    feature.classes.push_back(classes[static_cast<size_t>(index)]);
+  const std::vector<std::string> names = names_in(table, feature.name);
+  std::map<std::string, int64_t> counts;
+  for (const int64_t row : rows.to_vector<int64_t>()) ++counts[names[static_cast<size_t>(row)]];
+  counts.erase("");
+  for (const auto& [name, count] : counts) feature.classes.push_back(name);
+  std::ranges::stable_sort(feature.classes, std::greater(), [&](const std::string& name) { return counts[name]; });
+  feature.classes.resize(std::min(counts.size(), most_classes));
+  std::ranges::sort(feature.classes);
   return feature;
 }
 
@@ -55,7 +69,7 @@ Tensor Feature::standardized(const datasets::Table& table) const {
 
 Tensor Feature::labels(const datasets::Table& table) const {
   std::vector<int64_t> labels;
-  for (const std::string& text : table.texts(table.column(name))) {
+  for (const std::string& text : names_in(table, name)) {
     const auto found = std::ranges::lower_bound(classes, text);
     labels.push_back(found != classes.end() && *found == text ? found - classes.begin() : -1);
   }

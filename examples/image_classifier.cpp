@@ -1,5 +1,7 @@
 // Trains a ResNet-18 on a folder of pictures, anew or from ImageNet's weights, and predicts with it.
 
+#include <utf8.h>
+
 #include "model_file.hpp"
 #include "report.hpp"
 #include "resnet.hpp"
@@ -76,12 +78,20 @@ ResNet18 first_model(Settings& settings, const std::vector<std::string>& classes
   return model;
 }
 
+void check_classes(const std::vector<std::string>& classes, const std::string& folder) {
+  const auto has = [&](const char* name) { return std::ranges::count(classes, name) > 0; };
+  if (classes.size() < 2) throw Error(folder + " needs a subfolder for each of two or more classes");
+  if (has("train") && std::ranges::any_of(std::array{"test", "val", "valid", "validation"}, has))
+    throw Error(folder + " is split already; name its train folder, and give --validation another");
+  for (const std::string& name : classes) {
+    if (!utf8::is_valid(name)) throw Error("the name of the subfolder " + name + " is not UTF-8; rename it");
+  }
+}
+
 void train_command(Settings settings, const CLI::App& given) {
   const datasets::ImageFolder folder(settings.folder);
   const std::vector<std::string>& classes = folder.classes();
-  if (classes.size() < 2) throw Error(settings.folder + " needs a subfolder for each of two or more classes");
-  if (std::ranges::count(classes, "train") > 0)
-    throw Error(settings.folder + " is split already; name its train folder, and give --validation another");
+  check_classes(classes, settings.folder);
   const double share = settings.validation_share;
   const std::vector<datasets::Dataset> parts =
       settings.validation_folder.empty()
@@ -99,7 +109,9 @@ void train_command(Settings settings, const CLI::App& given) {
   const datasets::Dataset augmented =
       parts[0].map([&](const Tensor& picture) { return framing.augmented(picture, !settings.never_flips); });
   const datasets::Dataset validation = parts[1].map(framing);
-  const History history = train(model, {0.05, true}, augmented, validation, training);
+  Recipe recipe{.weight_decay = 0.05, .drops_lone_sample = true, .meaning = classes};
+  recipe.meaning.push_back(std::to_string(settings.side) + (settings.never_flips ? "" : " flipped"));
+  const History history = train(model, recipe, augmented, validation, training);
   const Evaluation result = evaluate(model, validation, training);
 
   ModelFile file{model.state_dict(), {{"program", kProgram}, {"side", std::to_string(settings.side)}}};

@@ -9,7 +9,10 @@ namespace examples {
 /// A model's tensors, with the names and sizes that it needs beside them as safetensors metadata.
 struct ModelFile {
   static ModelFile load(const std::string& path) {
-    return {ebb::load_safetensors(path), ebb::load_safetensors_metadata(path)};
+    auto metadata = ebb::load_safetensors_metadata(path);
+    if (metadata.contains("ebb.checkpoint_version"))
+      throw ebb::Error(path + " is a checkpoint and not a model; train with --resume to get one");
+    return {ebb::load_safetensors(path), std::move(metadata)};
   }
   static ModelFile load(const std::string& path, const std::string& program) {
     ModelFile file = load(path);
@@ -17,7 +20,9 @@ struct ModelFile {
     return file;
   }
 
+  /// An empty path saves nothing.
   void save(const std::string& path) const {
+    if (path.empty()) return;
     ebb::save_safetensors(path, tensors, {metadata});
     std::cout << "saved " << path << '\n';
   }

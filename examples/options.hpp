@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 #include <ebb/tensor/device.hpp>
+#include <ebb/tensor/error.hpp>
 
 namespace examples {
 
@@ -12,6 +13,17 @@ inline CLI::Validator at_least(int least) { return CLI::Range(least, std::numeri
 inline std::string check_can_be_saved(const std::string& path) {
   if (std::filesystem::is_directory(path)) return path + " is a folder";
   return CLI::ExistingDirectory(std::filesystem::absolute(path).parent_path().string());
+}
+
+/// Each is an option's name and its file, which may be empty. Writing one must not destroy another.
+inline void check_distinct_files(const std::vector<std::pair<std::string, std::string>>& files) {
+  std::map<std::filesystem::path, std::string> owners;
+  for (const auto& [option, path] : files) {
+    if (path.empty()) continue;
+    const auto [owner, is_new] =
+        owners.emplace(std::filesystem::weakly_canonical(std::filesystem::absolute(path)), option);
+    if (!is_new) throw ebb::Error(owner->second + " and " + option + " must be two files, but both are " + path);
+  }
 }
 
 inline void add_device_option(CLI::App& app) {

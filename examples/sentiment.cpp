@@ -71,7 +71,9 @@ void train_command(const Settings& settings) {
 
   Reader model(vocabulary.size());
   model.to(training.device);
-  const History history = train(model, {0.01}, dataset(reviews.train), test, training);
+  Recipe recipe{.weight_decay = 0.01, .meaning = vocabulary.tokens()};
+  recipe.meaning.push_back(std::to_string(settings.length));
+  const History history = train(model, recipe, dataset(reviews.train), test, training);
   const Evaluation result = evaluate(model, test, training);
 
   ModelFile file{model.state_dict(), {{"program", kProgram}, {"length", std::to_string(settings.length)}}};

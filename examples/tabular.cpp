@@ -34,6 +34,16 @@ struct Schema {
   Tensor targets(const datasets::Table& table) const {
     return target.is_numeric() ? target.standardized(table).unsqueeze(1) : target.labels(table);
   }
+  std::vector<std::string> meaning() const {
+    std::vector<std::string> names;
+    const auto add = [&](const Feature& feature) {
+      names.push_back(feature.name);
+      names.insert(names.end(), feature.classes.begin(), feature.classes.end());
+    };
+    std::ranges::for_each(features, add);
+    add(target);
+    return names;
+  }
   nn::Sequential network(int64_t inputs) const {
     constexpr int64_t kWidth = 64;
     return nn::Sequential(nn::Linear(inputs, kWidth), nn::ReLU(), nn::Linear(kWidth, kWidth), nn::ReLU(),
@@ -47,7 +57,8 @@ bool regresses(const datasets::Table& table, int64_t target, const std::string& 
   if (!task.empty()) return task == "regress";
   if (!table.is_numeric(target)) return false;
   const Tensor numbers = table.numbers(target, DType::f64);
-  return table.labels(target).classes.size() > kFewNumbers || any(abs(numbers - round(numbers)) > 0).item<bool>();
+  return Feature::fit(table, target, arange(table.size()), false, kFewNumbers + 1).classes.size() > kFewNumbers ||
+         any(abs(numbers - round(numbers)) > 0).item<bool>();
 }
 
 Schema fit_schema(const datasets::Table& table, const Feature& target, const Tensor& rows, const Settings& settings) {
@@ -78,7 +89,15 @@ void write_predictions(const datasets::Table& table, const Schema& schema, nn::S
       evaluate(model, datasets::TensorDataset{schema.inputs(table), zeros({table.size()})}, settings.training).outputs;
   std::vector<datasets::CsvColumn> columns;
   for (const std::string& name : table.columns()) columns.push_back({name, table.texts(std::ssize(columns))});
+  for (const Feature& feature : schema.features) {
+    const int64_t column = table.column(feature.name);
+    // So that the file has one decimal mark.
+    if (feature.is_numeric()) columns[static_cast<size_t>(column)].values = table.numbers(column, DType::f64);
+    const auto unknown = feature.is_numeric() ? 0 : sum(feature.labels(table) < 0).item<int64_t>();
+    if (unknown > 0) std::cout << unknown << " rows have a missing or unknown \"" << feature.name << "\"\n";
+  }
   const std::string name = "predicted " + schema.target.name;
+  if (std::ranges::count(table.columns(), name) > 0) throw Error(settings.table + " has \"" + name + "\" already");
   if (schema.target.is_numeric()) {
     columns.push_back({name, schema.target.unscaled(outputs.squeeze(1))});
   } else {
@@ -109,10 +128,13 @@ void train_command(const datasets::Table& table, const Settings& settings) {
     throw Error("--report is for classifiers, and \"" + target.name + "\" is regressed");
   if (!target.is_numeric() && (target.classes.size() < 2 || target.classes.size() > kMostClasses))
     throw Error("\"" + target.name + "\" must have 2 to " + std::to_string(kMostClasses) + " classes");
+  if (settings.task.empty() && std::ssize(target.classes) > std::max<int64_t>(table.size() / 2, 10)) {
+    throw Error("most rows have a \"" + target.name + "\" of their own, such as \"" + target.classes[0] +
+                "\"; make them plain numbers, or insist with --task classify");
+  }
 
-  const bool is_number = target.is_numeric() || (settings.task.empty() && table.is_numeric(column));
   const Tensor labelled =
-      nonzero(is_number ? ~isnan(table.numbers(column, DType::f64)) : target.labels(table) >= 0).flatten();
+      nonzero(target.is_numeric() ? ~isnan(target.standardized(table)) : target.labels(table) >= 0).flatten();
   const Tensor shuffled = index_select(labelled, 0, randperm(labelled.numel()));
   const int64_t held_out = std::llround(settings.validation_share * static_cast<double>(labelled.numel()));
   if (held_out == 0) throw Error("no row is left to validate with; raise --validation-share");
@@ -127,7 +149,8 @@ void train_command(const datasets::Table& table, const Settings& settings) {
   const datasets::Dataset all = datasets::TensorDataset{inputs, schema.targets(table)};
   nn::Sequential model = schema.network(inputs.size(1));
   model.to(training.device);
-  const History history = train(model, {0.01}, all.subset(training_rows), all.subset(validation_rows), training);
+  const History history = train(model, {.weight_decay = 0.01, .meaning = schema.meaning()}, all.subset(training_rows),
+                                all.subset(validation_rows), training);
   const Evaluation result = evaluate(model, all.subset(validation_rows), training);
 
   ModelFile file{model.state_dict(), {{"program", kProgram}}};
@@ -163,6 +186,9 @@ void add_table_options(CLI::App& app, Settings& settings) {
   app.add_option("--predictions", settings.predictions, "Write the table with a prediction for each row")
       ->type_name("FILE")
       ->check(check_can_be_saved);
+  app.add_option("--na-values", csv.na_values, "Further texts for a missing value, such as ?")
+      ->take_all()
+      ->default_str("");
   app.add_option("--encoding", csv.encoding, "Such as UTF-16 or WINDOWS-1252");
   app.add_option_function<char>(
       "--separator", [&csv](char mark) { csv.separator = mark; }, "By default these four are found from the file");
@@ -199,7 +225,9 @@ int main(int argc, char** argv) try {
   predict.get_option("--predictions")->required();
 
   CLI11_PARSE(app, argc, argv);
-  if (train) apply_training_options(train, kProgram, settings.training);
+  const std::vector<std::pair<std::string, std::string>> files{
+      {"the table", settings.table}, {"the model", settings.model}, {"--predictions", settings.predictions}};
+  train ? apply_training_options(train, kProgram, settings.training, files) : check_distinct_files(files);
   const datasets::Table table = datasets::load_table(settings.table, settings.csv);
   if (table.size() == 0) throw Error(settings.table + " has no rows below its header");
   predict ? predict_command(table, settings) : train_command(table, settings);

@@ -60,6 +60,22 @@ struct Log {
   }
 };
 
+using Metadata = std::map<std::string, std::string>;
+
+/// All that must stay the same for a checkpoint to belong to a run.
+Metadata identity_of(const Recipe& recipe, const datasets::Dataset& data, const TrainingSettings& settings) {
+  std::ostringstream rate;
+  rate << std::setprecision(15) << settings.lr;
+  Metadata identity{{"--seed", std::to_string(settings.seed)},
+                    {"--lr", rate.str()},
+                    {"--batch-size", std::to_string(settings.batch_size)},
+                    {"number of samples", std::to_string(data.size())}};
+  // A schedule stretches over them.
+  if (recipe.weight_decay && settings.epochs > 0) identity["--epochs"] = std::to_string(settings.epochs);
+  for (const std::string& item : recipe.meaning) identity["kind of data"] += item + '\n';
+  return identity;
+}
+
 class Run {
  public:
   Run(const Network& network, const Recipe& recipe, const datasets::Dataset& data, const TrainingSettings& settings)
@@ -68,7 +84,8 @@ class Run {
         drops_last_(recipe.drops_lone_sample && data.size() % settings.batch_size == 1),
         samples_(data.size() - (drops_last_ ? 1 : 0)),
         loader_(data, {settings.batch_size, true, drops_last_, settings.device, settings.workers}),
-        optimizer_(network.module.parameters(), {.lr = settings.lr, .weight_decay = recipe.weight_decay.value_or(0)}) {
+        optimizer_(network.module.parameters(), {.lr = settings.lr, .weight_decay = recipe.weight_decay.value_or(0)}),
+        identity_(identity_of(recipe, data, settings)) {
     if (samples_ == 0) throw Error("there are too few samples to train on");
     if (!recipe.weight_decay) return;
     schedule_.emplace(optimizer_, settings.lr, std::max<int64_t>(settings.epochs * loader_.size(), 1));
@@ -76,7 +93,9 @@ class Run {
   }
 
   History go(const std::optional<datasets::Dataset>& validation) {
-    look_for_checkpoint();
+    if (settings_.resumes) resume();
+    if (settings_.epochs == 0) return log_.history;
+    if (!settings_.resumes) replace_finished_checkpoint();
     const StopRequests requests;
     while (loader_.epoch() < settings_.epochs) {
       train_epoch();
@@ -90,17 +109,36 @@ class Run {
  private:
   using Clock = std::chrono::steady_clock;
 
-  void look_for_checkpoint() {
+  Metadata stored_metadata() const {
+    Metadata stored = load_safetensors_metadata(settings_.checkpoint);
+    if (!stored.contains("finished")) throw Error(settings_.checkpoint + " is not a checkpoint; name another file");
+    return stored;
+  }
+
+  void resume() {
     const std::string& path = settings_.checkpoint;
     if (!std::filesystem::exists(path)) {
-      if (settings_.resumes) std::cout << "there is no " << path << " yet, so this run starts anew\n";
-    } else if (settings_.resumes) {
-      load_checkpoint(path, parts_);
-      has_checkpoint_ = true;
-      std::cout << "resumed after " << loader_.epoch() << " epochs and " << loader_.position() << " batches\n";
-    } else if (settings_.epochs > 0 && load_safetensors_metadata(path)["finished"] != "yes") {
-      throw Error(path + " holds an unfinished run; go on with --resume, or delete it");
+      std::cout << "there is no " << path << " yet, so this run starts anew\n";
+      return;
     }
+    Metadata stored = stored_metadata();
+    const auto other =
+        std::ranges::find_if(identity_, [&](const auto& own) { return stored[own.first] != own.second; });
+    if (other != identity_.end()) {
+      const std::string& name = other->first;
+      throw Error(path + " is of a run with another " + name + (name.starts_with("--") ? ": " + stored[name] : ""));
+    }
+    load_checkpoint(path, parts_);
+    has_checkpoint_ = true;
+    std::cout << "resumed after " << loader_.epoch() << " epochs and " << loader_.position() << " batches\n";
+  }
+
+  /// At once, or this run could be killed and then resume as the old one.
+  void replace_finished_checkpoint() {
+    if (!std::filesystem::exists(settings_.checkpoint)) return;
+    if (stored_metadata()["finished"] != "yes")
+      throw Error(settings_.checkpoint + " holds an unfinished run; go on with --resume, or delete it");
+    save(false);
   }
 
   Tensor learn(const Tensor& inputs, const Tensor& targets) {
@@ -147,7 +185,9 @@ class Run {
 
   void save(bool is_finished) {
     for (const Tensor& parameter : network_.module.parameters()) finite(parameter);
-    save_checkpoint(settings_.checkpoint, parts_, {.metadata = {{"finished", is_finished ? "yes" : "no"}}});
+    Metadata metadata = identity_;
+    metadata["finished"] = is_finished ? "yes" : "no";
+    save_checkpoint(settings_.checkpoint, parts_, {metadata});
     has_checkpoint_ = true;
     last_save_ = Clock::now();
   }
@@ -160,6 +200,7 @@ class Run {
   int64_t samples_;
   datasets::Loader loader_;
   optim::AdamW optimizer_;
+  Metadata identity_;
   std::optional<optim::OneCycleLR> schedule_;
   Log log_;
   std::vector<CheckpointPart> parts_{

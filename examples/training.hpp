@@ -52,6 +52,8 @@ struct Recipe {
   std::optional<double> weight_decay;
   /// Batch norm cannot train on a last batch of one sample.
   bool drops_lone_sample = false;
+  /// What the inputs and outputs stand for, such as the classes. A run resumes only with the same.
+  std::vector<std::string> meaning{};
 };
 
 /// Saves a checkpoint from time to time. On Ctrl-C it saves one, and throws Interrupted.

@@ -19,19 +19,23 @@ inline void add_training_options(CLI::App& app, TrainingSettings& settings) {
   add_file("--save", settings.save, "Write the model as safetensors");
   add_file("--report", settings.report, "Write a page of HTML about a classifier");
   add_file("--checkpoint", settings.checkpoint,
-           "Where the run's state goes (default: --save's name, with .checkpoint)");
+           "Where the run's state goes (default: --save's name, followed by .checkpoint)");
   app.add_option("--save-every", settings.save_every, "Seconds between checkpoints. Ctrl-C saves one too")
       ->check(CLI::NonNegativeNumber);
   app.add_flag("--resume", settings.resumes, "Go on from the checkpoint. Give the other options as before");
 }
 
-/// After parsing: completes the settings, and sets the threads and the seed.
-inline void apply_training_options(const CLI::App& app, const std::string& program, TrainingSettings& settings) {
+/// After parsing: completes the settings, and sets the threads and the seed. No output may replace one of `files`.
+inline void apply_training_options(const CLI::App& app, const std::string& program, TrainingSettings& settings,
+                                   std::vector<std::pair<std::string, std::string>> files = {}) {
   settings.device = chosen_device(app);
   settings.keeps_last_checkpoint = !settings.checkpoint.empty();
   if (settings.checkpoint.empty())
     settings.checkpoint = (settings.save.empty() ? program : settings.save) + ".checkpoint";
-  if (settings.checkpoint == settings.save) throw Error("--checkpoint and --save must be two files");
+  if (settings.epochs == 0 && app.count("--save") == 0) settings.save.clear();
+  files.insert(files.end(),
+               {{"--checkpoint", settings.checkpoint}, {"--save", settings.save}, {"--report", settings.report}});
+  check_distinct_files(files);
   set_num_threads(settings.threads);
   manual_seed(settings.seed);
 }

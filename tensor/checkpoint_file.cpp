@@ -2,6 +2,7 @@
 #include <ebb/tensor/checkpoint_file.hpp>
 #include <ebb/tensor/detail/check.hpp>
 #include <ebb/tensor/detail/files.hpp>
+#include <ebb/tensor/detail/layout.hpp>
 #include <ebb/tensor/detail/state_check.hpp>
 #include <ebb/tensor/random.hpp>
 #include <ebb/tensor/safetensors.hpp>
@@ -62,10 +63,25 @@ StateDict take_part(StateDict& tensors, const std::string& name) {
 
 }  // namespace
 
-CheckpointPart::CheckpointPart(std::string name, const Tensor& tensor)
-    : name_(std::move(name)),
-      get_([tensor] { return StateDict{{kTensorKey, tensor}}; }),
-      set_([tensor](const StateDict& state) { tensor.detach().copy_(state.at(kTensorKey)); }) {}
+CheckpointPart::CheckpointPart(std::string name, const Tensor& tensor) : name_(std::move(name)) {
+  follow([&tensor] { return tensor; });
+}
+
+CheckpointPart::CheckpointPart(std::string name, Tensor&& tensor) : name_(std::move(name)) {
+  follow([own = std::move(tensor)] { return own; });
+}
+
+void CheckpointPart::follow(const std::function<Tensor()>& current) {
+  get_ = [current] { return StateDict{{kTensorKey, current()}}; };
+  set_ = [current](const StateDict& state) { current().detach().copy_(state.at(kTensorKey)); };
+  check_ = [current](const StateDict& state) {
+    const Tensor tensor = current();
+    StateCheck checker(state);
+    checker.expect(kTensorKey, tensor.shape());
+    if (is_expanded(tensor.shape(), tensor.strides())) checker.report(kTensorKey, "cannot go into an expanded tensor");
+    return checker.finish();
+  };
+}
 
 void save_checkpoint(const std::filesystem::path& path, const std::vector<CheckpointPart>& parts,
                      const SaveCheckpointOptions& options) {
@@ -100,7 +116,10 @@ std::map<std::string, std::string> load_checkpoint(const std::filesystem::path& 
     for (const std::string& problem : Access::check(part, states.back()))
       problems.push_back(Access::name(part) + "." + problem);
   }
-  if (!options.partial) std::ranges::copy(StateCheck(tensors).finish(), std::back_inserter(problems));
+  if (!options.partial && !tensors.empty()) {
+    std::ranges::copy(StateCheck(tensors).finish(), std::back_inserter(problems));
+    problems.back() += " (to leave parts out, pass {.partial = true})";
+  }
   refuse_problems(context, problems);
   for (size_t i = 0; i < wanted.size(); ++i) Access::set(wanted[i], states[i]);
   return metadata;

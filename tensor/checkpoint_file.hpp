@@ -27,11 +27,15 @@ class CheckpointPart {
     if constexpr (requires { object.check_state_dict(StateDict()); })
       check_ = [&object](const StateDict& state) { return object.check_state_dict(state); };
   }
-  /// Loading writes into the tensor.
+  /// Whichever tensor the variable holds at the time. Loading writes into it.
   CheckpointPart(std::string name, const Tensor& tensor);
+  /// A view, or any other handle that has no variable.
+  CheckpointPart(std::string name, Tensor&& tensor);
 
  private:
   friend struct detail::CheckpointAccess;
+
+  void follow(const std::function<Tensor()>& current);
 
   std::string name_;
   std::function<StateDict()> get_;

@@ -97,6 +97,16 @@ bool starts_a_pickle(uint64_t first_bytes) {
   return first_bytes > kMaxHeaderBytes && (is_bare || static_cast<uint32_t>(first_bytes) == kZipSignature);
 }
 
+/// A pass that keeps nothing: each level of a deep nest would take far more memory than its one byte.
+void check_nesting(const std::string& context, const std::string& text) {
+  constexpr int kDeepest = 3;  // a size, in a shape, of a tensor
+  const auto discard = [&](int depth, Json::parse_event_t /*event*/, const Json& /*value*/) {
+    check(depth <= kDeepest, context, "not a safetensors file: its header is nested too deeply");
+    return false;
+  };
+  std::ignore = Json::parse(text, discard, false);
+}
+
 /// The entries are known to cover the data exactly.
 Header read_header(const std::string& context, InputFile& file) {
   uint64_t length = 0;
@@ -111,6 +121,7 @@ Header read_header(const std::string& context, InputFile& file) {
   check(data_bytes >= 0, context, "the file is truncated within its header of ", length, " bytes");
   std::string text(length, '\0');
   file.read(text.data(), static_cast<int64_t>(length));
+  check_nesting(context, text);
   const Json header = Json::parse(text, nullptr, false);
   check(header.is_object(), context, "not a safetensors file: its header is not a JSON object");
 

@@ -2,6 +2,7 @@
 #include <ebb/datasets/detail/csv_content.hpp>
 #include <ebb/datasets/detail/csv_numbers.hpp>
 #include <ebb/tensor/detail/check.hpp>
+#include <ranges>
 #include <set>
 
 namespace ebb::detail {
@@ -17,8 +18,12 @@ struct Profile {
 /// Tells the title, the header and the data apart.
 class Survey {
  public:
-  explicit Survey(const CsvContent& content)
-      : content_(content), grid_(content.grid), width_(grid_.usual_width()), is_numeric_(width_) {
+  Survey(const CsvContent& content, bool may_have_header)
+      : content_(content),
+        grid_(content.grid),
+        width_(grid_.usual_width()),
+        is_numeric_(width_),
+        may_have_header_(may_have_header) {
     constexpr size_t kSampledRows = 1000;
     std::vector<int> numbers(width_);
     std::vector<int> texts(width_);
@@ -30,6 +35,12 @@ class Survey {
         const std::string_view cell = grid_.cell(row, column);
         if (!cell.empty()) used.insert(column);
         if (!is_missing(cell) && !as_truth(cell)) ++(is_number(cell) ? numbers : texts)[column];
+      }
+    }
+    // A column that has only gaps down there goes by its earlier cells.
+    for (size_t row = 0; row < std::min(first, kSampledRows); ++row) {
+      for (size_t column = 0; column < std::min(width_, grid_.width(row)); ++column) {
+        if (texts[column] == 0 && numbers[column] == 0 && is_number(grid_.cell(row, column))) numbers[column] = 1;
       }
     }
     used_ = used.size();
@@ -44,11 +55,12 @@ class Survey {
     while (row + 1 < grid_.rows() && is_title(row)) ++row;
     // Notes of several cells, such as "Exported:, 2024", count as a title only above an unmistakable header.
     constexpr size_t kLongestTitle = 50;
-    for (size_t below = row; below + 1 < std::min(grid_.rows(), kLongestTitle); ++below) {
+    for (size_t below = row; may_have_header_ && below + 1 < std::min(grid_.rows(), kLongestTitle); ++below) {
+      if (is_number(grid_.cell(below, 0))) break;
       const Profile own = profile(below);
       if (own.filled < used_ || grid_.width(below) < width_) continue;
       const bool follows_header = is_header_like(row) && grid_.cell(row, 0).empty();  // with pandas's unnamed index
-      return is_header_like(below) && !follows_header ? below : row;
+      return is_header_like(below) && has_distinct_cells(below) && !follows_header ? below : row;
     }
     return row;
   }
@@ -78,12 +90,22 @@ class Survey {
     return own.texts > 0 && own.numbers == 0;
   }
 
+  /// Unlike a row of "?".
+  bool has_distinct_cells(size_t row) const {
+    std::set<std::string_view> cells;
+    for (size_t column = 0; column < width_; ++column) {
+      if (is_numeric_[column] && !cells.insert(grid_.cell(row, column)).second) return false;
+    }
+    return true;
+  }
+
   /// One cell of text, which cannot be a row of the table.
   bool is_title(size_t row) const {
     const Profile own = profile(row);
     if (own.filled > 1 || own.numbers > 0 || is_missing(grid_.cell(row, 0))) return false;
     if (used_ == 1) return is_header_like(row + 1) && grid_.line(row + 1) > grid_.line(row) + 1;
-    return grid_.width(row) < width_ || own.texts > 0 || !has_numbers_ || is_header_like(row + 1);
+    return grid_.width(row) < width_ || own.texts > 0 ||
+           (may_have_header_ && (!has_numbers_ || is_header_like(row + 1)));
   }
 
   /// "0,1,2" above fractions, as pandas heads columns that have no names.
@@ -101,14 +123,14 @@ class Survey {
   const CsvGrid& grid_;
   size_t width_;
   std::vector<bool> is_numeric_;
+  bool may_have_header_;
   size_t used_ = 0;  // columns with any value
   bool has_numbers_ = false;
 };
 
 /// "x", then "1,5" and "2,25" may be one column of fractions as well as a title and two of whole numbers.
-void check_not_one_column(const CsvContent& content) {
+void check_not_one_column(const CsvContent& content, size_t first) {
   const CsvGrid& grid = content.grid;
-  const size_t first = content.first_row;
   if (content.separator != ',' || first == 0 || grid.width(first - 1) != 1) return;
   for (size_t row = first; row < grid.rows(); ++row) {
     if (grid.width(row) != 2 || !plain_number(join({grid.cell(row, 0), ",", grid.cell(row, 1)}), ',')) return;
@@ -142,16 +164,17 @@ void find_columns(CsvContent& content, size_t top) {
   }
 }
 
+/// Only a column of nothing but numbers has a say: among texts, "1,2" may be a list.
 std::optional<char> find_decimal(const CsvContent& content) {
+  const auto rows = std::views::iota(content.first_row, content.grid.rows());
   std::optional<char> found;
-  for (size_t row = content.first_row; row < content.grid.rows(); ++row) {
-    for (const size_t column : content.columns) {
-      const std::string_view cell = content.grid.cell(row, column);
-      if (found && cell.find(*found == '.' ? ',' : '.') == std::string_view::npos) continue;
-      const std::optional<char> own = proven_decimal(cell);
-      if (own && found && own != found) return {};
-      if (own) found = own;
-    }
+  for (const size_t column : content.columns) {
+    const auto cell = [&](size_t row) { return content.grid.cell(row, column); };
+    const auto proof = std::ranges::find_if(rows, [&](size_t row) { return proven_decimal(cell(row)).has_value(); });
+    if (proof == rows.end() || proven_decimal(cell(*proof)) == found) continue;
+    if (!std::ranges::all_of(rows, [&](size_t row) { return is_missing(cell(row)) || is_number(cell(row)); })) continue;
+    if (found) return {};
+    found = proven_decimal(cell(*proof));
   }
   return found;
 }
@@ -181,17 +204,17 @@ CsvContent CsvContent::parse(const std::string& context, std::string_view text, 
   check(std::string_view("\"\r\n").find(*separator) == std::string_view::npos, context,
         "a quote or a line break cannot be the separator");
 
-  CsvContent content{context, {text, *separator, line}, *separator, options.decimal};
+  CsvContent content{context, {text, *separator, line, options.na_values}, *separator, options.decimal};
   if (const auto& quote = content.grid.misplaced_quote()) {
     fail(context, "line ", quote->line, ", column ", quote->column + 1,
          ": a quote is not closed, or stands within a cell without being doubled");
   }
   check(content.grid.rows() > 0, context, "the file has no rows");
-  const Survey survey(content);
+  const Survey survey(content, options.header.value_or(true));
   const size_t top = options.skip_lines ? 0 : survey.first_after_title();
   const bool has_header = options.header ? *options.header : survey.is_header(top);
   content.first_row = top + (has_header ? 1 : 0);
-  if (!has_header && !options.decimal && !options.separator) check_not_one_column(content);
+  if (!options.decimal && !options.separator) check_not_one_column(content, top);
   find_columns(content, top);
   if (!options.decimal) content.file_decimal = find_decimal(content);
   return content;

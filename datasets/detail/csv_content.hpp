@@ -20,7 +20,7 @@ struct CsvContent {
   size_t first_row = 0;           // of the data
   std::vector<size_t> columns{};  // those of the grid that have a name or a value
   std::vector<std::string> names{};
-  /// The decimal mark that all cells which prove one agree on.
+  /// The decimal mark that all columns which prove one agree on.
   std::optional<char> file_decimal{};
 };
 

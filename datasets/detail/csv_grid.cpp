@@ -4,6 +4,7 @@
 #include <ebb/datasets/detail/csv_grid.hpp>
 #include <map>
 #include <memory>
+#include <utility>
 
 namespace ebb::detail {
 
@@ -15,7 +16,8 @@ std::string_view take_line(std::string_view& text) {
   return line;
 }
 
-CsvGrid::CsvGrid(std::string_view text, char separator, int64_t first_line) {
+CsvGrid::CsvGrid(std::string_view text, char separator, int64_t first_line, std::vector<std::string> blanks)
+    : blanks_(std::move(blanks)) {
   csv_parser parser{};
   csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL);
   const std::unique_ptr<csv_parser, void (*)(csv_parser*)> owner(&parser, csv_free);
@@ -30,6 +32,9 @@ CsvGrid::CsvGrid(std::string_view text, char separator, int64_t first_line) {
   // Line by line, because libcsv does not count them.
   for (int64_t number = first_line; !text.empty() && is_sound; ++number) {
     const std::string_view line = take_line(text);
+    // A lone "" is how a table of one column tells a missing value from an empty line.
+    const bool is_lone_quotes = !row_line_ && line.substr(0, line.find_first_of("\r\n")) == "\"\"";
+    row_has_gap_ |= is_lone_quotes && rows() > 0 && width(rows() - 1) == 1;
     row_line_ = row_line_.value_or(number);
     is_sound = csv_parse(&parser, line.data(), line.size(), on_cell, on_row, this) == line.size();
   }
@@ -41,12 +46,17 @@ CsvGrid::CsvGrid(std::string_view text, char separator, int64_t first_line) {
 void CsvGrid::add_cell(std::string_view cell) {
   constexpr std::string_view kSpaces = " \t\r\n";
   cell.remove_prefix(std::min(cell.find_first_not_of(kSpaces), cell.size()));
-  text_ += cell.substr(0, cell.find_last_not_of(kSpaces) + 1);
+  cell = cell.substr(0, cell.find_last_not_of(kSpaces) + 1);
+  if (!cell.empty() && std::ranges::count(blanks_, cell) > 0) {
+    row_has_gap_ = true;
+  } else {
+    text_ += cell;
+  }
   starts_.push_back(text_.size());
 }
 
 void CsvGrid::end_row() {
-  if (starts_[first_cells_.back()] == text_.size()) {
+  if (!std::exchange(row_has_gap_, false) && starts_[first_cells_.back()] == text_.size()) {
     starts_.resize(first_cells_.back() + 1);
   } else {
     first_cells_.push_back(cells());

@@ -11,8 +11,8 @@ namespace ebb::detail {
 /// The rows of a CSV text that have any value, cut into cells. Rows may differ in length.
 class CsvGrid {
  public:
-  /// `first_line` is the number of the text's first line. It stops at a misplaced quote.
-  CsvGrid(std::string_view text, char separator, int64_t first_line);
+  /// `first_line` is the number of the text's first line. It stops at a misplaced quote. `blanks` count as empty.
+  CsvGrid(std::string_view text, char separator, int64_t first_line, std::vector<std::string> blanks = {});
 
   size_t rows() const { return lines_.size(); }
   size_t width(size_t row) const { return first_cells_[row + 1] - first_cells_[row]; }
@@ -33,6 +33,8 @@ class CsvGrid {
   void end_row();
   size_t cells() const { return starts_.size() - 1; }
 
+  std::vector<std::string> blanks_;
+  bool row_has_gap_ = false;  // a missing value that was written down
   std::string text_;
   std::vector<size_t> starts_{0};       // of each cell in text_
   std::vector<size_t> first_cells_{0};  // of each row

@@ -1,5 +1,7 @@
 #include <archive.h>
 #include <archive_entry.h>
+#include <dirent.h>
+#include <unistd.h>
 
 #include <array>
 #include <ebb/datasets/download/unpack.hpp>
@@ -51,6 +53,12 @@ void unpack_into(const std::string& context, const fs::path& archive_path, const
   }
 }
 
+/// Else a power cut could leave the finished folder with empty files. One call is far quicker than one for each file.
+void flush_to_disk(const std::string& context, const fs::path& folder) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> opened(opendir(folder.c_str()), closedir);
+  if (!opened || syncfs(dirfd(opened.get())) != 0) fail(context, std::generic_category().message(errno));
+}
+
 }  // namespace
 
 void unpack(const fs::path& archive_path, const fs::path& folder, int64_t max_bytes) {
@@ -63,6 +71,7 @@ void unpack(const fs::path& archive_path, const fs::path& folder, int64_t max_by
   const std::unique_ptr<const fs::path, decltype(remove)> cleanup(&temporary, remove);
   fs::create_directory(temporary);
   unpack_into(context, archive_path, temporary, max_bytes);
+  flush_to_disk(context, temporary);
   std::error_code error;
   fs::rename(temporary, folder, error);
   check(fs::is_directory(folder), context, error.message());  // another process may have been first

@@ -143,6 +143,34 @@ TEST_F(Checkpoint, OtherFilesAreNamedForWhatTheyAre) {
   EXPECT_REFUSED(save_checkpoint(path, {{"a.b", ones({})}}), "without dots");
 }
 
+TEST_F(Checkpoint, ATensorPartFollowsItsVariable) {
+  Tensor best = tensor(9.F);
+  const std::vector<CheckpointPart> parts{{"best", best}, {"other", zeros({2})}};
+  best = minimum(best, 1);
+  save_checkpoint(path, parts);
+  best = tensor(5.F);
+  EXPECT_REFUSED(load_checkpoint(path, {{"best", best}, {"other", zeros({1}).expand({2})}}), "expanded");
+  EXPECT_REFUSED(load_checkpoint(path, {{"best", best}}), "pass {.partial = true}");
+  EXPECT_MATCHES(best, tensor(5.F));
+  load_checkpoint(path, parts);
+  EXPECT_MATCHES(best, tensor(1.F));
+}
+
+TEST_F(Checkpoint, APassThatIsLeftEarlyCountsAndResumesUntilItIsEnded) {
+  const datasets::TensorDataset data{arange(5), arange(5)};
+  datasets::Loader loader(data);
+  int passes = 0;
+  for (; loader.epoch() < 3; ++passes) EXPECT_MATCHES((*loader.begin()).inputs, arange(1));
+  EXPECT_EQ(passes, 3);
+  datasets::Loader resumed(data);
+  resumed.load_state_dict(loader.state_dict());
+  EXPECT_MATCHES((*resumed.begin()).inputs, arange(1, 2));
+  loader.end_pass();
+  resumed.load_state_dict(loader.state_dict());
+  EXPECT_EQ(resumed.epoch(), 3);
+  EXPECT_MATCHES((*resumed.begin()).inputs, arange(1));
+}
+
 // Both files stay as they are for good: the run after its fourth step, and the weights that it ended with.
 TEST_F(Checkpoint, Version1StillResumes) {
   Training training(2);

@@ -55,6 +55,24 @@ TEST_F(Csv, MarksForThousandsNeedProof) {
   EXPECT_REFUSED(read("a;b\n1,5;1\n2.5;1\n"), "line 3, column 1: \"2.5\" has another decimal mark");
 }
 
+TEST_F(Csv, OneColumnDoesNotMultiplyAnotherByAThousand) {
+  EXPECT_MATCHES(table("answers,kg\n\"1,2\",1.250\nnone of them,2.375\nall,3\n").numbers(1),
+                 tensor({1.25F, 2.375F, 3.F}));
+  EXPECT_MATCHES(table("version;kg\n1.2;1,250\n1.2.3;2,375\nbeta;3\n").numbers(1), tensor({1.25F, 2.375F, 3.F}));
+  EXPECT_REFUSED(read("version;kg\n1.2;1,250\n"), "could have a decimal mark or one for thousands");
+  EXPECT_MATCHES(read("a;b\n1.5;1.250\n")[0], tensor({1.5F, 1.25F}));
+}
+
+TEST_F(Csv, NoRowOfDataPassesForATitleOrAHeader) {
+  EXPECT_MATCHES(read("1\n2\nnan\nnan\n").flatten(), tensor({1.F, 2.F, NAN, NAN}));
+  EXPECT_MATCHES(read("x\n1.0\n\"\"\n3.0\n").flatten(), tensor({1.F, NAN, 3.F}));
+  EXPECT_REFUSED(read("x\n1,5\n2,25\n3,75\n", {.header = true}), "could be one number or two");
+  EXPECT_EQ(load_table(folder.write("a.csv", "apple,\nbanana,x\ncherry,y\n"), {.header = false}).size(), 3);
+  const std::string gaps = "1,,3\n?,?,?\n4,5,6\n7,8,9\n";
+  EXPECT_REFUSED(read(gaps), "line 2, column 1: \"?\" is not a number; if it stands for a missing one");
+  EXPECT_MATCHES(read(gaps, {.na_values = {"?"}}).select(1, 0), tensor({1.F, NAN, 4.F, 7.F}));
+}
+
 TEST_F(Csv, WhatIsAmbiguousNamesItsOption) {
   EXPECT_REFUSED(read("x\n1,5\n2,25\n"), "line 2 could be one number or two; set the option decimal");
   EXPECT_MATCHES(read("x\n1,5\n2,25\n", {.decimal = ','}).flatten(), tensor({1.5F, 2.25F}));

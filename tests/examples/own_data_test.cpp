@@ -67,6 +67,27 @@ TEST_F(OwnData, TabularClassifiesAndRegressesHoweverTheFileIsSaved) {
   expect("tabular train plain.csv --target age", false, "no column is named \"age\"");
 }
 
+TEST_F(OwnData, TabularOverwritesNoInput) {
+  write_table("plain.csv", false);
+  expect("tabular train plain.csv --target kind --save ./plain.csv", false, "the table and --save must be two files");
+  expect("tabular predict a plain.csv --predictions a", false, "the model and --predictions must be two files");
+}
+
+TEST_F(OwnData, TabularTellsClassesByTheirValue) {
+  std::string text = "x,y,price\n";
+  for (int i = 0; i < 60; ++i) {
+    const std::string label = i == 5 ? "NA" : std::to_string(i % 2) + (i % 3 == 0 ? ".0" : "");
+    text += (i == 9 ? "?" : std::to_string(i % 2)) + "," + label + ",$" + std::to_string(i) + "\n";
+  }
+  folder.write("a.csv", text);
+  expect("tabular train a.csv --na-values '?' --target y --ignore price --epochs 1 --save a", true,
+         "1 without a target");
+  const auto metadata = load_safetensors_metadata(folder.path() / "a");
+  EXPECT_EQ(metadata.at("target.class.1"), "1");
+  EXPECT_FALSE(metadata.contains("target.class.2"));
+  expect("tabular train a.csv --target price", false, "make them plain numbers");
+}
+
 TEST_F(OwnData, ARunThatIsKilledAgainAndAgainEndsWithTheSameWeights) {
   write_table("plain.csv", false);
   const std::string train = "tabular train plain.csv --target price --device cpu --epochs 12 --batch-size 4";
@@ -78,6 +99,12 @@ TEST_F(OwnData, ARunThatIsKilledAgainAndAgainEndsWithTheSameWeights) {
   EXPECT_EQ(WEXITSTATUS(signal_after_a_save(saving + " --resume", SIGINT, 0)), 130);
   EXPECT_THAT(bytes("output"), HasSubstr("add --resume to go on"));
   expect(saving, false, "holds an unfinished run");
+  const std::string unfinished = bytes("run");
+  expect(train + " --checkpoint run --epochs 0", true, "validation RMSE");
+  EXPECT_TRUE(bytes("run") == unfinished && !std::filesystem::exists(folder.path() / "tabular.safetensors"));
+  expect(saving + " --resume --lr 0.5", false, "of a run with another --lr: 0.01");
+  expect(saving + " --resume --ignore kind", false, "of a run with another kind of data");
+  expect(train + " --checkpoint whole", false, "whole is not a checkpoint");
   expect(train + " --save pieces --checkpoint run --resume", true, "resumed after");
   EXPECT_TRUE(bytes("whole") == bytes("pieces"));
 }
