@@ -27,6 +27,7 @@ ebb_add_library(ebb_tensor tensor
   cpu/conv.cpp
   cpu/copy.cpp
   cpu/depthwise.cpp
+  cpu/depthwise_forward.cpp
   cpu/gemm.cpp
   cpu/indexing.cpp
   cpu/map.cpp

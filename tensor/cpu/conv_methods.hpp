@@ -25,6 +25,16 @@ Packing packing_for(const Array& weight);
 namespace depthwise {
 bool suits(const Conv& conv, const ConvShapes& shapes);
 void run(const Conv& conv, const Operands& operands, Workspace& workspace);
+/// What run() does for that pass.
+void forward(const Conv& conv, const Operands& operands, Workspace& workspace);
+
+/// The taps of one axis that meet the image, for a window that starts at `start`.
+inline Range taps_within(int64_t start, int64_t size, int64_t dilation, int64_t extent) {
+  const int64_t first = start >= 0 ? 0 : ceil_div(-start, dilation);
+  const int64_t end = start + (size - 1) * dilation < extent ? size : ceil_div(extent - start, dilation);
+  return first < end ? Range{first, end} : Range{0, 0};
+}
+
 }  // namespace depthwise
 
 /// Below a max pooling, most of the output's gradient is 0, and the two backward passes can leave that out.

@@ -26,6 +26,16 @@ void convert_run(const std::byte* source, int64_t source_stride, std::byte* dest
   }
 }
 
+/// Each run costs a call, so two or three elements, such as a pixel's colours, give way to the level around them.
+Loop with_long_runs(const Loop& loop) {
+  constexpr int64_t kShortest = 4;
+  if (loop.depth() < 2 || loop.size(0) >= kShortest || loop.size(1) <= loop.size(0)) return loop;
+  Loop swapped;
+  swapped.nest(loop.size(1), loop.strides(1)).nest(loop.size(0), loop.strides(0));
+  for (size_t level = 2; level < loop.depth(); ++level) swapped.nest(loop.size(level), loop.strides(level));
+  return swapped;
+}
+
 /// The level along which the source is contiguous, where the destination is so along level 0. Else 0.
 size_t crosswise_level(const Loop& loop) {
   constexpr int64_t kSmallestSide = 4;
@@ -66,7 +76,8 @@ ConvertRun converter(DType from, DType to) {
 }
 
 void copy(const Array& source, const Array& destination) {
-  const Loop loop(destination.shape, destination.order(), {source.strides_for(destination.shape), destination.strides});
+  const Loop loop = with_long_runs(
+      {destination.shape, destination.order(), {source.strides_for(destination.shape), destination.strides}});
   if (loop.count() == 0) return;
   if (source.dtype == destination.dtype && element_size(source.dtype) >= 4) {
     if (const size_t level = crosswise_level(loop); level != 0) {

@@ -43,9 +43,9 @@ class Regrouped {
 };
 
 template <class T>
-class Convolution {
+class Gradients {
  public:
-  Convolution(const Conv& conv, const ConvShapes& shapes, std::byte* input, std::byte* weight, std::byte* output)
+  Gradients(const Conv& conv, const ConvShapes& shapes, std::byte* input, std::byte* weight, std::byte* output)
       : window_(conv.window),
         groups_(conv.groups),
         shapes_(shapes),
@@ -53,30 +53,13 @@ class Convolution {
         weight_(reinterpret_cast<T*>(weight)),
         output_(reinterpret_cast<T*>(output)) {}
 
-  void forward(const Array* given_bias, const Sequel* sequel, Workspace& workspace) const {
-    const int64_t outputs = shapes_.output[1];
-    T* bias = workspace.reserve<T>(outputs);
-    for (int64_t c = 0; c < outputs; ++c) {
-      bias[c % (outputs / groups_) * groups_ + c / (outputs / groups_)] =
-          given_bias != nullptr ? given_bias->as<T>()[c * given_bias->strides[0]] : 0;
-    }
-    const int64_t length = shapes_.output[3] * outputs;
-    share(rows(), [&](int64_t row) {
-      for_each_stretch(row, weight_, [&](const DepthwiseRow<T>& stretch, int64_t member) {
-        kernels_.forward(stretch, bias + member * groups_);
-      });
-      if (sequel != nullptr) sequel->run({row * length, (row + 1) * length});
-    });
-  }
-
   /// Patches overlap, so a thread takes whole images.
   void input_gradient(const Sequel* sequel) const {
     const int64_t size = product(shapes_.input) / shapes_.input[0];
     share(shapes_.input[0], [&](int64_t image) {
       std::fill_n(input_ + image * size, size, T{0});
       for (int64_t y = 0; y < shapes_.output[2]; ++y) {
-        for_each_stretch(image * shapes_.output[2] + y, weight_,
-                         [&](const DepthwiseRow<T>& stretch, int64_t) { kernels_.input_gradient(stretch); });
+        for_each_stretch(image * shapes_.output[2] + y, weight_, kernels_.input_gradient);
       }
       if (sequel != nullptr) sequel->run({image * size, (image + 1) * size});
     });
@@ -97,8 +80,7 @@ class Convolution {
       for (int64_t first = own.begin; first < own.end; first += kBandRows) {
         std::fill_n(sums, size, T{0});
         for (int64_t row = first; row < std::min(first + kBandRows, own.end); ++row) {
-          for_each_stretch(row, sums,
-                           [&](const DepthwiseRow<T>& stretch, int64_t) { kernels_.weight_gradient(stretch); });
+          for_each_stretch(row, sums, kernels_.weight_gradient);
         }
         std::transform(total, total + size, sums, total, std::plus<T>());
       }
@@ -119,15 +101,8 @@ class Convolution {
     });
   }
 
-  /// The taps of one axis that meet the image, for a window that starts at `start`.
-  static Range taps_within(int64_t start, int64_t size, int64_t dilation, int64_t extent) {
-    const int64_t first = start >= 0 ? 0 : ceil_div(-start, dilation);
-    const int64_t end = start + (size - 1) * dilation < extent ? size : ceil_div(extent - start, dilation);
-    return first < end ? Range{first, end} : Range{0, 0};
-  }
-
-  /// Calls `visit(stretch, member of the group)`. The padding is left out, so a pixel at an edge is a stretch by
-  /// itself.
+  /// Calls `visit(stretch)` for each member of the groups. The padding is left out, so a pixel at an edge is a stretch
+  /// by itself.
   template <class Visit>
   void for_each_stretch(int64_t row, T* weight, const Visit& visit) const {
     const auto& [size, stride, padding, dilation] = window_;
@@ -161,8 +136,7 @@ class Convolution {
                .output_step = outputs,
                .input_ahead = ((ys.size() - 1) * dilation.height + 1) * width * channels,
                .output_ahead = shapes_.output[3] * outputs,
-               .input_share = std::min<int64_t>(stride.height * stride.width, 4)},
-              member);
+               .input_share = std::min<int64_t>(stride.height * stride.width, 4)});
       }
       x += pixels;
     }
@@ -183,6 +157,7 @@ bool suits(const Conv& conv, const ConvShapes& shapes) {
 }
 
 void run(const Conv& conv, const Operands& operands, Workspace& workspace) {
+  if (conv.pass == ConvPass::forward) return forward(conv, operands, workspace);
   const ConvShapes shapes(conv, operands);
   const bool gives_weight = conv.pass == ConvPass::weight_grad;
   const Regrouped first = Regrouped::images(*operands.in[0], conv.groups, workspace);
@@ -194,14 +169,10 @@ void run(const Conv& conv, const Operands& operands, Workspace& workspace) {
   second.load();
   const Sequel* early_sequel = gives_weight || result.is_copy() ? nullptr : operands.sequel;
   visit_float(operands.out[0]->dtype, [&]<class T>(T) {
-    switch (conv.pass) {
-      case ConvPass::forward:
-        return Convolution<T>(conv, shapes, first.data(), second.data(), result.data())
-            .forward(operands.in[2], early_sequel, workspace);
-      case ConvPass::input_grad:
-        return Convolution<T>(conv, shapes, result.data(), second.data(), first.data()).input_gradient(early_sequel);
-      case ConvPass::weight_grad:
-        return Convolution<T>(conv, shapes, first.data(), result.data(), second.data()).weight_gradient(workspace);
+    if (gives_weight) {
+      Gradients<T>(conv, shapes, first.data(), result.data(), second.data()).weight_gradient(workspace);
+    } else {
+      Gradients<T>(conv, shapes, result.data(), second.data(), first.data()).input_gradient(early_sequel);
     }
   });
   result.store();

@@ -176,6 +176,16 @@ void TileMultiplier<T>::multiply_and_scatter(Strip<T> strip, int64_t columns, Fi
   strip.c = sums;
   strip.c_rows = kRowsOf<kMaxPanelBytes / sizeof(T)>.data();
   kernels_.strip(strip);
+  constexpr int64_t kWorthAMask = 6;
+  if (p.c_column_stride == 1 && columns >= kWorthAMask && columns < kernels_.lanes &&
+      (finish.addend == nullptr || finish.addend_column_stride == 1)) {
+    const int64_t stride = strip.c_rows[1];
+    strip.columns = columns;
+    strip.c = c;
+    strip.c_rows = c_rows;
+    strip.finish = finish;
+    return kernels_.store_narrow(strip, sums, stride);
+  }
   const auto advance = [&](int64_t step) { finish.addend += finish.addend != nullptr ? step : 0; };
   if (p.c_rows.depth() == 1 && (p.c_column_stride != 1 || columns < kShortestLine)) {
     T* by_column = sums + kBandRows * strip.c_rows[1];

@@ -86,6 +86,21 @@ TEST(Conv2d, EachSpecialMethodFollowsTheDefinitionExactly) {
   });
 }
 
+TEST(Conv2d, DepthwiseRowsOfAnyWidthFollowTheDefinitionExactly) {
+  const Threads threads(3);
+  for_each_instruction_set([] {
+    manual_seed(4);
+    Dice dice(4);
+    for (const int64_t channels : {16, 19, 32}) {
+      for (const int64_t taps : {3, 7}) {
+        const int64_t step = dice.between(1, 2);
+        expect_definition(dice, {2, channels, 5, dice.between(17, 40)}, {channels, 1, 3, taps},
+                          {{1, step}, {1, taps / 2}, {1, dice.coin() ? step : 1}, channels});
+      }
+    }
+  });
+}
+
 TEST(Conv2d, BatchesBeyondTheCacheFollowTheDefinitionExactly) {
   const Threads threads(3);
   manual_seed(3);

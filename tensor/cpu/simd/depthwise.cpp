@@ -40,91 +40,126 @@ HWY_INLINE void for_each_tap(const DepthwiseRow<T>& row, const Visit& visit) {
   }
 }
 
-/// Whether a row has three taps, and each pixel's later taps are the earlier ones of its neighbours. Then a vector of
-/// the input is loaded once for all three.
+/// The part of a later row that stands for some pixels' channels from `c` on, in the order of memory. The row has
+/// `share` elements for each of theirs. The processor does not foresee a walk down the channels.
 template <class T>
-HWY_INLINE bool slides(const DepthwiseRow<T>& row) {
-  return row.columns == 3 && row.group_inputs == 1 && row.pixel_step == row.column_step;
-}
-
-/// Calls `visit(the input's offset, pixel, tap)` along such a row, in the order of the input.
-template <int64_t kPixels, class Visit>
-HWY_INLINE void for_each_meeting(int64_t step, const Visit& visit) {
-#pragma GCC unroll 8
-  for (int64_t place = 0; place < kPixels + 2; ++place) {
-#pragma GCC unroll 3
-    for (int64_t tap = 0; tap < 3; ++tap) {
-      if (place - tap >= 0 && place - tap < kPixels) visit(place * step, place - tap, tap);
-    }
-  }
-}
-
-/// The next row's share of the input and the output. The processor does not foresee a walk down the channels.
-template <class T>
-HWY_INLINE void prefetch_next_row(const DepthwiseRow<T>& row, int64_t x, int64_t pixels, int64_t c) {
-  const auto prefetch = [](const T* base, int64_t offset) {
-    hwy::Prefetch(reinterpret_cast<const char*>(reinterpret_cast<uintptr_t>(base) + offset * sizeof(T)));
-  };
+HWY_INLINE void prefetch_share(const T* base, int64_t first, int64_t pixels, int64_t c, int64_t share = 1) {
   constexpr int64_t kLine = 64 / sizeof(T);
   if (c % kLine != 0) return;
-  // In the order of memory, and not that of the lanes.
-  for (int64_t i = 0; i < pixels; ++i)
-    prefetch(row.output, row.output_ahead + x * row.output_step + c * pixels + i * kLine);
-  for (int64_t i = 0; i < pixels * row.input_share; ++i) {
-    prefetch(row.input, row.input_ahead + (x * row.groups + c * pixels) * row.input_share + i * kLine);
-  }
+  // As a number, because it may lie past the end.
+  const uintptr_t start = reinterpret_cast<uintptr_t>(base) + (first + c * pixels * share) * sizeof(T);
+  for (int64_t i = 0; i < pixels * share; ++i) hwy::Prefetch(reinterpret_cast<const char*>(start + i * 64));
 }
 
-/// A pixel at an edge has no neighbours with its taps, so packs of its own channels keep several sums in flight.
-/// The last packs overlap.
 template <class T>
-HWY_INLINE void forward_alone(const DepthwiseRow<T>& row, const T* bias) {
-  using V = Pack<T>;
-  constexpr int64_t kPacks = 5;
-  for (int64_t first = 0; first < row.groups; first += kPacks * V::kLanes) {
-    std::array<int64_t, kPacks> channels;
-    std::array<V, kPacks> sums;
-    for (int64_t i = 0; i < kPacks; ++i) {
-      channels[i] = std::min(first + i * V::kLanes, row.groups - V::kLanes);
-      prefetch_next_row(row, 0, 1, channels[i]);
-      sums[i] = V::load(bias + channels[i]);
+HWY_INLINE void prefetch_next_row(const DepthwiseRow<T>& row, int64_t x, int64_t pixels, int64_t c) {
+  prefetch_share(row.output, row.output_ahead + x * row.output_step, pixels, c);
+  prefetch_share(row.input, row.input_ahead + x * row.groups * row.input_share, pixels, c, row.input_share);
+}
+
+/// Some neighbouring pixels by one vector of groups. At an edge, zeros stand in for what lies outside the row.
+/// The common window, three sliding taps of one input, has too little work to pay for the general loops.
+template <int64_t kPixels, bool kIsAtEdge, bool kIsCommon, class T>
+class ForwardTile {
+ public:
+  HWY_INLINE ForwardTile(const WholeDepthwiseRow<T>& row, int64_t x, int64_t c) : row_(row) {
+    prefetch_share(row.output, (row.width + x) * row.groups, kPixels, c);
+    prefetch_share(row.upcoming, x * row.groups * row.input_share, kPixels, c, row.input_share);
+    sums_.fill(V::load(row.bias + c));
+    const int64_t left = x * row.stride - row.padding;
+    if constexpr (kIsCommon) {
+      for (int64_t y = 0; y < row.row_count; ++y)
+        add_taps<3>(row.rows[y] + c, left, row.weight + 3 * y * pixel_size_ + c);
+    } else {
+      add_any_window(left, c);
     }
-    for_each_tap(row, [&](int64_t at, int64_t tap) {
-      for (int64_t i = 0; i < kPacks; ++i)
-        sums[i] = mul_add(V::load(row.input + at + channels[i]), V::load(row.weight + tap + channels[i]), sums[i]);
-    });
-    for (int64_t i = 0; i < kPacks; ++i) sums[i].store(row.output + channels[i]);
+    store(x, c);
+  }
+
+ private:
+  using V = Pack<T>;
+
+  HWY_INLINE void add_any_window(int64_t left, int64_t c) {
+    const int64_t sliding = row_.stride == row_.dilation ? row_.columns - 2 : 0;
+    for (int64_t y = 0; y < row_.row_count; ++y) {
+      for (int64_t member = c; member < pixel_size_; member += row_.run_length) {
+        const T* input = row_.rows[y] + member;
+        const T* taps = row_.weight + y * row_.columns * pixel_size_ + member;
+        int64_t tap = 0;
+        for (; tap < sliding; tap += 3) add_taps<3>(input, left + tap * row_.dilation, taps + tap * pixel_size_);
+        for (; tap < row_.columns; ++tap) add_taps<1>(input, left + tap * row_.dilation, taps + tap * pixel_size_);
+      }
+    }
+  }
+
+  /// Where the stride is the dilation, a pixel's later taps are its neighbours' earlier ones, and share their loads.
+  template <int64_t kTaps>
+  HWY_INLINE void add_taps(const T* input, int64_t column, const T* taps) {
+    static constexpr std::array<T, V::kLanes> kZeros{};
+    std::array<V, kTaps> weights;
+#pragma GCC unroll 3
+    for (int64_t tap = 0; tap < kTaps; ++tap) weights[tap] = V::load(taps + tap * pixel_size_);
+    const int64_t step = row_.stride * pixel_size_;
+    int64_t at = column * pixel_size_;
+#pragma GCC unroll 16
+    for (int64_t place = 0; place < kPixels + kTaps - 1; ++place, at += step) {
+      const bool is_inside = !kIsAtEdge || static_cast<uint64_t>(at) < row_size_;
+      const V value = V::load(is_inside ? input + at : kZeros.data());
+#pragma GCC unroll 3
+      for (int64_t tap = 0; tap < kTaps; ++tap) {
+        if (place >= tap && place - tap < kPixels)
+          sums_[place - tap] = mul_add(value, weights[tap], sums_[place - tap]);
+      }
+    }
+  }
+
+  HWY_INLINE void store(int64_t x, int64_t c) const {
+    const int64_t lanes = row_.groups - c;
+    T* output = row_.output + x * row_.groups + c;
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < kPixels; ++i, output += row_.groups) {
+      if (kIsAtEdge && x + i == row_.width) return;
+      lanes >= V::kLanes ? sums_[i].store(output) : sums_[i].store(output, lanes);
+    }
+  }
+
+  const WholeDepthwiseRow<T>& row_;
+  int64_t pixel_size_ = row_.group_inputs * row_.run_length;
+  uint64_t row_size_ = static_cast<uint64_t>(row_.input_width * pixel_size_);
+  std::array<V, kPixels> sums_;
+};
+
+template <int64_t kPixels, bool kIsAtEdge, class T>
+HWY_NOINLINE HWY_FLATTEN void forward_pixels(const WholeDepthwiseRow<T>& shared_row, int64_t x) {
+  const WholeDepthwiseRow<T> row = shared_row;  // a local copy, which the stores cannot alias
+  if (row.columns == 3 && row.group_inputs == 1 && row.stride == row.dilation) {
+    for (int64_t c = 0; c < row.groups; c += Pack<T>::kLanes)
+      const ForwardTile<kPixels, kIsAtEdge, true, T> tile(row, x, c);
+  } else {
+    for (int64_t c = 0; c < row.groups; c += Pack<T>::kLanes)
+      const ForwardTile<kPixels, kIsAtEdge, false, T> tile(row, x, c);
   }
 }
 
 template <class T>
-HWY_FLATTEN void forward(const DepthwiseRow<T>& shared_row, const T* bias) {
-  const DepthwiseRow<T> row = shared_row;  // a local copy, which the stores cannot alias
-  if (row.width == 1 && row.groups > Pack<T>::kLanes) return forward_alone(row, bias);
-  for_each_stretch(row.width, [&](auto pixels, int64_t x) {
-    for_each_pack<T>(row.groups, [&](auto io, int64_t c) {
-      prefetch_next_row(row, x, pixels, c);
-      std::array<Pack<T>, decltype(pixels)::value> sums;
-      sums.fill(io.load(bias + c));
-      const T* input = row.input + x * row.pixel_step + c;
-      if (slides(row)) {
-        for (int64_t y = 0; y < row.rows; ++y, input += row.row_step) {
-          const T* taps = row.weight + y * row.weight_row_step + c;
-          const std::array weights{io.load(taps), io.load(taps + row.groups), io.load(taps + 2 * row.groups)};
-          for_each_meeting<decltype(pixels)::value>(row.pixel_step, [&](int64_t at, int64_t i, int64_t tap) {
-            sums[i] = mul_add(io.load(input + at), weights[tap], sums[i]);
-          });
-        }
-      } else {
-        for_each_tap(row, [&](int64_t at, int64_t tap) {
-          const Pack<T> weight = io.load(row.weight + tap + c);
-          for (int64_t i = 0; i < pixels; ++i)
-            sums[i] = mul_add(io.load(input + at + i * row.pixel_step), weight, sums[i]);
-        });
-      }
-      for (int64_t i = 0; i < pixels; ++i) io.store(sums[i], row.output + (x + i) * row.output_step + c);
-    });
-  });
+void forward(const WholeDepthwiseRow<T>& row) {
+  constexpr int64_t kPixels = 7;  // the sides of most images are multiples of it
+  constexpr int64_t kFewPixels = 4;
+  const int64_t reach = (kPixels - 1) * row.stride + (row.columns - 1) * row.dilation;
+  for (int64_t x = 0; x < row.width; x += kPixels) {
+    const int64_t left = x * row.stride - row.padding;
+    if (left >= 0 && left + reach < row.input_width) {
+      forward_pixels<kPixels, false>(row, x);
+    } else {
+      row.width - x > kFewPixels ? forward_pixels<kPixels, true>(row, x) : forward_pixels<kFewPixels, true>(row, x);
+    }
+  }
+}
+
+template <class T>
+HWY_FLATTEN void copy_runs(const T* from, int64_t from_step, T* to, int64_t to_step, int64_t count, int64_t length) {
+  for (; count > 0; --count, from += from_step, to += to_step)
+    for_each_pack<T>(length, [&](auto io, int64_t i) { io.load(from + i).store(to + i); });
 }
 
 template <class T>
@@ -166,7 +201,8 @@ HWY_FLATTEN void weight_gradient(const DepthwiseRow<T>& shared_row) {
 }
 
 template <class T>
-constexpr DepthwiseKernels<T> kDepthwiseKernels{forward<T>, input_gradient<T>, weight_gradient<T>};
+constexpr DepthwiseKernels<T> kDepthwiseKernels{Pack<T>::kLanes, forward<T>, copy_runs<T>, input_gradient<T>,
+                                                weight_gradient<T>};
 
 }  // namespace
 }  // namespace ebb::detail::cpu::HWY_NAMESPACE

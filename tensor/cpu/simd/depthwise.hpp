@@ -19,9 +19,26 @@ struct DepthwiseRow {
   int64_t input_share;                // new elements of the input for each of the output
 };
 
+/// A whole row of the output. In the input's rows, the weight and the bias, each run of groups fills whole vectors.
+template <class T>
+struct WholeDepthwiseRow {
+  const T* const* rows;  // those that the window meets
+  const T* weight;
+  const T* bias;
+  T* output;
+  int64_t width, groups, run_length;
+  int64_t row_count, columns, group_inputs;  // of taps
+  int64_t input_width, stride, padding, dilation;
+  const T* upcoming;    // the input that the next row needs and this one does not
+  int64_t input_share;  // elements of it for each of the output
+};
+
 template <class T>
 struct DepthwiseKernels {
-  void (*forward)(const DepthwiseRow<T>& row, const T* bias);
+  int64_t lanes;
+  void (*forward)(const WholeDepthwiseRow<T>& row);
+  /// Copies `count` runs of `length` elements, and fills each one's last vector with zeros.
+  void (*copy_runs)(const T* from, int64_t from_step, T* to, int64_t to_step, int64_t count, int64_t length);
   // These two add to their results.
   void (*input_gradient)(const DepthwiseRow<T>& row);
   void (*weight_gradient)(const DepthwiseRow<T>& row);

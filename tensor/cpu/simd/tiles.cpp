@@ -194,6 +194,23 @@ void multiply_strip(const Strip<T>& strip) {
   if (strip.finish.relu) rectify(strip);
 }
 
+template <class T>
+void store_narrow(const Strip<T>& shared_strip, const T* sums, int64_t stride) {
+  using V = Pack<T>;
+  const Strip<T> strip = shared_strip;  // a local copy, which the stores cannot alias
+  const Finish<T>& finish = strip.finish;
+  for (int64_t row = 0; row < strip.rows; ++row) {
+    T* result = strip.c + strip.c_rows[row];
+    V value = V(finish.alpha) * V::load(sums + row * stride);
+    if (finish.accumulate) {
+      value = value + V::load(result, strip.columns);
+    } else if (finish.addend != nullptr) {
+      value = value + V(finish.beta) * V::load(finish.addend + row * finish.addend_row_stride, strip.columns);
+    }
+    (finish.relu ? select(value < V(0), V(0), value) : value).store(result, strip.columns);
+  }
+}
+
 /// kRows rows at once, each with kSums independent sums.
 template <int kRows, int kSums, class T>
 HWY_INLINE void dot_tile(const T* a, int64_t stride, const T* x, int64_t depth, T* y, int64_t y_stride) {
@@ -257,7 +274,8 @@ void add_columns(const T* a, int64_t stride, int64_t rows, const T* x, int64_t d
 }
 
 template <class T>
-constexpr TileKernels<T> kTileKernels{Pack<T>::kLanes, kMaxVectors, multiply_strip<T>, dot_rows<T>, add_columns<T>};
+constexpr TileKernels<T> kTileKernels{Pack<T>::kLanes, kMaxVectors, multiply_strip<T>,
+                                      store_narrow<T>, dot_rows<T>, add_columns<T>};
 
 }  // namespace
 }  // namespace ebb::detail::cpu::HWY_NAMESPACE

@@ -42,6 +42,8 @@ struct TileKernels {
   /// The width of the widest panel.
   int64_t max_vectors;
   void (*strip)(const Strip<T>& strip);
+  /// Finishes rows of sums that are `stride` apart into a C of fewer columns than a vector has lanes.
+  void (*store_narrow)(const Strip<T>& strip, const T* sums, int64_t stride);
   /// y = A x for contiguous x and y. Along `stride` lie A's contiguous rows, or its contiguous columns.
   void (*dot_rows)(const T* a, int64_t stride, int64_t rows, const T* x, int64_t depth, T* y);
   void (*add_columns)(const T* a, int64_t stride, int64_t rows, const T* x, int64_t depth, T* y);
