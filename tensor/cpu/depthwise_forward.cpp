@@ -24,12 +24,12 @@ class Forward {
     // The processor's prefetcher would reach from one thread's memory into the next one's, but stops at a page.
     constexpr int64_t kPage = 4096;
     const int64_t own_size =
-        span_ * row_size_ + round_up(members_ > 1 ? output_length_ : 0, kLine) + kPage / int64_t{sizeof(T)};
-    const int64_t own_slots = span_ + kPage / 8;
+        slots_ * row_size_ + round_up(members_ > 1 ? output_length_ : 0, kLine) + kPage / int64_t{sizeof(T)};
+    const int64_t own_slots = slots_ + kPage / 8;
     T* memory = workspace.reserve<T>(threads * own_size);
     auto* numbers = workspace.reserve<int64_t>(threads * own_slots);
     const auto** lists = workspace.reserve<const T*>(threads * own_slots);
-    for (int thread = 0; thread < threads; ++thread) std::fill_n(numbers + thread * own_slots, span_, kUnused);
+    for (int thread = 0; thread < threads; ++thread) std::fill_n(numbers + thread * own_slots, slots_, kUnused);
     balanced_for(rows, threads, window_.size.height, [&](Range range, int thread) {
       const Ring ring{memory + thread * own_size, numbers + thread * own_slots, lists + thread * own_slots};
       for (int64_t row = range.begin; row < range.end; ++row) compute(row, ring);
@@ -66,8 +66,8 @@ class Forward {
   const T* readable(int64_t row, const Ring& ring) const {
     const T* from = input_row(row);
     if (row_size_ == 0) return from;
-    T* to = ring.rows + row % span_ * row_size_;
-    const int64_t before = std::exchange(ring.numbers[row % span_], row);
+    T* to = ring.rows + row % slots_ * row_size_;
+    const int64_t before = std::exchange(ring.numbers[row % slots_], row);
     if (before == row) return to;
     const int64_t width = shapes_.input[3];
     const int64_t channels = shapes_.input[1];
@@ -94,7 +94,7 @@ class Forward {
     T* output = operands_.out[0]->template as<T>() + row * output_length_;
     for (int64_t member = 0; member < members_; ++member) {
       const T* filter = filter_ + member * filter_size_;
-      T* sums = members_ > 1 ? ring.rows + span_ * row_size_ : output;
+      T* sums = members_ > 1 ? ring.rows + slots_ * row_size_ : output;
       kernels_.forward({ring.list, filter + run_length_ + ys.begin * size.width * pixel_size_, filter, sums,
                         shapes_.output[3], groups_, run_length_, ys.size(), size.width, group_inputs_, shapes_.input[3],
                         stride.width, padding.width, dilation.width, upcoming,
@@ -121,6 +121,7 @@ class Forward {
   int64_t pixel_size_ = group_inputs_ * run_length_;
   int64_t row_size_ = pixel_size_ == groups_ ? 0 : round_up(shapes_.input[3] * pixel_size_, kLine);  // of a copy
   int64_t span_ = (window_.size.height - 1) * window_.dilation.height + 1;
+  int64_t slots_ = std::min(span_, shapes_.input[2]);  // of a ring
   int64_t filter_size_ = run_length_ + window_.size.height * window_.size.width * pixel_size_;
   T* filter_ = nullptr;
 };
