@@ -4,6 +4,7 @@
 namespace ebb {
 
 Tensor variable(const Tensor& values) {
+  detail::check(!is_complex(values.dtype()), "variable", "complex tensors have no gradient; use two real ones");
   detail::check_floating_point("variable", values.dtype());
   detail::check(values.is_leaf(), "variable", "the tensor is part of a graph; detach() it to start a new one");
   if (values.requires_grad()) return values;

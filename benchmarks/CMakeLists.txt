@@ -17,6 +17,9 @@ ebb_add_program(train_step train_step.cpp LINK ebb::ebb $<TARGET_NAME_IF_EXISTS:
 ebb_add_program(layer_step layer_step.cpp LINK ebb::ebb nlohmann_json::nlohmann_json)
 target_include_directories(layer_step PRIVATE ${PROJECT_SOURCE_DIR})
 
+ebb_add_program(toolbox toolbox.cpp LINK ebb::ml nlohmann_json::nlohmann_json)
+target_include_directories(toolbox PRIVATE ${PROJECT_SOURCE_DIR})
+
 ebb_add_program(gemm gemm.cpp LINK ebb::tensor fma_peak benchmark::benchmark PkgConfig::openblas)
 if(TARGET ebb::hdf5)
   ebb_add_program(read_files read_files.cpp LINK ebb::ebb ebb::hdf5)

@@ -25,3 +25,8 @@ function(ebb_find_download_libraries)
     set(EBB_HAS_DOWNLOAD_LIBRARIES TRUE PARENT_SCOPE)
   endif()
 endfunction()
+
+# CMake's own FindLAPACK knows nothing of the header.
+function(ebb_find_lapack)
+  ebb_find_library(lapack lapack.h PATH_SUFFIXES openblas NAMES openblas)
+endfunction()

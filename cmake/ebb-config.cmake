@@ -34,7 +34,15 @@ if(EXISTS ${CMAKE_CURRENT_LIST_DIR}/ebb-cuda-targets.cmake)
   endif()
 endif()
 
-# So are ebb::hdf5 and ebb::download.
+# So are the other components.
+set(ebb_linalg_MISSING "It needs OpenBLAS and lapack.h, here and where Ebb was built.")
+set(ebb_ml_MISSING "It needs ebb::linalg, and nanoflann where Ebb was built.")
+ebb_find_lapack()
+if(TARGET ebb_lapack)
+  include(${CMAKE_CURRENT_LIST_DIR}/ebb-linalg-targets.cmake OPTIONAL RESULT_VARIABLE ebb_linalg_FOUND)
+  include(${CMAKE_CURRENT_LIST_DIR}/ebb-ml-targets.cmake OPTIONAL RESULT_VARIABLE ebb_ml_FOUND)
+endif()
+
 set(ebb_hdf5_MISSING "It needs libhdf5, here and where Ebb was built.")
 ebb_find_hdf5()
 if(TARGET ebb_libhdf5)

@@ -83,7 +83,18 @@ hid_t truth_type() {
 }
 
 /// A new, little-endian type.
+/// As h5py has it: a compound of the members "r" and "i".
+hid_t complex_type(int64_t size) {
+  const auto bytes = static_cast<size_t>(size);
+  const hid_t part = size == 8 ? H5T_IEEE_F32LE : H5T_IEEE_F64LE;
+  const hid_t type = H5Tcreate(H5T_COMPOUND, bytes);
+  H5Tinsert(type, "r", 0, part);
+  H5Tinsert(type, "i", bytes / 2, part);
+  return type;
+}
+
 hid_t type_for(StoredType stored) {
+  if (stored.kind == Kind::complex) return complex_type(stored.size);
   if (stored.kind == Kind::boolean) return truth_type();
   if (stored.kind == Kind::bfloat) return half_type(7);
   if (stored.kind == Kind::real)
@@ -102,6 +113,8 @@ StoredType stored_type(const std::string& context, hid_t type) {
     stored = {size == 2 && H5Tget_ebias(type) == 127 ? Kind::bfloat : Kind::real, size};
   } else if (H5Tequal(type, Handle(context, truth_type())) > 0) {
     stored = {Kind::boolean, size};
+  } else if ((size == 8 || size == 16) && H5Tequal(type, Handle(context, complex_type(size))) > 0) {
+    stored = {Kind::complex, size};
   }
   check(stored && stored->dtype(), context,
         "it does not hold booleans, integers or floats of up to 64 bits; read the others with load_hdf5_dataset()");

@@ -9,7 +9,7 @@ ebb_add_program(custom_op custom_op.cpp LINK ebb::ebb)
 
 add_library(example_support STATIC progress.cpp report.cpp training.cpp)
 ebb_set_flags(example_support)
-target_link_libraries(example_support PUBLIC ebb::ebb CLI11::CLI11)
+target_link_libraries(example_support PUBLIC ebb::ebb ebb::ml CLI11::CLI11)
 ebb_precompile_standard_headers(example_support <CLI/CLI.hpp>)
 
 function(ebb_add_example name)
@@ -19,6 +19,7 @@ endfunction()
 
 ebb_add_example(char_rnn alphabet.cpp)
 target_link_libraries(char_rnn PRIVATE utf8cpp)
+ebb_add_example(clusters)
 ebb_add_example(image_classifier)
 target_link_libraries(image_classifier PRIVATE utf8cpp)
 ebb_add_example(tabular features.cpp)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ebb/ebb.hpp>
+#include <ebb/ml/scaler.hpp>
 
 namespace examples {
 
@@ -35,10 +36,9 @@ Feature Feature::fit(const datasets::Table& table, int64_t column, const Tensor&
                      size_t most_classes) {
   Feature feature{table.columns()[static_cast<size_t>(column)]};
   if (is_numeric) {
-    const Tensor all = index_select(numbers_of(table, feature.name), 0, rows);
-    const Tensor known = masked_select(all, ~isnan(all));
-    const auto deviation = sqrt(var(known, {}, {.correction = 0})).item<double>();
-    feature.scaling = tensor({known.numel() > 0 ? mean(known).item<double>() : 0, deviation > 0 ? deviation : 1});
+    ml::StandardScaler scaler;
+    scaler.fit(index_select(numbers_of(table, feature.name), 0, rows).unsqueeze(1));
+    feature.scaling = cat({scaler.mean(), scaler.scale()});
     return feature;
   }
   const std::vector<std::string> names = names_in(table, feature.name);

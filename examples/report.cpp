@@ -1,6 +1,7 @@
 #include "report.hpp"
 
 #include <cmath>
+#include <ebb/ml/metrics.hpp>
 #include <fstream>
 #include <iomanip>
 #include <iostream>
@@ -85,21 +86,23 @@ void draw_confusion(std::ostream& page, const Report& report) {
   const Tensor guesses = argmax(report.evaluation.outputs, 1);
   const Tensor& targets = report.evaluation.targets;
   const int64_t classes = std::ssize(report.classes);
-  const Tensor errors = index_add(zeros({classes}), 0, targets, (guesses != targets).to(DType::f32));
-  const auto shown = sort(topk(errors, std::min(classes, kMostClasses)).indices).values.to_vector<int64_t>();
+  const ml::ClassScores scores = ml::precision_recall_fscore_support(targets, guesses, {.labels = arange(classes)});
+  const Tensor worst = sort(topk((1 - scores.recall) * scores.support, std::min(classes, kMostClasses)).indices).values;
+  const Tensor counts = ml::confusion_matrix(targets, guesses, {.labels = worst});
+  const auto shown = worst.to_vector<int64_t>();
   const auto name = [&](int64_t label) { return escaped(report.classes[static_cast<size_t>(label)]); };
 
   page << "<div class='matrix'><h2>Confusion <small>true classes down, predicted across"
        << (classes > kMostClasses ? "; those with the most mistakes" : "") << "</small></h2><table><thead><tr><th>";
   for (const int64_t guess : shown) page << "<th><div>" << name(guess) << "</div>";
   page << "<tbody>\n";
-  for (const int64_t truth : shown) {
+  for (int64_t row = 0; row < counts.size(0); ++row) {
+    const auto truth = worst[row].item<int64_t>();
     page << "<tr><th>" << name(truth);
-    const Tensor own = masked_select(guesses, targets == truth);
-    for (const int64_t guess : shown) {
-      const auto count = sum(own == guess).item<int64_t>();
-      const double shade = std::sqrt(static_cast<double>(count) / std::max(static_cast<double>(own.numel()), 1.0));
-      page << "<td style='background:rgba(" << (guess == truth ? "70,140,210," : "230,90,60,") << 0.8 * shade << ")'>"
+    for (int64_t column = 0; column < counts.size(1); ++column) {
+      const auto count = counts[row][column].item<int64_t>();
+      const double shade = std::sqrt(static_cast<double>(count) / std::max(scores.support[truth].item<double>(), 1.0));
+      page << "<td style='background:rgba(" << (row == column ? "70,140,210," : "230,90,60,") << 0.8 * shade << ")'>"
            << (count > 0 ? std::to_string(count) : "");
     }
     page << '\n';

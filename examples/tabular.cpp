@@ -1,6 +1,7 @@
 // Trains a classifier or a regressor on a CSV file, and writes its predictions as another.
 
 #include <cmath>
+#include <ebb/ml/metrics.hpp>
 #include <set>
 
 #include "features.hpp"
@@ -163,7 +164,10 @@ void train_command(const datasets::Table& table, const Settings& settings) {
                                    [&](int64_t i) { return describe_row(table, validation_rows[i].item<int64_t>()); }});
   }
   if (target.is_numeric()) {
-    std::cout << "validation RMSE: " << std::sqrt(result.loss()) * target.scaling[1].item<double>() << '\n';
+    const Tensor truth = target.unscaled(result.targets);
+    const Tensor guess = target.unscaled(result.outputs);
+    std::cout << "validation RMSE: " << std::sqrt(ml::mean_squared_error(truth, guess))
+              << ", MAE: " << ml::mean_absolute_error(truth, guess) << '\n';
   } else {
     std::cout << "validation accuracy: " << percent(result.accuracy()) << '\n';
   }

@@ -1,8 +1,10 @@
 #include "training.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <cmath>
 #include <csignal>
+#include <ebb/ml/metrics.hpp>
 #include <iomanip>
 #include <iostream>
 #include <sstream>
@@ -214,7 +216,7 @@ class Run {
 }  // namespace
 
 double Evaluation::loss() const { return loss_of(outputs, targets).item<double>(); }
-double Evaluation::accuracy() const { return mean((argmax(outputs, 1) == targets).to(DType::f64)).item<double>(); }
+double Evaluation::accuracy() const { return ml::accuracy_score(targets, argmax(outputs, 1)); }
 
 Evaluation evaluate(const Network& network, const datasets::Dataset& data, const TrainingSettings& settings) {
   const NoGrad no_grad;

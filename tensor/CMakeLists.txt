@@ -19,6 +19,7 @@ ebb_add_library(ebb_tensor tensor
   capture/simplify.cpp
   capture/tape.cpp
   checkpoint_file.cpp
+  complex.cpp
   copies.cpp
   cpu/allocator.cpp
   cpu/attention.cpp
@@ -64,8 +65,11 @@ ebb_add_library(ebb_tensor tensor
   detail/backend.cpp
   detail/chain.cpp
   detail/check.cpp
+  detail/complex_lowering.cpp
+  detail/complex_math.cpp
   detail/convolve.cpp
   detail/dispatch.cpp
+  detail/equation.cpp
   detail/files.cpp
   detail/fused.cpp
   detail/layout.cpp
@@ -82,8 +86,10 @@ ebb_add_library(ebb_tensor tensor
   detail/time_loop.cpp
   device.cpp
   dtype.cpp
+  einsum.cpp
   elementwise.cpp
   grad_mode.cpp
+  histogram.cpp
   indexing.cpp
   iteration.cpp
   joining.cpp
@@ -91,16 +97,20 @@ ebb_add_library(ebb_tensor tensor
   masking.cpp
   math.cpp
   matmul.cpp
+  matrices.cpp
   npy.cpp
   npz.cpp
   print.cpp
   profiler.cpp
+  quantiles.cpp
   random.cpp
   rearranging.cpp
   reduction.cpp
   safetensors.cpp
   sampling.cpp
+  sets.cpp
   shape.cpp
+  signal.cpp
   softmax.cpp
   sorting.cpp
   statistics.cpp

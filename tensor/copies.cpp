@@ -68,8 +68,8 @@ const Tensor& Tensor::fill_(Scalar value) const {
 
 void Tensor::read_item(void* destination, DType dtype) const {
   check(numel() == 1, "item", "expected one element, got shape ", shape());
-  if (!is_floating_point(dtype) && promote_types(this->dtype(), dtype) != dtype) {
-    const Scalar value = is_floating_point(this->dtype()) ? Scalar(item<double>()) : Scalar(item<int64_t>());
+  if (is_whole(dtype) && promote_types(this->dtype(), dtype) != dtype) {
+    const Scalar value = is_whole(this->dtype()) ? Scalar(item<int64_t>()) : Scalar(item<double>());
     check(fits_in(value, dtype), "item", value.real(), " does not fit in ", dtype);
   }
   read_into(destination, dtype);

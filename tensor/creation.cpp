@@ -4,6 +4,7 @@
 #include <ebb/tensor/detail/backend.hpp>
 #include <ebb/tensor/detail/observer.hpp>
 #include <ebb/tensor/detail/tensor_impl.hpp>
+#include <ebb/tensor/elementwise.hpp>
 
 namespace ebb {
 
@@ -75,11 +76,13 @@ Tensor linspace(double start, double end, int64_t steps, const TensorOptions& op
   return values.to(options.dtype.value_or(DType::f32)).to(options.device.value_or(Device::cpu));
 }
 
-Tensor eye(int64_t n, const TensorOptions& options) {
-  Tensor result = zeros({n, n}, options);
-  result.flatten().slice(0, 0, {}, n + 1) = 1;
-  return result;
+Tensor logspace(double start, double end, int64_t steps, const LogspaceOptions& options) {
+  check(steps >= 0, "logspace", "steps must not be negative, got ", steps);
+  const Tensor values = pow(options.base, linspace(start, end, steps, {DType::f64}));
+  return values.to(options.dtype.value_or(DType::f32)).to(options.device.value_or(Device::cpu));
 }
+
+Tensor eye(int64_t n, const TensorOptions& options) { return eye(n, n, options); }
 
 Tensor detail::borrow(void* data, DType dtype, const Shape& shape, const BlobOptions& options) {
   refuse_while_recording("from_blob", "call it outside, and pass the tensor as an argument");

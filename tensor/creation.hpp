@@ -32,8 +32,25 @@ Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& option
 
 /// `steps` evenly spaced values from `start` to `end`, both included.
 Tensor linspace(double start, double end, int64_t steps, const TensorOptions& options = {});
+
+struct LogspaceOptions {
+  double base = 10;
+  std::optional<DType> dtype{};
+  std::optional<Device> device{};
+};
+
+/// The base to the power of each value of linspace().
+Tensor logspace(double start, double end, int64_t steps, const LogspaceOptions& options = {});
+
 /// The identity matrix.
 Tensor eye(int64_t n, const TensorOptions& options = {});
+/// Ones on the diagonal of [n, m].
+Tensor eye(int64_t n, std::integral auto m, const TensorOptions& options = {}) {
+  const int64_t side = std::min<int64_t>(n, m);
+  Tensor result = zeros({n, static_cast<int64_t>(m)}, options);
+  result.slice(0, 0, side).flatten().slice(0, 0, {}, static_cast<int64_t>(m) + 1) = 1;
+  return result;
+}
 
 struct BlobOptions {
   /// In elements. Defaults to row-major.

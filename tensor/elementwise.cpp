@@ -1,4 +1,5 @@
 #include <ebb/tensor/detail/autocast.hpp>
+#include <ebb/tensor/detail/complex_math.hpp>
 #include <ebb/tensor/detail/map.hpp>
 #include <ebb/tensor/detail/tensor_impl.hpp>
 #include <ebb/tensor/elementwise.hpp>
@@ -31,7 +32,7 @@ Tensor pow(const Operand& input, const Operand& exponent) {
     if (is_floating_point(base.dtype())) {
       if (power == 2) return base * base;
       if (power == 0.5) return sqrt(base);
-    } else {
+    } else if (is_whole(base.dtype())) {
       check(power >= 0 || exponent.number().dtype() == DType::f64, "pow", "cannot raise ", base.dtype(),
             " to the negative integer power ", power);
     }
@@ -56,7 +57,9 @@ Tensor where(const Tensor& condition, const Operand& input, const Operand& other
   return map(MapOp::where, {condition, input, other});
 }
 
-Tensor abs(const Tensor& input) { return map(MapOp::abs, {input}); }
+Tensor abs(const Tensor& input) {
+  return is_complex(input.dtype()) ? magnitude(parts_of(input)) : map(MapOp::abs, {input});
+}
 Tensor sign(const Tensor& input) { return map(MapOp::sign, {input}); }
 Tensor relu(const Tensor& input) { return map(MapOp::relu, {input}); }
 Tensor exp(const Tensor& input) { return map(MapOp::exp, {raised(input)}); }

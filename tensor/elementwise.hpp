@@ -2,7 +2,7 @@
 
 // Operations on each element. Operands broadcast and promote as in PyTorch, and the result keeps their layout.
 
-#include <ebb/tensor/tensor.hpp>
+#include <ebb/tensor/creation.hpp>
 #include <type_traits>
 
 namespace ebb {
@@ -15,6 +15,9 @@ class Operand {
   template <class T>
     requires std::is_arithmetic_v<T>
   Operand(T number) : number_(number) {}
+  /// A complex number counts as a tensor without dimensions.
+  template <detail::Complex T>
+  Operand(T number) : Operand(ebb::tensor(number)) {}
 
   /// Undefined for a number.
   const Tensor& tensor() const { return tensor_; }

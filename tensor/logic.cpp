@@ -1,3 +1,4 @@
+#include <ebb/tensor/complex.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/detail/check.hpp>
 #include <ebb/tensor/detail/layout.hpp>
@@ -64,6 +65,7 @@ Tensor all(const Tensor& input, const Dims& dims, const ReduceOptions& options) 
 Tensor isnan(const Tensor& input) { return input != input; }  // NOLINT(misc-redundant-expression)
 
 Tensor isinf(const Tensor& input) {
+  if (is_complex(input.dtype())) return isinf(real(input)) | isinf(imag(input));
   if (!is_floating_point(input.dtype())) return zeros_like(input, {DType::boolean});
   return abs(input.detach()) == std::numeric_limits<double>::infinity();
 }

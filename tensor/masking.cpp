@@ -44,7 +44,7 @@ Tensor masked_fill(const Tensor& input, const Tensor& mask, Scalar value) {
   check(fits_in(value, input.dtype()), "masked_fill", value.real(), " does not fit in ", input.dtype());
   // The value must not promote the result.
   if (input.dtype() == DType::boolean) value = value.real() != 0;
-  if (!is_floating_point(input.dtype()) && value.dtype() == DType::f64) value = scalar_as<int64_t>(value);
+  if (is_whole(input.dtype()) && value.dtype() == DType::f64) value = scalar_as<int64_t>(value);
   return where(mask, value, input);
 }
 

@@ -14,7 +14,7 @@ namespace {
 
 Tensor rounded(MapOp op, const Tensor& input) {
   check(input.dtype() != DType::boolean, info(op).name, "not defined for bool tensors; convert them with to()");
-  return is_floating_point(input.dtype()) ? map(op, {input}) : input.clone();
+  return is_whole(input.dtype()) ? input.clone() : map(op, {input});
 }
 
 Tensor divided(MapOp op, const Operand& input, const Operand& other) {

@@ -10,10 +10,6 @@ using namespace detail;
 
 namespace {
 
-Shape batch_of(const Shape& shape) {
-  return Shape(std::span(shape.begin(), shape.end() - std::min<int64_t>(shape.size(), 2)));
-}
-
 void check_ranks(std::string_view op, const Tensor& a, int64_t rank_a, const Tensor& b, int64_t rank_b) {
   check(a.dim() == rank_a && b.dim() == rank_b, op, "expected factors of ", rank_a, " and ", rank_b,
         " dimensions, got ", a.shape(), " and ", b.shape());
@@ -39,9 +35,8 @@ Gemm fused(std::string_view op, const Tensor& input, const Tensor& factor, const
            const ProductOptions& options) {
   check_same_lowered_dtype(op, input, factor);
   check(broadcasts_to(input.shape(), shape), op, "cannot add ", input.shape(), " to a product of shape ", shape);
-  check(
-      is_floating_point(factor.dtype()) || (options.alpha.dtype() != DType::f64 && options.beta.dtype() != DType::f64),
-      op, "alpha and beta must be integers for tensors of ", factor.dtype());
+  check(!is_whole(factor.dtype()) || (options.alpha.dtype() != DType::f64 && options.beta.dtype() != DType::f64), op,
+        "alpha and beta must be integers for tensors of ", factor.dtype());
   return {.alpha = options.alpha, .beta = options.beta};
 }
 

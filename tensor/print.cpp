@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <ebb/tensor/complex.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/print.hpp>
 #include <limits>
@@ -38,7 +39,16 @@ std::vector<std::string> real_cells(const std::vector<double>& values) {
   return cells;
 }
 
+std::vector<std::string> complex_cells(const Tensor& tensor) {
+  std::vector<std::string> cells = real_cells(real(tensor).to_vector<double>());
+  auto cell = cells.begin();
+  for (const std::string& part : real_cells(imag(tensor).to_vector<double>()))
+    *cell++ += (part.starts_with('-') ? "" : "+") + part + "j";
+  return cells;
+}
+
 std::vector<std::string> cells_of(const Tensor& tensor) {
+  if (is_complex(tensor.dtype())) return complex_cells(tensor);
   if (is_floating_point(tensor.dtype())) return real_cells(tensor.to_vector<double>());
   std::vector<std::string> cells;
   for (const int64_t value : tensor.to_vector<int64_t>()) {

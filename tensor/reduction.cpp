@@ -14,6 +14,7 @@ namespace {
 Tensor reduce(std::string_view name, ReduceOp op, const Tensor& input, const Dims& dims, bool keepdim) {
   const DimSet reduced(name, dims, input.shape());
   const bool adds = op == ReduceOp::sum || op == ReduceOp::mean || op == ReduceOp::asum;
+  check(adds || !is_complex(input.dtype()), name, "complex numbers have no order; take abs() or real() first");
   Shape shape;
   for (int64_t dim = 0; dim < input.dim(); ++dim) {
     if (reduced.contains(dim)) {
@@ -23,7 +24,7 @@ Tensor reduce(std::string_view name, ReduceOp op, const Tensor& input, const Dim
       shape.push_back(input.size(dim));
     }
   }
-  const bool counts = op == ReduceOp::argmax || op == ReduceOp::argmin || (adds && !is_floating_point(input.dtype()));
+  const bool counts = op == ReduceOp::argmax || op == ReduceOp::argmin || (adds && is_whole(input.dtype()));
   Tensor result = allocate(shape, counts ? DType::i64 : input.dtype(), input.device());
   dispatch(Reduce{op, reduced}, {input}, {result});
   return result;
@@ -50,7 +51,7 @@ Tensor asum(const Tensor& input) {
 }
 
 Tensor mean(const Tensor& input, const Dims& dims, const ReduceOptions& options) {
-  check_floating_point("mean", input.dtype());
+  if (!is_complex(input.dtype())) check_floating_point("mean", input.dtype());
   return reduce("mean", ReduceOp::mean, input, dims, options.keepdim);
 }
 
@@ -88,8 +89,8 @@ bool equal(const Tensor& input, const Tensor& other) {
 bool allclose(const Tensor& input, const Tensor& other, const CloseOptions& options) {
   check_same_dtype("allclose", input.dtype(), other.dtype());
   broadcast_shapes("allclose", input.shape(), other.shape());
-  const Tensor a = input.detach().to(DType::f64);
-  const Tensor b = other.detach().to(DType::f64);
+  const Tensor a = input.detach().to(promote_types(input.dtype(), DType::f64));
+  const Tensor b = other.detach().to(a.dtype());
   const Tensor distance = abs(a - b);
   // On bool tensors, * is "and" and + is "or".
   const Tensor near =

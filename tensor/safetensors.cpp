@@ -39,6 +39,7 @@ constexpr auto kTypes = std::to_array<NamedType>({
     {"BF16", {Kind::bfloat, 2}},
     {"F32", {Kind::real, 4}},
     {"F64", {Kind::real, 8}},
+    {"C64", {Kind::complex, 8}},
 });
 
 struct Entry {
@@ -178,6 +179,8 @@ void save_safetensors(const std::filesystem::path& path, const std::map<std::str
   for (const auto& [name, tensor] : tensors) {
     check(name != kMetadataKey, context, "the format reserves the name ", kMetadataKey);
     check(tensor.defined(), context, "tensor \"", name, "\" is undefined");
+    check(tensor.dtype() != DType::c128, context, "tensor \"", name,
+          "\" is c128, which the format lacks; use save_npz()");
     entries.push_back({name, StoredType::of(tensor.dtype()), tensor.shape(), 0});
   }
   // Wide elements go first, so that all are aligned for readers that map the file.

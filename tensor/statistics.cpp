@@ -13,12 +13,9 @@ using namespace detail;
 
 namespace {
 
-/// Halves go through a composition in f32, and are rounded once at its end.
-Tensor widened(const Tensor& input) { return is_half(input.dtype()) ? input.to(DType::f32) : input; }
-
 Tensor accumulate(Scan primitive, const Tensor& input) {
   primitive.dim = wrap_dim(primitive.name, primitive.dim, input.shape());
-  const Tensor values = is_floating_point(input.dtype()) ? raised(input) : input.to(DType::i64);
+  const Tensor values = is_whole(input.dtype()) ? input.to(DType::i64) : raised(input);
   const Tensor lines = values.dim() == 0 ? values.reshape({1}) : values;
   const Tensor result = primitive.op == ScanOp::sum ? scan(primitive, {}, lines) : scan(primitive, lines, {});
   return result.reshape(input.shape());
@@ -36,7 +33,7 @@ Tensor variance(std::string_view op, const Tensor& input, const Dims& dims, cons
   double count = 1;
   for (int64_t dim = 0; dim < input.dim(); ++dim)
     count *= reduced.contains(dim) ? static_cast<double>(input.size(dim)) : 1;
-  const Tensor values = widened(input);
+  const Tensor values = input.to(widened(input.dtype()));
   const auto centred = [&](const Tensor& x) { return x - mean(x, dims, {.keepdim = true}); };
   const Tensor deviations = centred(centred(values));  // the second time removes the rounding of a large mean
   return sum(deviations * deviations, dims, {options.keepdim}) / std::max(count - options.correction, 0.0);
@@ -70,7 +67,7 @@ Tensor cumprod(const Tensor& input, int64_t dim) { return accumulate({"cumprod",
 Tensor prod(const Tensor& input, const Dims& dims, const ReduceOptions& options) {
   const DimSet reduced("prod", dims, input.shape());
   if (input.numel() == 0) return sum(input, dims, options) + 1;
-  Tensor result = is_floating_point(input.dtype()) ? widened(input).clone() : input.to(DType::i64).clone();
+  Tensor result = input.to(is_whole(input.dtype()) ? DType::i64 : widened(input.dtype())).clone();
   for (int64_t dim = input.dim() - 1; dim >= 0; --dim) {
     if (!reduced.contains(dim)) continue;
     result = accumulate({"prod", ScanOp::product, dim}, result).slice(dim, -1).clone();
@@ -90,7 +87,7 @@ Tensor std(const Tensor& input, const Dims& dims, const VarOptions& options) {
 Tensor norm(const Tensor& input, double p, const Dims& dims, const ReduceOptions& options) {
   check_floating_point("norm", input.dtype());
   [[maybe_unused]] const DimSet valid("norm", dims, input.shape());
-  const Tensor result = wide_norm(widened(input), p, dims, options);
+  const Tensor result = wide_norm(input.to(widened(input.dtype())), p, dims, options);
   return is_autocast_enabled() ? result : result.to(input.dtype());
 }
 

@@ -14,6 +14,7 @@ import tempfile
 import warnings
 from pathlib import Path
 
+import numpy
 import torch
 import torch.nn.functional as F
 from safetensors.torch import load_file
@@ -55,7 +56,7 @@ def magnitude(tensors):
 
 def evaluate(expression, arguments):
     try:
-        return eval(expression, {"torch": torch, "F": F}, arguments)
+        return eval(expression, {"torch": torch, "F": F, "numpy": numpy}, arguments)
     except (RuntimeError, IndexError, ValueError, TypeError, AssertionError):
         return None
 

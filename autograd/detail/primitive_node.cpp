@@ -27,7 +27,12 @@ void PrimitiveNode::differentiate(std::span<const Tensor> upstream, const std::v
                                   Tensors& gradients) {
   std::visit(
       [&]<class P>(const P& primitive) {
-        if constexpr (Fused<P>) {
+        if constexpr (std::same_as<P, Linalg>) {
+          LinalgPass pass{{}, {}, upstream, wanted, gradients};
+          for (size_t i = 0; i < inputs().size(); ++i) pass.inputs.push_back(input(i));
+          for (size_t i = 0; i < outputs().size(); ++i) pass.outputs.push_back(output(i));
+          primitive.rule(primitive, pass);
+        } else if constexpr (Fused<P>) {
           gradients = rule(primitive, *this, upstream[0]);
         } else {
           for (size_t i = 0; i < wanted.size(); ++i) {

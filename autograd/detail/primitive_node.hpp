@@ -4,7 +4,7 @@
 
 namespace ebb::detail {
 
-/// The node of a dispatched primitive. Its first output is the differentiable one.
+/// The node of a dispatched primitive. Its first output is the differentiable one, but all of a Linalg are.
 class PrimitiveNode final : public Node {
  public:
   explicit PrimitiveNode(Primitive primitive) : primitive_(std::move(primitive)) {}

@@ -33,6 +33,7 @@ inline Keep keeps(const Attention& /*attention*/) { return {.inputs = true}; }
 inline Keep keeps(const Gemm& gemm) { return {.other_inputs = true, .result = gemm.epilogue != Epilogue::none}; }
 inline Keep keeps(const Conv& /*conv*/) { return {.other_inputs = true}; }
 inline Keep keeps(const MaxPool& /*pool*/) { return {}; }
+inline Keep keeps(const Linalg& /*linalg*/) { return {.inputs = true, .result = true}; }
 
 // The gradient of input `i`, given the result's gradient `g`. Rules are written in differentiable operations, so
 // they have derivatives themselves. The engine sums over broadcast dimensions and converts the dtype and device.

@@ -43,6 +43,8 @@ template <class P>
 void run_job(const P& primitive, const Job& job, Workspace& workspace) {
   if constexpr (kIsOneOf<P, Fill, Copy, Random, Map, Gather, Attention, AttentionGrad>) {
     run(primitive, operands_of(job.inputs, job.outputs), workspace);
+  } else if constexpr (std::same_as<P, Linalg>) {
+    primitive.kernel(primitive, operands_of(job.inputs, job.outputs), workspace);
   } else if constexpr (std::same_as<P, HostCode>) {
     primitive.run(operands_of(job.inputs, job.outputs));
   } else if constexpr (std::same_as<P, OptimizerStep>) {

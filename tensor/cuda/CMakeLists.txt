@@ -13,6 +13,7 @@ add_library(ebb_cuda_host OBJECT
   global_context.cpp
   gpus.cpp
   graph.cpp
+  linalg.cpp
   pinned_queue.cpp
   status.cpp
 )
@@ -22,6 +23,7 @@ target_link_libraries(ebb_cuda_host PRIVATE ebb::tensor CUDA::toolkit cuDNN::cuD
 # Static even in a shared build, where --as-needed would drop it.
 ebb_add_library(ebb_cuda cuda COMPONENT STATIC
   $<TARGET_OBJECTS:ebb_cuda_host>
+  kernels/addresses.cu
   kernels/copy.cu
   kernels/direct_conv.cu
   kernels/indexing.cu

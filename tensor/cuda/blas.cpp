@@ -16,9 +16,6 @@
 namespace ebb::detail::cuda {
 namespace {
 
-/// Some of cuBLAS's kernels have failed on batches past 65,535, the limit of a grid's last dimension.
-constexpr int64_t kMaxBatch = 32'768;
-
 /// In host mode, the scalars that go in are the host's. In device mode, the one that comes out needs no waiting.
 cublasHandle_t handle_in(cublasPointerMode_t mode) {
   cublasHandle_t handle = context().blas();

@@ -4,6 +4,9 @@
 
 namespace ebb::detail::cuda {
 
+/// Some of cuBLAS's kernels have failed on batches past 65,535, the limit of a grid's last dimension.
+inline constexpr int64_t kMaxBatch = 32'768;
+
 /// Queues the cuBLAS calls of a plan, for a floating-point dtype.
 void multiply(const GemmPlan& plan, DType dtype, double alpha, double beta);
 

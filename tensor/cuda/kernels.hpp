@@ -30,6 +30,7 @@ void run(const OptimizerStep& step, std::span<const Operands> parameters, Worksp
 
 // cuBLAS and cuDNN.
 void run(const Gemm& gemm, const Operands& operands, Workspace& workspace);
+void run(const Linalg& linalg, const Operands& operands, Workspace& workspace);
 void run(const Conv& conv, const Operands& operands, Workspace& workspace);
 
 /// What Fill and Copy do. These also take an empty destination.
@@ -45,6 +46,9 @@ inline Array dense_copy(const Array& source, const Shape& shape, const Dims& ord
 
 /// result = alpha a b + beta result, where beta 0 reads no result. cuBLAS has no such product of integers.
 void multiply_integers(const Array& a, const Array& b, const Array& result, int64_t alpha, int64_t beta);
+
+/// The address of each matrix of a batch, as an array on the device.
+std::byte** list_matrices(const Array& matrices, Workspace& workspace);
 
 /// What ReduceOp::asum does.
 void sum_magnitudes(const Array& vector, const Array& result, Workspace& workspace);

@@ -49,6 +49,10 @@ inline void check_floating_point(std::string_view op, DType dtype) {
   check(is_floating_point(dtype), op, "expected a floating-point tensor, got ", dtype);
 }
 
+inline void check_vector(std::string_view op, const Shape& shape) {
+  check(shape.size() == 1, op, "expected a vector, got shape ", shape);
+}
+
 inline void check_same_dtype(std::string_view op, DType a, DType b) {
   check(a == b, op, "the operands must have one dtype, got ", a, " and ", b);
 }

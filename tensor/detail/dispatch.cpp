@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <ebb/tensor/detail/backend.hpp>
+#include <ebb/tensor/detail/complex_lowering.hpp>
 #include <ebb/tensor/detail/dispatch.hpp>
 #include <ebb/tensor/detail/observer.hpp>
 #include <ebb/tensor/detail/operands.hpp>
@@ -16,6 +17,8 @@ const GradSlot* find_slot(TensorList tensors) {
   }
   return nullptr;
 }
+
+bool holds_complex(const Tensor& tensor) { return tensor.defined() && is_complex(array(tensor).dtype); }
 
 /// The device whose backend runs `call`.
 Device device_for(const Call& call) {
@@ -83,6 +86,10 @@ void dispatch(const Primitive& primitive, TensorList inputs, TensorList outputs,
   const Device device = device_for(call);
   if (write == Write::in_place) begin_in_place(call);
   const bool is_view = std::holds_alternative<Movement>(primitive);
+  if (is_complex(outputs[0].dtype()) || std::ranges::any_of(inputs, holds_complex)) {
+    check(!is_recorded(inputs), name_of(primitive), "complex tensors have no gradient; detach() the operands");
+    if (!is_view) return run_on_parts(call);
+  }
   std::optional<TraceSpan> span;
   if (is_traced())
     span.emplace(is_view ? TraceEvent::Kind::view : TraceEvent::Kind::primitive, name_of(primitive), inputs, outputs);

@@ -8,7 +8,7 @@
 
 namespace ebb::detail {
 
-/// Calls `f(T{})` with the C++ type of `dtype`.
+/// Calls `f(T{})` with the C++ type of `dtype`, or of its parts if it is complex. No kernel meets one of those.
 template <class F>
 constexpr decltype(auto) visit_dtype(DType dtype, const F& f) {
   switch (dtype) {
@@ -18,8 +18,10 @@ constexpr decltype(auto) visit_dtype(DType dtype, const F& f) {
     case DType::i64: return f(int64_t{});
     case DType::f16: return f(Half{});
     case DType::bf16: return f(BFloat16{});
-    case DType::f32: return f(float{});
-    case DType::f64: break;
+    case DType::f32:
+    case DType::c64: return f(float{});
+    case DType::f64:
+    case DType::c128: break;
   }
   return f(double{});
 }
@@ -31,6 +33,9 @@ decltype(auto) visit_float(DType dtype, const F& f) {
 }
 
 constexpr bool is_half(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16; }
+
+/// The dtype in which halves go through a composition, to be rounded once at its end.
+constexpr DType widened(DType dtype) { return is_half(dtype) ? DType::f32 : dtype; }
 
 /// static_cast, but defined for every value: numbers wrap around into a narrower integer.
 template <class To, class From>

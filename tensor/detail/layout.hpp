@@ -2,6 +2,7 @@
 
 // Arithmetic on shapes and strides. `op` names the caller in errors.
 
+#include <algorithm>
 #include <ebb/tensor/shape.hpp>
 #include <optional>
 #include <string_view>
@@ -15,6 +16,11 @@ inline int64_t product(const Shape& shape) {
   int64_t count = 1;
   for (const int64_t size : shape) count *= size;
   return count;
+}
+
+/// All but the last two sizes.
+inline Shape batch_of(const Shape& shape) {
+  return Shape(std::span(shape.begin(), shape.end() - std::min<int64_t>(shape.size(), 2)));
 }
 
 /// Refuses negative sizes, and shapes whose size in bytes could overflow.

@@ -9,8 +9,9 @@ namespace {
 
 using OperandList = std::span<const Operand>;
 
-/// 0 for bool, 1 for integers, 2 for floating point.
+/// 0 for bool, 1 for integers, 2 for floating point, 3 for complex numbers.
 int category(DType dtype) {
+  if (is_complex(dtype)) return 3;
   if (is_floating_point(dtype)) return 2;
   return dtype == DType::boolean ? 0 : 1;
 }
@@ -30,7 +31,8 @@ DType common_dtype(OperandList operands) {
   }
   DType result = DType::boolean;
   for (const DType dtype : by_rank) {
-    if (category(dtype) > category(result)) result = dtype;
+    if (category(dtype) <= category(result)) continue;
+    result = is_floating_point(result) ? promote_types(result, DType::c64) : dtype;
   }
   return result;
 }
@@ -46,7 +48,7 @@ DType compute_dtype(const MapInfo& op, OperandList values) {
     if (op.kind == MapKind::predicate && is_number && !fits_in(value.number(), dtype)) dtype = DType::i64;
   }
   check(op.kind != MapKind::integral || !is_floating_point(dtype), op.name, "expected integers or bool, got ", dtype);
-  return op.kind == MapKind::real && !is_floating_point(dtype) ? DType::f32 : dtype;
+  return op.kind == MapKind::real && is_whole(dtype) ? DType::f32 : dtype;
 }
 
 /// The layout of the first operand that spans the whole result.

@@ -9,7 +9,7 @@ namespace ebb::detail {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
-constexpr std::string_view kKindLetters = "biuf";  // in the order of StoredType::Kind
+constexpr std::string_view kKindLetters = "biufc";  // in the order of StoredType::Kind
 constexpr int64_t kMaxHeaderBytes = 1 << 20;
 
 struct Header {
@@ -96,13 +96,13 @@ class HeaderParser {
     const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
     check(!code.starts_with('O'), context_,
           "this is an object array, which holds pickled Python objects; save an array of numbers");
-    if (code.size() == 2 && kKindLetters.find(code[0]) != std::string_view::npos) {
-      const StoredType stored{static_cast<StoredType::Kind>(kKindLetters.find(code[0])), code[1] - '0',
-                              descr[0] == '>'};
+    if ((code.size() == 2 || code == "c16") && kKindLetters.find(code[0]) != std::string_view::npos) {
+      const StoredType stored{static_cast<StoredType::Kind>(kKindLetters.find(code[0])),
+                              code == "c16" ? 16 : code[1] - '0', descr[0] == '>'};
       if (stored.dtype()) return stored;
     }
     fail(context_, "Ebb has no dtype for NumPy's '", descr,
-         "'; it reads booleans, integers and floats of up to 64 bits");
+         "'; it reads booleans, integers, floats and complex numbers, of up to 64 bits to a part");
   }
 
   const std::string& context_;

@@ -37,6 +37,14 @@ enum class MatrixOrder : uint8_t { rows, columns };
 Tensor gemm(const Gemm& primitive, const Tensor& a, const Tensor& b, const Tensor& addend = {},
             MatrixOrder order = MatrixOrder::rows);
 
+/// What the rule of a Linalg works with. Gradients that are absent or not wanted are undefined.
+struct LinalgPass {
+  Tensors inputs, outputs;
+  std::span<const Tensor> upstream;
+  const std::vector<bool>& wanted;
+  Tensors& gradients;
+};
+
 /// Channels last: [batch, channels, height, width] lies in memory as batch, height, width, channels.
 inline Dims image_order() { return {0, 2, 3, 1}; }
 /// [out, in, height, width] lies in the CPU's memory as height, width, in, out: the matrix that the kernel multiplies

@@ -15,6 +15,8 @@
 namespace ebb::detail {
 
 struct Operands;
+struct LinalgPass;
+class Workspace;
 
 struct Reshape {};
 struct Expand {};
@@ -219,6 +221,26 @@ struct AttentionGrad {
   Attention attention;
 };
 
+/// What the GPU can run of Linalg. The matrices are square.
+enum class GpuRoutine : uint8_t {
+  none,
+  copy,      // (value, any...) -> (value)
+  lu,        // (A) -> (factors, i32 pivots, i32 status)
+  lu_solve,  // (B, factors, pivots, A?) -> (X)
+};
+
+/// (batches of matrices) -> (dense ones in column-major order), in f32 or f64. It brings its own kernel for the CPU and
+/// its own derivative rule, so that only the programs which call ebb::linalg link LAPACK.
+struct Linalg {
+  std::string_view name;
+  void (*kernel)(const Linalg&, const Operands&, Workspace&);
+  void (*rule)(const Linalg&, LinalgPass&);
+  GpuRoutine on_gpu = GpuRoutine::none;
+  bool upper = false;
+  bool unitriangular = false;
+  bool transposed = false;
+};
+
 /// (any) -> (any, which it may read too), on the CPU. This is how code that looks at values takes part in a capture.
 struct HostCode {
   std::string_view name;
@@ -235,7 +257,7 @@ struct OptimizerStep {
 /// The special members are out of line: a variant's are slow to compile.
 struct Primitive : std::variant<Movement, Fill, Copy, Transfer, Random, Map, Reduce, Softmax, CrossEntropy, Gather,
                                 Scatter, Scan, Sort, Gemm, Conv, MaxPool, Norm, NormGrad, Recurrent, RecurrentGrad,
-                                Attention, AttentionGrad, HostCode, OptimizerStep> {
+                                Attention, AttentionGrad, Linalg, HostCode, OptimizerStep> {
   using variant::variant;
   Primitive(const Primitive& other);
   Primitive(Primitive&& other) noexcept;

@@ -46,12 +46,14 @@ StoredType StoredType::of(DType dtype) {
   const int64_t size = element_size(dtype);
   if (dtype == DType::boolean) return {Kind::boolean, size};
   if (dtype == DType::u8) return {Kind::unsigned_integer, size};
+  if (is_complex(dtype)) return {Kind::complex, size};
   if (dtype == DType::bf16) return {Kind::bfloat, size};
   return {is_floating_point(dtype) ? Kind::real : Kind::signed_integer, size};
 }
 
 std::optional<DType> StoredType::dtype() const {
-  for (const DType exact : {DType::boolean, DType::u8, DType::i32, DType::f16, DType::bf16, DType::f32, DType::f64}) {
+  for (const DType exact : {DType::boolean, DType::u8, DType::i32, DType::f16, DType::bf16, DType::f32, DType::f64,
+                            DType::c64, DType::c128}) {
     if (of(exact) == StoredType{kind, size}) return exact;
   }
   if (kind != Kind::signed_integer && kind != Kind::unsigned_integer) return {};
@@ -73,7 +75,8 @@ Tensor read_elements(std::string_view context, StoredType type, const Shape& sha
   const int64_t bytes = result.numel() * type.size;
   read(data, bytes);
   if (type.is_big_endian && type.size > 1) {
-    for (int64_t at = 0; at < bytes; at += type.size) std::reverse(data + at, data + at + type.size);
+    const int64_t word = type.kind == Kind::complex ? type.size / 2 : type.size;
+    for (int64_t at = 0; at < bytes; at += word) std::reverse(data + at, data + at + word);
   }
   convert_in_place(context, type, data, static_cast<size_t>(result.numel()));
   return result;

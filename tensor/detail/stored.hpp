@@ -9,7 +9,7 @@ namespace ebb::detail {
 
 /// How a file holds one number.
 struct StoredType {
-  enum class Kind : uint8_t { boolean, signed_integer, unsigned_integer, real, bfloat };
+  enum class Kind : uint8_t { boolean, signed_integer, unsigned_integer, real, complex, bfloat };
 
   static StoredType of(DType dtype);
   /// The dtype that holds these numbers without loss, if there is one. For u64 that depends on the values.

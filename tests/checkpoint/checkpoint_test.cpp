@@ -158,7 +158,7 @@ TEST_F(Checkpoint, ATensorPartFollowsItsVariable) {
 
 TEST_F(Checkpoint, APassThatIsLeftEarlyCountsAndResumesUntilItIsEnded) {
   const datasets::TensorDataset data{arange(5), arange(5)};
-  datasets::Loader loader(data);
+  const datasets::Loader loader(data);
   int passes = 0;
   for (; loader.epoch() < 3; ++passes) EXPECT_MATCHES((*loader.begin()).inputs, arange(1));
   EXPECT_EQ(passes, 3);

@@ -1,5 +1,5 @@
 #include <gmock/gmock.h>
-#include <ebb/tensor/safetensors.hpp>
+#include <ebb/ebb.hpp>
 
 #include "examples/programs.hpp"
 
@@ -34,6 +34,13 @@ TEST_F(Examples, XorIsLearned) { expect("xor", true, "[false,  true,  true, fals
 
 TEST_F(Examples, CustomOpPassesItsChecks) {
   expect("custom_op", true, "is right: true\nthe second derivative is right: true\na wrong one is caught");
+}
+
+TEST_F(Examples, ClustersFindsTheClassesAndDrawsThem) {
+  expect("clusters --data data --components 9 --clusters 10", true, "100.00% of the images");
+  const Tensor picture = datasets::load_image(folder.path() / "clusters.png");
+  EXPECT_EQ(picture.shape(), (Shape{1, 68, 300}));
+  EXPECT_EQ(sum(picture.slice(1, 39, 67) == 255).item<int>(), 10 * (56 + 56));  // a band and a frame each
 }
 
 TEST_F(Examples, CharRnnLearnsATextHoweverItsLinesEnd) {

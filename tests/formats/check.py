@@ -22,7 +22,7 @@ from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 CONVERT = Path(sys.argv.pop(1)).resolve()
-OWN = ["?", "u1", "i4", "i8", "f2", "f4", "f8"]
+OWN = ["?", "u1", "i4", "i8", "f2", "f4", "f8", "c8"]
 WIDENED = {"i1": "i4", "i2": "i4", "u2": "i4", "u4": "i8", "u8": "i8"}
 SHAPES = [(), (0,), (3, 0, 2), (5,), (2, 3, 4)]
 random = np.random.default_rng(0)
@@ -31,7 +31,7 @@ random = np.random.default_rng(0)
 def values(code, shape):
     if code[0] in "iu":
         return random.integers(np.iinfo(code).min, min(np.iinfo(code).max, 2**63 - 1), shape, code, endpoint=True)
-    normal = random.standard_normal(shape)
+    normal = random.standard_normal(shape) + (1j * random.standard_normal(shape) if code[0] == "c" else 0)
     return np.asarray(normal > 0 if code == "?" else normal * 100, code)
 
 
@@ -96,6 +96,15 @@ class Formats(unittest.TestCase):
         for option in ("stored", "compressed"):
             self.write(own, "b.npz", option)
             self.same(np.load("b.npz"), own)
+
+    def test_complex128_goes_through_npy_and_hdf5(self):
+        array = values("c16", (2, 3))
+        np.save("a.npy", array.astype(">c16", order="F"))
+        self.convert("a.npy", "b.h5")
+        with h5py.File("b.h5") as file:
+            self.same({"x": file["x"][()]}, {"x": array})
+        self.convert("b.h5", "c.npy")
+        self.same({"x": np.load("c.npy")}, {"x": array})
 
     def test_npz_with_a_zip64_directory(self):
         arrays = {"a": values("i4", (50,)), "b": values("f8", (9, 9))}

@@ -7,6 +7,10 @@ find_package(ebb 0.1 REQUIRED)
 add_executable(consumer ${EXAMPLE})
 target_link_libraries(consumer PRIVATE ebb::ebb)
 
+find_package(ebb REQUIRED COMPONENTS linalg ml)
+add_executable(ml_consumer ml_consumer.cpp)
+target_link_libraries(ml_consumer PRIVATE ebb::ml)
+
 if(WITH_FILES)
   find_package(ebb REQUIRED COMPONENTS download hdf5)
   add_executable(files_consumer files_consumer.cpp)

@@ -27,5 +27,6 @@ std::vector<Operation> reduction_rows();
 std::vector<Operation> product_rows();
 std::vector<Operation> layer_rows();
 std::vector<Operation> loss_rows();
+std::vector<Operation> toolbox_rows();
 
 }  // namespace ebb::test

@@ -177,6 +177,24 @@ TEST_P(Table, ReplaysAgreeWithEagerRuns) {
   }
 }
 
+// No operation may take a complex tensor for something else.
+TEST_P(Table, ComplexArgumentsAreRefusedOrKeepBothParts) {
+  // Positive, or the logarithms and roots would rightly differ.
+  const Tensors values = transformed(arguments_for(operation, kPlain),
+                                     [](const Tensor& x) { return is_floating_point(x.dtype()) ? abs(x) : x; });
+  const auto outcome = [&](double turn) {
+    return operation(
+        transformed(values, [&](const Tensor& x) { return is_floating_point(x.dtype()) ? complex(x, x * turn) : x; }));
+  };
+  if (refuses([&] { outcome(0); }, "")) return;
+  const Tensor expected = operation(values);
+  const Tensor result = outcome(0);
+  EXPECT_MATCHES(real(result), expected, kTightF64);
+  if (is_complex(result.dtype())) {
+    EXPECT_MATCHES(outcome(-0.5), conj(outcome(0.5)), kTightF64);
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Operations, Table, testing::Range(size_t{0}, operations().size()),
                          [](const auto& row) { return operations()[row.param].name; });
 

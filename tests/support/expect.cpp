@@ -1,6 +1,7 @@
 #include "support/expect.hpp"
 
 #include <cmath>
+#include <ebb/tensor/complex.hpp>
 #include <ebb/tensor/cpu_settings.hpp>
 
 namespace ebb::test {
@@ -10,6 +11,10 @@ testing::AssertionResult matches(const Tensor& actual, const Tensor& expected, d
   if (actual.dtype() != expected.dtype() || actual.shape() != expected.shape()) {
     return testing::AssertionFailure() << "got " << actual.dtype() << actual.shape() << ", expected "
                                        << expected.dtype() << expected.shape();
+  }
+  if (is_complex(actual.dtype())) {
+    const testing::AssertionResult first = matches(real(actual), real(expected), tolerance);
+    return first ? matches(imag(actual), imag(expected), tolerance) : first;
   }
   if (!is_floating_point(actual.dtype())) {
     if (actual.to_vector<int64_t>() == expected.to_vector<int64_t>()) return testing::AssertionSuccess();

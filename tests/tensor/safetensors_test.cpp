@@ -61,7 +61,7 @@ TEST_F(Safetensors, MalformedHeadersAreNamed) {
   EXPECT_REFUSED(load("[1]", ""), "not a JSON object");
   EXPECT_REFUSED(load(std::string(100'000, '['), ""), "nested too deeply");
   EXPECT_REFUSED(load(R"({"t":3})", ""), "\"dtype\" must be a string");
-  EXPECT_REFUSED(load_one(R"("dtype":"C64","shape":[],"data_offsets":[0,8])", 8), "no dtype for C64");
+  EXPECT_REFUSED(load_one(R"("dtype":"F8_E4M3","shape":[],"data_offsets":[0,1])", 1), "no dtype for F8_E4M3");
   EXPECT_REFUSED(load_one(R"("dtype":"U8","shape":[-1],"data_offsets":[0,1])", 1), "\"shape\" must be a list");
   EXPECT_REFUSED(load_one(R"("dtype":"U8","shape":[1])", 1), "\"data_offsets\" must be a list");
   EXPECT_REFUSED(load_safetensors(folder.write("text", "these are not weights")), "not a safetensors file");

@@ -12,6 +12,7 @@ add_library(ebb_cuda_emulated STATIC
   ${kernels}
   convolution.cpp
   cublas.cpp
+  cublas_lu.cpp
   cudnn_descriptors.cpp
   cudnn_passes.cpp
   machine.cpp

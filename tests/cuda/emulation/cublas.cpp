@@ -1,26 +1,14 @@
-// cuBLAS by its definition: every routine is a batch of column-major products.
-
-#include <cublas_v2.h>
+// cuBLAS by its definition: every routine here is a batch of column-major products.
 
 #include <algorithm>
 #include <cmath>
 #include <optional>
 
-#include "cuda/emulation/machine.hpp"
+#include "cuda/emulation/cublas_handle.hpp"
 #include "cuda/emulation/numbers.hpp"
 
 using namespace ebb;
 using namespace ebb::emulation;
-
-struct cublasContext {
-  int gpu = current_gpu();
-  cudaStream_t stream = nullptr;
-  bool has_workspace = false;
-  cublasPointerMode_t pointer_mode = CUBLAS_POINTER_MODE_HOST;
-  cublasMath_t math = CUBLAS_DEFAULT_MATH;
-};
-
-#define EBB_EMULATED_BLAS_CALL EBB_EMULATED_CALL(CUBLAS_STATUS_INTERNAL_ERROR)
 
 namespace {
 

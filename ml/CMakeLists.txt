@@ -1,0 +1,17 @@
+ebb_add_library(ebb_ml ml COMPONENT
+  dbscan.cpp
+  detail/kd_tree.cpp
+  detail/lloyd.cpp
+  detail/samples.cpp
+  distances.cpp
+  estimator.cpp
+  kernel_density.cpp
+  kmeans.cpp
+  metrics.cpp
+  neighbors.cpp
+  pca.cpp
+  scaler.cpp
+  statistics.cpp
+)
+target_link_libraries(ebb_ml PUBLIC ebb::linalg PRIVATE $<BUILD_INTERFACE:nanoflann::nanoflann>)
+target_precompile_headers(ebb_ml REUSE_FROM ebb_linalg)

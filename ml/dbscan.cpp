@@ -1,0 +1,76 @@
+#include <ebb/ml/dbscan.hpp>
+#include <ebb/ml/detail/kd_tree.hpp>
+#include <ebb/ml/detail/samples.hpp>
+#include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/masking.hpp>
+
+namespace ebb::ml {
+
+using namespace detail;
+
+namespace {
+
+constexpr const char* kName = "DBSCAN";
+constexpr int64_t kNoise = -1;
+
+/// Counting stops as soon as there are enough.
+Tensor find_cores(const KdTree& tree, const Tensor& x, const DBSCANOptions& options) {
+  Tensor is_core = empty({x.size(0)}, {DType::boolean});
+  for_each_query(x, [&, flags = is_core.data<bool>().data()](int64_t row, const double* query) {
+    int64_t count = 0;
+    tree.within(query, tree.reduced(options.eps), [&](int64_t, double) { return ++count < options.min_samples; });
+    flags[row] = count >= options.min_samples;
+  });
+  return is_core;
+}
+
+Tensor grow_clusters(const KdTree& tree, const Tensor& x, const bool* is_core, double eps) {
+  Tensor result = full({x.size(0)}, kNoise);
+  int64_t* labels = result.data<int64_t>().data();
+  const double* rows = x.data<double>().data();
+  std::vector<int64_t> frontier;
+  int64_t cluster = -1;
+  const double* previous = nullptr;
+  const KdTree::Visit claim = [&](int64_t point, double /*distance*/) {
+    if (labels[point] != kNoise) return true;
+    labels[point] = cluster;
+    if (is_core[point]) frontier.push_back(point);
+    return true;
+  };
+  for (int64_t first = 0; first < x.size(0); ++first) {
+    if (!is_core[first] || labels[first] != kNoise) continue;
+    ++cluster;
+    for (frontier = {first}; !frontier.empty();) {
+      const double* query = rows + frontier.back() * x.size(1);
+      frontier.pop_back();
+      // The tree gives duplicates one after the other, and they would find nothing new.
+      if (previous == nullptr || !std::equal(query, query + x.size(1), previous))
+        tree.within(query, tree.reduced(eps), claim);
+      previous = query;
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+constexpr std::array<Estimator::Field, 2> DBSCAN::kFields{
+    {{"labels", "n", kAnyCount}, {"core_sample_indices", "z", kAnyCount}}};
+
+DBSCAN::DBSCAN(const DBSCANOptions& options) : Estimator(kName, kFields), options_(options) {
+  check(options.eps > 0 && options.min_samples > 0, kName, "eps and min_samples must be positive, got ", options.eps,
+        " and ", options.min_samples);
+  KdTree::check_metric(kName, options.metric);
+}
+
+DBSCAN& DBSCAN::fit(const Tensor& X) {
+  const Tensor x = checked_samples(kName, X).to(DType::f64).contiguous();
+  check_sample_count(kName, x, 1);
+  const auto tree = KdTree::build(x, options_.metric);
+  const Tensor is_core = find_cores(*tree, x, options_);
+  adopt({{"labels", grow_clusters(*tree, x, is_core.data<bool>().data(), options_.eps)},
+         {"core_sample_indices", nonzero(is_core).flatten()}});
+  return *this;
+}
+
+}  // namespace ebb::ml

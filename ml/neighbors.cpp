@@ -1,0 +1,103 @@
+#include <ebb/ml/detail/kd_tree.hpp>
+#include <ebb/ml/detail/samples.hpp>
+#include <ebb/ml/neighbors.hpp>
+#include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/elementwise.hpp>
+#include <ebb/tensor/indexing.hpp>
+#include <ebb/tensor/matmul.hpp>
+#include <ebb/tensor/sorting.hpp>
+#include <ranges>
+
+namespace ebb::ml {
+
+using namespace detail;
+
+namespace {
+
+constexpr const char* kName = "NearestNeighbors";
+/// With more, a tree visits nearly all samples, and far more slowly than a matrix product.
+constexpr int64_t kMostFeaturesForTree = 15;
+
+/// Products in f64 choose them, and differences measure them.
+Neighbors nearest_of_all(const Tensor& samples, const Tensor& x, int64_t count) {
+  constexpr int64_t kQueries = 64;
+  const Tensor origin = mean(samples, 0).to(DType::f64);
+  const Tensor centred = samples - origin;
+  const Tensor lengths = squared_lengths(centred);
+  Neighbors found{empty({x.size(0), count}, {x.dtype()}), empty({x.size(0), count}, {DType::i64})};
+  for (int64_t row = 0; row < x.size(0); row += kQueries) {
+    const Tensor queries = x.slice(0, row, row + kQueries) - origin;
+    const Tensor chosen =
+        topk(addmm(lengths, queries, centred.transpose(0, 1), {.alpha = -2}), count, 1, {.largest = false}).indices;
+    for (int64_t i = 0; i < queries.size(0); ++i) {
+      const auto [distances, order] = sort(sqrt(squared_lengths(index_select(centred, 0, chosen[i]), queries[i])));
+      found.distances[row + i] = distances;
+      found.indices[row + i] = index_select(chosen[i], 0, order);
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+constexpr std::array<Estimator::Field, 2> NearestNeighbors::kFields{{{"samples", "nd"}, {"manhattan", "", 1}}};
+
+NearestNeighbors::NearestNeighbors(const NearestNeighborsOptions& options)
+    : Estimator(kName, kFields), options_(options) {
+  KdTree::check_metric(kName, options.metric);
+}
+
+NearestNeighbors& NearestNeighbors::fit(const Tensor& X) {
+  const Tensor x = checked_samples(kName, X);
+  check_sample_count(kName, x, 1);
+  adopt({{"samples", x.clone()}, {"manhattan", tensor<int64_t>(options_.metric == Metric::manhattan ? 1 : 0)}});
+  return *this;
+}
+
+void NearestNeighbors::adopt(StateDict state) {
+  tree_ =
+      KdTree::build(state.at("samples"), state.at("manhattan").item<bool>() ? Metric::manhattan : Metric::euclidean);
+  Estimator::adopt(std::move(state));
+}
+
+Neighbors NearestNeighbors::kneighbors(const Tensor& X, int64_t n_neighbors) const {
+  const Tensor& samples = fitted("samples");
+  const Tensor x = checked_samples(kName, X, samples.size(1));
+  check(n_neighbors > 0 && n_neighbors <= samples.size(0), kName, "n_neighbors must be from 1 to the ", samples.size(0),
+        " fitted samples, got ", n_neighbors);
+  if (x.size(1) > kMostFeaturesForTree && !fitted("manhattan").item<bool>())
+    return nearest_of_all(samples, x, n_neighbors);
+  const Tensor distances = empty({x.size(0), n_neighbors}, {DType::f64});
+  const Tensor indices = empty_like(distances, {DType::i64});
+  const auto count = static_cast<size_t>(n_neighbors);
+  for_each_query(x, [&, all_distances = distances.data<double>(), all_indices = indices.data<int64_t>()](
+                        int64_t row, const double* query) {
+    const size_t start = static_cast<size_t>(row) * count;
+    const std::span<double> own = all_distances.subspan(start, count);
+    tree_->nearest(query, all_indices.subspan(start, count), own);
+    for (double& distance : own) distance = tree_->unreduced(distance);
+  });
+  return {distances.to(x.dtype()), indices};
+}
+
+std::vector<Neighbors> NearestNeighbors::radius_neighbors(const Tensor& X, double radius) const {
+  const Tensor x = checked_samples(kName, X, fitted("samples").size(1));
+  check(radius >= 0, kName, "the radius must be 0 or more, got ", radius);
+  std::vector<Neighbors> all(static_cast<size_t>(x.size(0)));
+  for_each_query(x, [&](int64_t row, const double* query) {
+    std::vector<std::pair<double, int64_t>> found;
+    tree_->within(query, tree_->reduced(radius), [&](int64_t point, double distance) {
+      found.emplace_back(tree_->unreduced(distance), point);
+      return true;
+    });
+    std::ranges::sort(found);
+    const Tensor distances = empty({std::ssize(found)}, {DType::f64});
+    const Tensor indices = empty_like(distances, {DType::i64});
+    std::ranges::copy(std::views::keys(found), distances.data<double>().begin());
+    std::ranges::copy(std::views::values(found), indices.data<int64_t>().begin());
+    all[static_cast<size_t>(row)] = {distances.to(x.dtype()), indices};
+  });
+  return all;
+}
+
+}  // namespace ebb::ml

@@ -1,0 +1,58 @@
+#include <ebb/ml/detail/samples.hpp>
+#include <ebb/ml/statistics.hpp>
+#include <ebb/tensor/detail/map_ops.hpp>
+#include <ebb/tensor/logic.hpp>
+#include <ebb/tensor/math.hpp>
+#include <ebb/tensor/rearranging.hpp>
+#include <limits>
+
+namespace ebb::ml {
+
+using namespace detail;
+
+namespace {
+
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+
+Tensor scatter_about_mean(const Tensor& x) {
+  // A constant column must cancel exactly, which a rounded mean would not.
+  const Tensor lowest = amin(x, 0);
+  return scatter_matrix(x, where(lowest == amax(x, 0), lowest, mean(x, 0)));
+}
+
+Tensor as_tensor(const Operand& operand, const Tensor& x) {
+  if (operand.tensor().defined()) return operand.tensor();
+  return full({}, operand.number(), {is_floating_point(x.dtype()) ? x.dtype() : DType::f32, x.device()});
+}
+
+}  // namespace
+
+Tensor covariance(const Tensor& X, const CovarianceOptions& options) {
+  const Tensor x = checked_samples("covariance", X);
+  const double divisor = static_cast<double>(x.size(0)) - options.correction;
+  check(divisor > 0 && x.size(0) > 0, "covariance", "shape ", x.shape(), " has too few samples for a correction of ",
+        options.correction);
+  return (scatter_about_mean(x) / divisor).to(x.dtype());
+}
+
+Tensor correlation(const Tensor& X) {
+  const Tensor x = checked_samples("correlation", X);
+  check_sample_count("correlation", x, 2);
+  const Tensor scatter = scatter_about_mean(x);
+  const Tensor spread = sqrt(diagonal(scatter));
+  return clamp(scatter / spread / spread.unsqueeze(1), -1, 1).to(x.dtype());
+}
+
+Tensor normal_pdf(const Tensor& x, const Operand& mean, const Operand& stddev) {
+  const Tensor scale = as_tensor(stddev, x);
+  const Tensor z = (x.to(is_whole(x.dtype()) ? DType::f32 : x.dtype()) - mean) / scale;
+  return where(scale > 0, exp(z * z * -0.5) * kNormalPeak / scale, kNan);
+}
+
+Tensor uniform_pdf(const Tensor& x, const Operand& low, const Operand& high) {
+  const Tensor width = as_tensor(high, x) - as_tensor(low, x);
+  const Tensor zero = where(isnan(x), x, 0.0);  // which keeps a NaN
+  return where(width > 0, zero + ((x >= low) & (x <= high)).to(zero.dtype()) / width, kNan);
+}
+
+}  // namespace ebb::ml

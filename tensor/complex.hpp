@@ -1,0 +1,22 @@
+#pragma once
+
+// Complex tensors, which are on the CPU and have no gradient.
+
+#include <ebb/tensor/tensor.hpp>
+
+namespace ebb {
+
+/// c64 from two tensors of f32, or c128 from two of f64. They broadcast.
+Tensor complex(const Tensor& real, const Tensor& imag);
+Tensor polar(const Tensor& abs, const Tensor& angle);
+
+/// Views of the parts. A real tensor is its own real part, and has no other.
+Tensor real(const Tensor& input);
+Tensor imag(const Tensor& input);
+
+/// A real tensor is its own conjugate.
+Tensor conj(const Tensor& input);
+/// In radians, from -π to π.
+Tensor angle(const Tensor& input);
+
+}  // namespace ebb

@@ -1,0 +1,70 @@
+// Batched LU through cuBLAS, which works in place on lists of column-major matrices.
+
+#include <ebb/tensor/cuda/blas.hpp>
+#include <ebb/tensor/cuda/global_context.hpp>
+#include <ebb/tensor/cuda/kernels.hpp>
+#include <ebb/tensor/cuda/library_status.hpp>
+#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/detail/element.hpp>
+
+namespace ebb::detail::cuda {
+namespace {
+
+/// Calls `call(first, count)` for each piece of the batch.
+template <class Call>
+void in_pieces(const Array& matrices, const Call& call) {
+  const int64_t batch = product(batch_of(matrices.shape));
+  for (int64_t first = 0; first < batch; first += kMaxBatch)
+    call(first, static_cast<int>(std::min(batch - first, kMaxBatch)));
+}
+
+template <class T>
+void factor(const Operands& operands, Workspace& workspace) {
+  const auto n = static_cast<int>(operands.out[0]->shape[-1]);
+  auto** matrices = reinterpret_cast<T**>(list_matrices(*operands.out[0], workspace));
+  in_pieces(*operands.out[0], [&](int64_t first, int count) {
+    int* pivots = operands.out[1]->as<int>() + first * n;
+    int* status = operands.out[2]->as<int>() + first;
+    if constexpr (std::same_as<T, float>) {
+      EBB_CUDA_CALL(cublasSgetrfBatched, context().blas(), n, matrices + first, n, pivots, status, count);
+    } else {
+      EBB_CUDA_CALL(cublasDgetrfBatched, context().blas(), n, matrices + first, n, pivots, status, count);
+    }
+  });
+}
+
+template <class T>
+void solve(cublasOperation_t operation, const Operands& operands, Workspace& workspace) {
+  const Array& x = *operands.out[0];
+  const auto n = static_cast<int>(x.shape[-2]);
+  const auto columns = static_cast<int>(x.shape[-1]);
+  auto** factors = reinterpret_cast<T**>(list_matrices(*operands.in[1], workspace));
+  auto** results = reinterpret_cast<T**>(list_matrices(x, workspace));
+  const Array& shared = *operands.in[2];  // which a batch may repeat
+  const int* pivots = dense_copy(shared, shared.shape, row_major_order(shared.rank()), workspace).as<int>();
+  in_pieces(x, [&](int64_t first, int count) {
+    int bad_argument = 0;  // unlike the status of getrf, this is the host's
+    if constexpr (std::same_as<T, float>) {
+      EBB_CUDA_CALL(cublasSgetrsBatched, context().blas(), operation, n, columns, factors + first, n,
+                    pivots + first * n, results + first, n, &bad_argument, count);
+    } else {
+      EBB_CUDA_CALL(cublasDgetrsBatched, context().blas(), operation, n, columns, factors + first, n,
+                    pivots + first * n, results + first, n, &bad_argument, count);
+    }
+    check(bad_argument == 0, "solve", "cuBLAS refuses its argument ", -bad_argument);
+  });
+}
+
+}  // namespace
+
+void run(const Linalg& linalg, const Operands& operands, Workspace& workspace) {
+  check(linalg.on_gpu != GpuRoutine::none, linalg.name, "only the CPU runs this primitive");
+  copy(*operands.in[0], *operands.out[0]);
+  visit_float(operands.out[0]->dtype, [&]<class T>(T) {
+    if (linalg.on_gpu == GpuRoutine::lu) factor<T>(operands, workspace);
+    if (linalg.on_gpu == GpuRoutine::lu_solve)
+      solve<T>(linalg.transposed ? CUBLAS_OP_T : CUBLAS_OP_N, operands, workspace);
+  });
+}
+
+}  // namespace ebb::detail::cuda

@@ -1,0 +1,178 @@
+#pragma once
+
+// Linear algebra over LAPACK: the target ebb::linalg.
+//
+// Each function takes f32 or f64 matrices in the last two dimensions, with any batch in front. Errors name a matrix's
+// place in the batch. On CUDA there is what needs only the LU factors of square matrices.
+
+#include <ebb/tensor/reduction.hpp>
+
+namespace ebb::linalg {
+
+// Systems of equations
+
+struct LuFactors {
+  /// U, and below its diagonal L, whose own diagonal is all ones.
+  Tensor LU;
+  /// i32. Step i swapped row i with row pivots[i] - 1.
+  Tensor pivots;
+  /// i32, for each matrix: 0, or the number from 1 of the first zero on the diagonal of U.
+  Tensor info;
+};
+
+/// With partial pivoting. A singular matrix is no error here: `info` tells.
+LuFactors lu_factor(const Tensor& A);
+
+/// A = P L U.
+struct Lu {
+  Tensor P, L, U;
+};
+
+Lu lu(const Tensor& A);
+
+struct LuSolveOptions {
+  /// If not, solves X A = B.
+  bool left = true;
+  /// Solves with the transpose of A.
+  bool adjoint = false;
+};
+
+/// X with A X = B, from what lu_factor() gave for A. The batches broadcast.
+Tensor lu_solve(const Tensor& LU, const Tensor& pivots, const Tensor& B, const LuSolveOptions& options = {});
+
+struct SolveOptions {
+  /// If not, solves X A = B.
+  bool left = true;
+};
+
+/// X with A X = B. The batches broadcast. B may be a vector. As in PyTorch, one with A's shape less its last size is a
+/// vector for each matrix.
+Tensor solve(const Tensor& A, const Tensor& B, const SolveOptions& options = {});
+
+struct SolveTriangularOptions {
+  /// Which triangle of A is read.
+  bool upper;
+  bool left = true;
+  /// Takes the diagonal to be all ones.
+  bool unitriangular = false;
+};
+
+Tensor solve_triangular(const Tensor& A, const Tensor& B, const SolveTriangularOptions& options);
+
+Tensor inv(const Tensor& A);
+
+/// Its gradient is right at a singular matrix too.
+Tensor det(const Tensor& A);
+
+struct Slogdet {
+  Tensor sign, logabsdet;
+};
+
+/// A determinant that cannot overflow. A singular matrix gives 0 and -inf.
+Slogdet slogdet(const Tensor& A);
+
+// Decompositions. Vectors are unique only up to their sign.
+
+struct CholeskyOptions {
+  /// Reads the upper triangle, and gives the transpose of L.
+  bool upper = false;
+};
+
+/// The lower triangular L with A = L Lᵀ. It reads only the lower triangle of the positive definite A.
+Tensor cholesky(const Tensor& A, const CholeskyOptions& options = {});
+
+enum class QrMode : uint8_t {
+  reduced,   // Q is [m, k] and R [k, n], where k is the smaller of m and n
+  complete,  // Q is [m, m] and R [m, n]
+  r,         // Q is undefined
+};
+
+struct QrOptions {
+  QrMode mode = QrMode::reduced;
+};
+
+struct Qr {
+  Tensor Q, R;
+};
+
+/// The gradient needs the first k columns to be independent.
+Qr qr(const Tensor& A, const QrOptions& options = {});
+
+struct EighOptions {
+  /// Which triangle of the symmetric matrix is read.
+  bool upper = false;
+};
+
+struct Eigh {
+  /// In ascending order.
+  Tensor eigenvalues;
+  /// As columns. Their gradient needs distinct eigenvalues.
+  Tensor eigenvectors;
+};
+
+Eigh eigh(const Tensor& A, const EighOptions& options = {});
+Tensor eigvalsh(const Tensor& A, const EighOptions& options = {});
+
+struct SvdOptions {
+  /// Completes U and Vh to square matrices. The added vectors pass no gradient on.
+  bool full_matrices = true;
+};
+
+/// A = U diag(S) Vh, with S in descending order. The gradients of U and Vh need distinct values in S.
+struct Svd {
+  Tensor U, S, Vh;
+};
+
+Svd svd(const Tensor& A, const SvdOptions& options = {});
+Tensor svdvals(const Tensor& A);
+
+struct RandomizedSvdOptions {
+  /// How many more directions than k are followed.
+  int64_t n_oversamples = 10;
+  /// Power iterations. More help where the singular values fall slowly.
+  int64_t n_iter = 4;
+};
+
+/// Approximates the `k` largest singular values and their vectors, after Halko, Martinsson and Tropp (2011).
+Svd randomized_svd(const Tensor& A, int64_t k, const RandomizedSvdOptions& options = {});
+
+// Any shape and rank
+
+/// Singular values up to max(atol, rtol × the largest) count as 0.
+struct RankOptions {
+  double atol = 0;
+  /// Defaults to the dtype's epsilon times the longer side, or to 0 if there is an `atol`.
+  std::optional<double> rtol{};
+};
+
+/// i64.
+Tensor matrix_rank(const Tensor& A, const RankOptions& options = {});
+/// The Moore-Penrose inverse.
+Tensor pinv(const Tensor& A, const RankOptions& options = {});
+
+struct LstsqOptions {
+  /// As RankOptions::rtol, but by default at most 256 times the epsilon.
+  std::optional<double> rcond{};
+};
+
+struct Lstsq {
+  Tensor solution;
+  /// The squared norm of each column of A X - B, for any shape and rank.
+  Tensor residuals;
+  Tensor rank, singular_values;
+};
+
+/// The X of the least norm among those that bring A X closest to B. B is as for solve().
+Lstsq lstsq(const Tensor& A, const Tensor& B, const LstsqOptions& options = {});
+
+enum class MatrixNorm : uint8_t {
+  fro,  // the root of the sum of squares
+  nuc,  // the sum of the singular values
+};
+
+Tensor matrix_norm(const Tensor& A, MatrixNorm ord = MatrixNorm::fro, const ReduceOptions& options = {});
+/// The largest singular value for 2, sum of a column's magnitudes for 1, and of a row's for infinity. A negative order
+/// gives the smallest.
+Tensor matrix_norm(const Tensor& A, double ord, const ReduceOptions& options = {});
+
+}  // namespace ebb::linalg

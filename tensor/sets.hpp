@@ -1,0 +1,46 @@
+#pragma once
+
+// Distinct values. NaN is the largest and equals nothing, so each counts apart. Dtypes promote.
+// The size of a set depends on values, so the functions that give one wait for the GPU and cannot be captured.
+
+#include <ebb/tensor/elementwise.hpp>
+
+namespace ebb {
+
+struct SearchsortedOptions {
+  /// Goes past equal elements.
+  bool right = false;
+};
+
+/// The i64 positions at which `values` would keep the last dimension of `sorted_sequence` in ascending order.
+/// A vector takes values of any shape. Otherwise the two may differ in their last dimension alone.
+Tensor searchsorted(const Tensor& sorted_sequence, const Operand& values, const SearchsortedOptions& options = {});
+
+/// Whether each element is among `test_elements`.
+Tensor isin(const Tensor& elements, const Tensor& test_elements);
+
+struct UniqueOptions {
+  /// Compares whole slices along this dimension. By default the input is flattened.
+  std::optional<int64_t> dim{};
+};
+
+/// In ascending order. The first of equal elements takes the gradient.
+Tensor unique(const Tensor& input, const UniqueOptions& options = {});
+
+struct UniqueResult {
+  Tensor values;
+  /// Where each value first occurs in the input.
+  Tensor indices;
+  /// Where each element, or slice, of the input is in `values`.
+  Tensor inverse_indices;
+  Tensor counts;
+};
+
+UniqueResult unique_all(const Tensor& input, const UniqueOptions& options = {});
+
+/// The sorted, distinct elements that are in either, in both, or in the first alone.
+Tensor union1d(const Tensor& input, const Tensor& other);
+Tensor intersect1d(const Tensor& input, const Tensor& other);
+Tensor setdiff1d(const Tensor& input, const Tensor& other);
+
+}  // namespace ebb
