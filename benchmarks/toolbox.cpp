@@ -7,6 +7,7 @@
 #include <functional>
 #include <iostream>
 #include <nlohmann/json.hpp>
+#include <thread>
 
 #include "benchmarks/measure.hpp"
 
@@ -34,8 +35,17 @@ int main(int argc, char** argv) try {
   };
   if (!jobs.contains(argv[1])) throw Error(std::string("there is no job ") + argv[1]);
   double result = 0;
-  const double time = benchmarks::median(benchmarks::time_calls(0, [&] { result = jobs.at(argv[1])(); }));
-  std::cout << nlohmann::json{{"seconds", time / 1e6}, {"result", result}, {"peak_mb", benchmarks::peak_megabytes()}}
+  std::vector<double> times;
+  for (int round = 0; round < 3; ++round) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(300));  // for OpenBLAS's threads to stop spinning
+    const auto start = std::chrono::steady_clock::now();
+    result = jobs.at(argv[1])();
+    times.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  }
+  std::ranges::sort(times);
+  std::cout << nlohmann::json{{"seconds", benchmarks::median(times)},
+                              {"result", result},
+                              {"peak_mb", benchmarks::peak_megabytes()}}
             << '\n';
   return 0;
 } catch (const std::exception& error) {

@@ -2,7 +2,7 @@
 #include <ebb/ml/pca.hpp>
 #include <ebb/tensor/autocast.hpp>
 #include <ebb/tensor/indexing.hpp>
-#include <ebb/tensor/linalg.hpp>
+#include <ebb/tensor/linalg/calls.hpp>
 #include <ebb/tensor/math.hpp>
 #include <ebb/tensor/matmul.hpp>
 #include <ebb/tensor/random.hpp>
@@ -29,9 +29,9 @@ SvdSolver solver_for(int64_t samples, int64_t features, int64_t components) {
   return is_small || 5 * components >= 4 * std::min(samples, features) ? SvdSolver::full : SvdSolver::randomized;
 }
 
-Axes axes_by_covariance(const Tensor& x, const Tensor& centre) {
+Axes axes_by_covariance(const Tensor& x, const Tensor& centre, int64_t components) {
   const Tensor scatter = scatter_matrix(x, centre);
-  const auto [values, vectors] = linalg::eigh(scatter.to(x.dtype()));
+  const auto [values, vectors] = leading_eigenpairs(scatter.to(x.dtype()), components);
   return {flip(vectors.transpose(0, 1), 0), relu(flip(values, 0)).to(DType::f64), sum(diagonal(scatter))};
 }
 
@@ -46,7 +46,7 @@ linalg::Svd sketch(const Tensor& centred, int64_t components, const PCAOptions& 
 Axes axes_of(const Tensor& x, const Tensor& centre, int64_t components, const PCAOptions& options) {
   const SvdSolver solver =
       options.svd_solver == SvdSolver::automatic ? solver_for(x.size(0), x.size(1), components) : options.svd_solver;
-  if (solver == SvdSolver::covariance_eigh) return axes_by_covariance(x, centre);
+  if (solver == SvdSolver::covariance_eigh) return axes_by_covariance(x, centre, components);
   const Tensor centred = x - centre;
   // R has the same singular values and right vectors, and spares the long left ones.
   const linalg::Svd parts =
@@ -78,12 +78,12 @@ void PCA::aim_at(double share) {
 }
 
 PCA& PCA::fit(const Tensor& X) {
-  const Tensor x = checked_samples(kName, X);
+  const Tensor x = checked_samples(kName, X, {}, Gaps::unchecked);
   check_sample_count(kName, x, 2);
   const int64_t most = std::min(x.size(0), x.size(1));
   int64_t count = n_components_.value_or(most);
   check(count <= most, kName, "shape ", x.shape(), " has only ", most, " components, but n_components is ", count);
-  const Tensor centre = ebb::mean(x, 0);
+  const Tensor centre = checked_means(kName, x);
   const Axes axes = axes_of(x, centre, count, options_);
   if (share_) count = std::min(sum(cumsum(axes.squares, 0) <= axes.total * *share_).item<int64_t>() + 1, most);
   const Tensor directions = axes.directions.slice(0, 0, count);

@@ -11,7 +11,7 @@ namespace ebb::detail {
 /// f32 or f64, whichever holds the values, outside any graph.
 Tensor as_reals(std::string_view op, const Tensor& values);
 
-enum class Gaps : uint8_t { refused, allowed };
+enum class Gaps : uint8_t { refused, allowed, unchecked };
 
 /// as_reals() of a finite CPU matrix with one or more columns, or exactly `features`. A gap is a NaN.
 Tensor checked_samples(std::string_view op, const Tensor& x, std::optional<int64_t> features = {},
@@ -28,6 +28,9 @@ void for_each_block(int64_t rows, int64_t width, const Visit& visit) {
   const int64_t step = std::max<int64_t>(kBlockElements / std::max<int64_t>(width, 1), 1);
   for (int64_t begin = 0; begin < rows; begin += step) visit(begin, std::min(begin + step, rows));
 }
+
+/// Of the columns. They show a NaN or an infinity, so one pass over unchecked samples serves for both.
+Tensor checked_means(std::string_view op, const Tensor& x);
 
 /// (x - centre)ᵀ (x - centre), in f64.
 Tensor scatter_matrix(const Tensor& x, const Tensor& centre);

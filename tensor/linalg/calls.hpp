@@ -29,6 +29,9 @@ std::pair<Tensor, Tensor> unpack_lu(const Tensor& factors);
 Tensor determinants(const Tensor& factors, const Tensor& pivots);
 Tensor identities_like(const Tensor& matrices);
 
+/// At least the `count` largest eigenvalues of one matrix, in ascending order, with their vectors and no gradient.
+linalg::Eigh leading_eigenpairs(const Tensor& a, int64_t count);
+
 enum class SingularVectors : uint8_t { none, reduced, full };
 
 /// This one checks its argument.

@@ -32,6 +32,13 @@ linalg::Eigh decompose_symmetric(std::string_view op, const Tensor& A, bool uppe
 
 }  // namespace
 
+linalg::Eigh detail::leading_eigenpairs(const Tensor& a, int64_t count) {
+  if (8 * count > a.size(0)) return linalg::eigh(a.detach());  // which is then the faster way
+  linalg::Eigh result{empty({count}, {a.dtype()}), new_matrices(a, {a.size(0), count})};
+  dispatch(Linalg{"eigh", lapack::leading_eigh, nullptr}, {a.detach()}, {result.eigenvalues, result.eigenvectors});
+  return result;
+}
+
 linalg::Svd detail::decompose(std::string_view op, const Tensor& a, SingularVectors vectors) {
   check_matrices(op, a);
   check_on_cpu(op, a);

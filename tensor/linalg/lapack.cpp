@@ -193,6 +193,28 @@ void eigh(const Linalg& call, const Operands& operands, Workspace& workspace) {
   });
 }
 
+void leading_eigh(const Linalg& call, const Operands& operands, Workspace& workspace) {
+  for_each_matrix(call, operands, workspace, [&]<class T>(T, const Item& item) {
+    const Matrix<T> a(item.scratch_copy(operands.in[0]));
+    item.check_finite(a, 'L');
+    const Matrix<T> vectors(item.of(operands.out[1]));
+    const int first = a.rows - vectors.columns + 1;
+    const int integer_count = 10 * a.rows;
+    const T unset = 0;
+    T* values = item.reserve<T>(a.rows);
+    int* supports = item.reserve<int>(int64_t{2} * a.rows);
+    int* integers = item.reserve<int>(integer_count);
+    int found = 0;
+    int status = 0;
+    item.with_work<T>([&](T* work, int* size) {
+      EBB_LAPACK(syevr, "V", "I", "L", &a.rows, a.data, &a.leading, &unset, &unset, &first, &a.rows, &unset, &found,
+                 values, vectors.data, &vectors.leading, supports, work, size, integers, &integer_count, &status);
+    });
+    item.check(status == 0 && found == vectors.columns, "did not converge");
+    std::copy_n(values, found, item.of(operands.out[0]).as<T>());
+  });
+}
+
 void svd(const Linalg& call, const Operands& operands, Workspace& workspace) {
   for_each_matrix(call, operands, workspace, [&]<class T>(T, const Item& item) {
     const Matrix<T> a(item.scratch_copy(operands.in[0]));

@@ -18,6 +18,8 @@ void cholesky(const Linalg& call, const Operands& operands, Workspace& workspace
 void qr(const Linalg& call, const Operands& operands, Workspace& workspace);
 /// (A) -> (eigenvalues, eigenvectors?)
 void eigh(const Linalg& call, const Operands& operands, Workspace& workspace);
+/// (A) -> (the largest eigenvalues, their eigenvectors), for a positive number of them
+void leading_eigh(const Linalg& call, const Operands& operands, Workspace& workspace);
 /// (A) -> (S, U?, Vh?)
 void svd(const Linalg& call, const Operands& operands, Workspace& workspace);
 

@@ -29,6 +29,17 @@ TEST(Pca, EachSolverMatchesScikitLearn) {
   EXPECT_MATCHES(PCA({}, {.whiten = true}).fit_transform(ones({3, 2})), zeros({3, 2}));
 }
 
+TEST(Pca, AFewOfManyComponentsAreThoseOfTheFullSolver) {
+  manual_seed(0);
+  const Tensor x = draw({400, 40}) * logspace(1, -1, 40);
+  EXPECT_MATCHES(PCA(3).fit_transform(x), PCA(3, {.svd_solver = SvdSolver::full}).fit_transform(x), kTight);
+  // Equal eigenvalues leave the vectors free, but not their lengths or angles.
+  for (const Tensor& tied : {ones({400, 40}), repeat(eye(40), {10, 1})}) {
+    const Tensor components = PCA(4).fit(tied).components();
+    EXPECT_MATCHES(matmul(components, flipped(components)), eye(4), kTightF32);
+  }
+}
+
 TEST(Moments, MatchNumPyAndScikitLearn) {
   const Answers is{"moments"};
   EXPECT_MATCHES(covariance(is["x"]), is["covariance"], kTight);
@@ -44,6 +55,8 @@ TEST(Moments, MatchNumPyAndScikitLearn) {
 TEST(Moments, BlocksAndBandsAddUp) {
   EXPECT_MATCHES(StandardScaler().fit(full({100'000, 2}, 0.1, {DType::f64})).scale(), tensor({1., 1.}));
   manual_seed(0);
+  const Tensor tall = draw({140'000, 2});
+  EXPECT_MATCHES(diagonal(covariance(tall.to(DType::f32))), var(tall, 0).to(DType::f32), 1e-6);
   const Tensor x = draw({4500, 210}) + 1e4;
   const Tensor centred = x - mean(x, 0);
   EXPECT_MATCHES(covariance(x, {.correction = 0}), matmul(flipped(centred), centred) / 4500, kTight);
@@ -194,6 +207,7 @@ TEST(Models, RefuseBadSamplesAndStayAsTheyWere) {
   EXPECT_REFUSED(model.predict(eye(3)), "expected 2 features");
   EXPECT_REFUSED(model.predict(variable(eye(2))), "has no gradient");
   EXPECT_MATCHES(model.cluster_centers(), centres);
+  EXPECT_REFUSED(PCA().fit(log(eye(2))), "sample 0 has NaN or an infinity");
   EXPECT_REFUSED(PCA(3).fit(eye(2)), "has only 2 components");
   EXPECT_REFUSED(DBSCAN({.metric = Metric::cosine}), "euclidean or manhattan");
   EXPECT_REFUSED(KernelDensity({0.0}), "must be positive");
