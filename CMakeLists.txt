@@ -44,8 +44,8 @@ endif()
 
 include(cmake/Install.cmake)
 
-if((EBB_BUILD_EXAMPLES OR EBB_BUILD_TESTS OR EBB_BUILD_BENCHMARKS) AND NOT TARGET ebb::ml)
-  message(FATAL_ERROR "The examples, tests and benchmarks need ebb::ml")
+if((EBB_BUILD_EXAMPLES OR EBB_BUILD_TESTS OR EBB_BUILD_BENCHMARKS) AND NOT (TARGET ebb::ml AND TARGET ebb::mpi))
+  message(FATAL_ERROR "The examples, tests and benchmarks need ebb::ml and ebb::mpi")
 endif()
 if(EBB_BUILD_EXAMPLES)
   add_subdirectory(examples)

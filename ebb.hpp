@@ -63,6 +63,7 @@
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/cuda.hpp>
 #include <ebb/tensor/device.hpp>
+#include <ebb/tensor/dlpack.hpp>
 #include <ebb/tensor/dtype.hpp>
 #include <ebb/tensor/einsum.hpp>
 #include <ebb/tensor/elementwise.hpp>

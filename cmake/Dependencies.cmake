@@ -30,3 +30,8 @@ endfunction()
 function(ebb_find_lapack)
   ebb_find_library(lapack lapack.h PATH_SUFFIXES openblas NAMES openblas)
 endfunction()
+
+function(ebb_find_mpi)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI QUIET GLOBAL COMPONENTS CXX)
+endfunction()

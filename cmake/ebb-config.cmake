@@ -43,6 +43,14 @@ if(TARGET ebb_lapack)
   include(${CMAKE_CURRENT_LIST_DIR}/ebb-ml-targets.cmake OPTIONAL RESULT_VARIABLE ebb_ml_FOUND)
 endif()
 
+set(ebb_mpi_MISSING "It needs MPI, here and where Ebb was built.")
+if(mpi IN_LIST ebb_FIND_COMPONENTS) # looking for MPI compiles programs, so only on request
+  ebb_find_mpi()
+  if(TARGET MPI::MPI_CXX)
+    include(${CMAKE_CURRENT_LIST_DIR}/ebb-mpi-targets.cmake OPTIONAL RESULT_VARIABLE ebb_mpi_FOUND)
+  endif()
+endif()
+
 set(ebb_hdf5_MISSING "It needs libhdf5, here and where Ebb was built.")
 ebb_find_hdf5()
 if(TARGET ebb_libhdf5)

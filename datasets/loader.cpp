@@ -117,7 +117,7 @@ Loader::Iterator Loader::begin() const {
   std::unique_lock lock(progress_->mutex);
   if (!std::exchange(progress_->resumes, false)) {
     progress_->end_pass();
-    progress_->plan = std::make_shared<PassPlan>(source_->draw_plan());
+    progress_->plan = std::make_shared<PassPlan>(source_->draw_plan(progress_->epoch));
   }
   const auto pass = std::make_shared<LoaderPass>(source_, progress_);
   lock.unlock();
@@ -144,7 +144,7 @@ StateDict Loader::state_dict() const {
   const std::scoped_lock lock(progress_->mutex);
   StateDict state{{"epoch", tensor(progress_->epoch)},
                   {"samples", tensor(source_->samples())},
-                  {"batch_size", tensor(source_->options().batch_size)}};
+                  {"batch_size", tensor(source_->batch_size())}};
   if (const auto& plan = progress_->plan) {
     state.insert({{"position", tensor(progress_->position)}, {"seed", tensor(plan->seed)}});
     if (plan->order.defined()) state["order"] = plan->order.clone();
@@ -158,7 +158,7 @@ StateProblems Loader::check_state_dict(const StateDict& state) const {
   checker.expect_number("epoch");
   // Between passes these two are free to change.
   const bool is_under_way = checker.has("position");
-  for (const auto& [name, own] : {std::pair("samples", samples), {"batch_size", source_->options().batch_size}}) {
+  for (const auto& [name, own] : {std::pair("samples", samples), {"batch_size", source_->batch_size()}}) {
     const auto value = static_cast<double>(own);
     checker.expect_number(name, is_under_way ? value : 0, is_under_way ? value : 0x1p63);
   }

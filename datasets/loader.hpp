@@ -11,6 +11,12 @@ struct LoaderProgress;
 
 namespace ebb::datasets {
 
+/// One of several processes that go through a dataset together.
+struct Shard {
+  int rank = 0;
+  int count = 1;
+};
+
 struct LoaderOptions {
   int64_t batch_size = 1;
   /// Draws a new order for each pass, from the stream that manual_seed() sets.
@@ -25,6 +31,11 @@ struct LoaderOptions {
   int prefetch_factor = 2;
   /// Makes a batch of samples. By default they are stacked.
   std::function<Batch(const std::vector<Sample>&)> collate_fn{};
+  /// Makes each pass depend on this and its epoch alone, and leaves the random stream as it is.
+  std::optional<uint64_t> seed{};
+  /// Gives this shard's part of batches of batch_size × count. A last one with fewer samples than shards joins the one
+  /// before it. With several shards, `seed` defaults to 0, so that they agree on the order.
+  Shard shard{};
 };
 
 /// Cuts a dataset into batches, each a copy: `for (auto [x, y] : loader)` is one epoch.

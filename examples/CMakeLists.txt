@@ -5,6 +5,7 @@ find_package(utf8cpp REQUIRED)
 add_compile_options(-O0)
 
 ebb_add_program(xor xor.cpp LINK ebb::ebb)
+ebb_add_program(streaming streaming.cpp LINK ebb::ebb)
 ebb_add_program(custom_op custom_op.cpp LINK ebb::ebb)
 
 add_library(example_support STATIC progress.cpp report.cpp training.cpp)
@@ -31,6 +32,6 @@ endif()
 # Apart from its program, so that the tests can link it with the emulated GPU too.
 add_library(mnist_code OBJECT mnist.cpp)
 ebb_set_flags(mnist_code)
-target_link_libraries(mnist_code PUBLIC example_support)
+target_link_libraries(mnist_code PUBLIC example_support ebb::mpi)
 target_precompile_headers(mnist_code REUSE_FROM example_support)
 ebb_add_program(mnist LINK mnist_code $<TARGET_NAME_IF_EXISTS:ebb::cuda>)

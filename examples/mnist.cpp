@@ -1,5 +1,6 @@
 // Trains a classifier on MNIST-style data, and predicts the classes of picture files.
 
+#include <ebb/nn/distributed.hpp>
 #include <iostream>
 
 #include "models.hpp"
@@ -53,7 +54,7 @@ Tensor read_picture(const std::string& path, bool invert) {
 }
 
 template <class Model>
-void run(const Settings& settings) {
+void run(const Settings& settings, const distributed::World& world) {
   const TrainingSettings& training = settings.training;
   Model model;
   model.to(training.device);
@@ -67,11 +68,14 @@ void run(const Settings& settings) {
   History history;
   if (!settings.only_predicts) {
     data = read_data(settings);
-    const Recipe recipe = std::same_as<Model, ConvNet> ? Recipe{0.05, true} : Recipe{};
+    Recipe recipe = std::same_as<Model, ConvNet> ? Recipe{0.05, true} : Recipe{};
+    const distributed::DataParallel parallel(model, world);
+    recipe.after_backward = [&](int64_t samples) { parallel.average_gradients(samples); };
     history =
         train(model, recipe, data.train, training.report.empty() ? std::nullopt : std::optional(data.test), training);
-    result = evaluate(model, data.test, training);
   }
+  if (world.rank() > 0) return;
+  if (!settings.only_predicts) result = evaluate(model, data.test, training);
   if (!training.save.empty()) {
     save_safetensors(training.save, model.state_dict());
     std::cout << "saved " << training.save << '\n';
@@ -114,14 +118,17 @@ int main(int argc, char** argv) try {
       ->default_str("");
   CLI11_PARSE(app, argc, argv);
   apply_training_options(app, "mnist", settings.training);
+  const distributed::World world;
+  settings.training.shard = world.shard();
+  if (world.rank() > 0) std::cout.setstate(std::ios::badbit);
   settings.only_predicts = !settings.pictures.empty() && !settings.load.empty() && app.count("--epochs") == 0;
 
   if (settings.model == "convnet") {
     if (app.count("--batch-size") == 0) settings.training.batch_size = 64;
     if (app.count("--lr") == 0) settings.training.lr = 3e-3;
-    run<ConvNet>(settings);
+    run<ConvNet>(settings, world);
   } else {
-    settings.model == "mlp" ? run<Mlp>(settings) : run<LeNet>(settings);
+    settings.model == "mlp" ? run<Mlp>(settings, world) : run<LeNet>(settings, world);
   }
   return 0;
 } catch (const std::exception& error) {

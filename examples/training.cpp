@@ -70,7 +70,7 @@ Metadata identity_of(const Recipe& recipe, const datasets::Dataset& data, const 
   rate << std::setprecision(15) << settings.lr;
   Metadata identity{{"--seed", std::to_string(settings.seed)},
                     {"--lr", rate.str()},
-                    {"--batch-size", std::to_string(settings.batch_size)},
+                    {"--batch-size", std::to_string(settings.batch_size * settings.shard.count)},
                     {"number of samples", std::to_string(data.size())}};
   // A schedule stretches over them.
   if (recipe.weight_decay && settings.epochs > 0) identity["--epochs"] = std::to_string(settings.epochs);
@@ -83,9 +83,16 @@ class Run {
   Run(const Network& network, const Recipe& recipe, const datasets::Dataset& data, const TrainingSettings& settings)
       : network_(network),
         settings_(settings),
-        drops_last_(recipe.drops_lone_sample && data.size() % settings.batch_size == 1),
+        after_backward_(recipe.after_backward),
+        drops_last_(recipe.drops_lone_sample && settings.shard.count == 1 && data.size() % settings.batch_size == 1),
         samples_(data.size() - (drops_last_ ? 1 : 0)),
-        loader_(data, {settings.batch_size, true, drops_last_, settings.device, settings.workers}),
+        loader_(data, {.batch_size = settings.batch_size,
+                       .shuffle = true,
+                       .drop_last = drops_last_,
+                       .device = settings.device,
+                       .num_workers = settings.workers,
+                       .seed = settings.shard.count > 1 ? std::optional(settings.seed) : std::nullopt,
+                       .shard = settings.shard}),
         optimizer_(network.module.parameters(), {.lr = settings.lr, .weight_decay = recipe.weight_decay.value_or(0)}),
         identity_(identity_of(recipe, data, settings)) {
     if (samples_ == 0) throw Error("there are too few samples to train on");
@@ -97,7 +104,7 @@ class Run {
   History go(const std::optional<datasets::Dataset>& validation) {
     if (settings_.resumes) resume();
     if (settings_.epochs == 0) return log_.history;
-    if (!settings_.resumes) replace_finished_checkpoint();
+    if (!settings_.resumes && leads()) replace_finished_checkpoint();
     const StopRequests requests;
     while (loader_.epoch() < settings_.epochs) {
       train_epoch();
@@ -110,6 +117,8 @@ class Run {
 
  private:
   using Clock = std::chrono::steady_clock;
+
+  bool leads() const { return settings_.shard.rank == 0; }
 
   Metadata stored_metadata() const {
     Metadata stored = load_safetensors_metadata(settings_.checkpoint);
@@ -147,6 +156,7 @@ class Run {
     optimizer_.zero_grad();
     Tensor loss = loss_of(network_.forward(inputs), targets);
     loss.backward();
+    if (after_backward_) after_backward_(inputs.size(0));
     optimizer_.step();
     return loss;
   }
@@ -158,11 +168,13 @@ class Run {
     for (const auto& [inputs, targets] : loader_) {
       const auto loss = finite(step_(inputs, targets)).item<double>();
       if (schedule_) schedule_->step();
-      const auto count = static_cast<double>(inputs.size(0));
+      const bool is_last = loader_.position() == loader_.size();
+      const double count = is_last ? static_cast<double>(samples_) - log_.samples
+                                   : static_cast<double>(inputs.size(0) * settings_.shard.count);
       log_.loss_sum += loss * count;
       log_.samples += count;
-      progress.advance(inputs.size(0), loss);
-      const bool stops = stop_was_asked != 0;
+      progress.advance(static_cast<int64_t>(count), loss);
+      const bool stops = stop_was_asked != 0 && leads();  // the others go on until mpirun ends them
       if (stops || std::chrono::duration<double>(Clock::now() - last_save_).count() >= settings_.save_every)
         save(false);
       if (stops) stop();
@@ -174,7 +186,7 @@ class Run {
     history.loss.push_back(std::exchange(log_.loss_sum, 0) / std::exchange(log_.samples, 0));
     history.validation_loss.push_back(NAN);
     history.validation_accuracy.push_back(NAN);
-    if (!validation || validation->size() == 0) return;
+    if (!validation || validation->size() == 0 || !leads()) return;
     const Evaluation result = evaluate(network_, *validation, settings_);
     history.validation_loss.back() = result.loss();
     std::cout << "  validation loss " << std::fixed << std::setprecision(4) << result.loss();
@@ -186,6 +198,7 @@ class Run {
   }
 
   void save(bool is_finished) {
+    if (!leads()) return;
     for (const Tensor& parameter : network_.module.parameters()) finite(parameter);
     Metadata metadata = identity_;
     metadata["finished"] = is_finished ? "yes" : "no";
@@ -198,6 +211,7 @@ class Run {
 
   const Network& network_;
   const TrainingSettings& settings_;
+  std::function<void(int64_t)> after_backward_;
   bool drops_last_;
   int64_t samples_;
   datasets::Loader loader_;

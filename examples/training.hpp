@@ -22,6 +22,8 @@ struct TrainingSettings {
   bool keeps_last_checkpoint = false;
   bool resumes = false;
   double save_every = 60;
+  /// Of several processes, only the first saves and validates.
+  datasets::Shard shard{};
 };
 
 struct Network {
@@ -54,6 +56,8 @@ struct Recipe {
   bool drops_lone_sample = false;
   /// What the inputs and outputs stand for, such as the classes. A run resumes only with the same.
   std::vector<std::string> meaning{};
+  /// Runs between the backward pass and the optimizer's step, with the size of the batch.
+  std::function<void(int64_t)> after_backward{};
 };
 
 /// Saves a checkpoint from time to time. On Ctrl-C it saves one, and throws Interrupted.

@@ -30,3 +30,12 @@ target_sources(ebb PRIVATE
   transformer.cpp
   upsampling.cpp
 )
+
+# Built wherever MPI is found.
+ebb_find_mpi()
+if(TARGET MPI::MPI_CXX)
+  ebb_add_library(ebb_mpi mpi COMPONENT distributed/data_parallel.cpp distributed/world.cpp)
+  target_link_libraries(ebb_mpi PUBLIC ebb::ebb PRIVATE MPI::MPI_CXX)
+else()
+  message(STATUS "Ebb: not building ebb::mpi, which needs MPI")
+endif()

@@ -1,6 +1,7 @@
 find_package(hwy 1.0.3 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(nlohmann_json 3 REQUIRED)
+find_package(dlpack REQUIRED)
 ebb_find_library(zip zip.h REQUIRED)
 
 ebb_add_library(ebb_tensor tensor
@@ -85,6 +86,7 @@ ebb_add_library(ebb_tensor tensor
   detail/stored.cpp
   detail/time_loop.cpp
   device.cpp
+  dlpack.cpp
   dtype.cpp
   einsum.cpp
   elementwise.cpp
@@ -118,7 +120,8 @@ ebb_add_library(ebb_tensor tensor
   trace.cpp
   views.cpp
 )
-target_link_libraries(ebb_tensor PRIVATE ebb_zip hwy::hwy OpenMP::OpenMP_CXX $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+target_link_libraries(ebb_tensor PRIVATE ebb_zip hwy::hwy OpenMP::OpenMP_CXX $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
+                                         $<BUILD_INTERFACE:dlpack::dlpack>)
 ebb_precompile_standard_headers(ebb_tensor)
 
 if(EBB_SANITIZE)

@@ -51,6 +51,12 @@ void sign(Signature& signature, const std::type_info& argument_types, const Bund
 
 class PlanCache {
  public:
+  explicit PlanCache(const CaptureOptions& options) : options_(options) {}
+
+  std::unique_lock<std::recursive_mutex> take_turn() {
+    return options_.thread_safe ? std::unique_lock(mutex_) : std::unique_lock<std::recursive_mutex>();
+  }
+
   void run(const std::type_info& argument_types, const std::function<void()>& step) {
     sign(signature_, argument_types, arguments);
     const auto found = std::ranges::find_if(
@@ -80,7 +86,6 @@ class PlanCache {
     arenas_ = {};
   }
 
-  std::recursive_mutex mutex;  // the step may ask for its own plan or statistics
   bool is_in_call = false;
   Bundle arguments, results;
   CaptureStats stats;
@@ -132,6 +137,8 @@ class PlanCache {
     }
   }
 
+  CaptureOptions options_;
+  std::recursive_mutex mutex_;  // the step may ask for its own plan or statistics
   Signature signature_;
   std::list<Entry> plans_;  // the latest used first
   std::vector<Signature> with_leftovers_;
@@ -139,10 +146,12 @@ class PlanCache {
   Arenas arenas_;
 };
 
-std::shared_ptr<PlanCache> make_plan_cache() { return std::make_shared<PlanCache>(); }
+std::shared_ptr<PlanCache> make_plan_cache(const CaptureOptions& options) {
+  return std::make_shared<PlanCache>(options);
+}
 bool is_recording() { return observer != nullptr; }
 
-CaptureCall::CaptureCall(PlanCache& cache) : cache_(cache), lock_(cache.mutex) {
+CaptureCall::CaptureCall(PlanCache& cache) : cache_(cache), lock_(cache.take_turn()) {
   check(!std::exchange(cache.is_in_call, true), "capture", "the step cannot call itself");
 }
 
@@ -160,17 +169,17 @@ void CaptureCall::run(const std::type_info& argument_types, const std::function<
 }
 
 std::string describe_last_plan(PlanCache& cache) {
-  const std::scoped_lock lock(cache.mutex);
+  const auto turn = cache.take_turn();
   return cache.describe();
 }
 
 CaptureStats stats_of(PlanCache& cache) {
-  const std::scoped_lock lock(cache.mutex);
+  const auto turn = cache.take_turn();
   return cache.stats;
 }
 
 void forget_plans(PlanCache& cache) {
-  const std::scoped_lock lock(cache.mutex);
+  const auto turn = cache.take_turn();
   check(!cache.is_in_call, "reset", "the captured step is running");
   cache.forget();
 }

@@ -9,6 +9,11 @@
 
 namespace ebb {
 
+struct CaptureOptions {
+  /// If false, no call takes a lock, and no two threads may use the step or its copies at once.
+  bool thread_safe = true;
+};
+
 /// How the calls of a captured step were served.
 struct CaptureStats {
   int64_t recordings = 0;
@@ -65,7 +70,7 @@ struct Bundle {
 };
 
 class PlanCache;
-std::shared_ptr<PlanCache> make_plan_cache();
+std::shared_ptr<PlanCache> make_plan_cache(const CaptureOptions& options);
 bool is_recording();
 
 /// Holds a cache for one call.
@@ -96,7 +101,8 @@ void forget_plans(PlanCache& cache);
 template <class F>
 class Captured {
  public:
-  explicit Captured(F function) : function_(std::make_shared<F>(std::move(function))) {}
+  explicit Captured(F function, const CaptureOptions& options = {})
+      : function_(std::make_shared<F>(std::move(function))), plans_(detail::make_plan_cache(options)) {}
 
   /// Runs the step exactly once. The results are new tensors, which later calls leave alone.
   template <class... Arguments>
@@ -126,14 +132,14 @@ class Captured {
 
  private:
   std::shared_ptr<F> function_;
-  std::shared_ptr<detail::PlanCache> plans_ = detail::make_plan_cache();
+  std::shared_ptr<detail::PlanCache> plans_;
 };
 
 /// A faster `step`: the first call records its operations, and later ones replay them from an optimized plan, without
 /// running its C++ code. It records anew for other shapes, dtypes, strides or modes. docs/capture.md has the rules.
 template <class F>
-[[nodiscard]] Captured<F> capture(F step) {
-  return Captured<F>(std::move(step));
+[[nodiscard]] Captured<F> capture(F step, const CaptureOptions& options = {}) {
+  return Captured<F>(std::move(step), options);
 }
 
 }  // namespace ebb

@@ -1,5 +1,6 @@
 find_package(GTest REQUIRED)
 find_package(nlohmann_json 3 REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(ZLIB REQUIRED)
 
 # Tests spend their time in the library, so optimizing them would only slow the build down.
@@ -58,7 +59,17 @@ ebb_add_tests(optim ebb::ebb)
 ebb_add_tests(datasets ebb::ebb ZLIB::ZLIB)
 ebb_add_tests(checkpoint ebb::ebb)
 ebb_add_tests(toolbox ebb::ebb ebb::ml)
+ebb_add_tests(embedding ebb::ebb $<LINK_ONLY:OpenMP::OpenMP_CXX>)
 add_subdirectory(fuzzers)
+
+# Through shared memory, and as root, which containers often are. Open MPI does not free all that it takes.
+set(launcher ${MPIEXEC_EXECUTABLE} --allow-run-as-root --oversubscribe --mca btl self,vader --mca oob_tcp_if_include lo
+  -x ASAN_OPTIONS=detect_leaks=0 -n 2)
+ebb_add_program(distributed_tests distributed/distributed_test.cpp LINK test_support ebb::mpi)
+target_precompile_headers(distributed_tests REUSE_FROM test_support)
+add_dependencies(all_tests distributed_tests)
+add_test(NAME distributed COMMAND ${launcher} $<TARGET_FILE:distributed_tests> --gtest_brief=1)
+set_tests_properties(distributed PROPERTIES ENVIRONMENT "${test_environment}" TIMEOUT 120)
 
 function(ebb_skip_tests name reason)
   add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "skipped: ${reason}")
@@ -91,11 +102,12 @@ endif()
 
 if(EBB_BUILD_EXAMPLES)
   ebb_add_tests(examples ebb::ebb GTest::gmock)
-  add_dependencies(examples_tests xor mnist char_rnn custom_op image_classifier tabular clusters)
+  add_dependencies(examples_tests xor mnist char_rnn custom_op image_classifier tabular clusters streaming)
   if(TARGET sentiment)
     add_dependencies(examples_tests sentiment)
   endif()
-  target_compile_definitions(examples_tests PRIVATE EBB_EXAMPLES="$<TARGET_FILE_DIR:mnist>")
+  list(JOIN launcher " " launcher_line)
+  target_compile_definitions(examples_tests PRIVATE EBB_EXAMPLES="$<TARGET_FILE_DIR:mnist>" EBB_MPIRUN="${launcher_line}")
 endif()
 
 if(EBB_HAS_CUDA)

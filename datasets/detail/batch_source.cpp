@@ -1,4 +1,5 @@
 #include <ebb/datasets/detail/batch_source.hpp>
+#include <ebb/tensor/cpu/parallel.hpp>
 #include <ebb/tensor/detail/check.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/joining.hpp>
@@ -37,28 +38,44 @@ BatchSource::BatchSource(datasets::Dataset dataset, datasets::LoaderOptions opti
         kMaxWorkers, ", got ", options_.num_workers);
   check(options_.prefetch_factor > 0, "Loader", "prefetch_factor must be positive, got ", options_.prefetch_factor);
   check(samples() >= 0, "Loader", "the dataset's size is ", samples());
+  const auto [rank, count] = options_.shard;
+  check(rank >= 0 && rank < count, "Loader", "there is no shard ", rank, " among ", count);
+  check(samples() == 0 || samples() >= count, "Loader", samples(), " samples are too few for ", count, " shards");
+  check(options_.batch_size <= std::numeric_limits<int64_t>::max() / count, "Loader", "batch_size is too large");
+  if (count > 1) options_.seed = options_.seed.value_or(0);
 }
 
 int64_t BatchSource::batches() const {
-  const bool has_short_batch = !options_.drop_last && samples() % options_.batch_size != 0;
-  return samples() / options_.batch_size + (has_short_batch ? 1 : 0);
+  const bool has_short_batch = !options_.drop_last && samples() % batch_size() >= options_.shard.count;
+  return samples() / batch_size() + (has_short_batch ? 1 : 0);
 }
 
-PassPlan BatchSource::draw_plan() const {
+PassPlan BatchSource::draw_plan(int64_t epoch) const {
+  constexpr uint64_t kSpread = 0x9e3779b97f4a7c15;  // so that neighbouring seeds share no pass
+  std::optional<LocalSeed> own_stream;
+  if (options_.seed) own_stream.emplace(*options_.seed + kSpread * static_cast<uint64_t>(epoch + 1));
   return {options_.shuffle ? randperm(samples()) : Tensor(),
           picks_from_memory() ? 0 : randint(0, std::numeric_limits<int64_t>::max(), {}).item<int64_t>()};
 }
 
+Range BatchSource::positions_of(int64_t index) const {
+  const int64_t first = index * batch_size();
+  const bool takes_the_rest = index + 1 == batches() && !options_.drop_last;
+  const Range own =
+      cpu::share_of(takes_the_rest ? samples() - first : batch_size(), options_.shard.count, options_.shard.rank);
+  return {first + own.begin, first + own.end};
+}
+
 Batch BatchSource::read(const PassPlan& plan, int64_t index) const {
-  const int64_t first = index * options_.batch_size;
-  const int64_t end = first + std::min(options_.batch_size, samples() - first);
+  const auto [first, end] = positions_of(index);
   const Tensor indices = plan.order.defined() ? plan.order.slice(0, first, end) : arange(first, end);
   if (picks_from_memory()) {
     const Tensor rows = dataset_.rows_.defined() ? index_select(dataset_.rows_, 0, indices) : indices;
     const auto pick = [&](const Tensor& all) { return index_select(all, 0, rows.to(all.device())); };
     return {pick(dataset_.tensors_->inputs), pick(dataset_.tensors_->targets)};
   }
-  const LocalSeed own_stream(static_cast<uint64_t>(plan.seed) + static_cast<uint64_t>(index));
+  const LocalSeed own_stream(static_cast<uint64_t>(plan.seed) +
+                             static_cast<uint64_t>(index * options_.shard.count + options_.shard.rank));
   const std::vector<int64_t> list = indices.to_vector<int64_t>();
   std::vector<Sample> samples;
   samples.reserve(list.size());

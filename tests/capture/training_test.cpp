@@ -1,6 +1,8 @@
 // A model with every fused kernel, large enough for threads: its bits, and its use of the heap.
 
+#include <dlfcn.h>
 #include <malloc.h>
+#include <pthread.h>
 
 #include <atomic>
 #include <ebb/ebb.hpp>
@@ -10,6 +12,7 @@
 namespace {
 
 std::atomic<int64_t> allocations = 0;
+std::atomic<int64_t> locks = 0;
 
 }  // namespace
 
@@ -32,6 +35,11 @@ void* aligned_alloc(size_t alignment, size_t bytes) { return memalign(alignment,
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 #endif
+
+extern "C" int pthread_mutex_lock(pthread_mutex_t* mutex) {
+  static auto* const next = reinterpret_cast<int (*)(pthread_mutex_t*)>(dlsym(RTLD_NEXT, "pthread_mutex_lock"));
+  return ++locks, next(mutex);
+}
 
 namespace ebb::test {
 namespace {
@@ -120,6 +128,31 @@ TEST(Training, AReplayMakesNoHeapAllocation) {
   EXPECT_GT(allocations_of(both), 100);
   EXPECT_EQ(allocations_of(both), 0);
   EXPECT_EQ(step.stats().replays + infer.stats().replays, 6);
+}
+
+TEST(Inference, OverTheCallersBuffersTakesNoLockAndNoMemory) {
+  const Threads one(1);
+  const NoGrad no_grad;
+  Everything model;
+  model.eval();
+  std::vector<float> pixels(size_t{3} * 20 * 20, 1);
+  std::vector<float> logits(10);
+  const Tensor input = from_blob(pixels.data(), {1, 3, 20, 20});
+  const Tensor output = from_blob(logits.data(), {1, 10});
+  for (const bool thread_safe : {true, false}) {
+    const auto step = capture([&] { output.copy_(model(input)); }, {.thread_safe = thread_safe});
+    for (int i = 0; i < 2; ++i) step();
+    pixels[7] += 5;
+    int64_t taken = 0;
+    const std::function<void()> replay = [&] {
+      const int64_t before = locks;
+      step();
+      taken = locks - before;
+    };
+    EXPECT_EQ(allocations_of(replay), 0);
+    EXPECT_EQ(taken, thread_safe ? 1 : 0);
+    EXPECT_MATCHES(output, model(input));
+  }
 }
 
 }  // namespace

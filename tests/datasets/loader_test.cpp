@@ -107,5 +107,19 @@ TEST(Loader, RefusesUnevenDataAndEmptyBatches) {
   EXPECT_REFUSED(Loader(squares(), {.batch_size = 0}), "batch_size must be positive");
 }
 
+TEST(LoaderShards, GiveEachSampleOnceAndNoEmptyBatch) {
+  for (int64_t samples = 3; samples < 20; ++samples) {
+    Tensors seen;
+    for (const int rank : {0, 1, 2}) {
+      manual_seed(static_cast<uint64_t>(rank));
+      const datasets::Loader loader({arange(samples), arange(samples)},
+                                    {.batch_size = 2, .shuffle = true, .shard = {rank, 3}});
+      for (const auto& [x, y] : loader) EXPECT_GT(seen.emplace_back(x).size(0), 0);
+    }
+    EXPECT_MATCHES(sort(cat(seen)).values, arange(samples));
+  }
+  EXPECT_REFUSED(datasets::Loader({arange(2), arange(2)}, {.shard = {0, 3}}), "2 samples are too few for 3 shards");
+}
+
 }  // namespace
 }  // namespace ebb::test

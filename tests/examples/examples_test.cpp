@@ -36,6 +36,24 @@ TEST_F(Examples, CustomOpPassesItsChecks) {
   expect("custom_op", true, "is right: true\nthe second derivative is right: true\na wrong one is caught");
 }
 
+TEST_F(Examples, StreamingAgreesWithTheWholeSignal) { expect("streaming", true, "agrees with one pass: true"); }
+
+TEST_F(Examples, TwoProcessesEndWhenOneDiesAndResumeToTheSameWeights) {
+  const std::string train = "mnist --data data --model mlp --device cpu --epochs 6 --batch-size 2 --save ";
+  EXPECT_THAT(run(train + "whole", EBB_MPIRUN).output, testing::HasSubstr("saved whole"));
+  // The second process is killed as soon as the first has saved a checkpoint.
+  const auto wrapper = folder.write("wrapper.sh", R"(
+[ "$OMPI_COMM_WORLD_RANK" = 0 ] && exec "$@"
+(while [ ! -e run ]; do sleep 0.005; done; kill -KILL $$) &
+exec "$@"
+)");
+  const Outcome killed = run(train + "pieces --checkpoint run --save-every 0", EBB_MPIRUN " sh " + wrapper.string());
+  EXPECT_NE(killed.status, 0) << killed.output;
+  EXPECT_FALSE(std::filesystem::exists(folder.path() / "pieces"));
+  EXPECT_THAT(run(train + "pieces --checkpoint run --resume", EBB_MPIRUN).output, testing::HasSubstr("resumed after"));
+  EXPECT_TRUE(read_file(folder.path() / "whole") == read_file(folder.path() / "pieces"));
+}
+
 TEST_F(Examples, ClustersFindsTheClassesAndDrawsThem) {
   expect("clusters --data data --components 9 --clusters 10", true, "100.00% of the images");
   const Tensor picture = datasets::load_image(folder.path() / "clusters.png");

@@ -1,0 +1,65 @@
+#pragma once
+
+// Data-parallel training over MPI: the target ebb::mpi.
+// Every process must make the same calls in the same order, from one thread at a time.
+
+#include <ebb/datasets/loader.hpp>
+#include <ebb/nn/module.hpp>
+
+namespace ebb::detail {
+class Communicator;
+}
+
+namespace ebb::distributed {
+
+/// The processes that mpirun has started, or else this one alone. Copies are handles.
+///
+/// It starts MPI unless the program has, and then ends it with its last copy. If that happens during an exception, MPI
+/// is left open, so that mpirun ends the other processes and none waits for good.
+class World {
+ public:
+  World();
+
+  int rank() const;
+  int size() const;
+  /// For LoaderOptions.
+  datasets::Shard shard() const { return {rank(), size()}; }
+
+  // These work in place and can be captured. A CUDA tensor goes through the host.
+
+  /// Gives each process the sum of all their tensors, which are i32, i64, f32 or f64.
+  void all_reduce(const Tensor& tensor) const;
+  /// Gives each process the values of `root`'s.
+  void broadcast(const Tensor& tensor, int root = 0) const;
+
+  /// Waits for all processes.
+  void barrier() const;
+
+ private:
+  std::shared_ptr<const detail::Communicator> communicator_;
+};
+
+struct DataParallelOptions {
+  /// Gradients travel together up to about this size.
+  int64_t bucket_bytes = int64_t{25} << 20;
+};
+
+/// Keeps the processes' copies of a model alike.
+class DataParallel {
+ public:
+  /// Gives every process the parameters and buffers of process 0.
+  DataParallel(const nn::Module& model, World world, const DataParallelOptions& options = {});
+
+  /// Call it between backward() and the optimizer's step. Each gradient becomes the mean of all processes', weighted by
+  /// the `samples` that each one's loss is the mean of. One that is missing counts as zeros.
+  void average_gradients(int64_t samples) const;
+
+ private:
+  void average(const Tensors& bucket, int64_t samples) const;
+
+  Tensors parameters_;
+  World world_;
+  DataParallelOptions options_;
+};
+
+}  // namespace ebb::distributed

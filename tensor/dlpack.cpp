@@ -1,0 +1,80 @@
+#include <dlpack/dlpack.h>
+
+#include <algorithm>
+#include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/cuda.hpp>
+#include <ebb/tensor/detail/observer.hpp>
+#include <ebb/tensor/detail/tensor_impl.hpp>
+#include <ebb/tensor/dlpack.hpp>
+
+namespace ebb {
+
+using namespace detail;
+
+namespace {
+
+DLDataType type_of(DType dtype) {
+  constexpr uint8_t kBool = 6;  // kDLBool, from DLPack 0.8 on
+  constexpr std::array<uint8_t, 10> kCodes{kBool,     kDLUInt,  kDLInt,   kDLInt,     kDLFloat,
+                                           kDLBfloat, kDLFloat, kDLFloat, kDLComplex, kDLComplex};
+  return {kCodes.at(static_cast<size_t>(dtype)), static_cast<uint8_t>(8 * element_size(dtype)), 1};
+}
+
+DType dtype_for(DLDataType type) {
+  using enum DType;
+  for (const DType dtype : {boolean, u8, i32, i64, f16, bf16, f32, f64, c64, c128}) {
+    if (type.code == type_of(dtype).code && type.bits == type_of(dtype).bits && type.lanes == 1) return dtype;
+  }
+  fail("from_dlpack", "Ebb has no dtype for the code ", int{type.code}, " with ", int{type.bits}, " bits and ",
+       type.lanes, " lanes");
+}
+
+Device device_for(DLDevice device) {
+  if (device.device_type == kDLCPU || device.device_type == kDLCUDAHost) return Device::cpu;
+  check(device.device_type == kDLCUDA || device.device_type == kDLCUDAManaged, "from_dlpack",
+        "Ebb has no device of the type ", static_cast<int>(device.device_type));
+  return Device::cuda;
+}
+
+struct Loan {
+  DLManagedTensor managed;
+  Tensor tensor;
+  Shape shape;
+  Strides strides;
+};
+
+}  // namespace
+
+DLManagedTensor* to_dlpack(const Tensor& tensor) {
+  refuse_while_recording("to_dlpack", "return the tensor, and share it outside");
+  const DLDevice device =
+      tensor.device() == Device::cpu ? DLDevice{kDLCPU, 0} : DLDevice{kDLCUDA, cuda::current_device()};
+  auto* loan = new Loan{{}, tensor.detach(), tensor.shape(), tensor.strides()};
+  loan->managed = {{tensor.data_ptr(), device, static_cast<int>(tensor.dim()), type_of(tensor.dtype()),
+                    loan->shape.begin(), loan->strides.begin(), 0},
+                   loan,
+                   [](DLManagedTensor* self) { delete static_cast<Loan*>(self->manager_ctx); }};
+  return &loan->managed;
+}
+
+Tensor from_dlpack(DLManagedTensor* managed) {
+  if (managed == nullptr) fail("from_dlpack", "the pointer is null");
+  refuse_while_recording("from_dlpack", "call it outside, and pass the tensor as an argument");
+  const DLTensor& given = managed->dl_tensor;
+  check(given.ndim >= 0 && given.ndim <= kMaxRank, "from_dlpack", "a tensor has at most 8 dimensions, got ",
+        given.ndim);
+  const auto list = [&](const int64_t* values) { return IntList(std::span(values, static_cast<size_t>(given.ndim))); };
+  const DType dtype = dtype_for(given.dtype);
+  std::byte* data = given.data != nullptr ? static_cast<std::byte*>(given.data) + given.byte_offset : nullptr;
+  const auto alignment = static_cast<uintptr_t>(element_size(dtype) / (is_complex(dtype) ? 2 : 1));
+  check(reinterpret_cast<uintptr_t>(data) % alignment == 0, "from_dlpack", "the elements are not aligned");
+  const Tensor borrowed =
+      borrow(data, dtype, list(given.shape),
+             {given.strides != nullptr ? std::optional(list(given.strides)) : std::nullopt, device_for(given.device)});
+  const auto give_back = [managed, storage = impl(borrowed).storage](Storage* /*same*/) {
+    if (managed->deleter != nullptr) managed->deleter(managed);
+  };
+  return make_tensor(array(borrowed), std::shared_ptr<Storage>(impl(borrowed).storage.get(), give_back));
+}
+
+}  // namespace ebb

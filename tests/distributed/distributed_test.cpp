@@ -1,0 +1,84 @@
+// Runs under mpirun. Each process makes the same calls, so none may leave a test early.
+
+#include <ebb/ebb.hpp>
+#include <ebb/nn/distributed.hpp>
+
+#include "support/expect.hpp"
+
+namespace ebb::test {
+namespace {
+
+const distributed::World& world() {
+  static const distributed::World instance;
+  return instance;
+}
+
+nn::Sequential make_model(uint64_t seed) {
+  manual_seed(seed);
+  nn::Sequential model(nn::Conv2d(1, 2, 2), nn::Tanh(), nn::Flatten(), nn::Linear(8, 3));
+  model.to(DType::f64);
+  return model;
+}
+
+void train(nn::Sequential& model, const datasets::Loader& loader, const distributed::DataParallel* parallel,
+           bool is_captured) {
+  optim::SGD optimizer(model.parameters(), {.lr = 0.1, .momentum = 0.5});
+  const auto step = [&](const Tensor& x, const Tensor& y) {
+    optimizer.zero_grad();
+    nn::cross_entropy(model(x), y).backward();
+    if (parallel != nullptr) parallel->average_gradients(x.size(0));
+    optimizer.step();
+  };
+  const auto captured = capture(step);
+  while (loader.epoch() < 3) {
+    for (const auto& [x, y] : loader) is_captured ? captured(x, y) : step(x, y);
+  }
+  EXPECT_EQ(captured.stats().replays > 0, is_captured);
+}
+
+TEST(Distributed, ProcessesMatchOneWithTheirWholeBatch) {
+  EXPECT_GT(world().size(), 1);
+  const int64_t whole = 4 * int64_t{world().size()};
+  manual_seed(0);
+  const int64_t samples = 3 * whole + world().size() + 1;  // so the last batch splits unevenly
+  const datasets::TensorDataset data{randn({samples, 1, 3, 3}, {DType::f64}), randint(0, 3, {samples})};
+  nn::Sequential alone = make_model(0);
+  train(alone, datasets::Loader(data, {.batch_size = whole, .shuffle = true, .seed = 0}), nullptr, false);
+  for (const auto& [bucket_bytes, is_captured] : {std::pair(1, false), {70, true}, {1 << 20, true}}) {
+    nn::Sequential model = make_model(static_cast<uint64_t>(world().rank()));
+    const distributed::DataParallel parallel(model, world(), {bucket_bytes});
+    train(model, datasets::Loader(data, {.batch_size = 4, .shuffle = true, .shard = world().shard()}), &parallel,
+          is_captured);
+    for (const auto& [name, values] : model.state_dict())
+      EXPECT_MATCHES(values, alone.state_dict().at(name), 1e-12) << name;
+  }
+}
+
+TEST(Distributed, CollectivesTakeAnyLayout) {
+  const int count = world().size();
+  const Tensor values = (arange(6).reshape({2, 3}) * (world().rank() + 1)).transpose(0, 1);
+  world().all_reduce(values);
+  EXPECT_MATCHES(values, arange(6).reshape({2, 3}).transpose(0, 1) * (count * (count + 1) / 2));
+  const Tensor own = full({3}, world().rank(), {DType::u8});
+  world().broadcast(own, count - 1);
+  EXPECT_MATCHES(own, full({3}, count - 1, {DType::u8}));
+  EXPECT_REFUSED(world().all_reduce(own), "got u8");
+  world().barrier();
+}
+
+TEST(Distributed, AMissingGradientCountsAsZerosAndAFrozenOneStaysOut) {
+  const nn::Linear model(2, 1);
+  set_requires_grad(model.bias, false);
+  const distributed::DataParallel parallel(model, world());
+  if (world().rank() == 0) model.weight.set_grad(full({1, 2}, 1.0 * world().size()));
+  parallel.average_gradients(1);
+  EXPECT_MATCHES(model.weight.grad(), ones({1, 2}));
+  EXPECT_FALSE(model.bias.grad().defined());
+}
+
+TEST(Distributed, ModelsThatDifferAreRefusedByAll) {
+  EXPECT_REFUSED(distributed::DataParallel(nn::Linear(2, 1 + world().rank()), world()), "models differ");
+}
+
+}  // namespace
+}  // namespace ebb::test
