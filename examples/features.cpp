@@ -46,7 +46,7 @@ Feature Feature::fit(const datasets::Table& table, int64_t column, const Tensor&
   for (const int64_t row : rows.to_vector<int64_t>()) ++counts[names[static_cast<size_t>(row)]];
   counts.erase("");
   for (const auto& [name, count] : counts) feature.classes.push_back(name);
-  std::ranges::stable_sort(feature.classes, std::greater(), [&](const std::string& name) { return counts[name]; });
+  std::ranges::sort(feature.classes, {}, [&](const std::string& name) { return std::pair(-counts[name], name); });
   feature.classes.resize(std::min(counts.size(), most_classes));
   std::ranges::sort(feature.classes);
   return feature;

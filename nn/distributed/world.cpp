@@ -28,8 +28,8 @@ bool ask(int (*question)(int*)) {
 /// Without a launcher, MPI would take a third of a second to start a daemon for this one process.
 bool was_launched() {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): Ebb never changes the environment
-  return std::ranges::any_of(std::array{"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"},
-                             [](const char* name) { return std::getenv(name) != nullptr; });
+  const auto is_set = [](const char* name) { return std::getenv(name) != nullptr; };
+  return std::ranges::any_of(std::array{"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"}, is_set);
 }
 
 MPI_Datatype summed_type(DType dtype) {

@@ -2,6 +2,7 @@
 
 #include <omp.h>
 
+#include <algorithm>
 #include <cfenv>
 #include <clocale>
 #include <ebb/ebb.hpp>
@@ -19,7 +20,7 @@ constexpr int kGuests = 8;
 
 nn::Sequential make_model() {
   return nn::Sequential(nn::Conv2d(3, 16, 3), nn::BatchNorm2d(16), nn::ReLU(), nn::MaxPool2d(2), nn::Flatten(),
-                        nn::Dropout(0.1), nn::Linear(16 * 49, 4));
+                        nn::Dropout(0.1), nn::Linear(784, 4));
 }
 
 Tensor trained_weight(int seed) {
@@ -83,8 +84,9 @@ TEST(HostSettings, StayAsTheyWere) {
   const auto settings = [] {
     const volatile float tiny = std::numeric_limits<float>::min();
     // NOLINTNEXTLINE(concurrency-mt-unsafe): this only asks
+    const std::string locale = std::setlocale(LC_ALL, nullptr);
     return std::tuple(omp_get_max_threads(), omp_get_dynamic(), omp_get_max_active_levels(), std::fegetround(),
-                      tiny / 4 > 0, std::string(std::setlocale(LC_ALL, nullptr)), std::locale().name());
+                      tiny / 4 > 0, locale, std::locale().name());
   };
   const auto before = settings();
   const Threads threads(3);
