@@ -64,7 +64,7 @@ add_subdirectory(fuzzers)
 
 # Through shared memory, and as root, which containers often are. Open MPI does not free all that it takes.
 set(launcher ${MPIEXEC_EXECUTABLE} --allow-run-as-root --oversubscribe --mca btl self,vader --mca oob_tcp_if_include lo
-  -x ASAN_OPTIONS=detect_leaks=0 -n 2)
+  --mca btl_vader_single_copy_mechanism none -x ASAN_OPTIONS=detect_leaks=0 -n 2)
 ebb_add_program(distributed_tests distributed/distributed_test.cpp LINK test_support ebb::mpi)
 target_precompile_headers(distributed_tests REUSE_FROM test_support)
 add_dependencies(all_tests distributed_tests)
