@@ -77,7 +77,8 @@ TEST(HostThreads, GetNoCompanyIfTheyAskForNone) {
         .get();
   };
   EXPECT_EQ(started_with(1), 0);
-  EXPECT_EQ(started_with(3), 2);
+  // More than so far, because LLVM's OpenMP would hand over idle ones.
+  EXPECT_GT(started_with(std::min(kGuests * get_num_threads() + 2, 1024)), 0);
 }
 
 TEST(HostSettings, StayAsTheyWere) {
