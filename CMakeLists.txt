@@ -4,6 +4,7 @@ project(ebb VERSION 0.1.0 DESCRIPTION "Neural networks with reverse-mode autogra
 option(EBB_BUILD_EXAMPLES "Build the examples (needs CLI11 and utfcpp)" ${PROJECT_IS_TOP_LEVEL})
 option(EBB_BUILD_TESTS "Build the tests (needs GoogleTest)" ${PROJECT_IS_TOP_LEVEL})
 option(EBB_BUILD_BENCHMARKS "Build the benchmarks (needs CLI11, Google Benchmark and OpenBLAS)" ${PROJECT_IS_TOP_LEVEL})
+option(EBB_INSTALL "Build and install all of the libraries, used or not" ${PROJECT_IS_TOP_LEVEL})
 option(EBB_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 option(EBB_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
@@ -42,7 +43,9 @@ else()
   message(STATUS "Ebb: ebb::linalg needs OpenBLAS and lapack.h, and ebb::ml needs nanoflann as well; not all were found")
 endif()
 
-include(cmake/Install.cmake)
+if(EBB_INSTALL)
+  include(cmake/Install.cmake)
+endif()
 
 if((EBB_BUILD_EXAMPLES OR EBB_BUILD_TESTS OR EBB_BUILD_BENCHMARKS) AND NOT (TARGET ebb::ml AND TARGET ebb::mpi))
   message(FATAL_ERROR "The examples, tests and benchmarks need ebb::ml and ebb::mpi")

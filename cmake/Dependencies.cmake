@@ -35,3 +35,9 @@ function(ebb_find_mpi)
   set(MPI_CXX_SKIP_MPICXX ON)
   find_package(MPI QUIET GLOBAL COMPONENTS CXX)
 endfunction()
+
+# The library of the Python package nvidia-nccl-cu13 has only a versioned name.
+function(ebb_find_nccl)
+  ebb_find_library(libnccl nccl.h HINTS ${NCCL_ROOT} ${CUDAToolkit_BIN_DIR}/.. PATH_SUFFIXES lib include
+                   NAMES nccl libnccl.so.2)
+endfunction()

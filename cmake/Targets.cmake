@@ -49,7 +49,9 @@ function(ebb_add_library target name)
   set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${EBB_INCLUDE_DIR}>
                                               $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-  if(ARG_COMPONENT)
+  if(NOT EBB_INSTALL)
+    set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON) # built only if something links it
+  elseif(ARG_COMPONENT)
     install(TARGETS ${target} EXPORT ebb-${name}-targets)
   else()
     install(TARGETS ${target} EXPORT ebb-targets)

@@ -1,5 +1,4 @@
 include(CMakeFindDependencyMacro)
-find_dependency(hwy)
 find_dependency(OpenMP COMPONENTS CXX)
 find_dependency(Threads)
 find_dependency(ZLIB)
@@ -44,10 +43,15 @@ if(TARGET ebb_lapack)
 endif()
 
 set(ebb_mpi_MISSING "It needs MPI, here and where Ebb was built.")
-if(mpi IN_LIST ebb_FIND_COMPONENTS) # looking for MPI compiles programs, so only on request
+set(ebb_nccl_MISSING "It needs ebb::mpi, ebb::cuda and NCCL, here and where Ebb was built.")
+if(mpi IN_LIST ebb_FIND_COMPONENTS OR nccl IN_LIST ebb_FIND_COMPONENTS) # looking for MPI compiles programs
   ebb_find_mpi()
+  ebb_find_nccl()
   if(TARGET MPI::MPI_CXX)
     include(${CMAKE_CURRENT_LIST_DIR}/ebb-mpi-targets.cmake OPTIONAL RESULT_VARIABLE ebb_mpi_FOUND)
+  endif()
+  if(ebb_mpi_FOUND AND ebb_cuda_FOUND AND TARGET ebb_libnccl)
+    include(${CMAKE_CURRENT_LIST_DIR}/ebb-nccl-targets.cmake OPTIONAL RESULT_VARIABLE ebb_nccl_FOUND)
   endif()
 endif()
 

@@ -120,6 +120,8 @@ int main(int argc, char** argv) try {
   apply_training_options(app, "mnist", settings.training);
   const distributed::World world;
   settings.training.shard = world.shard();
+  if (world.size() > 1 && settings.training.device == Device::cuda && cuda::is_available())
+    cuda::set_device(world.local_rank() % cuda::device_count());
   if (world.rank() > 0) std::cout.setstate(std::ios::badbit);
   settings.only_predicts = !settings.pictures.empty() && !settings.load.empty() && app.count("--epochs") == 0;
 

@@ -34,8 +34,20 @@ target_sources(ebb PRIVATE
 # Built wherever MPI is found.
 ebb_find_mpi()
 if(TARGET MPI::MPI_CXX)
-  ebb_add_library(ebb_mpi mpi COMPONENT distributed/data_parallel.cpp distributed/world.cpp)
+  ebb_add_library(ebb_mpi mpi COMPONENT distributed/data_parallel.cpp distributed/mpi_transport.cpp distributed/world.cpp)
   target_link_libraries(ebb_mpi PUBLIC ebb::ebb PRIVATE MPI::MPI_CXX)
 else()
   message(STATUS "Ebb: not building ebb::mpi, which needs MPI")
+endif()
+
+if(TARGET ebb::mpi AND EBB_HAS_CUDA)
+  ebb_find_nccl()
+endif()
+if(TARGET ebb_libnccl)
+  # Like ebb::cuda, it is static and names a symbol for the linker, since a program calls nothing in it.
+  ebb_add_library(ebb_nccl nccl COMPONENT STATIC distributed/nccl_transport.cpp)
+  target_link_libraries(ebb_nccl PUBLIC ebb::mpi ebb::cuda PRIVATE ebb_libnccl CUDA::toolkit)
+  target_link_options(ebb_nccl INTERFACE LINKER:--undefined=ebb_install_nccl)
+else()
+  message(STATUS "Ebb: not building ebb::nccl, which needs ebb::mpi, ebb::cuda and NCCL")
 endif()

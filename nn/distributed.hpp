@@ -7,7 +7,7 @@
 #include <ebb/nn/module.hpp>
 
 namespace ebb::detail {
-class Communicator;
+class Transports;
 }
 
 namespace ebb::distributed {
@@ -20,12 +20,16 @@ class World {
  public:
   World();
 
+  /// This process's number, from 0.
   int rank() const;
+  /// Its number among those on its own machine, which is the GPU to give it with cuda::set_device().
+  int local_rank() const;
+  /// The number of processes.
   int size() const;
   /// For LoaderOptions.
   datasets::Shard shard() const { return {rank(), size()}; }
 
-  // These work in place and can be captured. A CUDA tensor goes through the host.
+  // These work in place and can be captured. A CUDA tensor goes through the host, unless the program links ebb::nccl.
 
   /// Gives each process the sum of all their tensors, which are i32, i64, f32 or f64.
   void all_reduce(const Tensor& tensor) const;
@@ -36,7 +40,7 @@ class World {
   void barrier() const;
 
  private:
-  std::shared_ptr<const detail::Communicator> communicator_;
+  std::shared_ptr<detail::Transports> transports_;
 };
 
 struct DataParallelOptions {

@@ -120,8 +120,9 @@ ebb_add_library(ebb_tensor tensor
   trace.cpp
   views.cpp
 )
-target_link_libraries(ebb_tensor PRIVATE ebb_zip hwy::hwy OpenMP::OpenMP_CXX $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
+target_link_libraries(ebb_tensor PRIVATE ebb_zip OpenMP::OpenMP_CXX $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
                                          $<BUILD_INTERFACE:dlpack::dlpack>)
+target_include_directories(ebb_tensor SYSTEM PRIVATE $<TARGET_PROPERTY:hwy::hwy,INTERFACE_INCLUDE_DIRECTORIES>)
 ebb_precompile_standard_headers(ebb_tensor)
 
 if(EBB_SANITIZE)

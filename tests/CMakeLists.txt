@@ -62,15 +62,6 @@ ebb_add_tests(toolbox ebb::ebb ebb::ml)
 ebb_add_tests(embedding ebb::ebb $<LINK_ONLY:OpenMP::OpenMP_CXX>)
 add_subdirectory(fuzzers)
 
-# Through shared memory, and as root, which containers often are. Open MPI does not free all that it takes.
-set(launcher ${MPIEXEC_EXECUTABLE} --allow-run-as-root --oversubscribe --mca btl self,vader --mca oob_tcp_if_include lo
-  --mca btl_vader_single_copy_mechanism none -x ASAN_OPTIONS=detect_leaks=0 -n 2)
-ebb_add_program(distributed_tests distributed/distributed_test.cpp LINK test_support ebb::mpi)
-target_precompile_headers(distributed_tests REUSE_FROM test_support)
-add_dependencies(all_tests distributed_tests)
-add_test(NAME distributed COMMAND ${launcher} $<TARGET_FILE:distributed_tests> --gtest_brief=1)
-set_tests_properties(distributed PROPERTIES ENVIRONMENT "${test_environment}" TIMEOUT 120)
-
 function(ebb_skip_tests name reason)
   add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "skipped: ${reason}")
   set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
@@ -100,6 +91,10 @@ else()
   ebb_skip_tests(download "ebb::download was not built")
 endif()
 
+# Through shared memory, and as root, which containers often are. Open MPI does not free all that it takes.
+set(launcher ${MPIEXEC_EXECUTABLE} --allow-run-as-root --oversubscribe --mca btl self,vader --mca oob_tcp_if_include lo
+  --mca btl_vader_single_copy_mechanism none -x ASAN_OPTIONS=detect_leaks=0 -n 2)
+
 if(EBB_BUILD_EXAMPLES)
   ebb_add_tests(examples ebb::ebb GTest::gmock)
   add_dependencies(examples_tests xor mnist char_rnn custom_op image_classifier tabular clusters streaming)
@@ -116,6 +111,8 @@ else()
   ebb_skip_tests(cuda "ebb::cuda was not built")
   set_tests_properties(cuda PROPERTIES LABELS "gpu;cuda-emulated")
 endif()
+
+add_subdirectory(distributed)
 
 add_test(NAME install COMMAND ${CMAKE_COMMAND}
   -DEBB_BUILD=${PROJECT_BINARY_DIR} -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/install -DEXAMPLE=${PROJECT_SOURCE_DIR}/examples/xor.cpp

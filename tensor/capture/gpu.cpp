@@ -65,6 +65,8 @@ void draw_on_host(Tape& tape) {
   tape.steps = std::move(steps);
 }
 
+bool is_collective(const Step& step) { return step.is<HostCode>() && std::get<HostCode>(step.primitive).is_collective; }
+
 /// What a graph cannot hold goes first, unless it has to wait for the GPU.
 void put_host_first(Tape& tape) {
   std::vector<bool> is_read(tape.buffers.size());
@@ -75,7 +77,7 @@ void put_host_first(Tape& tape) {
   std::vector<Step> first;
   std::vector<Step> later;
   for (Step& step : tape.steps) {
-    const bool stays = suits_graph(tape, step) || touches(step.inputs, is_written) ||
+    const bool stays = suits_graph(tape, step) || is_collective(step) || touches(step.inputs, is_written) ||
                        touches(step.outputs, is_written) || touches(step.outputs, is_read);
     if (stays) {
       for_each_ref(step, [&](const Ref& ref) { (step.writes(ref.buffer) ? is_written : is_read)[ref.buffer] = true; });
@@ -113,7 +115,7 @@ void fold_sums(Tape& tape) {
 bool suits_graph(const Tape& tape, const Step& step) {
   bool roams = false;
   for_each_ref(step, [&](const Ref& ref) { roams |= tape.buffers[ref.buffer].roams; });
-  return step.device == Device::cuda && !step.is<Transfer>() && !roams;
+  return step.device == Device::cuda && !step.is<Transfer>() && !step.is<HostCode>() && !roams;
 }
 
 void arrange_for_graphs(Tape& tape) {

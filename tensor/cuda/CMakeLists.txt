@@ -1,5 +1,5 @@
 # The host code is an object library, so that the emulated tests link the very same objects.
-add_library(ebb_cuda_host OBJECT
+add_library(ebb_cuda_host OBJECT EXCLUDE_FROM_ALL
   allocator.cpp
   backend.cpp
   blas.cpp

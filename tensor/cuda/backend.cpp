@@ -22,7 +22,9 @@ void run_job(const P& primitive, const Job& job, Workspace& workspace) {
     std::vector<Operands> parameters(parameter_count(job));
     for (size_t i = 0; i < parameters.size(); ++i) parameters[i] = parameter_operands(job, i);
     run(primitive, parameters, workspace);
-  } else if constexpr (std::same_as<P, Attention> || std::same_as<P, AttentionGrad> || std::same_as<P, HostCode>) {
+  } else if constexpr (std::same_as<P, HostCode>) {
+    primitive.run(operands_of(job.inputs, job.outputs));
+  } else if constexpr (std::same_as<P, Attention> || std::same_as<P, AttentionGrad>) {
     fail(primitive.name, "only the CPU runs this primitive");
   } else if constexpr (!std::same_as<P, Movement>) {
     if (job.outputs[0]->numel() > 0) run(primitive, operands_of(job.inputs, job.outputs), workspace);

@@ -241,10 +241,13 @@ struct Linalg {
   bool transposed = false;
 };
 
-/// (any) -> (any, which it may read too), on the CPU. This is how code that looks at values takes part in a capture.
+/// (any) -> (any, which it may read too). This is how code that looks at values takes part in a capture. With operands
+/// on the GPU it queues work of its own on the stream, which never becomes part of a graph.
 struct HostCode {
   std::string_view name;
   std::function<void(const Operands&)> run;
+  /// Other processes take part, so a plan must keep the order of these.
+  bool is_collective = false;
 };
 
 /// (f64 Pace, a gradient for each parameter) -> (for each: parameter, i64 step count, moments...), in place.

@@ -1,22 +1,16 @@
-// Runs under mpirun. Each process makes the same calls, so none may leave a test early.
-
 #include <ebb/ebb.hpp>
-#include <ebb/nn/distributed.hpp>
 
+#include "distributed/world.hpp"
 #include "support/expect.hpp"
 
 namespace ebb::test {
 namespace {
 
-const distributed::World& world() {
-  static const distributed::World instance;
-  return instance;
-}
-
 nn::Sequential make_model(uint64_t seed) {
   manual_seed(seed);
   nn::Sequential model(nn::Conv2d(1, 2, 2), nn::Tanh(), nn::Flatten(), nn::Linear(8, 3));
   model.to(DType::f64);
+  model.to(default_device());
   return model;
 }
 
@@ -41,7 +35,8 @@ TEST(Distributed, ProcessesMatchOneWithTheirWholeBatch) {
   const int64_t whole = 4 * int64_t{world().size()};
   manual_seed(0);
   const int64_t samples = 3 * whole + world().size() + 1;  // so the last batch splits unevenly
-  const datasets::TensorDataset data{randn({samples, 1, 3, 3}, {DType::f64}), randint(0, 3, {samples})};
+  const datasets::TensorDataset data{randn({samples, 1, 3, 3}, {DType::f64}).to(default_device()),
+                                     randint(0, 3, {samples}).to(default_device())};
   nn::Sequential alone = make_model(0);
   train(alone, datasets::Loader(data, {.batch_size = whole, .shuffle = true, .seed = 0}), nullptr, false);
   for (const auto& [bucket_bytes, is_captured] : {std::pair(1, false), {70, true}, {1 << 20, true}}) {
@@ -56,14 +51,30 @@ TEST(Distributed, ProcessesMatchOneWithTheirWholeBatch) {
 
 TEST(Distributed, CollectivesTakeAnyLayout) {
   const int count = world().size();
-  const Tensor values = (arange(6).reshape({2, 3}) * (world().rank() + 1)).transpose(0, 1);
+  const Tensor values = (arange(6).reshape({2, 3}) * (world().rank() + 1)).to(default_device()).transpose(0, 1);
   world().all_reduce(values);
   EXPECT_MATCHES(values, arange(6).reshape({2, 3}).transpose(0, 1) * (count * (count + 1) / 2));
-  const Tensor own = full({3}, world().rank(), {DType::u8});
+  const Tensor own = full({3}, world().rank(), {DType::u8, default_device()});
   world().broadcast(own, count - 1);
   EXPECT_MATCHES(own, full({3}, count - 1, {DType::u8}));
   EXPECT_REFUSED(world().all_reduce(own), "got u8");
   world().barrier();
+}
+
+TEST(Distributed, OneProcessMayReplayWhileAnotherRecords) {
+  const Tensor count = zeros({1});
+  const auto step = capture([&](const Tensor& x) {
+    const Tensor total = x * 2;
+    world().all_reduce(total);
+    count.fill_(1);  // needs nothing from the GPU, so a plan could move it forward
+    world().all_reduce(count);
+    return total;
+  });
+  for (int call = 0; call < 5; ++call) {
+    if (world().rank() == 0) step.reset();
+    EXPECT_MATCHES(step(ones({3}, {.device = default_device()})), full({3}, 2.0 * world().size()));
+    EXPECT_MATCHES(count, full({1}, 1.0 * world().size()));
+  }
 }
 
 TEST(Distributed, AMissingGradientCountsAsZerosAndAFrozenOneStaysOut) {

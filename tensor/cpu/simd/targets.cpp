@@ -10,11 +10,17 @@ namespace ebb {
 namespace {
 
 constexpr std::array kNames{"avx512", "avx2", "neon", "baseline"};
-constexpr std::array<int64_t, 3> kHighwayTargets{HWY_AVX3, HWY_AVX2, HWY_NEON};
 
+/// Asks the compiler's run time and not Highway's, whose library can take 6 ms to load.
 bool runs_here(size_t target) {
-  static const int64_t usable = hwy::SupportedTargets() & HWY_TARGETS;
-  return target == kHighwayTargets.size() || (usable & kHighwayTargets[target]) != 0;
+#if HWY_ARCH_X86
+  __builtin_cpu_init();  // for callers among the static initializers
+  const std::array has{__builtin_cpu_supports("x86-64-v4") != 0, __builtin_cpu_supports("x86-64-v3") != 0, false};
+#else
+  const std::array has{false, false, HWY_ARCH_ARM_A64 != 0};
+#endif
+  constexpr std::array<int64_t, 3> kCompiled{HWY_TARGETS & HWY_AVX3, HWY_TARGETS & HWY_AVX2, HWY_TARGETS & HWY_NEON};
+  return target == has.size() || (has[target] && kCompiled[target] != 0);
 }
 
 std::atomic<size_t>& chosen_target() {

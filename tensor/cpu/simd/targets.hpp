@@ -4,6 +4,7 @@
 // Include this before any of Highway.
 
 #define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_NEON | HWY_EMU128 | HWY_SCALAR))
+#define HWY_IS_DEBUG_BUILD 0  // its assertions would need Highway's library, of which Ebb uses the headers alone
 
 #include <array>
 #include <cstddef>

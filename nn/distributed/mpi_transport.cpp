@@ -1,0 +1,86 @@
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <ebb/nn/distributed/mpi_transport.hpp>
+#include <ebb/tensor/detail/check.hpp>
+#include <exception>
+
+namespace ebb::detail {
+namespace {
+
+void check_status(std::string_view op, int status) {
+  if (status == MPI_SUCCESS) return;
+  std::array<char, MPI_MAX_ERROR_STRING> text{};
+  int length = 0;
+  MPI_Error_string(status, text.data(), &length);
+  fail(op, text.data());
+}
+
+bool ask(int (*question)(int*)) {
+  int answer = 0;
+  question(&answer);
+  return answer != 0;
+}
+
+/// Without a launcher, MPI would take a third of a second to start a daemon for this one process.
+bool was_launched() {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): Ebb never changes the environment
+  const auto is_set = [](const char* name) { return std::getenv(name) != nullptr; };
+  return std::ranges::any_of(std::array{"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"}, is_set);
+}
+
+MPI_Datatype summed_type(DType dtype) {
+  switch (dtype) {
+    case DType::i32: return MPI_INT32_T;
+    case DType::i64: return MPI_INT64_T;
+    case DType::f32: return MPI_FLOAT;
+    default: return MPI_DOUBLE;
+  }
+}
+
+/// Calls `send(data, bytes)` for pieces that MPI can count.
+template <class Send>
+void send_in_pieces(std::string_view op, const Array& values, const Send& send) {
+  constexpr int64_t kPiece = int64_t{1} << 30;
+  const int64_t bytes = values.numel() * element_size(values.dtype);
+  for (int64_t at = 0; at < bytes; at += kPiece)
+    check_status(op, send(values.data + at, static_cast<int>(std::min(bytes - at, kPiece))));
+}
+
+}  // namespace
+
+MpiTransport::MpiTransport() : owns_mpi_(!ask(MPI_Initialized) && was_launched()) {
+  check(!ask(MPI_Finalized), "World", "MPI has ended, and cannot start again; keep one World for the whole run");
+  int provided = 0;
+  if (owns_mpi_) check_status("World", MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided));
+  if (!ask(MPI_Initialized)) return;
+  check_status("World", MPI_Comm_dup(MPI_COMM_WORLD, &handle_));
+  MPI_Comm_set_errhandler(handle_, MPI_ERRORS_RETURN);
+  MPI_Comm_rank(handle_, &rank_);
+  MPI_Comm_size(handle_, &size_);
+
+  MPI_Comm machine = MPI_COMM_NULL;
+  check_status("World", MPI_Comm_split_type(handle_, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &machine));
+  MPI_Comm_rank(machine, &local_rank_);
+  MPI_Comm_free(&machine);
+}
+
+MpiTransport::~MpiTransport() {
+  if (handle_ == MPI_COMM_NULL || std::uncaught_exceptions() > 0 || ask(MPI_Finalized)) return;
+  MPI_Comm_free(&handle_);
+  if (owns_mpi_) MPI_Finalize();
+}
+
+void MpiTransport::all_reduce(const Array& values) {
+  send_in_pieces("all_reduce", values, [&](std::byte* data, int bytes) {
+    const int count = bytes / static_cast<int>(element_size(values.dtype));
+    return MPI_Allreduce(MPI_IN_PLACE, data, count, summed_type(values.dtype), MPI_SUM, handle_);
+  });
+}
+
+void MpiTransport::broadcast(const Array& values, int root) {
+  send_in_pieces("broadcast", values,
+                 [&](std::byte* data, int bytes) { return MPI_Bcast(data, bytes, MPI_BYTE, root, handle_); });
+}
+
+}  // namespace ebb::detail

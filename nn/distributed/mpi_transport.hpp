@@ -1,0 +1,33 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <ebb/nn/distributed/transport.hpp>
+
+namespace ebb::detail {
+
+/// A copy of MPI's world, so that neither the messages nor the handling of errors mix with the program's own.
+/// Without a launcher it stands for this process alone, and MPI is not started.
+class MpiTransport final : public Transport {
+ public:
+  MpiTransport();
+  ~MpiTransport() override;
+  MpiTransport(const MpiTransport&) = delete;
+  MpiTransport& operator=(const MpiTransport&) = delete;
+
+  int rank() const { return rank_; }
+  int local_rank() const { return local_rank_; }
+  int size() const { return size_; }
+
+  void all_reduce(const Array& values) override;
+  void broadcast(const Array& values, int root) override;
+
+ private:
+  MPI_Comm handle_ = MPI_COMM_NULL;
+  int rank_ = 0;
+  int local_rank_ = 0;
+  int size_ = 1;
+  bool owns_mpi_;
+};
+
+}  // namespace ebb::detail

@@ -1,0 +1,69 @@
+// The collectives are queued on Ebb's stream, between a plan's graphs and never in one. NCCL would want all processes
+// to capture together, and one with a shorter batch records anew while the others replay.
+
+#include <nccl.h>
+
+#include <ebb/nn/distributed/transport.hpp>
+#include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/cuda.hpp>
+#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/detail/tensor_impl.hpp>
+#include <exception>
+
+namespace ebb::detail {
+namespace {
+
+void check_status(std::string_view call, ncclResult_t status) {
+  if (status != ncclSuccess) fail(call, ncclGetErrorString(status), ". ", ncclGetLastError(nullptr));
+}
+
+ncclDataType_t summed_type(DType dtype) {
+  switch (dtype) {
+    case DType::i32: return ncclInt32;
+    case DType::i64: return ncclInt64;
+    case DType::f32: return ncclFloat32;
+    default: return ncclFloat64;
+  }
+}
+
+/// The backend calls these with Ebb's GPU as the current one.
+class NcclTransport final : public Transport {
+ public:
+  NcclTransport(Transport& host, int rank, int size) {
+    ncclUniqueId id{};
+    if (rank == 0) check_status("ncclGetUniqueId", ncclGetUniqueId(&id));
+    host.broadcast(array(from_blob(reinterpret_cast<uint8_t*>(&id), {sizeof id})), 0);
+    check_status("ncclCommInitRank", ncclCommInitRank(&handle_, size, id, rank));
+  }
+
+  /// Destroying would wait for collectives that, after an error, the other processes may never join.
+  ~NcclTransport() override { std::uncaught_exceptions() > 0 ? ncclCommAbort(handle_) : ncclCommDestroy(handle_); }
+  NcclTransport(const NcclTransport&) = delete;
+  NcclTransport& operator=(const NcclTransport&) = delete;
+
+  void all_reduce(const Array& values) override {
+    check_status("ncclAllReduce",
+                 ncclAllReduce(values.data, values.data, static_cast<size_t>(values.numel()), summed_type(values.dtype),
+                               ncclSum, handle_, ebb::cuda::current_stream()));
+  }
+
+  void broadcast(const Array& values, int root) override {
+    const auto bytes = static_cast<size_t>(values.numel() * element_size(values.dtype));
+    check_status("ncclBroadcast",
+                 ncclBroadcast(values.data, values.data, bytes, ncclUint8, root, handle_, ebb::cuda::current_stream()));
+  }
+
+ private:
+  ncclComm_t handle_ = nullptr;
+};
+
+}  // namespace
+}  // namespace ebb::detail
+
+/// Linking ebb::nccl asks the linker for this symbol.
+extern "C" [[gnu::constructor(101)]] void ebb_install_nccl() {
+  using namespace ebb::detail;
+  install_gpu_transport([](Transport& host, int rank, int size) -> std::unique_ptr<Transport> {
+    return std::make_unique<NcclTransport>(host, rank, size);
+  });
+}

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <ebb/tensor/detail/array.hpp>
+#include <memory>
+
+namespace ebb::detail {
+
+/// Moves the contiguous arrays of one kind of device between the processes, in place.
+class Transport {
+ public:
+  virtual ~Transport() = default;
+  virtual void all_reduce(const Array& values) = 0;
+  virtual void broadcast(const Array& values, int root) = 0;
+};
+
+/// All processes call this together. `host` carries what they need to find each other.
+using ConnectGpus = std::unique_ptr<Transport> (*)(Transport& host, int rank, int size);
+
+/// How ebb::nccl joins the program, before any static initializer.
+void install_gpu_transport(ConnectGpus connect);
+
+}  // namespace ebb::detail
