@@ -3,7 +3,7 @@
 #include <ebb/autograd/detail/engine.hpp>
 #include <ebb/autograd/detail/leaf.hpp>
 #include <ebb/tensor/autocast.hpp>
-#include <ebb/tensor/detail/operations.hpp>
+#include <ebb/tensor/detail/random_stream.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <set>
 
@@ -11,8 +11,8 @@ namespace ebb::detail {
 namespace {
 
 /// What one run of the function has recorded since `boundary`.
-struct Survey {
-  Survey(const Tensors& results, uint64_t boundary) {
+struct RecordedGraph {
+  RecordedGraph(const Tensors& results, uint64_t boundary) {
     std::set<std::pair<const Node*, size_t>> seen;
     std::vector<const Node*> pending;
     const auto visit = [&](const Node::Input& input) {
@@ -51,11 +51,11 @@ class CheckpointNode final : public Node {
   CheckpointNode(std::function<Tensors()> function, Tensor random_state)
       : function_(std::move(function)), random_state_(std::move(random_state)) {}
 
-  void connect(const Tensors& arguments, Survey survey, const Tensors& outputs) {
-    saved_ = std::move(survey.saved);
-    operations_ = survey.operations;
+  void connect(const Tensors& arguments, RecordedGraph graph, const Tensors& outputs) {
+    saved_ = std::move(graph.saved);
+    operations_ = graph.operations;
     for (const Tensor& argument : arguments) watched_.emplace_back(argument, true);
-    for (Input& input : survey.outside) {
+    for (Input& input : graph.outside) {
       if (input.edge.node->is_leaf())
         watched_.emplace_back(static_cast<const Leaf&>(*input.edge.node).variable(), true);
       add_input(std::move(input));
@@ -76,9 +76,9 @@ class CheckpointNode final : public Node {
     }
     const uint64_t boundary = next_sequence();
     const Tensors results = run_again();
-    const Survey survey(results, boundary);
-    check(results.size() == upstream.size() && survey.operations == operations_ &&
-              std::ranges::equal(survey.outside, inputs(), {}, &Input::edge, &Input::edge),
+    const RecordedGraph graph(results, boundary);
+    check(results.size() == upstream.size() && graph.operations == operations_ &&
+              std::ranges::equal(graph.outside, inputs(), {}, &Input::edge, &Input::edge),
           "checkpoint",
           "the function used other tensors the second time; pass those that change as its arguments, and "
           "do not freeze a module or change its mode before backward()");
@@ -113,7 +113,7 @@ class CheckpointNode final : public Node {
   Tensor random_state_;
   AutocastOptions precision_{get_autocast_dtype(), is_autocast_enabled()};
   std::vector<Snapshot> watched_;
-  decltype(Survey::saved) saved_;
+  decltype(RecordedGraph::saved) saved_;
   size_t operations_ = 0;
 };
 
@@ -126,13 +126,17 @@ Tensors checkpoint(std::function<Tensors()> function, const Tensors& arguments) 
   const uint64_t boundary = Node::next_sequence();
   Tensors results = function();
   for (const Tensor& result : results) check_defined("checkpoint", result);
-  Survey survey(results, boundary);
-  if (survey.outside.empty()) return results;
+  RecordedGraph graph(results, boundary);
+  if (graph.outside.empty()) return results;
 
-  Tensors outputs;
-  for (Tensor& result : results) outputs.push_back(result.requires_grad() ? result = result.detach() : Tensor());
+  Tensors outputs(results.size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (!results[i].requires_grad()) continue;
+    results[i] = results[i].detach();
+    outputs[i] = results[i];
+  }
   std::make_shared<CheckpointNode>(std::move(function), std::move(random_state))
-      ->connect(arguments, std::move(survey), outputs);
+      ->connect(arguments, std::move(graph), outputs);
   return results;
 }
 

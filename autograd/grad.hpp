@@ -4,6 +4,7 @@
 
 namespace ebb {
 
+/// For grad().
 struct GradOptions {
   /// The gradient of each output. An output of one element needs none.
   Tensors grad_outputs{};

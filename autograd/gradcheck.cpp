@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <cmath>
+#include <ebb/autograd/detail/gradients_or_zeros.hpp>
 #include <ebb/autograd/grad.hpp>
 #include <ebb/autograd/gradcheck.hpp>
 #include <ebb/autograd/variable.hpp>
 #include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/detail/layout.hpp>
 #include <ebb/tensor/detail/philox.hpp>
 #include <ebb/tensor/detail/tensor_impl.hpp>
 #include <ebb/tensor/grad_mode.hpp>
@@ -17,16 +19,6 @@ namespace {
 
 using Values = std::vector<double>;
 
-IntList position_of(size_t element, const Shape& shape) {
-  IntList position = shape;
-  auto rest = static_cast<int64_t>(element);
-  for (int64_t dim = shape.size() - 1; dim >= 0; --dim) {
-    position[dim] = rest % shape[dim];
-    rest /= shape[dim];
-  }
-  return position;
-}
-
 void check_nudgeable(std::string_view op, const std::string& which, const Tensor& input, double eps) {
   check(eps > 0, op, "eps must be positive, got ", eps);
   check(input.dtype() == DType::f64, op, which, " is ", input.dtype(), ", but finite differences need f64");
@@ -38,7 +30,7 @@ void check_nudgeable(std::string_view op, const std::string& which, const Tensor
 Values central_difference(const std::function<Tensor()>& f, const Tensor& input, size_t element, double eps) {
   // An alias with a version of its own: the value comes back, so graphs that have saved `input` stay valid.
   Tensor cell = make_tensor(array(input), std::make_shared<Storage>(input.device()));
-  for (const int64_t index : position_of(element, input.shape())) cell = cell[index];
+  for (const int64_t index : unravel(static_cast<int64_t>(element), input.shape())) cell = cell[index];
   const auto original = cell.item<double>();
   const auto at = [&](double value) {
     cell.fill_(value);
@@ -58,13 +50,6 @@ Values central_difference(const std::function<Tensor()>& f, const Tensor& input,
   return slopes;
 }
 
-/// Zeros where `output` does not depend on `input`.
-Tensor gradient_or_zeros(const Tensor& output, const Tensor& input, const Tensor& seed, bool create_graph) {
-  if (!output.requires_grad()) return zeros_like(input);
-  const Tensor gradient = grad(output, {input}, {{seed}, true, create_graph, true})[0];
-  return gradient.defined() ? gradient : zeros_like(input);
-}
-
 /// A description of the first wrong element of the Jacobian of `f` with respect to `input`.
 std::optional<std::string> find_mismatch(const std::function<Tensor()>& f, const Tensor& input,
                                          const GradcheckOptions& options) {
@@ -73,7 +58,7 @@ std::optional<std::string> find_mismatch(const std::function<Tensor()>& f, const
   for (int64_t row = 0; row < output.numel(); ++row) {
     const Tensor seed = zeros({output.numel()}, {output.dtype(), output.device()});
     seed[row] = 1;
-    jacobian.push_back(gradient_or_zeros(output, input, seed.reshape(output.shape()), false).to_vector<double>());
+    jacobian.push_back(gradients_or_zeros(output, seed.reshape(output.shape()), {input}, false)[0].to_vector<double>());
   }
   for (size_t element = 0; element < static_cast<size_t>(input.numel()); ++element) {
     const Values numerical = central_difference(f, input, element, options.eps);
@@ -84,17 +69,17 @@ std::optional<std::string> find_mismatch(const std::function<Tensor()>& f, const
           std::abs(computed - expected) <= options.atol + options.rtol * std::abs(expected)) {
         continue;
       }
-      return join({", element ", position_of(element, input.shape()), ", output element ",
-                   position_of(row, output.shape()), ": backward gives ", computed, " but finite differences give ",
-                   expected});
+      return join({", element ", unravel(static_cast<int64_t>(element), input.shape()), ", output element ",
+                   unravel(static_cast<int64_t>(row), output.shape()), ": backward gives ", computed,
+                   " but finite differences give ", expected});
     }
   }
   return std::nullopt;
 }
 
 /// `label` says what `f` computes, where that is not the user's function itself.
-bool check_inputs(std::string_view op, const std::string& label, const std::function<Tensor()>& f,
-                  const Tensors& inputs, const GradcheckOptions& options) {
+bool jacobians_match(std::string_view op, const std::string& label, const std::function<Tensor()>& f,
+                     const Tensors& inputs, const GradcheckOptions& options) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i].requires_grad()) continue;
     const std::string which = join({"input ", i});
@@ -127,7 +112,7 @@ Tensor numerical_gradient(const std::function<Tensor(const Tensor&)>& f, const T
 bool gradcheck(const std::function<Tensor(const Tensors&)>& f, const Tensors& inputs, const GradcheckOptions& options) {
   check_has_variable("gradcheck", inputs);
   const GradMode recording(true);
-  return check_inputs("gradcheck", "", [&] { return f(inputs); }, inputs, options);
+  return jacobians_match("gradcheck", "", [&] { return f(inputs); }, inputs, options);
 }
 
 bool gradgradcheck(const std::function<Tensor(const Tensors&)>& f, const Tensors& inputs,
@@ -143,10 +128,10 @@ bool gradgradcheck(const std::function<Tensor(const Tensors&)>& f, const Tensors
 
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i].requires_grad()) continue;
-    const auto first_derivative = [&] { return gradient_or_zeros(f(inputs), inputs[i], extended.back(), true); };
+    const auto first_derivative = [&] { return gradients_or_zeros(f(inputs), extended.back(), {inputs[i]}, true)[0]; };
     const std::string label =
         join({"differentiating the gradient of input ", i, " (input ", inputs.size(), " is the upstream gradient): "});
-    if (!check_inputs("gradgradcheck", label, first_derivative, extended, options)) return false;
+    if (!jacobians_match("gradgradcheck", label, first_derivative, extended, options)) return false;
   }
   return true;
 }

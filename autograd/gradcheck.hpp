@@ -8,6 +8,7 @@
 
 namespace ebb {
 
+/// For numerical_gradient().
 struct NumericalGradientOptions {
   double eps = 1e-6;
 };
@@ -16,6 +17,7 @@ struct NumericalGradientOptions {
 Tensor numerical_gradient(const std::function<Tensor(const Tensor&)>& f, const Tensor& input,
                           const NumericalGradientOptions& options = {});
 
+/// For gradcheck() and gradgradcheck().
 struct GradcheckOptions {
   double eps = 1e-6;
   double atol = 1e-5;

@@ -1,3 +1,4 @@
+#include <ebb/autograd/detail/gradients_or_zeros.hpp>
 #include <ebb/autograd/grad.hpp>
 #include <ebb/autograd/jacobian.hpp>
 #include <ebb/autograd/variable.hpp>
@@ -10,20 +11,6 @@
 namespace ebb {
 
 using namespace detail;
-
-namespace {
-
-/// Zeros where `output` does not depend on an input.
-Tensors gradients_or_zeros(const Tensor& output, const Tensor& seed, const Tensors& inputs, bool create_graph) {
-  Tensors gradients =
-      output.requires_grad() ? grad(output, inputs, {{seed}, true, create_graph, true}) : Tensors(inputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!gradients[i].defined()) gradients[i] = zeros_like(inputs[i]);
-  }
-  return gradients;
-}
-
-}  // namespace
 
 Tensors jacobian(const std::function<Tensor(const Tensors&)>& f, const Tensors& inputs,
                  const JacobianOptions& options) {

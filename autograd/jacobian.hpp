@@ -5,6 +5,7 @@
 
 namespace ebb {
 
+/// For jacobian() and hessian().
 struct JacobianOptions {
   /// Makes the result differentiable.
   bool create_graph = false;

@@ -3,6 +3,7 @@
 
 #include <benchmark/benchmark.h>
 #include <cblas.h>
+#include <ebb/tensor/logic.hpp>
 
 #include <algorithm>
 #include <chrono>
@@ -16,6 +17,7 @@
 #include <thread>
 
 #include "fma_peak.hpp"
+#include "measure.hpp"
 
 using namespace ebb;
 using namespace std::chrono_literals;
@@ -69,22 +71,12 @@ void call_openblas(const Case& test, Gemm gemm, Gemv gemv, const T* a, const T* 
   }
 }
 
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
-}
+using benchmarks::median;
 
-/// The median seconds of a call, over ten milliseconds of them.
+/// The median over ten milliseconds of calls.
 template <class Call>
-double time_calls(const Call& call) {
-  using Clock = std::chrono::steady_clock;
-  std::vector<double> times;
-  for (const Clock::time_point first = Clock::now(); Clock::now() - first < 10ms;) {
-    const Clock::time_point start = Clock::now();
-    call();
-    times.push_back(std::chrono::duration<double>(Clock::now() - start).count());
-  }
-  return median(times);
+double seconds_of(const Call& call) {
+  return 1e-6 * median(benchmarks::time_calls(0.01, call));
 }
 
 /// The better of two, since a core that has just woken is slow.
@@ -98,7 +90,7 @@ void compare(benchmark::State& state, const Case& test) {
   const Tensor c = zeros({m, n}, {test.dtype});
   const auto time_openblas = [&]<class T>(T, auto gemm, auto gemv) {
     const std::array data{static_cast<T*>(a.data_ptr()), static_cast<T*>(b.data_ptr()), static_cast<T*>(c.data_ptr())};
-    return time_calls([&] { call_openblas(test, gemm, gemv, data[0], data[1], data[2]); });
+    return seconds_of([&] { call_openblas(test, gemm, gemv, data[0], data[1], data[2]); });
   };
 
   std::map<std::string, std::vector<double>> rounds;
@@ -110,7 +102,7 @@ void compare(benchmark::State& state, const Case& test) {
         is_f32 ? time_openblas(0.F, cblas_sgemm, cblas_sgemv) : time_openblas(0.0, cblas_dgemm, cblas_dgemv);
     std::this_thread::sleep_for(120ms);
     const double peak_before = peak_of_two();
-    const double ebb = time_calls([&] { matmul(a, b); });
+    const double ebb = seconds_of([&] { matmul(a, b); });
     const double peak = std::max(peak_before, peak_of_two()) / (is_f32 ? 1 : 2);
     state.SetIterationTime(ebb);
     rounds["ebb"].push_back(gflop / ebb);

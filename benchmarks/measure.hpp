@@ -22,8 +22,9 @@ std::vector<double> time_calls(double seconds, const Action& action) {
   return times;
 }
 
-inline double median(const std::vector<double>& sorted) {
-  return (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2;
+inline double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
 /// The most memory that this program has held. getrusage() would count that of its parent too.

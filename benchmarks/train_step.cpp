@@ -82,13 +82,10 @@ void run(const Settings& settings, double lr) {
   if (settings.prints_plan) std::cout << captured.plan();
   if (!settings.trained.empty()) save_safetensors(settings.trained, model.state_dict());
   run_pass(step, batches);
-  const double early_peak = benchmarks::peak_megabytes();
   const std::vector<double> times = benchmarks::time_calls(settings.seconds, [&] { run_pass(step, batches); });
   const double peak = benchmarks::peak_megabytes();
   std::cout << nlohmann::json{{"step_us", benchmarks::median(times) / static_cast<double>(batches.size())},
                               {"losses", losses},
-                              {"timed_steps", times.size() * batches.size()},
-                              {"peak_mb_before_timing", early_peak},
                               {"peak_mb", peak},
                               {"fma_gflops", measure_fma_peak(settings.threads)}}
             << '\n';

@@ -46,7 +46,8 @@ function(ebb_add_library target name)
   add_library(ebb::${name} ALIAS ${target})
   add_dependencies(ebb_libraries ${target})
   ebb_set_library_flags(${target})
-  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+  # A shared library finds its neighbours wherever the installation is moved.
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} INSTALL_RPATH $ORIGIN)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${EBB_INCLUDE_DIR}>
                                               $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   if(NOT EBB_INSTALL)

@@ -6,6 +6,7 @@ target_sources(ebb PRIVATE
   detail/batch_source.cpp
   detail/csv_content.cpp
   detail/csv_grid.cpp
+  detail/csv_header.cpp
   detail/csv_numbers.cpp
   detail/decode.cpp
   detail/folders.cpp

@@ -87,7 +87,7 @@ class NumberColumn {
 };
 
 CsvContent read_content(std::string_view op, const std::filesystem::path& path, const CsvOptions& options) {
-  refuse_while_recording(op, "call it between the steps");
+  refuse_while_recording(op);
   const std::string context = file_context(op, path);
   std::string bytes = read_whole_file(context, path, options.max_bytes);
   check(!bytes.starts_with("PK\3\4") && !bytes.starts_with("\xd0\xcf\x11\xe0"), context,

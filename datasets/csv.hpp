@@ -48,6 +48,7 @@ class Table {
   /// Each cell without the spaces around it.
   std::vector<std::string> texts(int64_t column) const;
 
+  /// What labels() gives.
   struct Labels {
     /// i64 [rows], with -1 for an empty cell.
     Tensor indices;
@@ -63,6 +64,7 @@ class Table {
   std::shared_ptr<const detail::CsvContent> content_;
 };
 
+/// Reads a CSV file of numbers and text. docs/files.md has the rules.
 Table load_table(const std::filesystem::path& path, const CsvOptions& options = {});
 
 /// A file of numbers alone, as [rows, columns].
@@ -71,6 +73,7 @@ inline Tensor load_csv(const std::filesystem::path& path, const CsvOptions& opti
   return load_csv(path, DType::f32, options);
 }
 
+/// One column for save_table().
 struct CsvColumn {
   std::string name;
   /// A vector of numbers, or texts.
@@ -81,6 +84,7 @@ struct CsvColumn {
 /// gets an apostrophe in front.
 void save_table(const std::filesystem::path& path, const std::vector<CsvColumn>& columns);
 
+/// For save_csv().
 struct SaveCsvOptions {
   /// The header. By default there is none.
   std::vector<std::string> columns{};

@@ -1,4 +1,5 @@
 #include <csv.h>
+#include <ebb/tensor/detail/element.hpp>
 
 #include <array>
 #include <charconv>
@@ -29,7 +30,7 @@ class ColumnWriter {
  public:
   explicit ColumnWriter(const std::vector<std::string>& texts) : texts_(&texts) {}
   explicit ColumnWriter(const Tensor& numbers) {
-    const DType dtype = is_floating_point(numbers.dtype()) ? promote_types(numbers.dtype(), DType::f32) : DType::i64;
+    const DType dtype = is_floating_point(numbers.dtype()) ? widened(numbers.dtype()) : DType::i64;
     numbers_ = numbers.detach().to(Device::cpu).to(dtype).contiguous();
   }
 

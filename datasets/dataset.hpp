@@ -9,6 +9,7 @@ class BatchSource;
 
 namespace ebb::datasets {
 
+/// Samples along the first dimension of both tensors.
 struct Batch {
   Tensor inputs;
   Tensor targets;
@@ -16,6 +17,7 @@ struct Batch {
 /// One of a batch, without its first dimension.
 using Sample = Batch;
 
+/// What turns stored inputs into those of a model.
 using Transform = std::function<Tensor(const Tensor&)>;
 
 /// Samples in memory, along the first dimension of both tensors.
@@ -28,6 +30,7 @@ struct TensorDataset {
   int64_t size() const { return inputs.size(0); }
 };
 
+/// The two splits of a public data set.
 struct TrainAndTest {
   TensorDataset train;
   TensorDataset test;
@@ -52,6 +55,7 @@ class Dataset {
         }) {}
 
   int64_t size() const { return size_; }
+  /// Reads one sample, with any transforms applied.
   Sample get(int64_t index) const;
 
   /// The samples at these integer positions.

@@ -10,6 +10,7 @@
 
 namespace ebb::datasets {
 
+/// One file of a RemoteDataset, and what it is checked against.
 struct RemoteFile {
   /// One that ends in .tar, .tar.gz or .tgz is unpacked beside itself.
   std::string name;
@@ -18,6 +19,7 @@ struct RemoteFile {
   std::string sha256;
 };
 
+/// What download() fetches. You may describe one of your own.
 struct RemoteDataset {
   /// Of its folder in the cache.
   std::string name;
@@ -29,6 +31,7 @@ struct RemoteDataset {
 /// "mnist", "fashion_mnist", "kmnist", "cifar10" or "imdb".
 RemoteDataset remote_dataset(const std::string& name);
 
+/// For download().
 struct DownloadOptions {
   /// Defaults to $XDG_CACHE_HOME/ebb, or ~/.cache/ebb.
   std::filesystem::path cache{};

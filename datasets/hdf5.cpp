@@ -19,7 +19,7 @@ using Kind = StoredType::Kind;
 class Session {
  public:
   Session(std::string_view op, const std::filesystem::path& path) : context(file_context(op, path)), lock_(mutex()) {
-    refuse_while_recording(op, "call it between the steps");
+    refuse_while_recording(op);
     H5Eget_auto2(H5E_DEFAULT, &printer_, &printer_data_);
     H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   }
@@ -82,7 +82,6 @@ hid_t truth_type() {
   return type;
 }
 
-/// A new, little-endian type.
 /// As h5py has it: a compound of the members "r" and "i".
 hid_t complex_type(int64_t size) {
   const auto bytes = static_cast<size_t>(size);
@@ -93,6 +92,7 @@ hid_t complex_type(int64_t size) {
   return type;
 }
 
+/// A new, little-endian type.
 hid_t type_for(StoredType stored) {
   if (stored.kind == Kind::complex) return complex_type(stored.size);
   if (stored.kind == Kind::boolean) return truth_type();
@@ -196,9 +196,9 @@ void write_dataset(const std::string& context, hid_t file, const std::string& na
 
 }  // namespace
 
-std::map<std::string, Tensor> load_hdf5(const std::filesystem::path& path, const LoadOptions& options) {
+StateDict load_hdf5(const std::filesystem::path& path, const LoadOptions& options) {
   Reader reader("load_hdf5", path, options.max_bytes);
-  std::map<std::string, Tensor> tensors;
+  StateDict tensors;
   for (const std::string& name : reader.dataset_names()) tensors.emplace(name, reader.read(name));
   return tensors;
 }
@@ -208,7 +208,7 @@ Tensor load_hdf5_dataset(const std::filesystem::path& path, const std::string& n
 }
 
 // The file is made in memory, because libhdf5 cannot close one on a full disk.
-void save_hdf5(const std::filesystem::path& path, const std::map<std::string, Tensor>& tensors) {
+void save_hdf5(const std::filesystem::path& path, const StateDict& tensors) {
   constexpr size_t kGrowth = size_t{1} << 22;
   const Session session("save_hdf5", path);
   const std::string& context = session.context;

@@ -3,6 +3,7 @@
 // HDF5 files, as h5py reads and writes them. Link ebb::hdf5.
 
 #include <ebb/tensor/load_options.hpp>
+#include <ebb/tensor/state_dict.hpp>
 #include <ebb/tensor/tensor.hpp>
 #include <filesystem>
 #include <map>
@@ -11,11 +12,11 @@
 namespace ebb::datasets {
 
 /// Every dataset of a file, by its path without the first slash: "train/images". Integer types that Ebb lacks widen.
-std::map<std::string, Tensor> load_hdf5(const std::filesystem::path& path, const LoadOptions& options = {});
+StateDict load_hdf5(const std::filesystem::path& path, const LoadOptions& options = {});
 /// One of them. The file's others may be of any type.
 Tensor load_hdf5_dataset(const std::filesystem::path& path, const std::string& name, const LoadOptions& options = {});
 
 /// A slash in a name makes a group. It replaces `path` whole, or not at all.
-void save_hdf5(const std::filesystem::path& path, const std::map<std::string, Tensor>& tensors);
+void save_hdf5(const std::filesystem::path& path, const StateDict& tensors);
 
 }  // namespace ebb::datasets

@@ -74,7 +74,7 @@ StoredType type_for(const std::string& context, uint8_t code) {
 }  // namespace
 
 Tensor load_idx(const std::filesystem::path& path, const LoadOptions& options) {
-  refuse_while_recording("load_idx", "call it between the steps");
+  refuse_while_recording("load_idx");
   Reader reader(path);
   const std::string& context = reader.context();
   const ReadBytes read = std::bind_front(&Reader::read, &reader);

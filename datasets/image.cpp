@@ -36,8 +36,12 @@ struct Source {
   static int at_end(void* source) { return static_cast<Source*>(source)->rest.empty() ? 1 : 0; }
 };
 
-/// Tells whether the picture has 16 bits to a channel.
-bool check_header(const std::string& context, const std::string& bytes, int64_t max_pixels) {
+bool has_16_bits(const std::string& bytes) {
+  return stbi_is_16_bit_from_memory(reinterpret_cast<const stbi_uc*>(bytes.data()), static_cast<int>(bytes.size())) !=
+         0;
+}
+
+void check_header(const std::string& context, const std::string& bytes, int64_t max_pixels) {
   constexpr int64_t kMostPixelsInAByte = 1032 * int64_t{8};  // deflate at its best, on one bit each
   const auto* data = reinterpret_cast<const stbi_uc*>(bytes.data());
   const auto size = static_cast<int>(bytes.size());
@@ -50,10 +54,8 @@ bool check_header(const std::string& context, const std::string& bytes, int64_t 
   check(pixels > 0 && pixels <= max_pixels, context, "the picture must have 1 to max_pixels, ", max_pixels,
         ", but has ", pixels);
   check(pixels <= size * kMostPixelsInAByte, context, "the file is truncated: it cannot hold ", pixels, " pixels");
-  const bool is_deep = stbi_is_16_bit_from_memory(data, size) != 0;
-  check(!is_deep || bytes[0] != 'P', context,
-        "save a 16-bit picture as PNG");  // stb_image overruns its buffer on these
-  return is_deep;
+  // stb_image overruns its buffer on these.
+  check(!has_16_bits(bytes) || bytes[0] != 'P', context, "save a 16-bit picture as PNG");
 }
 
 Tensor as_pixels(const std::string& context, const Tensor& image) {
@@ -99,14 +101,15 @@ std::string encode(const std::string& context, const Tensor& image, const std::s
 }  // namespace
 
 Tensor load_image(const std::filesystem::path& path, const LoadImageOptions& options) {
-  refuse_while_recording("load_image", "call it between the steps");
+  refuse_while_recording("load_image");
   const std::string context = file_context("load_image", path);
   const int wanted = options.channels.value_or(0);
   check(!options.channels || (wanted >= 1 && wanted <= 4), context, "channels must be 1 to 4, got ", wanted);
   check(options.dtype == DType::u8 || is_floating_point(options.dtype), context,
         "the dtype must be u8 or floating-point, got ", options.dtype);
   const std::string bytes = read_whole_file(context, path, std::numeric_limits<int>::max());
-  const bool keeps_16_bits = check_header(context, bytes, options.max_pixels) && options.dtype != DType::u8;
+  check_header(context, bytes, options.max_pixels);
+  const bool keeps_16_bits = has_16_bits(bytes) && options.dtype != DType::u8;
 
   Source source{bytes};
   const stbi_io_callbacks callbacks{Source::read, Source::skip, Source::at_end};

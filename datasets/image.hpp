@@ -6,6 +6,7 @@
 
 namespace ebb::datasets {
 
+/// For load_image().
 struct LoadImageOptions {
   /// 1 for grey, 2 for grey and alpha, 3 for RGB and 4 for RGBA. By default the file's own; a palette gives RGB or
   /// RGBA.
@@ -19,6 +20,7 @@ struct LoadImageOptions {
 /// Reads PNG, JPEG, BMP, GIF, TGA, or binary PGM or PPM as [channels, height, width], whatever the file is called.
 Tensor load_image(const std::filesystem::path& path, const LoadImageOptions& options = {});
 
+/// For save_image() and encode_image().
 struct SaveImageOptions {
   /// Of a JPEG, from 1 to 100.
   int quality = 90;

@@ -5,6 +5,7 @@
 
 namespace ebb::datasets {
 
+/// For ImageFolder.
 struct ImageFolderOptions {
   LoadImageOptions image{.channels = 3};
   /// The labels' order, for a second folder to match the first. By default the subfolders' names, sorted.
@@ -20,6 +21,7 @@ class ImageFolder {
   /// The picture, and its label as an i64 without dimensions.
   Sample get(int64_t index) const;
 
+  /// The name of each label, and each sample's file and label.
   const std::vector<std::string>& classes() const { return classes_; }
   const std::vector<std::filesystem::path>& files() const { return files_; }
   const std::vector<int64_t>& labels() const { return labels_; }

@@ -7,6 +7,7 @@
 
 namespace ebb::datasets {
 
+/// Texts with a class for each.
 struct LabelledTexts {
   /// UTF-8.
   std::vector<std::string> texts;
@@ -14,12 +15,14 @@ struct LabelledTexts {
   Tensor labels;
 };
 
+/// What imdb() gives.
 struct Reviews {
   LabelledTexts train;
   LabelledTexts test;
   std::vector<std::string> classes{"neg", "pos"};
 };
 
+/// For imdb().
 struct ImdbOptions {
   /// A name that iconv knows.
   std::string encoding = "UTF-8";

@@ -1,99 +1,9 @@
-#include <ebb/datasets/detail/batch_source.hpp>
-#include <ebb/datasets/detail/prefetcher.hpp>
+#include <ebb/datasets/detail/loader_pass.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/detail/observer.hpp>
 #include <ebb/tensor/detail/state_check.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/sorting.hpp>
-
-namespace ebb::detail {
-
-/// Where a loader stands. Of several passes at once, it follows the latest.
-struct LoaderProgress {
-  /// The mutex is locked.
-  void end_pass() {
-    if (plan) ++epoch;
-    plan.reset();
-    position = 0;
-    resumes = was_left = false;
-  }
-
-  std::mutex mutex;
-  int64_t epoch = 0;
-  std::shared_ptr<const PassPlan> plan;  // of the pass under way
-  int64_t position = 0;
-  bool resumes = false;
-  bool was_left = false;  // early, and its iterators are gone
-};
-
-class LoaderPass {
- public:
-  /// The progress is locked.
-  LoaderPass(std::shared_ptr<const BatchSource> source, std::shared_ptr<LoaderProgress> progress)
-      : source_(std::move(source)),
-        progress_(std::move(progress)),
-        plan_(progress_->plan),
-        index_(progress_->position) {
-    if (const datasets::LoaderOptions& options = source_->options(); options.num_workers > 0) {
-      prefetcher_.emplace([this](int64_t index) { return source_->read(*plan_, index); },
-                          Range{index_, source_->batches()}, options.num_workers,
-                          int64_t{options.num_workers} * options.prefetch_factor);
-    }
-  }
-
-  ~LoaderPass() {
-    const std::scoped_lock lock(progress_->mutex);
-    if (progress_->plan == plan_) progress_->was_left = true;
-  }
-  LoaderPass(const LoaderPass&) = delete;
-  LoaderPass& operator=(const LoaderPass&) = delete;
-
-  bool is_over() const { return index_ >= source_->batches(); }
-
-  datasets::Batch batch() {
-    refuse_while_recording("Loader", "take the batch outside, and pass it as arguments");
-    if (is_over()) throw Error("Loader: the pass has no more batches");
-    if (!batch_) batch_ = source_->deliver(prefetcher_ ? prefetched().get() : source_->read(*plan_, index_));
-    report(index_ + 1);
-    return *batch_;
-  }
-
-  void advance() {
-    if (is_over()) return;
-    if (prefetcher_) prefetched();
-    prefetched_ = {};
-    batch_.reset();
-    ++index_;
-    arrive();
-  }
-
-  void arrive() const {
-    report(index_);
-    const std::scoped_lock lock(progress_->mutex);
-    if (is_over() && progress_->plan == plan_) progress_->end_pass();
-  }
-
- private:
-  const std::shared_future<datasets::Batch>& prefetched() {
-    if (!prefetched_.valid()) prefetched_ = prefetcher_->take();
-    return prefetched_;
-  }
-
-  void report(int64_t position) const {
-    const std::scoped_lock lock(progress_->mutex);
-    if (progress_->plan == plan_) progress_->position = position;
-  }
-
-  std::shared_ptr<const BatchSource> source_;
-  std::shared_ptr<LoaderProgress> progress_;
-  std::shared_ptr<const PassPlan> plan_;
-  int64_t index_;
-  std::optional<datasets::Batch> batch_;
-  std::shared_future<datasets::Batch> prefetched_;
-  std::optional<Prefetcher> prefetcher_;
-};
-
-}  // namespace ebb::detail
 
 namespace ebb::datasets {
 
@@ -121,7 +31,7 @@ Loader::Iterator Loader::begin() const {
   }
   const auto pass = std::make_shared<LoaderPass>(source_, progress_);
   lock.unlock();
-  pass->arrive();
+  pass->report_and_end_if_over();
   return Iterator(pass);
 }
 
@@ -144,7 +54,7 @@ StateDict Loader::state_dict() const {
   const std::scoped_lock lock(progress_->mutex);
   StateDict state{{"epoch", tensor(progress_->epoch)},
                   {"samples", tensor(source_->samples())},
-                  {"batch_size", tensor(source_->batch_size())}};
+                  {"batch_size", tensor(source_->whole_batch_size())}};
   if (const auto& plan = progress_->plan) {
     state.insert({{"position", tensor(progress_->position)}, {"seed", tensor(plan->seed)}});
     if (plan->order.defined()) state["order"] = plan->order.clone();
@@ -158,7 +68,7 @@ StateProblems Loader::check_state_dict(const StateDict& state) const {
   checker.expect_number("epoch");
   // Between passes these two are free to change.
   const bool is_under_way = checker.has("position");
-  for (const auto& [name, own] : {std::pair("samples", samples), {"batch_size", source_->batch_size()}}) {
+  for (const auto& [name, own] : {std::pair("samples", samples), {"batch_size", source_->whole_batch_size()}}) {
     const auto value = static_cast<double>(own);
     checker.expect_number(name, is_under_way ? value : 0, is_under_way ? value : 0x1p63);
   }

@@ -17,6 +17,7 @@ struct Shard {
   int count = 1;
 };
 
+/// For Loader.
 struct LoaderOptions {
   int64_t batch_size = 1;
   /// Draws a new order for each pass, from the stream that manual_seed() sets.

@@ -11,12 +11,14 @@ namespace ebb::datasets {
 /// stays in it. Each Chinese character and kana is a token by itself.
 std::vector<std::string> tokenize(std::string_view text);
 
+/// For from_texts().
 struct VocabularyOptions {
   /// With the two special tokens.
   std::optional<int64_t> max_size{};
   int64_t min_count = 1;
 };
 
+/// For encode().
 struct EncodeOptions {
   /// Cuts the end off, or pads it.
   std::optional<int64_t> length{};
@@ -25,6 +27,7 @@ struct EncodeOptions {
 /// Numbers for tokens.
 class Vocabulary {
  public:
+  /// The numbers of the two special tokens.
   static constexpr int64_t kPadding = 0;
   static constexpr int64_t kUnknown = 1;
 
@@ -36,6 +39,7 @@ class Vocabulary {
   int64_t size() const { return std::ssize(tokens_); }
   /// "<pad>", "<unk>", then the others.
   const std::vector<std::string>& tokens() const { return tokens_; }
+  /// kUnknown for a token that it lacks.
   int64_t index_of(const std::string& token) const;
 
   /// i64 [tokens].

@@ -9,21 +9,27 @@ namespace ebb::datasets {
 
 /// A view of `size` from (top, left), which must lie within the picture.
 Tensor crop(const Tensor& image, int64_t top, int64_t left, Size2d size);
+/// The same from the middle.
 Tensor center_crop(const Tensor& image, Size2d size);
 
+/// For random_crop().
 struct RandomCropOptions {
   /// Zeros on every side, before the crop.
   Size2d padding = 0;
 };
 
+/// A crop from a random place.
 Tensor random_crop(const Tensor& image, Size2d size, const RandomCropOptions& options = {});
 
+/// Mirrors left and right, or top and bottom. The random one does so with probability p.
 Tensor hflip(const Tensor& image);
 Tensor vflip(const Tensor& image);
 Tensor random_hflip(const Tensor& image, double p = 0.5);
 
+/// The filter of resize().
 enum class Interpolation : uint8_t { bilinear, bicubic };
 
+/// For resize() and resize_shorter_side().
 struct ResizeOptions {
   Interpolation interpolation = Interpolation::bilinear;
 };

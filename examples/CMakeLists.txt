@@ -8,7 +8,7 @@ ebb_add_program(xor xor.cpp LINK ebb::ebb)
 ebb_add_program(streaming streaming.cpp LINK ebb::ebb)
 ebb_add_program(custom_op custom_op.cpp LINK ebb::ebb)
 
-add_library(example_support STATIC progress.cpp report.cpp training.cpp)
+add_library(example_support STATIC checkpoints.cpp progress.cpp report.cpp training.cpp)
 ebb_set_flags(example_support)
 target_link_libraries(example_support PUBLIC ebb::ebb ebb::ml CLI11::CLI11)
 ebb_precompile_standard_headers(example_support <CLI/CLI.hpp>)

@@ -156,6 +156,7 @@ int main(int argc, char** argv) try {
   app.add_option("--seed", settings.seed, "For the first weights, the windows and the sample");
   examples::add_device_option(app);
   CLI11_PARSE(app, argc, argv);
+  examples::check_distinct_files({{"the text", settings.text}, {"--save", settings.save}});
   settings.device = examples::chosen_device(app);
   start(settings, app);
   return 0;

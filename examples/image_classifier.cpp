@@ -196,7 +196,7 @@ int main(int argc, char** argv) try {
   if (predict) {
     predict_command(settings, chosen_device(predict));
   } else {
-    apply_training_options(train, kProgram, settings.training);
+    apply_training_options(train, kProgram, settings.training, {"--weights", settings.weights});
     train_command(settings, train);
   }
   return 0;

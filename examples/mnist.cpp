@@ -39,7 +39,7 @@ datasets::TrainAndTest read_data(const Settings& settings) {
 }
 
 void load_weights(nn::Module& model, const Settings& settings) {
-  const std::map<std::string, Tensor> weights = load_safetensors(settings.load);
+  const StateDict weights = load_safetensors(settings.load);
   try {
     model.load_state_dict(weights);
   } catch (const Error& error) {
@@ -53,6 +53,36 @@ Tensor read_picture(const std::string& path, bool invert) {
   return datasets::resize((invert ? 1 - both[0] : both[0]) * both[1], kSide).reshape({1, 1, kSide, kSide});
 }
 
+/// MNIST and its relatives all have the same size, so a checkpoint needs more to tell them apart.
+std::string fingerprint(const datasets::TensorDataset& data) {
+  return std::to_string(sum(data.targets * arange(data.size())).item<int64_t>());
+}
+
+void print_predictions(const Network& network, const Tensors& pictures, const std::vector<std::string>& classes,
+                       const Settings& settings) {
+  const NoGrad no_grad;
+  network.module.eval();
+  for (size_t i = 0; i < pictures.size(); ++i) {
+    const Tensor logits = finite(network.forward(pictures[i].to(settings.training.device)));
+    const auto [probability, label] = max(softmax(logits, 1), 1);
+    const auto index = static_cast<size_t>(label.item<int64_t>());
+    std::cout << settings.pictures[i] << ": class " << index << (classes.empty() ? "" : ", " + classes.at(index))
+              << " (" << percent(probability.item<double>()) << ")\n";
+  }
+}
+
+History train_together(const Network& network, const datasets::TrainAndTest& data, const Settings& settings,
+                       const distributed::World& world) {
+  const distributed::DataParallel parallel(network.module, world);
+  Recipe recipe = settings.model == "convnet" ? Recipe{.weight_decay = 0.05, .drops_lone_sample = true} : Recipe{};
+  recipe.meaning = {fingerprint(data.train)};
+  recipe.team = {.shard = world.shard(),
+                 .average_gradients = [&](int64_t samples) { parallel.average_gradients(samples); },
+                 .all_reduce = [&](const Tensor& values) { world.all_reduce(values); }};
+  const bool validates = !settings.training.report.empty();
+  return train(network, recipe, data.train, validates ? std::optional(data.test) : std::nullopt, settings.training);
+}
+
 template <class Model>
 void run(const Settings& settings, const distributed::World& world) {
   const TrainingSettings& training = settings.training;
@@ -62,42 +92,26 @@ void run(const Settings& settings, const distributed::World& world) {
   // A bad picture should not wait until after the training to show.
   Tensors pictures;
   for (const std::string& path : settings.pictures) pictures.push_back(read_picture(path, settings.invert));
-
-  datasets::TrainAndTest data;
-  std::optional<Evaluation> result;
-  History history;
-  if (!settings.only_predicts) {
-    data = read_data(settings);
-    Recipe recipe = std::same_as<Model, ConvNet> ? Recipe{0.05, true} : Recipe{};
-    const distributed::DataParallel parallel(model, world);
-    recipe.after_backward = [&](int64_t samples) { parallel.average_gradients(samples); };
-    history =
-        train(model, recipe, data.train, training.report.empty() ? std::nullopt : std::optional(data.test), training);
+  if (settings.only_predicts) {
+    print_predictions(model, pictures, {}, settings);  // weights from a file do not say what they were trained on
+    return;
   }
+
+  const datasets::TrainAndTest data = read_data(settings);
+  const History history = train_together(model, data, settings, world);
   if (world.rank() > 0) return;
-  if (!settings.only_predicts) result = evaluate(model, data.test, training);
+  const Evaluation result = evaluate(model, data.test, training);
   if (!training.save.empty()) {
     save_safetensors(training.save, model.state_dict());
     std::cout << "saved " << training.save << '\n';
   }
-  if (result && !training.report.empty()) {
+  if (!training.report.empty()) {
     const std::string title = settings.model + " on " + (settings.data.empty() ? "Fashion-MNIST" : settings.data);
     write_report(training.report,
-                 {title, data.classes, history, *result, [&](int64_t i) { return data.test.inputs[i]; }});
+                 {title, data.classes, history, result, [&](int64_t i) { return data.test.inputs[i]; }});
   }
-
-  const NoGrad no_grad;
-  model.eval();
-  for (size_t i = 0; i < pictures.size(); ++i) {
-    const Tensor logits = finite(model(pictures[i].to(training.device)));
-    const auto [probability, label] = max(softmax(logits, 1), 1);
-    const auto index = static_cast<size_t>(label.item<int64_t>());
-    // Weights from a file do not say what they were trained on.
-    const bool is_fashion = settings.data.empty() && !settings.only_predicts;
-    std::cout << settings.pictures[i] << ": class " << index << (is_fashion ? ", " + data.classes.at(index) : "")
-              << " (" << percent(probability.item<double>()) << ")\n";
-  }
-  if (result) std::cout << "test accuracy: " << percent(result->accuracy()) << '\n';
+  print_predictions(model, pictures, settings.data.empty() ? data.classes : std::vector<std::string>(), settings);
+  std::cout << "test accuracy: " << percent(result.accuracy()) << '\n';
 }
 
 }  // namespace
@@ -117,13 +131,14 @@ int main(int argc, char** argv) try {
       ->take_all()
       ->default_str("");
   CLI11_PARSE(app, argc, argv);
-  apply_training_options(app, "mnist", settings.training);
+  apply_training_options(app, "mnist", settings.training, {"--load", settings.load});
   const distributed::World world;
-  settings.training.shard = world.shard();
   if (world.size() > 1 && settings.training.device == Device::cuda && cuda::is_available())
     cuda::set_device(world.local_rank() % cuda::device_count());
   if (world.rank() > 0) std::cout.setstate(std::ios::badbit);
   settings.only_predicts = !settings.pictures.empty() && !settings.load.empty() && app.count("--epochs") == 0;
+  if (settings.only_predicts && app.count("--save") + app.count("--report") > 0)
+    throw Error("--save and --report need --epochs here; with --load and pictures alone, nothing is trained");
 
   if (settings.model == "convnet") {
     if (app.count("--batch-size") == 0) settings.training.batch_size = 64;

@@ -15,8 +15,11 @@ inline std::string check_can_be_saved(const std::string& path) {
   return CLI::ExistingDirectory(std::filesystem::absolute(path).parent_path().string());
 }
 
-/// Each is an option's name and its file, which may be empty. Writing one must not destroy another.
-inline void check_distinct_files(const std::vector<std::pair<std::string, std::string>>& files) {
+/// An option's name and its file, which may be empty.
+using NamedFile = std::pair<std::string, std::string>;
+
+/// Writing one must not destroy another.
+inline void check_distinct_files(const std::vector<NamedFile>& files) {
   std::map<std::filesystem::path, std::string> owners;
   for (const auto& [option, path] : files) {
     if (path.empty()) continue;

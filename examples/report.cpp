@@ -38,7 +38,7 @@ struct Curve {
   const std::vector<double>& values;
 };
 
-void draw_chart(std::ostream& page, const char* title, const std::vector<Curve>& curves, double unit) {
+void draw_chart(std::ostream& page, const char* title, const std::vector<Curve>& curves, double scale) {
   constexpr int kLeft = 48;
   constexpr int kWidth = 380;
   constexpr int kHeight = 120;
@@ -46,8 +46,8 @@ void draw_chart(std::ostream& page, const char* title, const std::vector<Curve>&
   double high = -low;
   for (const Curve& curve : curves) {
     for (const double value : curve.values) {
-      low = std::fmin(low, value * unit);
-      high = std::fmax(high, value * unit);
+      low = std::fmin(low, value * scale);
+      high = std::fmax(high, value * scale);
     }
   }
   if (low > high) return;
@@ -72,7 +72,7 @@ void draw_chart(std::ostream& page, const char* title, const std::vector<Curve>&
     std::ostringstream line;
     for (size_t epoch = 0; epoch < epochs; ++epoch) {
       if (std::isnan(curve.values[epoch])) continue;
-      const double height = y(curve.values[epoch] * unit);
+      const double height = y(curve.values[epoch] * scale);
       line << x(epoch) << ',' << height << ' ';
       page << "<circle r='2.5' fill='" << curve.colour << "' cx='" << x(epoch) << "' cy='" << height << "'/>";
     }

@@ -123,7 +123,7 @@ int main(int argc, char** argv) try {
   predict.add_option("texts", settings.texts, "Each in quotes")->required()->take_all()->default_str("");
 
   CLI11_PARSE(app, argc, argv);
-  if (train) apply_training_options(train, kProgram, settings.training);
+  if (train) apply_training_options(train, kProgram, settings.training, {});
   predict ? predict_command(settings) : train_command(settings);
   return 0;
 } catch (const std::exception& error) {

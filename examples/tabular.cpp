@@ -99,6 +99,7 @@ void write_predictions(const datasets::Table& table, const Schema& schema, nn::S
   }
   const std::string name = "predicted " + schema.target.name;
   if (std::ranges::count(table.columns(), name) > 0) throw Error(settings.table + " has \"" + name + "\" already");
+  const bool is_taken = std::ranges::count(table.columns(), "probability") > 0;
   if (schema.target.is_numeric()) {
     columns.push_back({name, schema.target.unscaled(outputs.squeeze(1))});
   } else {
@@ -106,7 +107,7 @@ void write_predictions(const datasets::Table& table, const Schema& schema, nn::S
     std::vector<std::string> guesses;
     for (const int64_t label : labels.to_vector<int64_t>())
       guesses.push_back(schema.target.classes[static_cast<size_t>(label)]);
-    columns.insert(columns.end(), {{name, guesses}, {"probability", shares}});
+    columns.insert(columns.end(), {{name, guesses}, {is_taken ? "probability of " + name : "probability", shares}});
   }
   datasets::save_table(settings.predictions, columns);
   std::cout << "wrote " << settings.predictions << '\n';
@@ -119,13 +120,12 @@ std::string describe_row(const datasets::Table& table, int64_t row) {
   return text;
 }
 
-void train_command(const datasets::Table& table, const Settings& settings) {
+Feature fit_target(const datasets::Table& table, const Settings& settings) {
   constexpr size_t kMostClasses = 1000;
-  const TrainingSettings& training = settings.training;
   const int64_t column = table.column(settings.target);
-  const Feature target =
+  Feature target =
       Feature::fit(table, column, arange(table.size()), regresses(table, column, settings.task), kMostClasses + 1);
-  if (target.is_numeric() && !training.report.empty())
+  if (target.is_numeric() && !settings.training.report.empty())
     throw Error("--report is for classifiers, and \"" + target.name + "\" is regressed");
   if (!target.is_numeric() && (target.classes.size() < 2 || target.classes.size() > kMostClasses))
     throw Error("\"" + target.name + "\" must have 2 to " + std::to_string(kMostClasses) + " classes");
@@ -133,12 +133,29 @@ void train_command(const datasets::Table& table, const Settings& settings) {
     throw Error("most rows have a \"" + target.name + "\" of their own, such as \"" + target.classes[0] +
                 "\"; make them plain numbers, or insist with --task classify");
   }
+  return target;
+}
 
+void print_scores(const Feature& target, const Evaluation& result) {
+  if (target.is_numeric()) {
+    const Tensor truth = target.unscaled(result.targets);
+    const Tensor guess = target.unscaled(result.outputs);
+    std::cout << "validation RMSE: " << std::sqrt(ml::mean_squared_error(truth, guess))
+              << ", MAE: " << ml::mean_absolute_error(truth, guess) << '\n';
+  } else {
+    std::cout << "validation accuracy: " << percent(result.accuracy()) << '\n';
+  }
+}
+
+void train_command(const datasets::Table& table, const Settings& settings) {
+  const TrainingSettings& training = settings.training;
+  const Feature target = fit_target(table, settings);
   const Tensor labelled =
       nonzero(target.is_numeric() ? ~isnan(target.standardized(table)) : target.labels(table) >= 0).flatten();
   const Tensor shuffled = index_select(labelled, 0, randperm(labelled.numel()));
   const int64_t held_out = std::llround(settings.validation_share * static_cast<double>(labelled.numel()));
   if (held_out == 0) throw Error("no row is left to validate with; raise --validation-share");
+  if (held_out == labelled.numel()) throw Error("no row is left to train on; lower --validation-share");
   const Tensor validation_rows = shuffled.slice(0, 0, held_out);
   const Tensor training_rows = shuffled.slice(0, held_out);
   const Schema schema = fit_schema(table, target, training_rows, settings);
@@ -163,14 +180,7 @@ void train_command(const datasets::Table& table, const Settings& settings) {
     write_report(training.report, {target.name + " in " + settings.table, target.classes, history, result,
                                    [&](int64_t i) { return describe_row(table, validation_rows[i].item<int64_t>()); }});
   }
-  if (target.is_numeric()) {
-    const Tensor truth = target.unscaled(result.targets);
-    const Tensor guess = target.unscaled(result.outputs);
-    std::cout << "validation RMSE: " << std::sqrt(ml::mean_squared_error(truth, guess))
-              << ", MAE: " << ml::mean_absolute_error(truth, guess) << '\n';
-  } else {
-    std::cout << "validation accuracy: " << percent(result.accuracy()) << '\n';
-  }
+  print_scores(target, result);
 }
 
 void predict_command(const datasets::Table& table, const Settings& settings) {
@@ -195,7 +205,8 @@ void add_table_options(CLI::App& app, Settings& settings) {
       ->default_str("");
   app.add_option("--encoding", csv.encoding, "Such as UTF-16 or WINDOWS-1252");
   app.add_option_function<char>(
-      "--separator", [&csv](char mark) { csv.separator = mark; }, "By default these four are found from the file");
+      "--separator", [&csv](char mark) { csv.separator = mark; },
+      "Between the cells. This and the next three are otherwise found from the file");
   app.add_option_function<char>("--decimal", [&csv](char mark) { csv.decimal = mark; }, ". or ,");
   app.add_option_function<bool>("--header", [&csv](bool has) { csv.header = has; }, "true or false");
   app.add_option_function<int>("--skip-lines", [&csv](int count) { csv.skip_lines = count; }, "Above the header");
@@ -229,9 +240,9 @@ int main(int argc, char** argv) try {
   predict.get_option("--predictions")->required();
 
   CLI11_PARSE(app, argc, argv);
-  const std::vector<std::pair<std::string, std::string>> files{
+  const std::vector<NamedFile> files{
       {"the table", settings.table}, {"the model", settings.model}, {"--predictions", settings.predictions}};
-  train ? apply_training_options(train, kProgram, settings.training, files) : check_distinct_files(files);
+  train ? apply_training_options(train, kProgram, settings.training, {}, files) : check_distinct_files(files);
   const datasets::Table table = datasets::load_table(settings.table, settings.csv);
   if (table.size() == 0) throw Error(settings.table + " has no rows below its header");
   predict ? predict_command(table, settings) : train_command(table, settings);

@@ -1,7 +1,6 @@
 #include "training.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <csignal>
 #include <ebb/ml/metrics.hpp>
@@ -9,6 +8,7 @@
 #include <iostream>
 #include <sstream>
 
+#include "checkpoints.hpp"
 #include "progress.hpp"
 
 namespace examples {
@@ -62,20 +62,11 @@ struct Log {
   }
 };
 
-using Metadata = std::map<std::string, std::string>;
-
-/// All that must stay the same for a checkpoint to belong to a run.
-Metadata identity_of(const Recipe& recipe, const datasets::Dataset& data, const TrainingSettings& settings) {
-  std::ostringstream rate;
-  rate << std::setprecision(15) << settings.lr;
-  Metadata identity{{"--seed", std::to_string(settings.seed)},
-                    {"--lr", rate.str()},
-                    {"--batch-size", std::to_string(settings.batch_size * settings.shard.count)},
-                    {"number of samples", std::to_string(data.size())}};
-  // A schedule stretches over them.
-  if (recipe.weight_decay && settings.epochs > 0) identity["--epochs"] = std::to_string(settings.epochs);
-  for (const std::string& item : recipe.meaning) identity["kind of data"] += item + '\n';
-  return identity;
+/// Batch norm cannot train on one sample, which a short last batch may leave to a process.
+int64_t samples_to_drop(const Recipe& recipe, int64_t samples, int64_t batch_size) {
+  const int64_t processes = recipe.team.shard.count;
+  const int64_t rest = samples % (batch_size * processes);
+  return recipe.drops_lone_sample && rest < 2 * processes ? rest : 0;
 }
 
 class Run {
@@ -83,80 +74,54 @@ class Run {
   Run(const Network& network, const Recipe& recipe, const datasets::Dataset& data, const TrainingSettings& settings)
       : network_(network),
         settings_(settings),
-        after_backward_(recipe.after_backward),
-        drops_last_(recipe.drops_lone_sample && settings.shard.count == 1 && data.size() % settings.batch_size == 1),
-        samples_(data.size() - (drops_last_ ? 1 : 0)),
+        team_(recipe.team),
+        samples_(data.size() - samples_to_drop(recipe, data.size(), settings.batch_size)),
         loader_(data, {.batch_size = settings.batch_size,
                        .shuffle = true,
-                       .drop_last = drops_last_,
+                       .drop_last = samples_ < data.size(),
                        .device = settings.device,
                        .num_workers = settings.workers,
-                       .seed = settings.shard.count > 1 ? std::optional(settings.seed) : std::nullopt,
-                       .shard = settings.shard}),
+                       .seed = settings.seed,
+                       .shard = team_.shard}),
         optimizer_(network.module.parameters(), {.lr = settings.lr, .weight_decay = recipe.weight_decay.value_or(0)}),
-        identity_(identity_of(recipe, data, settings)) {
+        checkpoints_(recipe, data.size(), settings,
+                     {{"model", network.module}, {"optimizer", optimizer_}, {"loader", loader_}, {"log", log_}}) {
     if (samples_ == 0) throw Error("there are too few samples to train on");
     if (!recipe.weight_decay) return;
     schedule_.emplace(optimizer_, settings.lr, std::max<int64_t>(settings.epochs * loader_.size(), 1));
-    parts_.emplace_back("schedule", *schedule_);
+    checkpoints_.add({"schedule", *schedule_});
   }
 
   History go(const std::optional<datasets::Dataset>& validation) {
     if (settings_.resumes) resume();
     if (settings_.epochs == 0) return log_.history;
-    if (!settings_.resumes && leads()) replace_finished_checkpoint();
+    if (!settings_.resumes && team_.leads()) checkpoints_.replace_finished();
     const StopRequests requests;
     while (loader_.epoch() < settings_.epochs) {
       train_epoch();
       close_epoch(validation);
     }
-    if (has_checkpoint_ || settings_.keeps_last_checkpoint || stop_was_asked != 0) save(true);
-    if (stop_was_asked != 0) stop();
+    const bool stops = team_.sum({static_cast<double>(stop_was_asked)})[0] > 0;
+    if (checkpoints_.has_one() || settings_.keeps_last_checkpoint || stops) save(true);
+    if (stops) stop();
     return log_.history;
   }
 
  private:
-  using Clock = std::chrono::steady_clock;
-
-  bool leads() const { return settings_.shard.rank == 0; }
-
-  Metadata stored_metadata() const {
-    Metadata stored = load_safetensors_metadata(settings_.checkpoint);
-    if (!stored.contains("finished")) throw Error(settings_.checkpoint + " is not a checkpoint; name another file");
-    return stored;
-  }
-
   void resume() {
-    const std::string& path = settings_.checkpoint;
-    if (!std::filesystem::exists(path)) {
-      std::cout << "there is no " << path << " yet, so this run starts anew\n";
-      return;
-    }
-    Metadata stored = stored_metadata();
-    const auto other =
-        std::ranges::find_if(identity_, [&](const auto& own) { return stored[own.first] != own.second; });
-    if (other != identity_.end()) {
-      const std::string& name = other->first;
-      throw Error(path + " is of a run with another " + name + (name.starts_with("--") ? ": " + stored[name] : ""));
-    }
-    load_checkpoint(path, parts_);
-    has_checkpoint_ = true;
-    std::cout << "resumed after " << loader_.epoch() << " epochs and " << loader_.position() << " batches\n";
-  }
-
-  /// At once, or this run could be killed and then resume as the old one.
-  void replace_finished_checkpoint() {
-    if (!std::filesystem::exists(settings_.checkpoint)) return;
-    if (stored_metadata()["finished"] != "yes")
-      throw Error(settings_.checkpoint + " holds an unfinished run; go on with --resume, or delete it");
-    save(false);
+    checkpoints_.resume();
+    const std::vector<double> own{static_cast<double>(loader_.epoch()), static_cast<double>(loader_.position())};
+    if (team_.sum(team_.leads() ? own : std::vector<double>(2)) != own)
+      throw Error("the processes do not all see the same " + settings_.checkpoint + "; put it on a shared disk");
+    if (checkpoints_.has_one())
+      std::cout << "resumed after " << loader_.epoch() << " epochs and " << loader_.position() << " batches\n";
   }
 
   Tensor learn(const Tensor& inputs, const Tensor& targets) {
     optimizer_.zero_grad();
     Tensor loss = loss_of(network_.forward(inputs), targets);
     loss.backward();
-    if (after_backward_) after_backward_(inputs.size(0));
+    team_.average_gradients(inputs.size(0));
     optimizer_.step();
     return loss;
   }
@@ -166,17 +131,15 @@ class Run {
     Progress progress("epoch " + std::to_string(loader_.epoch() + 1) + "/" + std::to_string(settings_.epochs), samples_,
                       static_cast<int64_t>(log_.samples), log_.loss_sum);
     for (const auto& [inputs, targets] : loader_) {
-      const auto loss = finite(step_(inputs, targets)).item<double>();
+      const auto own = static_cast<double>(inputs.size(0));
+      const auto loss = finite(step_(inputs, targets), "losses").item<double>();
       if (schedule_) schedule_->step();
-      const bool is_last = loader_.position() == loader_.size();
-      const double count = is_last ? static_cast<double>(samples_) - log_.samples
-                                   : static_cast<double>(inputs.size(0) * settings_.shard.count);
-      log_.loss_sum += loss * count;
-      log_.samples += count;
-      progress.advance(static_cast<int64_t>(count), loss);
-      const bool stops = stop_was_asked != 0 && leads();  // the others go on until mpirun ends them
-      if (stops || std::chrono::duration<double>(Clock::now() - last_save_).count() >= settings_.save_every)
-        save(false);
+      const std::vector<double> sums = team_.sum({loss * own, own, static_cast<double>(stop_was_asked)});
+      log_.loss_sum += sums[0];
+      log_.samples += sums[1];
+      progress.advance(static_cast<int64_t>(sums[1]), sums[0] / sums[1]);
+      const bool stops = sums[2] > 0;
+      if (stops || checkpoints_.is_due()) save(false);
       if (stops) stop();
     }
   }
@@ -186,7 +149,7 @@ class Run {
     history.loss.push_back(std::exchange(log_.loss_sum, 0) / std::exchange(log_.samples, 0));
     history.validation_loss.push_back(NAN);
     history.validation_accuracy.push_back(NAN);
-    if (!validation || validation->size() == 0 || !leads()) return;
+    if (!validation || validation->size() == 0 || !team_.leads()) return;
     const Evaluation result = evaluate(network_, *validation, settings_);
     history.validation_loss.back() = result.loss();
     std::cout << "  validation loss " << std::fixed << std::setprecision(4) << result.loss();
@@ -198,33 +161,27 @@ class Run {
   }
 
   void save(bool is_finished) {
-    if (!leads()) return;
-    for (const Tensor& parameter : network_.module.parameters()) finite(parameter);
-    Metadata metadata = identity_;
-    metadata["finished"] = is_finished ? "yes" : "no";
-    save_checkpoint(settings_.checkpoint, parts_, {metadata});
-    has_checkpoint_ = true;
-    last_save_ = Clock::now();
+    if (!team_.leads()) return;
+    for (const Tensor& parameter : network_.module.parameters()) finite(parameter, "weights");
+    checkpoints_.save(is_finished);
   }
 
-  [[noreturn]] void stop() const { throw Interrupted("saved " + settings_.checkpoint + "; add --resume to go on"); }
+  [[noreturn]] void stop() const {
+    team_.sum({0});  // mpirun would end the first process, while it saves, as soon as another has ended
+    throw Interrupted("saved " + settings_.checkpoint + "; add --resume to go on");
+  }
 
   const Network& network_;
   const TrainingSettings& settings_;
-  std::function<void(int64_t)> after_backward_;
-  bool drops_last_;
+  const Team& team_;
   int64_t samples_;
   datasets::Loader loader_;
   optim::AdamW optimizer_;
-  Metadata identity_;
   std::optional<optim::OneCycleLR> schedule_;
   Log log_;
-  std::vector<CheckpointPart> parts_{
-      {"model", network_.module}, {"optimizer", optimizer_}, {"loader", loader_}, {"log", log_}};
+  Checkpoints checkpoints_;
   std::function<Tensor(const Tensor&, const Tensor&)> step_ =
       capture([this](const Tensor& inputs, const Tensor& targets) { return learn(inputs, targets); });
-  bool has_checkpoint_ = false;
-  Clock::time_point last_save_ = Clock::now();
 };
 
 }  // namespace
@@ -258,9 +215,9 @@ int exit_status_for(const std::exception& error) {
   return was_interrupted ? 128 + SIGINT : 1;
 }
 
-Tensor finite(const Tensor& values) {
+Tensor finite(const Tensor& values, const std::string& what) {
   if (std::isfinite(sum(values.detach()).item<double>())) return values;
-  throw Error("the model's outputs are not finite, so nothing was saved; train with a smaller --lr");
+  throw Error("the model's " + what + " are not finite, so it was not saved; train with a smaller --lr");
 }
 
 std::string percent(double share) {

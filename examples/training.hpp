@@ -22,8 +22,6 @@ struct TrainingSettings {
   bool keeps_last_checkpoint = false;
   bool resumes = false;
   double save_every = 60;
-  /// Of several processes, only the first saves and validates.
-  datasets::Shard shard{};
 };
 
 struct Network {
@@ -49,6 +47,22 @@ struct History {
   std::vector<double> loss, validation_loss, validation_accuracy;
 };
 
+/// The processes that train together, of which only the first saves and validates. By default, this one alone.
+/// These are functions so that only the programs that set them link MPI.
+struct Team {
+  datasets::Shard shard{};
+  std::function<void(int64_t samples)> average_gradients = [](int64_t) {};
+  std::function<void(const Tensor&)> all_reduce = [](const Tensor&) {};
+
+  bool leads() const { return shard.rank == 0; }
+  /// Waits for all processes.
+  std::vector<double> sum(const std::vector<double>& own) const {
+    const Tensor values = tensor(own);
+    all_reduce(values);
+    return values.to_vector<double>();
+  }
+};
+
 struct Recipe {
   /// With it, AdamW on a one-cycle schedule. Without it, Adam at a constant rate.
   std::optional<double> weight_decay;
@@ -56,8 +70,7 @@ struct Recipe {
   bool drops_lone_sample = false;
   /// What the inputs and outputs stand for, such as the classes. A run resumes only with the same.
   std::vector<std::string> meaning{};
-  /// Runs between the backward pass and the optimizer's step, with the size of the batch.
-  std::function<void(int64_t)> after_backward{};
+  Team team{};
 };
 
 /// Saves a checkpoint from time to time. On Ctrl-C it saves one, and throws Interrupted.
@@ -71,8 +84,8 @@ struct Interrupted : std::runtime_error {
 /// Prints what ended the program.
 int exit_status_for(const std::exception& error);
 
-/// Throws unless all of them are finite.
-Tensor finite(const Tensor& values);
+/// Throws unless all are finite. `what` names them.
+Tensor finite(const Tensor& values, const std::string& what = "outputs");
 /// "12.34%"
 std::string percent(double share);
 

@@ -25,9 +25,10 @@ inline void add_training_options(CLI::App& app, TrainingSettings& settings) {
   app.add_flag("--resume", settings.resumes, "Go on from the checkpoint. Give the other options as before");
 }
 
-/// After parsing: completes the settings, and sets the threads and the seed. No output may replace one of `files`.
+/// After parsing: completes the settings, and sets the threads and the seed. No output may replace one of `files`,
+/// and none but --save the `weights` that the run starts from.
 inline void apply_training_options(const CLI::App& app, const std::string& program, TrainingSettings& settings,
-                                   std::vector<std::pair<std::string, std::string>> files = {}) {
+                                   const NamedFile& weights, std::vector<NamedFile> files = {}) {
   settings.device = chosen_device(app);
   settings.keeps_last_checkpoint = !settings.checkpoint.empty();
   if (settings.checkpoint.empty())
@@ -36,6 +37,7 @@ inline void apply_training_options(const CLI::App& app, const std::string& progr
   files.insert(files.end(),
                {{"--checkpoint", settings.checkpoint}, {"--save", settings.save}, {"--report", settings.report}});
   check_distinct_files(files);
+  check_distinct_files({weights, {"--checkpoint", settings.checkpoint}, {"--report", settings.report}});
   set_num_threads(settings.threads);
   manual_seed(settings.seed);
 }

@@ -2,6 +2,7 @@
 #include <ebb/ml/detail/kd_tree.hpp>
 #include <ebb/ml/detail/samples.hpp>
 #include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/masking.hpp>
 
 namespace ebb::ml {

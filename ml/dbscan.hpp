@@ -5,6 +5,7 @@
 
 namespace ebb::ml {
 
+/// For DBSCAN.
 struct DBSCANOptions {
   /// Samples at this distance or nearer are neighbours.
   double eps = 0.5;
@@ -20,11 +21,13 @@ class DBSCAN : public Estimator {
  public:
   explicit DBSCAN(const DBSCANOptions& options = {});
 
+  /// Clusters the rows of X.
   DBSCAN& fit(const Tensor& X);
   Tensor fit_predict(const Tensor& X) { return fit(X).labels().clone(); }
 
   /// i64 [samples], with -1 for noise. Clusters are numbered by their first core sample.
   Tensor labels() const { return fitted("labels"); }
+  /// i64, in ascending order.
   Tensor core_sample_indices() const { return fitted("core_sample_indices"); }
 
  private:

@@ -4,6 +4,7 @@
 
 namespace ebb::ml {
 
+/// How the distance between two samples is measured.
 enum class Metric : uint8_t {
   euclidean,
   sqeuclidean,
@@ -17,6 +18,7 @@ enum class Metric : uint8_t {
   hamming,
 };
 
+/// For pairwise_distances().
 struct PairwiseOptions {
   Metric metric = Metric::euclidean;
   double p = 2;

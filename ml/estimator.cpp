@@ -46,10 +46,15 @@ StateProblems Estimator::check_state_dict(const StateDict& state) const {
     if (!checker.expect(name, checker.has(name) ? expected_shape(letters, state.at(name).shape(), sizes) : Shape()))
       continue;
     const Tensor& values = state.at(name);
-    if (most ? values.dtype() != DType::i64 : values.dtype() != DType::f32 && values.dtype() != DType::f64) {
-      checker.report(name, join({"cannot be ", values.dtype()}));
-    } else if (!holds(most ? (values >= (letters.empty() ? 0 : -1)) & (values <= *most) : isfinite(values)) ||
-               (is_positive && !holds(values > 0))) {
+    const DType dtype = values.dtype();
+    const bool has_right_dtype = most ? dtype == DType::i64 : dtype == DType::f32 || dtype == DType::f64;
+    if (!has_right_dtype) {
+      checker.report(name, join({"cannot be ", dtype}));
+      continue;
+    }
+    const int least = letters.empty() ? 0 : -1;
+    const Tensor is_in_range = most ? (values >= least) & (values <= *most) : isfinite(values);
+    if (!holds(is_in_range) || (is_positive && !holds(values > 0))) {
       checker.report(name, "has a value out of its range");
     }
   }

@@ -12,6 +12,7 @@ class Estimator {
  public:
   virtual ~Estimator() = default;
 
+  /// Whether a fit or a load has succeeded.
   bool is_fitted() const { return !state_.empty(); }
 
   /// Writes safetensors. It replaces `path` whole, or not at all.

@@ -86,7 +86,9 @@ double bandwidth_for(const std::variant<double, BandwidthRule>& choice, double n
 }  // namespace
 
 constexpr std::array<Estimator::Field, 3> KernelDensity::kFields{
-    {{"samples", "nd"}, {"bandwidth", "", {}, true}, {"kernel", "", static_cast<int64_t>(cosine)}}};
+    {{"samples", "nd"},
+     {.name = "bandwidth", .sizes = "", .is_positive = true},
+     {"kernel", "", static_cast<int64_t>(cosine)}}};
 
 KernelDensity::KernelDensity(const KernelDensityOptions& options) : Estimator(kName, kFields), options_(options) {
   const double width = bandwidth_for(options.bandwidth, 1, 1);

@@ -16,6 +16,7 @@ enum class DensityKernel : uint8_t { gaussian, tophat, epanechnikov, exponential
 /// features to have a variance of 1, which a StandardScaler sees to.
 enum class BandwidthRule : uint8_t { scott, silverman };
 
+/// For KernelDensity.
 struct KernelDensityOptions {
   std::variant<double, BandwidthRule> bandwidth = 1.0;
   DensityKernel kernel = DensityKernel::gaussian;
@@ -26,12 +27,14 @@ class KernelDensity : public Estimator {
  public:
   explicit KernelDensity(const KernelDensityOptions& options = {});
 
+  /// Keeps the rows of X.
   KernelDensity& fit(const Tensor& X);
   /// [queries]: the logarithm of the density.
   Tensor score_samples(const Tensor& X) const;
   /// Their sum.
   double score(const Tensor& X) const;
 
+  /// As given, or as the rule has found it.
   double bandwidth() const { return fitted("bandwidth").item<double>(); }
 
  private:

@@ -4,6 +4,7 @@
 
 namespace ebb::ml {
 
+/// For KMeans.
 struct KMeansOptions {
   /// The first centres, as [clusters, features]. By default greedy k-means++ draws them.
   Tensor init{};
@@ -22,6 +23,7 @@ class KMeans : public Estimator {
  public:
   explicit KMeans(int64_t n_clusters = 8, KMeansOptions options = {});
 
+  /// Finds the centres of the rows of X.
   KMeans& fit(const Tensor& X);
   /// i64 [samples]: the nearest centre.
   Tensor predict(const Tensor& X) const;
@@ -36,6 +38,7 @@ class KMeans : public Estimator {
   Tensor labels() const { return fitted("labels"); }
   /// The sum of their squared distances to their centres.
   double inertia() const { return fitted("inertia").item<double>(); }
+  /// Of the best run.
   int64_t n_iter() const { return fitted("n_iter").item<int64_t>(); }
 
  private:

@@ -9,6 +9,7 @@ class KdTree;
 
 namespace ebb::ml {
 
+/// For NearestNeighbors.
 struct NearestNeighborsOptions {
   /// euclidean or manhattan.
   Metric metric = Metric::euclidean;
@@ -26,6 +27,7 @@ class NearestNeighbors : public Estimator {
  public:
   explicit NearestNeighbors(const NearestNeighborsOptions& options = {});
 
+  /// Keeps the rows of X to search among.
   NearestNeighbors& fit(const Tensor& X);
   /// [queries, n_neighbors]. A fitted sample finds itself too.
   Neighbors kneighbors(const Tensor& X, int64_t n_neighbors = 5) const;

@@ -1,6 +1,7 @@
 #include <ebb/ml/detail/samples.hpp>
 #include <ebb/ml/pca.hpp>
 #include <ebb/tensor/autocast.hpp>
+#include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/linalg/calls.hpp>
 #include <ebb/tensor/math.hpp>
@@ -8,7 +9,6 @@
 #include <ebb/tensor/random.hpp>
 #include <ebb/tensor/rearranging.hpp>
 #include <ebb/tensor/statistics.hpp>
-#include <limits>
 
 namespace ebb::ml {
 
@@ -99,9 +99,7 @@ PCA& PCA::fit(const Tensor& X) {
 
 Tensor PCA::scales() const {
   if (!fitted("whiten").item<bool>()) return ones_like(explained_variance());
-  const bool is_f32 = explained_variance().dtype() == DType::f32;
-  return maximum(sqrt(explained_variance()),
-                 is_f32 ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon());
+  return maximum(sqrt(explained_variance()), epsilon_of(explained_variance().dtype()));
 }
 
 Tensor PCA::transform(const Tensor& X) const {

@@ -4,10 +4,10 @@
 
 namespace ebb::ml {
 
+/// How PCA finds its components.
 enum class SvdSolver : uint8_t {
-  /// covariance_eigh for up to 1,000 features and ten times as many samples; else full for up to 500 of both, or for
-  /// 80%
-  /// of all components; else randomized.
+  /// covariance_eigh for up to 1,000 features and ten times as many samples; else full for up to 500 of both, or
+  /// for 80% of all components; else randomized.
   automatic,
   /// The SVD of the centred samples.
   full,
@@ -18,6 +18,7 @@ enum class SvdSolver : uint8_t {
   randomized,
 };
 
+/// For PCA.
 struct PCAOptions {
   /// Has transform() give each component a variance of 1.
   bool whiten = false;
@@ -40,10 +41,12 @@ class PCA : public Estimator {
     aim_at(share);
   }
 
+  /// Finds the components of the rows of X.
   PCA& fit(const Tensor& X);
   /// [samples, components]
   Tensor transform(const Tensor& X) const;
   Tensor fit_transform(const Tensor& X) { return fit(X).transform(X); }
+  /// Back to [samples, features].
   Tensor inverse_transform(const Tensor& X) const;
 
   /// [components, features]

@@ -25,7 +25,8 @@ Tensor column_sums(const Tensor& x, const Term& term) {
 
 }  // namespace
 
-constexpr std::array<Estimator::Field, 2> StandardScaler::kFields{{{"mean", "d"}, {"scale", "d", {}, true}}};
+constexpr std::array<Estimator::Field, 2> StandardScaler::kFields{
+    {{"mean", "d"}, {.name = "scale", .sizes = "d", .is_positive = true}}};
 
 StandardScaler::StandardScaler(const StandardScalerOptions& options) : Estimator(kName, kFields), options_(options) {}
 

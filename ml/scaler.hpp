@@ -4,6 +4,7 @@
 
 namespace ebb::ml {
 
+/// For StandardScaler.
 struct StandardScalerOptions {
   bool with_mean = true;
   bool with_std = true;
@@ -14,7 +15,9 @@ class StandardScaler : public Estimator {
  public:
   explicit StandardScaler(const StandardScalerOptions& options = {});
 
+  /// Measures the columns of X.
   StandardScaler& fit(const Tensor& X);
+  /// (X - mean) / scale, and the way back.
   Tensor transform(const Tensor& X) const;
   Tensor fit_transform(const Tensor& X) { return fit(X).transform(X); }
   Tensor inverse_transform(const Tensor& X) const;

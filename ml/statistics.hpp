@@ -4,6 +4,7 @@
 
 namespace ebb::ml {
 
+/// For covariance().
 struct CovarianceOptions {
   /// The divisor is the number of samples less this.
   double correction = 1;
@@ -17,6 +18,7 @@ Tensor correlation(const Tensor& X);
 // Densities at each element. These broadcast, run on any device and have gradients. A scale or a width of 0 or less
 // gives NaN.
 
+/// The Gaussian density.
 Tensor normal_pdf(const Tensor& x, const Operand& mean = 0, const Operand& stddev = 1);
 /// Both ends count as inside.
 Tensor uniform_pdf(const Tensor& x, const Operand& low = 0, const Operand& high = 1);

@@ -8,53 +8,68 @@
 
 namespace ebb::nn {
 
+/// For gelu() and GELU.
 struct GELUOptions {
   enum class Approximate : uint8_t { none, tanh };
   Approximate approximate = Approximate::none;
 };
 
+/// For leaky_relu() and LeakyReLU.
 struct LeakyReLUOptions {
   double negative_slope = 0.01;
 };
 
+/// For elu() and ELU.
 struct ELUOptions {
   double alpha = 1;
 };
 
+/// For softplus() and Softplus.
 struct SoftplusOptions {
   double beta = 1;
   /// Where beta times the input is above this, the result is the input.
   double threshold = 20;
 };
 
+/// x Φ(x), where Φ is the normal distribution function.
 Tensor gelu(const Tensor& input, const GELUOptions& options = {});
+/// x sigmoid(x).
 Tensor silu(const Tensor& input);
+/// x above 0, and otherwise negative_slope times x.
 Tensor leaky_relu(const Tensor& input, const LeakyReLUOptions& options = {});
+/// x above 0, and otherwise alpha (exp(x) - 1).
 Tensor elu(const Tensor& input, const ELUOptions& options = {});
+/// log(1 + exp(beta x)) / beta.
 Tensor softplus(const Tensor& input, const SoftplusOptions& options = {});
 /// log(sigmoid(input)), without overflow.
 Tensor logsigmoid(const Tensor& input);
 
+/// Gives its input back.
 struct Identity : Module {
   Tensor operator()(const Tensor& x) const { return x; }
 };
 
+/// relu() as a layer.
 struct ReLU : Module {
   Tensor operator()(const Tensor& x) const { return relu(x); }
 };
 
+/// tanh() as a layer.
 struct Tanh : Module {
   Tensor operator()(const Tensor& x) const { return tanh(x); }
 };
 
+/// sigmoid() as a layer.
 struct Sigmoid : Module {
   Tensor operator()(const Tensor& x) const { return sigmoid(x); }
 };
 
+/// silu() as a layer.
 struct SiLU : Module {
   Tensor operator()(const Tensor& x) const { return silu(x); }
 };
 
+/// gelu() as a layer.
 class GELU : public Module {
  public:
   explicit GELU(const GELUOptions& options = {}) : options_(options) {}
@@ -64,6 +79,7 @@ class GELU : public Module {
   GELUOptions options_;
 };
 
+/// leaky_relu() as a layer.
 class LeakyReLU : public Module {
  public:
   explicit LeakyReLU(const LeakyReLUOptions& options = {}) : options_(options) {}
@@ -73,6 +89,7 @@ class LeakyReLU : public Module {
   LeakyReLUOptions options_;
 };
 
+/// elu() as a layer.
 class ELU : public Module {
  public:
   explicit ELU(const ELUOptions& options = {}) : options_(options) {}
@@ -82,6 +99,7 @@ class ELU : public Module {
   ELUOptions options_;
 };
 
+/// softplus() as a layer.
 class Softplus : public Module {
  public:
   explicit Softplus(const SoftplusOptions& options = {}) : options_(options) {}
@@ -91,6 +109,7 @@ class Softplus : public Module {
   SoftplusOptions options_;
 };
 
+/// softmax() as a layer.
 class Softmax : public Module {
  public:
   explicit Softmax(int64_t dim) : dim_(dim) {}
@@ -100,6 +119,7 @@ class Softmax : public Module {
   int64_t dim_;
 };
 
+/// log_softmax() as a layer.
 class LogSoftmax : public Module {
  public:
   explicit LogSoftmax(int64_t dim) : dim_(dim) {}

@@ -6,11 +6,13 @@
 
 namespace ebb::nn {
 
+/// The mean or the maximum of each window of [batch, channels, ...], or of one such item.
 Tensor adaptive_avg_pool1d(const Tensor& input, int64_t output_size);
 Tensor adaptive_avg_pool2d(const Tensor& input, Size2d output_size);
 Tensor adaptive_max_pool1d(const Tensor& input, int64_t output_size);
 Tensor adaptive_max_pool2d(const Tensor& input, Size2d output_size);
 
+/// adaptive_avg_pool1d() as a layer.
 class AdaptiveAvgPool1d : public Module {
  public:
   explicit AdaptiveAvgPool1d(int64_t output_size) : size_(output_size) {}
@@ -20,6 +22,7 @@ class AdaptiveAvgPool1d : public Module {
   int64_t size_;
 };
 
+/// adaptive_avg_pool2d() as a layer.
 class AdaptiveAvgPool2d : public Module {
  public:
   explicit AdaptiveAvgPool2d(Size2d output_size) : size_(output_size) {}
@@ -29,6 +32,7 @@ class AdaptiveAvgPool2d : public Module {
   Size2d size_;
 };
 
+/// adaptive_max_pool1d() as a layer.
 class AdaptiveMaxPool1d : public Module {
  public:
   explicit AdaptiveMaxPool1d(int64_t output_size) : size_(output_size) {}
@@ -38,6 +42,7 @@ class AdaptiveMaxPool1d : public Module {
   int64_t size_;
 };
 
+/// adaptive_max_pool2d() as a layer.
 class AdaptiveMaxPool2d : public Module {
  public:
   explicit AdaptiveMaxPool2d(Size2d output_size) : size_(output_size) {}

@@ -6,6 +6,7 @@
 #include <ebb/nn/detail/checks.hpp>
 #include <ebb/tensor/detail/autocast.hpp>
 #include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/detail/fused.hpp>
 #include <ebb/tensor/detail/layout.hpp>
 #include <ebb/tensor/joining.hpp>
@@ -40,8 +41,7 @@ void check_operands(const Tensor& query, const Tensor& key, const Tensor& value,
   scores[-2] = query.size(-2);
   scores[-1] = key.size(-2);
   if (!mask.defined()) return;
-  check(mask.dtype() == DType::boolean || is_floating_point(mask.dtype()), kName,
-        "the mask must be bool or floating-point, got ", mask.dtype());
+  check_mask(kName, mask);
   check(broadcasts_to(mask.shape(), scores), kName, "a mask of shape ", mask.shape(), " does not fit scores of shape ",
         scores);
 }
@@ -67,11 +67,9 @@ Tensor attend_in_kernel(const Tensor& query, const Tensor& key, const Tensor& va
     return lowered(operand).expand({batch[0], batch[1], operand.size(-2), operand.size(-1)});
   };
   const Tensor& mask = options.attn_mask;
-  const Attention primitive{options.scale.value_or(1 / std::sqrt(static_cast<double>(query.size(-1)))),
-                            options.is_causal};
-  const Tensor result =
-      attend(primitive, as_heads(query), as_heads(key), as_heads(value),
-             mask.defined() ? additive_mask(mask, true, promote_types(query.dtype(), DType::f32)) : mask);
+  const Attention primitive{scale_of(options, query), options.is_causal};
+  const Tensor result = attend(primitive, as_heads(query), as_heads(key), as_heads(value),
+                               mask.defined() ? additive_mask(mask, true, widened(query.dtype())) : mask);
   return result.reshape(
       Shape(std::span(result.shape().end() - std::max({query.dim(), key.dim(), value.dim()}), result.shape().end())));
 }
@@ -87,15 +85,15 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
 
   Tensors blocks;
   for (int64_t first = 0; first < query.size(-2); first += kBlock) {
-    const auto attend = [first, options](const Tensor& queries, const Tensor& keys, const Tensor& values,
-                                         const Tensor& mask) {
+    const auto attend_block = [first, options](const Tensor& queries, const Tensor& keys, const Tensor& values,
+                                               const Tensor& mask) {
       const int64_t seen = options.is_causal ? first + kBlock : keys.size(-2);
       AttentionOptions own = options;
       own.attn_mask = part_of(part_of(mask, -2, first, first + kBlock), -1, 0, seen);
       return matmul(attention_weights(queries.slice(-2, first, first + kBlock), keys.slice(-2, 0, seen), own, first),
                     values.slice(-2, 0, seen));
     };
-    blocks.push_back(ebb::checkpoint(attend, query, key, value, options.attn_mask));
+    blocks.push_back(ebb::checkpoint(attend_block, query, key, value, options.attn_mask));
   }
   return cat(blocks, -2);
 }

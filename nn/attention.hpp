@@ -4,6 +4,7 @@
 
 namespace ebb::nn {
 
+/// For scaled_dot_product_attention().
 struct AttentionOptions {
   /// Broadcasts to [..., queries, keys]: bool and true where a query may look, or else added to the scores.
   Tensor attn_mask{};

@@ -3,6 +3,7 @@
 #include <ebb/nn/detail/resample.hpp>
 #include <ebb/nn/detail/window.hpp>
 #include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/detail/element.hpp>
 
 namespace ebb::nn {
 
@@ -11,17 +12,14 @@ using namespace detail;
 namespace {
 
 Tensor average(std::string_view op, const Tensor& input, Size2d kernel_size, const AvgPool2dOptions& options) {
-  const bool has_stride = options.stride.height != 0 || options.stride.width != 0;
-  const Window window{kernel_size, has_stride ? options.stride : kernel_size, options.padding, 1};
-  Tensor images = as_image_batch(op, input).to(promote_types(input.dtype(), DType::f32));
+  const Window window = pooling_window(op, kernel_size, options.stride, options.padding, 1);
+  Tensor images = as_image_batch(op, input).to(widened(input.dtype()));
   const Size2d places = window_places(op, window, images.shape(), options.ceil_mode);
   for (const int64_t dim : {2, 3}) {
     const auto axis = dim == 2 ? &Size2d::height : &Size2d::width;
     const int64_t size = window.size.*axis;
     const int64_t padding = window.padding.*axis;
     const int64_t extent = images.size(dim);
-    check(padding <= size / 2, op, "the padding ", window.padding, " is more than half of the kernel size ",
-          window.size);
     images = sum_stretches(images, dim, places.*axis, [&](int64_t place) {
       const int64_t start = place * window.stride.*axis - padding;
       const int64_t first = std::max<int64_t>(start, 0);

@@ -4,6 +4,7 @@
 
 namespace ebb::nn {
 
+/// For avg_pool1d() and AvgPool1d.
 struct AvgPool1dOptions {
   /// 0 stands for the kernel size.
   int64_t stride = 0;
@@ -16,6 +17,7 @@ struct AvgPool1dOptions {
 /// The mean of each window of input [batch, channels, length], or of one such item.
 Tensor avg_pool1d(const Tensor& input, int64_t kernel_size, const AvgPool1dOptions& options = {});
 
+/// avg_pool1d() as a layer.
 class AvgPool1d : public Module {
  public:
   explicit AvgPool1d(int64_t kernel_size, const AvgPool1dOptions& options = {})
@@ -27,6 +29,7 @@ class AvgPool1d : public Module {
   AvgPool1dOptions options_;
 };
 
+/// For avg_pool2d() and AvgPool2d.
 struct AvgPool2dOptions {
   /// 0 stands for the kernel size.
   Size2d stride = 0;
@@ -39,6 +42,7 @@ struct AvgPool2dOptions {
 /// The mean of each window of input [batch, channels, height, width], or of one such item.
 Tensor avg_pool2d(const Tensor& input, Size2d kernel_size, const AvgPool2dOptions& options = {});
 
+/// avg_pool2d() as a layer.
 class AvgPool2d : public Module {
  public:
   explicit AvgPool2d(Size2d kernel_size, const AvgPool2dOptions& options = {})

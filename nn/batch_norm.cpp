@@ -2,6 +2,7 @@
 #include <ebb/nn/detail/checks.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/detail/fused.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/math.hpp>
@@ -35,7 +36,7 @@ void check_operands(const Tensor& input, const Channels& channels, bool training
 /// The channels are the last dimension of `x`.
 Tensor with_running_statistics(const Tensor& x, const Channels& channels, double eps) {
   const auto& [running_mean, running_var, weight, bias] = channels;
-  const DType wide = promote_types(x.dtype(), DType::f32);
+  const DType wide = widened(x.dtype());
   const Tensor scale = running_var.defined() ? rsqrt(running_var.to(wide) + eps) : ones({}, {wide});
   const Tensor factor = weight.defined() ? scale * weight : scale;
   Tensor shift = running_mean.defined() ? -running_mean.to(wide) * factor : zeros({}, {wide});

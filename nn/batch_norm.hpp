@@ -4,6 +4,7 @@
 
 namespace ebb::nn {
 
+/// For batch_norm().
 struct BatchNormFuncOptions {
   bool training = false;
   double momentum = 0.1;
@@ -15,6 +16,7 @@ struct BatchNormFuncOptions {
 Tensor batch_norm(const Tensor& input, const Tensor& running_mean, const Tensor& running_var, const Tensor& weight = {},
                   const Tensor& bias = {}, const BatchNormFuncOptions& options = {});
 
+/// For BatchNorm1d and BatchNorm2d.
 struct BatchNormOptions {
   double eps = 1e-5;
   /// Without one, the running statistics are the plain mean over all batches.
@@ -28,6 +30,7 @@ class BatchNorm : public Module {
  public:
   Tensor operator()(const Tensor& x) const;
 
+  /// [channels], but for the count. Those that the options leave out are undefined.
   const Tensor& weight;
   const Tensor& bias;
   const Tensor& running_mean;

@@ -4,6 +4,7 @@
 
 namespace ebb::nn {
 
+/// For conv2d().
 struct Conv2dFuncOptions {
   Size2d stride = 1;
   Size2d padding = 0;
@@ -16,6 +17,7 @@ struct Conv2dFuncOptions {
 Tensor conv2d(const Tensor& input, const Tensor& weight, const Tensor& bias = {},
               const Conv2dFuncOptions& options = {});
 
+/// For Conv2d.
 struct Conv2dOptions {
   Size2d stride = 1;
   Size2d padding = 0;
@@ -24,12 +26,14 @@ struct Conv2dOptions {
   bool bias = true;
 };
 
+/// conv2d() as a layer, with its parameters.
 class Conv2d : public Module {
  public:
   Conv2d(int64_t in_channels, int64_t out_channels, Size2d kernel_size, const Conv2dOptions& options = {});
 
   Tensor operator()(const Tensor& x) const { return conv2d(x, weight, bias, options_); }
 
+  /// [out, in / groups, kh, kw], and [out] or undefined.
   const Tensor& weight;
   const Tensor& bias;
 

@@ -4,6 +4,7 @@
 
 namespace ebb::nn {
 
+/// For conv1d().
 struct Conv1dFuncOptions {
   int64_t stride = 1;
   int64_t padding = 0;
@@ -15,6 +16,7 @@ struct Conv1dFuncOptions {
 Tensor conv1d(const Tensor& input, const Tensor& weight, const Tensor& bias = {},
               const Conv1dFuncOptions& options = {});
 
+/// For Conv1d.
 struct Conv1dOptions {
   int64_t stride = 1;
   int64_t padding = 0;
@@ -23,12 +25,14 @@ struct Conv1dOptions {
   bool bias = true;
 };
 
+/// conv1d() as a layer, with its parameters.
 class Conv1d : public Module {
  public:
   Conv1d(int64_t in_channels, int64_t out_channels, int64_t kernel_size, const Conv1dOptions& options = {});
 
   Tensor operator()(const Tensor& x) const { return conv1d(x, weight, bias, options_); }
 
+  /// [out, in / groups, k], and [out] or undefined.
   const Tensor& weight;
   const Tensor& bias;
 

@@ -4,6 +4,7 @@
 
 namespace ebb::nn {
 
+/// For conv_transpose2d().
 struct ConvTranspose2dFuncOptions {
   Size2d stride = 1;
   Size2d padding = 0;
@@ -17,6 +18,7 @@ struct ConvTranspose2dFuncOptions {
 Tensor conv_transpose2d(const Tensor& input, const Tensor& weight, const Tensor& bias = {},
                         const ConvTranspose2dFuncOptions& options = {});
 
+/// For ConvTranspose2d.
 struct ConvTranspose2dOptions {
   Size2d stride = 1;
   Size2d padding = 0;
@@ -26,6 +28,7 @@ struct ConvTranspose2dOptions {
   Size2d dilation = 1;
 };
 
+/// conv_transpose2d() as a layer, with its parameters.
 class ConvTranspose2d : public Module {
  public:
   ConvTranspose2d(int64_t in_channels, int64_t out_channels, Size2d kernel_size,
@@ -33,6 +36,7 @@ class ConvTranspose2d : public Module {
 
   Tensor operator()(const Tensor& x) const { return conv_transpose2d(x, weight, bias, options_); }
 
+  /// [in, out / groups, kh, kw], and [out] or undefined.
   const Tensor& weight;
   const Tensor& bias;
 

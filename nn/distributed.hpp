@@ -12,10 +12,10 @@ class Transports;
 
 namespace ebb::distributed {
 
-/// The processes that mpirun has started, or else this one alone. Copies are handles.
+/// The processes that mpirun has started, or else this one alone. All Worlds are handles to one.
 ///
-/// It starts MPI unless the program has, and then ends it with its last copy. If that happens during an exception, MPI
-/// is left open, so that mpirun ends the other processes and none waits for good.
+/// It starts MPI unless the program has, and then ends it with the last handle. If that happens during an exception,
+/// MPI is left open, so that mpirun ends the other processes and none waits for good.
 class World {
  public:
   World();
@@ -43,6 +43,7 @@ class World {
   std::shared_ptr<detail::Transports> transports_;
 };
 
+/// For DataParallel.
 struct DataParallelOptions {
   /// Gradients travel together up to about this size.
   int64_t bucket_bytes = int64_t{25} << 20;

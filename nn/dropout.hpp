@@ -4,6 +4,7 @@
 
 namespace ebb::nn {
 
+/// For dropout().
 struct DropoutFuncOptions {
   double p = 0.5;
   bool training = true;
@@ -12,6 +13,7 @@ struct DropoutFuncOptions {
 /// In training, zeroes each element with probability p and scales the others by 1 / (1 - p).
 Tensor dropout(const Tensor& input, const DropoutFuncOptions& options = {});
 
+/// dropout() as a layer, which acts only in training mode.
 class Dropout : public Module {
  public:
   explicit Dropout(double p = 0.5);

@@ -4,6 +4,7 @@
 
 namespace ebb::nn {
 
+/// For embedding() and Embedding.
 struct EmbeddingOptions {
   /// This row gets no gradient. In the layer it starts as zeros.
   std::optional<int64_t> padding_idx{};
@@ -15,12 +16,14 @@ Tensor embedding(const Tensor& input, const Tensor& weight, const EmbeddingOptio
 /// i64 indicators along a new last dimension. By default the classes go up to the largest value, which is read.
 Tensor one_hot(const Tensor& input, int64_t num_classes = -1);
 
+/// embedding() as a layer, with its parameters.
 class Embedding : public Module {
  public:
   Embedding(int64_t num_embeddings, int64_t embedding_dim, const EmbeddingOptions& options = {});
 
   Tensor operator()(const Tensor& indices) const { return embedding(indices, weight, options_); }
 
+  /// [num_embeddings, embedding_dim].
   const Tensor& weight;
 
  private:

@@ -4,6 +4,7 @@
 
 namespace ebb::nn {
 
+/// For Flatten.
 struct FlattenOptions {
   int64_t start_dim = 1;
   int64_t end_dim = -1;

@@ -2,6 +2,7 @@
 #include <ebb/nn/graph.hpp>
 #include <ebb/nn/init.hpp>
 #include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/detail/operations.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/joining.hpp>
@@ -54,7 +55,7 @@ Tensor GCNConv::operator()(const Tensor& x, const Tensor& edge_index, const Tens
         "edge_index must be i32 or i64, got ", edge_index.dtype());
   check_shape_of(kName, "edge_weight", edge_weight, {edge_index.size(1)});
   const Tensor features = lin(x);
-  const DType wide = promote_types(features.dtype(), DType::f32);
+  const DType wide = widened(features.dtype());
   Edges edges{edge_index[0], edge_index[1],
               edge_weight.defined() ? edge_weight.to(wide) : ones({edge_index.size(1)}, {wide, x.device()})};
   if (options_.normalize && options_.add_self_loops)

@@ -4,6 +4,7 @@
 
 namespace ebb::nn {
 
+/// For GCNConv.
 struct GCNConvOptions {
   /// Gives the added self-loops a weight of 2.
   bool improved = false;
@@ -23,6 +24,7 @@ class GCNConv : public Module {
   /// undirected edge both ways. The weights [edges] default to 1.
   Tensor operator()(const Tensor& x, const Tensor& edge_index, const Tensor& edge_weight = {}) const;
 
+  /// [out_channels] or undefined. `lin` has the weight, and no bias.
   const Tensor& bias;
   Linear& lin;
 

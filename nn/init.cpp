@@ -2,6 +2,7 @@
 #include <cmath>
 #include <ebb/nn/init.hpp>
 #include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/matmul.hpp>
@@ -34,25 +35,25 @@ Tensor write(const Tensor& tensor, const Tensor& values) {
 
 TensorOptions drawn_for(std::string_view op, const Tensor& tensor) {
   check_floating_point(op, tensor.dtype());
-  return {promote_types(tensor.dtype(), DType::f32)};
+  return {widened(tensor.dtype())};
 }
 
 Tensor uniform_with(const Tensor& tensor, double deviation) {
   return uniform_(tensor, -std::numbers::sqrt3 * deviation, std::numbers::sqrt3 * deviation);
 }
 
-double kaiming(const Tensor& weight, const KaimingOptions& options) {
-  const Fans fans("kaiming", weight);
+double kaiming(std::string_view op, const Tensor& weight, const KaimingOptions& options) {
+  const Fans fans(op, weight);
   return calculate_gain(options.nonlinearity, options.a) /
          std::sqrt(options.mode == FanMode::fan_in ? fans.in : fans.out);
 }
 
-double xavier(const Tensor& weight, const GainOptions& options) {
-  const Fans fans("xavier", weight);
+double xavier(std::string_view op, const Tensor& weight, const GainOptions& options) {
+  const Fans fans(op, weight);
   return options.gain * std::sqrt(2 / (fans.in + fans.out));
 }
 
-double lecun(const Tensor& weight) { return 1 / std::sqrt(Fans("lecun", weight).in); }
+double lecun(std::string_view op, const Tensor& weight) { return 1 / std::sqrt(Fans(op, weight).in); }
 
 }  // namespace
 
@@ -82,19 +83,19 @@ Tensor normal_(const Tensor& tensor, double mean, double std) {
 }
 
 Tensor kaiming_uniform_(const Tensor& tensor, const KaimingOptions& options) {
-  return uniform_with(tensor, kaiming(tensor, options));
+  return uniform_with(tensor, kaiming("kaiming_uniform_", tensor, options));
 }
 Tensor kaiming_normal_(const Tensor& tensor, const KaimingOptions& options) {
-  return normal_(tensor, 0, kaiming(tensor, options));
+  return normal_(tensor, 0, kaiming("kaiming_normal_", tensor, options));
 }
 Tensor xavier_uniform_(const Tensor& tensor, const GainOptions& options) {
-  return uniform_with(tensor, xavier(tensor, options));
+  return uniform_with(tensor, xavier("xavier_uniform_", tensor, options));
 }
 Tensor xavier_normal_(const Tensor& tensor, const GainOptions& options) {
-  return normal_(tensor, 0, xavier(tensor, options));
+  return normal_(tensor, 0, xavier("xavier_normal_", tensor, options));
 }
-Tensor lecun_uniform_(const Tensor& tensor) { return uniform_with(tensor, lecun(tensor)); }
-Tensor lecun_normal_(const Tensor& tensor) { return normal_(tensor, 0, lecun(tensor)); }
+Tensor lecun_uniform_(const Tensor& tensor) { return uniform_with(tensor, lecun("lecun_uniform_", tensor)); }
+Tensor lecun_normal_(const Tensor& tensor) { return normal_(tensor, 0, lecun("lecun_normal_", tensor)); }
 
 Tensor orthogonal_(const Tensor& tensor, const GainOptions& options) {
   check_floating_point("orthogonal_", tensor.dtype());

@@ -7,17 +7,20 @@
 
 namespace ebb::nn::init {
 
+/// Whether a weight's inputs or its outputs set the variance.
 enum class FanMode : uint8_t { fan_in, fan_out };
 
 /// The factor on a standard deviation that makes up for a nonlinearity. `param` is leaky_relu's slope.
 double calculate_gain(Nonlinearity nonlinearity, double param = 0.01);
 
+/// Fills with one value, uniformly from [a, b), or from a normal distribution.
 Tensor constant_(const Tensor& tensor, Scalar value);
 Tensor uniform_(const Tensor& tensor, double a = 0, double b = 1);
 Tensor normal_(const Tensor& tensor, double mean = 0, double std = 1);
 
 // These take a weight of [out, in, ...].
 
+/// For kaiming_uniform_() and kaiming_normal_().
 struct KaimingOptions {
   /// leaky_relu's slope.
   double a = 0;
@@ -29,6 +32,7 @@ struct KaimingOptions {
 Tensor kaiming_uniform_(const Tensor& tensor, const KaimingOptions& options = {});
 Tensor kaiming_normal_(const Tensor& tensor, const KaimingOptions& options = {});
 
+/// For xavier_uniform_(), xavier_normal_() and orthogonal_().
 struct GainOptions {
   double gain = 1;
 };

@@ -13,7 +13,7 @@ Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
   check(input.dim() > 0 && input.size(-1) == weight.size(1), "linear", "a weight of shape ", weight.shape(), " takes ",
         weight.size(1), " features, but the input has shape ", input.shape());
   check_same_lowered_dtype("linear", input, weight);
-  check(input.dtype() != DType::boolean, "linear", "not defined for bool tensors; convert them with to()");
+  check_not_bool("linear", input.dtype());
   if (bias.defined()) {
     check_same_lowered_dtype("linear", bias, weight);
     check(broadcasts_to(bias.shape(), {weight.size(0)}), "linear", "a bias of shape ", bias.shape(),

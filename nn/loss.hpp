@@ -8,6 +8,7 @@ namespace ebb::nn {
 /// size of the first dimension.
 enum class Reduction : uint8_t { none, mean, sum, batchmean };
 
+/// For nll_loss().
 struct NllLossOptions {
   /// For each class. The mean then divides by the sum of the samples' weights.
   Tensor weight{};
@@ -20,6 +21,7 @@ struct NllLossOptions {
 /// without the classes, and holds integer labels.
 Tensor nll_loss(const Tensor& input, const Tensor& target, const NllLossOptions& options = {});
 
+/// For cross_entropy().
 struct CrossEntropyOptions {
   Tensor weight{};
   int64_t ignore_index = -100;
@@ -33,6 +35,7 @@ Tensor cross_entropy(const Tensor& input, const Tensor& target, const CrossEntro
 
 // In the others the two shapes must be equal: broadcasting there is nearly always a mistake.
 
+/// For mse_loss() and l1_loss().
 struct LossOptions {
   Reduction reduction = Reduction::mean;
 };
@@ -42,6 +45,7 @@ Tensor mse_loss(const Tensor& input, const Tensor& target, const LossOptions& op
 /// |input - target|.
 Tensor l1_loss(const Tensor& input, const Tensor& target, const LossOptions& options = {});
 
+/// For huber_loss().
 struct HuberLossOptions {
   Reduction reduction = Reduction::mean;
   double delta = 1;
@@ -50,6 +54,7 @@ struct HuberLossOptions {
 /// Half the squared difference up to delta, and a straight line from there.
 Tensor huber_loss(const Tensor& input, const Tensor& target, const HuberLossOptions& options = {});
 
+/// For binary_cross_entropy_with_logits().
 struct BinaryCrossEntropyWithLogitsOptions {
   /// Both broadcast. The first scales each loss, and the second its term for a target of 1.
   Tensor weight{};
@@ -61,6 +66,7 @@ struct BinaryCrossEntropyWithLogitsOptions {
 Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target,
                                         const BinaryCrossEntropyWithLogitsOptions& options = {});
 
+/// For kl_div().
 struct KlDivOptions {
   /// The divergence itself is batchmean.
   Reduction reduction = Reduction::mean;

@@ -38,7 +38,7 @@ StateProblems Module::check_state_dict(const StateDict& state, const LoadStateDi
     std::erase_if(given, [&](const auto& entry) { return !own.contains(entry.first) || !entry.second.defined(); });
   StateCheck checker(given);
   for (const auto& [name, tensor] : own) {
-    if ((options.strict || checker.has(name)) && checker.expect(name, tensor.shape()) &&
+    if ((options.strict || checker.has(name)) && checker.expect_like(name, tensor) &&
         is_expanded(tensor.shape(), tensor.strides())) {
       checker.report(name, "is an expanded tensor in the module, which cannot be written");
     }

@@ -12,11 +12,13 @@
 
 namespace ebb::nn {
 
+/// For load_state_dict().
 struct LoadStateDictOptions {
   /// If false, missing and unexpected names are returned and not refused.
   bool strict = true;
 };
 
+/// The names that a state lacks, and those that only it has.
 struct IncompatibleKeys {
   std::vector<std::string> missing_keys;
   std::vector<std::string> unexpected_keys;
@@ -43,6 +45,7 @@ class Module {
   /// The module's own, then each submodule's, in the order of adding. A shared tensor appears once.
   Tensors parameters() const;
   NamedTensors named_parameters() const;
+  /// The same for what add_buffer() has added.
   Tensors buffers() const;
   NamedTensors named_buffers() const;
 

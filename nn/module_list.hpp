@@ -14,6 +14,7 @@ class ModuleList : public Module {
     while (size() < count) append(make());
   }
 
+  /// Takes a layer in. The reference lasts as long as the list.
   Layer& append(Layer layer) { return layers_.emplace_back(add(std::to_string(size()), std::move(layer))); }
 
   size_t size() const { return layers_.size(); }
@@ -22,6 +23,7 @@ class ModuleList : public Module {
     return layers_[index];
   }
 
+  /// For `for (auto& layer : list)`.
   class Iterator {
    public:
     Iterator(const ModuleList& list, size_t index) : list_(&list), index_(index) {}

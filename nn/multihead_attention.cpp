@@ -3,6 +3,7 @@
 #include <ebb/nn/init.hpp>
 #include <ebb/nn/multihead_attention.hpp>
 #include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/detail/tensor_impl.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/matmul.hpp>
@@ -29,8 +30,7 @@ Tensor projection(bool is_wanted, int64_t rows, int64_t columns) {
 /// Both masks as one to add to scores [batch, heads, queries, keys].
 Tensor combined_mask(const MultiheadAttentionCall& call, const Shape& scores, bool is_batched, DType dtype) {
   const auto additive = [&](const Tensor& mask) {
-    check(mask.dtype() == DType::boolean || is_floating_point(mask.dtype()), kName,
-          "a mask must be bool or floating-point, got ", mask.dtype());
+    check_mask(kName, mask);
     return additive_mask(mask, false, dtype);
   };
   Tensor combined;
@@ -97,7 +97,7 @@ AttentionOutput MultiheadAttention::operator()(const Tensor& query, const Tensor
   check_sources(heads[0].size(0) == heads[1].size(0) && heads[1].shape() == heads[2].shape());
 
   const Shape scores{heads[0].size(0), heads_, heads[0].size(2), heads[1].size(2)};
-  const AttentionOptions options{combined_mask(call, scores, is_batched, promote_types(heads[0].dtype(), DType::f32)),
+  const AttentionOptions options{combined_mask(call, scores, is_batched, widened(heads[0].dtype())),
                                  is_training() ? options_.dropout : 0, call.is_causal};
   Tensor weights = call.need_weights ? attention_weights(heads[0], heads[1], options) : Tensor();
   const Tensor attended = call.need_weights ? matmul(weights, heads[2])

@@ -4,6 +4,7 @@
 
 namespace ebb::nn {
 
+/// For MultiheadAttention.
 struct MultiheadAttentionOptions {
   /// Of the attention weights, in training.
   double dropout = 0;
@@ -27,6 +28,7 @@ struct MultiheadAttentionCall {
   bool is_causal = false;
 };
 
+/// What MultiheadAttention gives. The output has the query's shape.
 struct AttentionOutput {
   Tensor output;
   /// [batch, queries, keys], or with the heads after the batch. Undefined unless needed.

@@ -3,9 +3,9 @@
 #include <ebb/nn/normalization.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/detail/autocast.hpp>
+#include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/detail/fused.hpp>
 #include <ebb/tensor/elementwise.hpp>
-#include <limits>
 
 namespace ebb::nn {
 
@@ -37,10 +37,8 @@ Tensor layer_norm(const Tensor& input, const Dims& normalized_shape, const Tenso
 
 Tensor rms_norm(const Tensor& input, const Dims& normalized_shape, const Tensor& weight,
                 const RMSNormFuncOptions& options) {
-  const double precision =
-      input.dtype() == DType::f64 ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon();
-  return over_last({"rms_norm", 1, options.eps.value_or(precision), false}, raised(input), normalized_shape,
-                   raised(weight), {});
+  return over_last({"rms_norm", 1, options.eps.value_or(epsilon_of(input.dtype())), false}, raised(input),
+                   normalized_shape, raised(weight), {});
 }
 
 Tensor group_norm(const Tensor& input, int64_t num_groups, const Tensor& weight, const Tensor& bias,

@@ -6,6 +6,7 @@
 
 namespace ebb::nn {
 
+/// For layer_norm() and group_norm().
 struct NormFuncOptions {
   double eps = 1e-5;
 };
@@ -18,6 +19,7 @@ Tensor layer_norm(const Tensor& input, const Dims& normalized_shape, const Tenso
 Tensor group_norm(const Tensor& input, int64_t num_groups, const Tensor& weight = {}, const Tensor& bias = {},
                   const NormFuncOptions& options = {});
 
+/// For rms_norm().
 struct RMSNormFuncOptions {
   /// Defaults to the precision of the dtype that it computes in.
   std::optional<double> eps{};
@@ -27,12 +29,14 @@ struct RMSNormFuncOptions {
 Tensor rms_norm(const Tensor& input, const Dims& normalized_shape, const Tensor& weight = {},
                 const RMSNormFuncOptions& options = {});
 
+/// For LayerNorm.
 struct LayerNormOptions {
   double eps = 1e-5;
   bool elementwise_affine = true;
   bool bias = true;
 };
 
+/// layer_norm() as a layer, with its parameters.
 class LayerNorm : public Module {
  public:
   explicit LayerNorm(const Dims& normalized_shape, const LayerNormOptions& options = {});
@@ -46,11 +50,13 @@ class LayerNorm : public Module {
   double eps_;
 };
 
+/// For GroupNorm.
 struct GroupNormOptions {
   double eps = 1e-5;
   bool affine = true;
 };
 
+/// group_norm() as a layer, with its parameters.
 class GroupNorm : public Module {
  public:
   GroupNorm(int64_t num_groups, int64_t num_channels, const GroupNormOptions& options = {});
@@ -64,11 +70,13 @@ class GroupNorm : public Module {
   double eps_;
 };
 
+/// For RMSNorm.
 struct RMSNormOptions {
   std::optional<double> eps{};
   bool elementwise_affine = true;
 };
 
+/// rms_norm() as a layer, with its parameters.
 class RMSNorm : public Module {
  public:
   explicit RMSNorm(const Dims& normalized_shape, const RMSNormOptions& options = {});

@@ -4,8 +4,10 @@
 
 namespace ebb::nn {
 
+/// What pad() puts in: the value, the mirror image without the edge, the edge, or the other end.
 enum class PadMode : uint8_t { constant, reflect, replicate, circular };
 
+/// For pad().
 struct PadOptions {
   PadMode mode = PadMode::constant;
   Scalar value = 0;

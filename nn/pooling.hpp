@@ -4,6 +4,7 @@
 
 namespace ebb::nn {
 
+/// For max_pool2d() and MaxPool2d.
 struct MaxPool2dOptions {
   /// 0 stands for the kernel size.
   Size2d stride = 0;
@@ -17,6 +18,7 @@ struct MaxPool2dOptions {
 /// first of tied maxima takes the gradient. The result lies channels-last in memory.
 Tensor max_pool2d(const Tensor& input, Size2d kernel_size, const MaxPool2dOptions& options = {});
 
+/// max_pool2d() as a layer.
 class MaxPool2d : public Module {
  public:
   explicit MaxPool2d(Size2d kernel_size, const MaxPool2dOptions& options = {})
@@ -29,6 +31,7 @@ class MaxPool2d : public Module {
   MaxPool2dOptions options_;
 };
 
+/// For max_pool1d() and MaxPool1d.
 struct MaxPool1dOptions {
   int64_t stride = 0;
   int64_t padding = 0;
@@ -39,6 +42,7 @@ struct MaxPool1dOptions {
 /// The same over [batch, channels, length].
 Tensor max_pool1d(const Tensor& input, int64_t kernel_size, const MaxPool1dOptions& options = {});
 
+/// max_pool1d() as a layer.
 class MaxPool1d : public Module {
  public:
   explicit MaxPool1d(int64_t kernel_size, const MaxPool1dOptions& options = {})

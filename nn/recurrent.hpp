@@ -5,6 +5,7 @@
 
 namespace ebb::nn {
 
+/// For GRU and LSTM.
 struct RecurrentOptions {
   int64_t num_layers = 1;
   bool bias = true;
@@ -14,6 +15,7 @@ struct RecurrentOptions {
   bool bidirectional = false;
 };
 
+/// For RNN.
 struct RNNOptions {
   int64_t num_layers = 1;
   Nonlinearity nonlinearity = Nonlinearity::tanh;
@@ -23,10 +25,12 @@ struct RNNOptions {
   bool bidirectional = false;
 };
 
+/// What RNN and GRU give: the last layer's h at every step, and the last state.
 struct RNNOutput {
   Tensor output, h_n;
 };
 
+/// The same for LSTM.
 struct LSTMOutput {
   Tensor output;
   LSTMState state;
@@ -53,16 +57,19 @@ class RecurrentLayers : public Module {
 // `lengths` [batch] are integers that end each sequence early, as packing does in PyTorch. Past its end the input is
 // ignored and the output is zero. The last state is that of its last step, where the reverse direction starts.
 
+/// Elman's recurrent layers.
 struct RNN : RecurrentLayers {
   RNN(int64_t input_size, int64_t hidden_size, const RNNOptions& options = {});
   RNNOutput operator()(const Tensor& input, const Tensor& h_0 = {}, const Tensor& lengths = {}) const;
 };
 
+/// Gated recurrent units.
 struct GRU : RecurrentLayers {
   GRU(int64_t input_size, int64_t hidden_size, const RecurrentOptions& options = {});
   RNNOutput operator()(const Tensor& input, const Tensor& h_0 = {}, const Tensor& lengths = {}) const;
 };
 
+/// Long short-term memory.
 struct LSTM : RecurrentLayers {
   LSTM(int64_t input_size, int64_t hidden_size, const RecurrentOptions& options = {});
   LSTMOutput operator()(const Tensor& input, const LSTMState& state = {}, const Tensor& lengths = {}) const;

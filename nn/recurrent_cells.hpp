@@ -11,14 +11,17 @@ enum class Cell : uint8_t;
 
 namespace ebb::nn {
 
+/// The hidden state and the cell state.
 struct LSTMState {
   Tensor h, c;
 };
 
+/// For GRUCell and LSTMCell.
 struct CellOptions {
   bool bias = true;
 };
 
+/// For RNNCell.
 struct RNNCellOptions {
   bool bias = true;
   Nonlinearity nonlinearity = Nonlinearity::tanh;
@@ -27,6 +30,7 @@ struct RNNCellOptions {
 /// The base of the cells. The rows of their weights go r, z, n for a GRU, and i, f, g, o for an LSTM.
 class RecurrentCell : public Module {
  public:
+  /// [gates × hidden, input_size], [gates × hidden, hidden], and two of [gates × hidden] or undefined.
   const Tensor& weight_ih;
   const Tensor& weight_hh;
   const Tensor& bias_ih;
@@ -43,16 +47,19 @@ class RecurrentCell : public Module {
 
 // Each takes input [batch, input_size] or [input_size], and a state of the same rank that defaults to zeros.
 
+/// One step of an RNN.
 struct RNNCell : RecurrentCell {
   RNNCell(int64_t input_size, int64_t hidden_size, const RNNCellOptions& options = {});
   Tensor operator()(const Tensor& input, const Tensor& h = {}) const { return advance(input, {h})[0]; }
 };
 
+/// One step of a GRU.
 struct GRUCell : RecurrentCell {
   GRUCell(int64_t input_size, int64_t hidden_size, const CellOptions& options = {});
   Tensor operator()(const Tensor& input, const Tensor& h = {}) const { return advance(input, {h})[0]; }
 };
 
+/// One step of an LSTM.
 struct LSTMCell : RecurrentCell {
   LSTMCell(int64_t input_size, int64_t hidden_size, const CellOptions& options = {});
   LSTMState operator()(const Tensor& input, const LSTMState& state = {}) const;

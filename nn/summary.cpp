@@ -57,8 +57,8 @@ std::string to_string(const Module& module) {
     for (const auto& [name, parameter] : layer->named_parameters()) {
       count += parameter.numel();
       if (name.find('.') != std::string::npos) continue;
-      shapes += join({shapes.empty() ? "" : ", ", name, " ", parameter.shape(),
-                      parameter.requires_grad() ? "" : " frozen", seen.insert(&impl(parameter)).second ? "" : " tied"});
+      append_item(shapes, {name, " ", parameter.shape(), parameter.requires_grad() ? "" : " frozen",
+                           seen.insert(&impl(parameter)).second ? "" : " tied"});
     }
     rows.push_back({path.empty() ? "(model)" : path, type_of(*layer), with_commas(count), shapes});
   }

@@ -14,6 +14,7 @@ struct Activation : std::function<Tensor(const Tensor&)> {
       : function([with_options](const Tensor& x) { return with_options(x, {}); }) {}
 };
 
+/// For TransformerEncoderLayer.
 struct TransformerEncoderLayerOptions {
   int64_t dim_feedforward = 2048;
   double dropout = 0.1;
@@ -37,6 +38,7 @@ class TransformerEncoderLayer : public Module {
  public:
   TransformerEncoderLayer(int64_t d_model, int64_t nhead, const TransformerEncoderLayerOptions& options = {});
 
+  /// `src` is laid out as for MultiheadAttention, and so is the result.
   Tensor operator()(const Tensor& src, const TransformerEncoderLayerCall& masks = {}) const;
 
   MultiheadAttention& self_attn;

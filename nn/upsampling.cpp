@@ -2,6 +2,7 @@
 #include <ebb/nn/upsampling.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/math.hpp>
 
@@ -21,7 +22,7 @@ Tensor nearest(const Tensor& input, int64_t dim, int64_t outputs, double step) {
   return index_select(input, dim, minimum(positions, extent - 1).to(input.device()));
 }
 
-Tensor linear(const Tensor& input, int64_t dim, int64_t outputs, double step, bool aligns_corners) {
+Tensor blend_neighbours(const Tensor& input, int64_t dim, int64_t outputs, double step, bool aligns_corners) {
   const int64_t last = input.size(dim) - 1;
   if (outputs == input.size(dim)) return input.clone();
   const Tensor places = arange(outputs, {DType::f64});
@@ -53,7 +54,7 @@ void check_options(const Tensor& input, const InterpolateOptions& options) {
 Tensor interpolate(const Tensor& input, const InterpolateOptions& options) {
   check_options(input, options);
   const bool is_nearest = options.mode == InterpolateMode::nearest;
-  Tensor result = is_nearest ? input : input.to(promote_types(input.dtype(), DType::f32));
+  Tensor result = is_nearest ? input : input.to(widened(input.dtype()));
   for (int64_t dim = input.dim() - 1; dim >= 2; --dim) {
     const auto extent = static_cast<double>(input.size(dim));
     const auto entry = [dim](const auto& list) {
@@ -65,7 +66,8 @@ Tensor interpolate(const Tensor& input, const InterpolateOptions& options) {
           input.shape(), " to ", outputs);
     const double step = has_size ? extent / outputs : 1 / entry(options.scale_factor);
     const auto count = static_cast<int64_t>(outputs);
-    result = is_nearest ? nearest(result, dim, count, step) : linear(result, dim, count, step, options.align_corners);
+    result = is_nearest ? nearest(result, dim, count, step)
+                        : blend_neighbours(result, dim, count, step, options.align_corners);
   }
   return result.to(input.dtype());
 }

@@ -26,6 +26,7 @@ struct InterpolateOptions {
 /// Resizes input [batch, channels, ...], up or down.
 Tensor interpolate(const Tensor& input, const InterpolateOptions& options);
 
+/// interpolate() as a layer.
 class Upsample : public Module {
  public:
   explicit Upsample(InterpolateOptions options) : options_(std::move(options)) {}

@@ -4,6 +4,7 @@
 
 namespace ebb::optim {
 
+/// For Adagrad.
 struct AdagradOptions {
   double lr = 1e-2;
   double lr_decay = 0;

@@ -5,6 +5,7 @@
 
 namespace ebb::optim {
 
+/// For Adam.
 struct AdamOptions {
   double lr = 1e-3;
   std::array<double, 2> betas{0.9, 0.999};
@@ -28,6 +29,7 @@ class Adam : public Optimizer {
   std::vector<AdamOptions> options_;
 };
 
+/// For AdamW.
 struct AdamWOptions {
   double lr = 1e-3;
   std::array<double, 2> betas{0.9, 0.999};

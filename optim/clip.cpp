@@ -2,6 +2,7 @@
 #include <ebb/optim/clip.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/math.hpp>
@@ -31,8 +32,7 @@ Tensor clip_grad_norm_(const Tensors& parameters, double max_norm, const ClipGra
   if (gradients.empty()) return zeros({});
   Tensors norms;
   for (const Tensor& gradient : gradients) {
-    norms.push_back(
-        norm(gradient.to(promote_types(gradient.dtype(), DType::f32)), options.norm_type).to(gradients[0].device()));
+    norms.push_back(norm(gradient.to(widened(gradient.dtype())), options.norm_type).to(gradients[0].device()));
   }
   Tensor total = norm(stack(norms), options.norm_type);
   check(!options.error_if_nonfinite || std::isfinite(total.item<double>()), "clip_grad_norm_",

@@ -4,6 +4,7 @@
 
 namespace ebb::optim {
 
+/// For clip_grad_norm_().
 struct ClipGradNormOptions {
   double norm_type = 2;
   /// Throws, and changes nothing, if the norm is NaN or infinite. This reads it.

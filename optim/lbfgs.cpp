@@ -3,6 +3,7 @@
 #include <ebb/optim/lbfgs.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/detail/flat_views.hpp>
 #include <ebb/tensor/detail/state_check.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/grad_mode.hpp>
@@ -16,6 +17,10 @@ namespace ebb::optim {
 using namespace detail;
 
 namespace {
+
+// As in PyTorch.
+constexpr double kLeastCurvature = 1e-10;
+constexpr double kSmallestMove = 1e-9;
 
 double inner(const Tensor& a, const Tensor& b) { return dot(a, b).item<double>(); }
 double largest_magnitude(const Tensor& values) { return max(abs(values)).item<double>(); }
@@ -75,18 +80,15 @@ Tensor LBFGS::flat_gradient() const {
 }
 
 void LBFGS::add_to_parameters(const Tensor& flat) const {
-  int64_t start = 0;
-  for (const Tensor& parameter : parameters()) {
-    parameter += flat.slice(0, start, start + parameter.numel()).reshape(parameter.shape());
-    start += parameter.numel();
-  }
+  const Tensors moves = views_like(flat, parameters());
+  for (size_t i = 0; i < moves.size(); ++i) parameters()[i] += moves[i];
 }
 
 /// The two-loop recursion.
 Tensor LBFGS::direction_for(const Tensor& gradient) {
   if (last_move_.defined()) {
     const Tensor change = gradient - last_gradient_;
-    if (const double curvature = inner(change, last_move_); curvature > 1e-10) {
+    if (const double curvature = inner(change, last_move_); curvature > kLeastCurvature) {
       if (std::ssize(history_) == options_.history_size) history_.pop_front();
       history_.push_back({last_move_, change, curvature});
       scale_ = curvature / inner(change, change);
@@ -138,7 +140,7 @@ Tensor LBFGS::step(const std::function<Tensor()>& closure) {
         return Probe{at, found.loss, inner(found.gradient, direction), found.gradient};
       };
       here = search_strong_wolfe(probe, origin, distance,
-                                 {1e-9 / largest_magnitude(direction), max_evaluations - evaluations});
+                                 {kSmallestMove / largest_magnitude(direction), max_evaluations - evaluations});
       last_move_ = direction * here.distance;
     }
     add_to_parameters(last_move_);

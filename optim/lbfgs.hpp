@@ -6,8 +6,10 @@
 
 namespace ebb::optim {
 
+/// Whether LBFGS takes a step as it is, or searches along it.
 enum class LineSearch : uint8_t { none, strong_wolfe };
 
+/// For LBFGS.
 struct LBFGSOptions {
   double lr = 1;
   /// Of each step().

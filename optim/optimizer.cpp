@@ -57,7 +57,7 @@ void Optimizer::set_lr(double lr) {
 void Optimizer::set_lr(size_t group, double lr) {
   check_group(group);
   check_not_negative("the learning rate", lr);
-  refuse_while_recording("set_lr", "call it between the steps");
+  refuse_while_recording("set_lr");
   for (const auto& [device, pace] : groups_[group].paces) pace[0] = lr;
   groups_[group].lr.set(lr);
 }
@@ -77,7 +77,7 @@ bool Optimizer::uses_momentum(size_t group) const {
 void Optimizer::set_momentum(size_t group, double momentum) {
   check(this->momentum(group).has_value(), name_, "this optimizer has no momentum");
   check_momentum(momentum);
-  refuse_while_recording("set_momentum", "call it between the steps");
+  refuse_while_recording("set_momentum");
   if ((momentum != 0) != uses_momentum(group)) revision_.increment();
   for (const auto& [device, pace] : groups_[group].paces) pace[1] = momentum;
   groups_[group].momentum->set(momentum);

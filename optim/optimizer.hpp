@@ -30,6 +30,7 @@ class Optimizer {
   const Tensors& parameters() const { return parameters_; }
   size_t group_count() const { return groups_.size(); }
 
+  /// A group's current learning rate.
   double lr(size_t group = 0) const;
   /// For every group, or for one.
   void set_lr(double lr);

@@ -70,7 +70,7 @@ StateProblems Optimizer::check_state_dict(const StateDict& state) const {
 }
 
 void Optimizer::load_state_dict(const StateDict& state) {
-  refuse_while_recording("load_state_dict", "call it between the steps");
+  refuse_while_recording("load_state_dict");
   refuse_problems("load_state_dict", check_state_dict(state));
   std::vector<Tensors> states(parameters_.size());
   for (size_t group = 0; group < groups_.size(); ++group) {

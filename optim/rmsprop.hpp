@@ -4,6 +4,7 @@
 
 namespace ebb::optim {
 
+/// For RMSprop.
 struct RMSpropOptions {
   double lr = 1e-2;
   double alpha = 0.99;

@@ -28,7 +28,7 @@ LRScheduler::LRScheduler(Optimizer& optimizer) : optimizer_(&optimizer) {
 }
 
 void LRScheduler::step() {
-  detail::refuse_while_recording("a schedule's step", "call it between the steps");
+  detail::refuse_while_recording("a schedule's step");
   check(optimizer_->group_count() == base_lrs_.size(), "LRScheduler",
         "the optimizer has gained a group since the schedule began");
   for (size_t group = 0; group < base_lrs_.size(); ++group) update(group, epoch_ + 1);
@@ -144,7 +144,7 @@ void ReduceLROnPlateau::load_state_dict(const StateDict& state) {
 }
 
 void ReduceLROnPlateau::step(double metric) {
-  detail::refuse_while_recording("a schedule's step", "call it between the steps");
+  detail::refuse_while_recording("a schedule's step");
   const double sign = options_.mode == ReduceLROnPlateauOptions::Mode::min ? -1 : 1;
   const bool is_relative = options_.threshold_mode == ReduceLROnPlateauOptions::ThresholdMode::rel;
   const double to_beat = is_relative ? best_ * (1 + sign * options_.threshold) : best_ + sign * options_.threshold;

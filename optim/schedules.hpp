@@ -38,6 +38,7 @@ class LRScheduler {
   int64_t epoch_ = 0;
 };
 
+/// For StepLR.
 struct StepLROptions {
   double gamma = 0.1;
 };
@@ -65,6 +66,7 @@ class LambdaLR : public LRScheduler {
   std::function<double(int64_t)> factor_;
 };
 
+/// For CosineAnnealingLR.
 struct CosineAnnealingLROptions {
   double eta_min = 0;
 };
@@ -81,8 +83,10 @@ class CosineAnnealingLR : public LRScheduler {
   CosineAnnealingLROptions options_;
 };
 
+/// The curve that OneCycleLR follows.
 enum class AnnealStrategy : uint8_t { cos, linear };
 
+/// For OneCycleLR.
 struct OneCycleLROptions {
   /// The share of the steps in which the rate rises.
   double pct_start = 0.3;
@@ -112,6 +116,7 @@ class OneCycleLR : public LRScheduler {
   OneCycleLROptions options_;
 };
 
+/// For ReduceLROnPlateau.
 struct ReduceLROnPlateauOptions {
   enum class Mode : uint8_t { min, max };
   enum class ThresholdMode : uint8_t { rel, abs };
@@ -132,6 +137,7 @@ struct ReduceLROnPlateauOptions {
 class ReduceLROnPlateau {
  public:
   explicit ReduceLROnPlateau(Optimizer& optimizer, const ReduceLROnPlateauOptions& options = {});
+  /// Call it once an epoch, with the validation's result.
   void step(double metric);
 
   StateDict state_dict() const;

@@ -43,6 +43,7 @@ ebb_add_library(ebb_tensor tensor
   cpu/recurrent.cpp
   cpu/reduce.cpp
   cpu/scan.cpp
+  cpu/small_product.cpp
   cpu/simd/attention.cpp
   cpu/simd/blocks.cpp
   cpu/simd/cells.cpp
@@ -63,6 +64,7 @@ ebb_add_library(ebb_tensor tensor
   cpu/winograd.cpp
   creation.cpp
   cuda.cpp
+  detail/array.cpp
   detail/backend.cpp
   detail/chain.cpp
   detail/check.cpp
@@ -119,6 +121,7 @@ ebb_add_library(ebb_tensor tensor
   tensor.cpp
   trace.cpp
   views.cpp
+  watched.cpp
 )
 target_link_libraries(ebb_tensor PRIVATE ebb_zip OpenMP::OpenMP_CXX $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
                                          $<BUILD_INTERFACE:dlpack::dlpack>)

@@ -5,6 +5,7 @@
 
 namespace ebb {
 
+/// For Autocast.
 struct AutocastOptions {
   /// bf16 or f16.
   DType dtype = DType::bf16;

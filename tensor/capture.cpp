@@ -7,7 +7,7 @@
 #include <ebb/tensor/cpu/simd/targets.hpp>
 #include <ebb/tensor/cpu_settings.hpp>
 #include <ebb/tensor/cuda.hpp>
-#include <ebb/tensor/detail/operations.hpp>
+#include <ebb/tensor/detail/random_stream.hpp>
 #include <ebb/tensor/detail/trace_span.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <list>
@@ -117,7 +117,7 @@ class PlanCache {
     if (plans_.size() > kMaxPlans) plans_.pop_back();
   }
 
-  /// Once, it may be state that is made on first use.
+  /// The first leftover may be state that is made on first use. A second is an error.
   void note_leftover(const Array& tensor) {
     check(std::ranges::find(with_leftovers_, signature_) == with_leftovers_.end(), "capture",
           "the step keeps a new tensor (", tensor.dtype, tensor.shape,
@@ -126,7 +126,7 @@ class PlanCache {
     with_leftovers_.push_back(signature_);
   }
 
-  /// Or each plan would keep gradients of its own.
+  /// Plans share one pool for each gradient, to save memory.
   void share_gradient_pools(Recording& recording) {
     std::erase_if(gradient_pools_, [](const auto& entry) { return entry.second.expired(); });
     for (Port& output : recording.outputs) {

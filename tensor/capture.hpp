@@ -9,6 +9,7 @@
 
 namespace ebb {
 
+/// For capture().
 struct CaptureOptions {
   /// If false, no call takes a lock, and no two threads may use the step or its copies at once.
   bool thread_safe = true;
@@ -126,6 +127,7 @@ class Captured {
 
   /// The latest plan as text: its steps, their fusions and the size of its arena.
   std::string plan() const { return detail::describe_last_plan(*plans_); }
+  /// The counts of this step and its copies.
   CaptureStats stats() const { return detail::stats_of(*plans_); }
   /// Frees the plans, so that the next call records anew. Call it after changing a C++ value that the step reads.
   void reset() const { detail::forget_plans(*plans_); }

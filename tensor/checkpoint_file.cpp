@@ -19,7 +19,7 @@ struct detail::CheckpointAccess {
   static StateProblems check(const CheckpointPart& part, const StateDict& state) {
     if (part.check_) return part.check_(state);
     StateCheck checker(state);
-    for (const auto& [name, tensor] : part.get_()) checker.expect(name, tensor.shape());
+    for (const auto& [name, tensor] : part.get_()) checker.expect_like(name, tensor);
     return checker.finish();
   }
 };
@@ -77,7 +77,7 @@ void CheckpointPart::follow(const std::function<Tensor()>& current) {
   check_ = [current](const StateDict& state) {
     const Tensor tensor = current();
     StateCheck checker(state);
-    checker.expect(kTensorKey, tensor.shape());
+    checker.expect_like(kTensorKey, tensor);
     if (is_expanded(tensor.shape(), tensor.strides())) checker.report(kTensorKey, "cannot go into an expanded tensor");
     return checker.finish();
   };

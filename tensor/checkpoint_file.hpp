@@ -43,11 +43,13 @@ class CheckpointPart {
   std::function<StateProblems(const StateDict&)> check_;
 };
 
+/// For save_checkpoint().
 struct SaveCheckpointOptions {
   /// Any UTF-8 text. Names that start with "ebb." are reserved.
   std::map<std::string, std::string> metadata{};
 };
 
+/// For load_checkpoint().
 struct LoadCheckpointOptions {
   /// Loads the given parts alone, and leaves the file's others and the random stream.
   bool partial = false;

@@ -8,6 +8,7 @@ namespace ebb {
 
 /// c64 from two tensors of f32, or c128 from two of f64. They broadcast.
 Tensor complex(const Tensor& real, const Tensor& imag);
+/// The same from magnitudes and angles.
 Tensor polar(const Tensor& abs, const Tensor& angle);
 
 /// Views of the parts. A real tensor is its own real part, and has no other.

@@ -9,13 +9,6 @@ namespace ebb {
 
 using namespace detail;
 
-Extent::Extent(const Array& array) : begin(reinterpret_cast<uintptr_t>(array.data)), end(begin) {
-  if (array.numel() == 0) return;
-  int64_t last = 0;
-  for (int64_t dim = 0; dim < array.rank(); ++dim) last += (array.shape[dim] - 1) * array.strides[dim];
-  end = reinterpret_cast<uintptr_t>(array.at(last + 1));
-}
-
 Tensor detail::copy_as(const Tensor& source, const Dims& order, DType dtype) {
   Tensor result = allocate(source.shape(), order, dtype, source.device());
   dispatch(Copy{}, {source}, {result});
@@ -61,7 +54,7 @@ const Tensor& Tensor::copy_(const Tensor& source) const {
 }
 
 const Tensor& Tensor::fill_(Scalar value) const {
-  check(fits_in(value, dtype()), "fill", value.real(), " does not fit in ", dtype());
+  check_fits("fill", value, dtype());
   dispatch(Fill{value}, {}, {*this}, Write::in_place);
   return *this;
 }
@@ -70,7 +63,7 @@ void Tensor::read_item(void* destination, DType dtype) const {
   check(numel() == 1, "item", "expected one element, got shape ", shape());
   if (is_whole(dtype) && promote_types(this->dtype(), dtype) != dtype) {
     const Scalar value = is_whole(this->dtype()) ? Scalar(item<int64_t>()) : Scalar(item<double>());
-    check(fits_in(value, dtype), "item", value.real(), " does not fit in ", dtype);
+    check_fits("item", value, dtype);
   }
   read_into(destination, dtype);
 }

@@ -20,11 +20,17 @@ template <class T>
 Tensor progression(T start, T step, int64_t count) {
   Tensor result = empty({count}, {.dtype = dtype_of<T>()});
   T index = 0;
-  for (T& value : result.data<T>()) value = start + step * index++;
+  for (T& value : std::span(static_cast<T*>(data_to_fill(result)), static_cast<size_t>(count)))
+    value = start + step * index++;
   return result;
 }
 
 }  // namespace
+
+void* detail::data_to_fill(const Tensor& tensor) {
+  if (observer != nullptr) observer->on_host_access(tensor);
+  return array(tensor).data;
+}
 
 Tensor empty(const Shape& shape, const TensorOptions& options) {
   return allocate(shape, options.dtype.value_or(DType::f32), options.device.value_or(Device::cpu));

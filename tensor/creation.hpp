@@ -5,6 +5,7 @@
 
 namespace ebb {
 
+/// For the functions that make a tensor.
 struct TensorOptions {
   /// Defaults to f32, unless the function says otherwise.
   std::optional<DType> dtype{};
@@ -14,6 +15,7 @@ struct TensorOptions {
 
 /// A tensor of uninitialized elements.
 Tensor empty(const Shape& shape, const TensorOptions& options = {});
+/// A tensor of zeros, or of ones.
 Tensor zeros(const Shape& shape, const TensorOptions& options = {});
 Tensor ones(const Shape& shape, const TensorOptions& options = {});
 /// The dtype defaults to bool, i64 or f32, whichever kind `fill_value` is.
@@ -33,6 +35,7 @@ Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& option
 /// `steps` evenly spaced values from `start` to `end`, both included.
 Tensor linspace(double start, double end, int64_t steps, const TensorOptions& options = {});
 
+/// For logspace().
 struct LogspaceOptions {
   double base = 10;
   std::optional<DType> dtype{};
@@ -52,6 +55,7 @@ Tensor eye(int64_t n, std::integral auto m, const TensorOptions& options = {}) {
   return result;
 }
 
+/// For from_blob().
 struct BlobOptions {
   /// In elements. Defaults to row-major.
   std::optional<Strides> strides{};
@@ -62,6 +66,8 @@ struct BlobOptions {
 namespace detail {
 
 Tensor borrow(void* data, DType dtype, const Shape& shape, const BlobOptions& options);
+/// The memory of a new tensor, for filling it once. Unlike data(), it leaves a plan free to take it for a constant.
+void* data_to_fill(const Tensor& tensor);
 void check_literal_row(size_t length, int64_t expected);
 
 template <Element T, class Row>
@@ -124,7 +130,7 @@ Tensor from_literal(const Row& literal, const TensorOptions& options) {
   Shape shape;
   measure_literal(literal, shape);
   const Tensor result = empty(shape, {.dtype = dtype_of<T>()});
-  T* next = result.data<T>().data();
+  T* next = static_cast<T*>(data_to_fill(result));
   copy_literal(literal, shape.begin(), next);
   return result.to(options.dtype.value_or(dtype_of<T>())).to(options.device.value_or(Device::cpu));
 }

@@ -35,6 +35,7 @@ void synchronize();
 void set_allow_tf32(bool allow);
 bool allow_tf32();
 
+/// What Ebb holds on the GPU.
 struct MemoryStats {
   /// In tensors and workspaces, with each block's rounding.
   int64_t allocated_bytes = 0;
@@ -48,7 +49,9 @@ struct MemoryStats {
   int64_t retries = 0;
 };
 
+/// All zeros before the first use.
 MemoryStats memory_stats();
+/// Sets the two peaks to the current values.
 void reset_peak_memory_stats();
 /// False gives each new tensor a cudaMalloc of its exact size: slow, but compute-sanitizer then sees its bounds.
 void set_memory_caching(bool enabled);

@@ -1,4 +1,5 @@
 #include <dlpack/dlpack.h>
+#include <ebb/tensor/detail/element.hpp>
 
 #include <algorithm>
 #include <ebb/tensor/creation.hpp>
@@ -66,7 +67,7 @@ Tensor from_dlpack(DLManagedTensor* managed) {
   const auto list = [&](const int64_t* values) { return IntList(std::span(values, static_cast<size_t>(given.ndim))); };
   const DType dtype = dtype_for(given.dtype);
   std::byte* data = given.data != nullptr ? static_cast<std::byte*>(given.data) + given.byte_offset : nullptr;
-  const auto alignment = static_cast<uintptr_t>(element_size(dtype) / (is_complex(dtype) ? 2 : 1));
+  const auto alignment = static_cast<uintptr_t>(element_size(part_dtype(dtype)));
   check(reinterpret_cast<uintptr_t>(data) % alignment == 0, "from_dlpack", "the elements are not aligned");
   const Tensor borrowed =
       borrow(data, dtype, list(given.shape),

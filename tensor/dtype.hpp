@@ -10,8 +10,10 @@ namespace ebb {
 /// The type of a tensor's elements. c64 and c128 are std::complex of float and of double.
 enum class DType : uint8_t { boolean, u8, i32, i64, f16, bf16, f32, f64, c64, c128 };
 
+/// c64 or c128.
 constexpr bool is_complex(DType dtype) { return dtype == DType::c64 || dtype == DType::c128; }
 
+/// f16, bf16, f32 or f64.
 constexpr bool is_floating_point(DType dtype) {
   return dtype == DType::f16 || dtype == DType::bf16 || dtype == DType::f32 || dtype == DType::f64;
 }

@@ -164,7 +164,7 @@ Tensor einsum(std::string_view equation, const Tensors& operands) {
   const Equation parsed(equation, operands);
   DType dtype = DType::boolean;
   for (const Tensor& operand : operands) dtype = promote_types(dtype, operand.dtype());
-  check(dtype != DType::boolean, "einsum", "not defined for bool tensors; convert them with to()");
+  check_not_bool("einsum", dtype);
   std::vector<Term> terms;
   terms.reserve(operands.size());
   for (const Tensor& operand : operands)

@@ -28,6 +28,7 @@ class Operand {
   Scalar number_ = 0;
 };
 
+/// Arithmetic. Integers wrap around.
 Tensor operator-(const Tensor& input);
 Tensor operator+(const Operand& a, const Operand& b);
 Tensor operator-(const Operand& a, const Operand& b);
@@ -53,6 +54,7 @@ Tensor operator>=(const Operand& a, const Operand& b);
 /// `input` where the bool `condition` holds, and `other` elsewhere.
 Tensor where(const Tensor& condition, const Operand& input, const Operand& other);
 
+/// The magnitude, the sign as -1, 0 or 1, and the larger of the element and 0.
 Tensor abs(const Tensor& input);
 Tensor sign(const Tensor& input);
 Tensor relu(const Tensor& input);

@@ -15,7 +15,7 @@ using namespace detail;
 namespace {
 
 DType histogram_dtype(const Tensor& input) {
-  check(!is_complex(input.dtype()), "histogram", "complex numbers have no order; take abs() or real() first");
+  check_ordered("histogram", input.dtype());
   return is_whole(input.dtype()) ? DType::f64 : widened(input.dtype());
 }
 

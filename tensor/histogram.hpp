@@ -7,6 +7,7 @@
 
 namespace ebb {
 
+/// For histogram().
 struct HistogramOptions {
   /// What a number of bins divides. Defaults to the input's extremes.
   std::optional<std::pair<double, double>> range{};
@@ -28,6 +29,7 @@ Histogram histogram(const Tensor& input, int64_t bins, const HistogramOptions& o
 /// The same between ascending edges.
 Histogram histogram(const Tensor& input, const Tensor& bins, const HistogramOptions& options = {});
 
+/// For bincount().
 struct BincountOptions {
   Tensor weights{};
   int64_t minlength = 0;

@@ -41,7 +41,7 @@ Tensor spread(std::string_view op, const Tensor& index, int64_t dim, Shape shape
 /// The source of a scatter with the shape of `index`: a repeated number, or a corner of the tensor.
 Tensor source_for(std::string_view op, const Operand& operand, const Tensor& index, const Tensor& input) {
   if (!operand.tensor().defined()) {
-    check(fits_in(operand.number(), input.dtype()), op, operand.number().real(), " does not fit in ", input.dtype());
+    check_fits(op, operand.number(), input.dtype());
     return full({}, operand.number(), {input.dtype(), input.device()}).expand(index.shape());
   }
   Tensor source = at_least_vector(operand.tensor());

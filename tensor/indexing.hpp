@@ -18,6 +18,7 @@ Tensor scatter(const Tensor& input, int64_t dim, const Tensor& index, const Oper
 /// The same with +=.
 Tensor scatter_add(const Tensor& input, int64_t dim, const Tensor& index, const Operand& src);
 
+/// For index_add().
 struct IndexAddOptions {
   Scalar alpha = 1;
 };

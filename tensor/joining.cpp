@@ -25,7 +25,8 @@ Tensor cat(const Tensors& tensors, int64_t dim) {
   Shape shape = first.shape();
   int64_t length = 0;
   for (const Tensor& part : parts) {
-    if (part.dim() == first.dim()) length += shape[dim] = part.size(dim);
+    if (part.dim() == first.dim()) shape[dim] = part.size(dim);
+    length += shape[dim];
     check(part.shape() == shape, "cat", "cannot join ", first.shape(), " and ", part.shape(), " along dimension ", dim);
     if (part.device() != first.device()) fail_devices("cat", {first, part});
   }

@@ -11,6 +11,7 @@ namespace ebb::linalg {
 
 // Systems of equations
 
+/// What lu_factor() gives.
 struct LuFactors {
   /// U, and below its diagonal L, whose own diagonal is all ones.
   Tensor LU;
@@ -28,8 +29,10 @@ struct Lu {
   Tensor P, L, U;
 };
 
+/// The same factors, spelled out as three matrices.
 Lu lu(const Tensor& A);
 
+/// For lu_solve().
 struct LuSolveOptions {
   /// If not, solves X A = B.
   bool left = true;
@@ -40,6 +43,7 @@ struct LuSolveOptions {
 /// X with A X = B, from what lu_factor() gave for A. The batches broadcast.
 Tensor lu_solve(const Tensor& LU, const Tensor& pivots, const Tensor& B, const LuSolveOptions& options = {});
 
+/// For solve().
 struct SolveOptions {
   /// If not, solves X A = B.
   bool left = true;
@@ -49,6 +53,7 @@ struct SolveOptions {
 /// vector for each matrix.
 Tensor solve(const Tensor& A, const Tensor& B, const SolveOptions& options = {});
 
+/// For solve_triangular().
 struct SolveTriangularOptions {
   /// Which triangle of A is read.
   bool upper;
@@ -57,13 +62,16 @@ struct SolveTriangularOptions {
   bool unitriangular = false;
 };
 
+/// X with A X = B, for a triangular A.
 Tensor solve_triangular(const Tensor& A, const Tensor& B, const SolveTriangularOptions& options);
 
+/// The inverse. A singular matrix is an error.
 Tensor inv(const Tensor& A);
 
 /// Its gradient is right at a singular matrix too.
 Tensor det(const Tensor& A);
 
+/// The determinant is sign × exp(logabsdet).
 struct Slogdet {
   Tensor sign, logabsdet;
 };
@@ -73,6 +81,7 @@ Slogdet slogdet(const Tensor& A);
 
 // Decompositions. Vectors are unique only up to their sign.
 
+/// For cholesky().
 struct CholeskyOptions {
   /// Reads the upper triangle, and gives the transpose of L.
   bool upper = false;
@@ -81,16 +90,19 @@ struct CholeskyOptions {
 /// The lower triangular L with A = L Lᵀ. It reads only the lower triangle of the positive definite A.
 Tensor cholesky(const Tensor& A, const CholeskyOptions& options = {});
 
+/// Which parts qr() gives.
 enum class QrMode : uint8_t {
   reduced,   // Q is [m, k] and R [k, n], where k is the smaller of m and n
   complete,  // Q is [m, m] and R [m, n]
   r,         // Q is undefined
 };
 
+/// For qr().
 struct QrOptions {
   QrMode mode = QrMode::reduced;
 };
 
+/// A = Q R, with orthonormal columns in Q and an upper triangular R.
 struct Qr {
   Tensor Q, R;
 };
@@ -98,11 +110,13 @@ struct Qr {
 /// The gradient needs the first k columns to be independent.
 Qr qr(const Tensor& A, const QrOptions& options = {});
 
+/// For eigh() and eigvalsh().
 struct EighOptions {
   /// Which triangle of the symmetric matrix is read.
   bool upper = false;
 };
 
+/// What eigh() gives.
 struct Eigh {
   /// In ascending order.
   Tensor eigenvalues;
@@ -110,9 +124,11 @@ struct Eigh {
   Tensor eigenvectors;
 };
 
+/// The eigenvalues of a symmetric matrix, with or without their vectors.
 Eigh eigh(const Tensor& A, const EighOptions& options = {});
 Tensor eigvalsh(const Tensor& A, const EighOptions& options = {});
 
+/// For svd().
 struct SvdOptions {
   /// Completes U and Vh to square matrices. The added vectors pass no gradient on.
   bool full_matrices = true;
@@ -123,9 +139,11 @@ struct Svd {
   Tensor U, S, Vh;
 };
 
+/// The singular value decomposition, or its values alone.
 Svd svd(const Tensor& A, const SvdOptions& options = {});
 Tensor svdvals(const Tensor& A);
 
+/// For randomized_svd().
 struct RandomizedSvdOptions {
   /// How many more directions than k are followed.
   int64_t n_oversamples = 10;
@@ -150,11 +168,13 @@ Tensor matrix_rank(const Tensor& A, const RankOptions& options = {});
 /// The Moore-Penrose inverse.
 Tensor pinv(const Tensor& A, const RankOptions& options = {});
 
+/// For lstsq().
 struct LstsqOptions {
   /// As RankOptions::rtol, but by default at most 256 times the epsilon.
   std::optional<double> rcond{};
 };
 
+/// What lstsq() gives.
 struct Lstsq {
   Tensor solution;
   /// The squared norm of each column of A X - B, for any shape and rank.
@@ -165,11 +185,13 @@ struct Lstsq {
 /// The X of the least norm among those that bring A X closest to B. B is as for solve().
 Lstsq lstsq(const Tensor& A, const Tensor& B, const LstsqOptions& options = {});
 
+/// The norms that have a name in place of an order.
 enum class MatrixNorm : uint8_t {
   fro,  // the root of the sum of squares
   nuc,  // the sum of the singular values
 };
 
+/// One number for each matrix.
 Tensor matrix_norm(const Tensor& A, MatrixNorm ord = MatrixNorm::fro, const ReduceOptions& options = {});
 /// The largest singular value for 2, sum of a column's magnitudes for 1, and of a row's for infinity. A negative order
 /// gives the smallest.

@@ -22,12 +22,12 @@ Tensor connected(MapOp op, const Tensor& a, const Tensor& b) {
 
 Tensor shifted(MapOp op, const Operand& input, const Operand& other) {
   Tensor result = map(op, {input, other});
-  check(result.dtype() != DType::boolean, info(op).name, "not defined for bool tensors; convert them with to()");
+  check_not_bool(info(op).name, result.dtype());
   return result;
 }
 
 Tensor count_true(std::string_view op, const Tensor& mask, const Dims& dims, const ReduceOptions& options) {
-  [[maybe_unused]] const DimSet valid(op, dims, mask.shape());
+  check_dims(op, dims, mask.shape());
   return sum(mask, dims, options);
 }
 
@@ -71,5 +71,19 @@ Tensor isinf(const Tensor& input) {
 }
 
 Tensor isfinite(const Tensor& input) { return ~(isnan(input) | isinf(input)); }
+
+bool equal(const Tensor& input, const Tensor& other) {
+  return input.shape() == other.shape() && all(input == other).item<bool>();
+}
+
+bool allclose(const Tensor& input, const Tensor& other, const CloseOptions& options) {
+  check_same_dtype("allclose", input.dtype(), other.dtype());
+  broadcast_shapes("allclose", input.shape(), other.shape());
+  const Tensor a = input.detach().to(promote_types(input.dtype(), DType::f64));
+  const Tensor b = other.detach().to(a.dtype());
+  const Tensor distance = abs(a - b);
+  const Tensor is_near = (distance <= options.atol + options.rtol * abs(b)) & isfinite(distance);
+  return all((a == b) | is_near | (isnan(a) & isnan(b) & options.equal_nan)).item<bool>();
+}
 
 }  // namespace ebb

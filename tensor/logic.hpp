@@ -21,11 +21,26 @@ Tensor logical_not(const Tensor& input);
 Tensor logical_and(const Tensor& input, const Tensor& other);
 Tensor logical_or(const Tensor& input, const Tensor& other);
 Tensor logical_xor(const Tensor& input, const Tensor& other);
+/// Over `dims`, which default to all dimensions.
 Tensor any(const Tensor& input, const Dims& dims = {}, const ReduceOptions& options = {});
 Tensor all(const Tensor& input, const Dims& dims = {}, const ReduceOptions& options = {});
 
+/// bool, for each element.
 Tensor isnan(const Tensor& input);
 Tensor isinf(const Tensor& input);
 Tensor isfinite(const Tensor& input);
+
+/// Whether the shapes and all elements are equal.
+bool equal(const Tensor& input, const Tensor& other);
+
+/// For allclose().
+struct CloseOptions {
+  double rtol = 1e-5;
+  double atol = 1e-8;
+  bool equal_nan = false;
+};
+
+/// Whether |input - other| <= atol + rtol |other| everywhere. The operands broadcast.
+bool allclose(const Tensor& input, const Tensor& other, const CloseOptions& options = {});
 
 }  // namespace ebb

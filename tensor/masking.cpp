@@ -41,7 +41,7 @@ Tensor triangle(std::string_view op, const Tensor& input, int64_t diagonal, bool
 Tensor masked_fill(const Tensor& input, const Tensor& mask, Scalar value) {
   check_mask("masked_fill", mask);
   broadcast_shapes("masked_fill", input.shape(), mask.shape());
-  check(fits_in(value, input.dtype()), "masked_fill", value.real(), " does not fit in ", input.dtype());
+  check_fits("masked_fill", value, input.dtype());
   // The value must not promote the result.
   if (input.dtype() == DType::boolean) value = value.real() != 0;
   if (is_whole(input.dtype()) && value.dtype() == DType::f64) value = scalar_as<int64_t>(value);

@@ -13,7 +13,7 @@ using namespace detail;
 namespace {
 
 Tensor rounded(MapOp op, const Tensor& input) {
-  check(input.dtype() != DType::boolean, info(op).name, "not defined for bool tensors; convert them with to()");
+  check_not_bool(info(op).name, input.dtype());
   return is_whole(input.dtype()) ? input.clone() : map(op, {input});
 }
 
@@ -23,7 +23,8 @@ Tensor divided(MapOp op, const Operand& input, const Operand& other) {
   const Tensor& divisor = other.tensor();
   constexpr const char* kProblem = "integer division by zero";
   check(divisor.defined() || other.number().real() != 0, info(op).name, kProblem);
-  if (divisor.defined() && divisor.device() == Device::cpu) require(all(divisor), info(op).name, kProblem);
+  if (divisor.defined() && divisor.device() == Device::cpu)
+    require(all(divisor.to(result.dtype())), info(op).name, kProblem);
   return result;
 }
 

@@ -22,7 +22,7 @@ void check_sizes(std::string_view op, const Tensor& a, int64_t dim_a, const Tens
 
 void check_dtypes(std::string_view op, const Tensor& a, const Tensor& b) {
   check_same_lowered_dtype(op, a, b);
-  check(a.dtype() != DType::boolean, op, "not defined for bool tensors; convert them with to()");
+  check_not_bool(op, a.dtype());
 }
 
 void check_factors(std::string_view op, const Tensor& a, const Tensor& b) {

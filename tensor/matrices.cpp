@@ -2,10 +2,8 @@
 #include <ebb/tensor/complex.hpp>
 #include <ebb/tensor/detail/check.hpp>
 #include <ebb/tensor/detail/element.hpp>
-#include <ebb/tensor/detail/layout.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/joining.hpp>
-#include <ebb/tensor/math.hpp>
 #include <ebb/tensor/matrices.hpp>
 #include <ebb/tensor/rearranging.hpp>
 

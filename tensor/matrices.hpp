@@ -15,8 +15,10 @@ Tensor diag_embed(const Tensor& input, int64_t offset = 0);
 /// The Kronecker product: a copy of `other` for each element of `input`, scaled by it. Each has up to 4 dimensions.
 Tensor kron(const Tensor& input, const Tensor& other);
 
+/// Whether meshgrid() orders its dimensions as a matrix or as a picture.
 enum class GridIndexing : uint8_t { ij, xy };
 
+/// For meshgrid().
 struct MeshgridOptions {
   /// xy swaps the first two dimensions, as NumPy does by default.
   GridIndexing indexing = GridIndexing::ij;
@@ -28,6 +30,7 @@ Tensors meshgrid(const Tensors& tensors, const MeshgridOptions& options = {});
 /// 1 / (i + j + 1).
 Tensor hilbert(int64_t n, const TensorOptions& options = {});
 
+/// For vander().
 struct VanderOptions {
   /// The number of columns. Defaults to the length of `x`.
   std::optional<int64_t> N{};

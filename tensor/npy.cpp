@@ -8,7 +8,7 @@ namespace ebb {
 using namespace detail;
 
 Tensor load_npy(const std::filesystem::path& path, const LoadOptions& options) {
-  refuse_while_recording("load_npy", "call it between the steps");
+  refuse_while_recording("load_npy");
   const std::string context = file_context("load_npy", path);
   InputFile file(context, path);
   ByteBudget budget(options.max_bytes);
@@ -16,7 +16,7 @@ Tensor load_npy(const std::filesystem::path& path, const LoadOptions& options) {
 }
 
 void save_npy(const std::filesystem::path& path, const Tensor& tensor) {
-  refuse_while_recording("save_npy", "call it between the steps");
+  refuse_while_recording("save_npy");
   const std::string context = file_context("save_npy", path);
   const std::string header = npy_header(context, tensor);
   AtomicFile file(context, path);

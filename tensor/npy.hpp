@@ -3,6 +3,7 @@
 // NumPy's files. Saving replaces a file whole, or not at all.
 
 #include <ebb/tensor/load_options.hpp>
+#include <ebb/tensor/state_dict.hpp>
 #include <ebb/tensor/tensor.hpp>
 #include <filesystem>
 #include <map>
@@ -15,13 +16,14 @@ Tensor load_npy(const std::filesystem::path& path, const LoadOptions& options = 
 /// NumPy has no bf16, so that is refused.
 void save_npy(const std::filesystem::path& path, const Tensor& tensor);
 
+/// For save_npz().
 struct NpzOptions {
   /// As numpy.savez_compressed.
   bool compressed = false;
 };
 
-std::map<std::string, Tensor> load_npz(const std::filesystem::path& path, const LoadOptions& options = {});
-void save_npz(const std::filesystem::path& path, const std::map<std::string, Tensor>& tensors,
-              const NpzOptions& options = {});
+/// The same for an archive of named arrays.
+StateDict load_npz(const std::filesystem::path& path, const LoadOptions& options = {});
+void save_npz(const std::filesystem::path& path, const StateDict& tensors, const NpzOptions& options = {});
 
 }  // namespace ebb

@@ -84,13 +84,13 @@ void write_archive(const std::string& context, const std::filesystem::path& path
 
 }  // namespace
 
-std::map<std::string, Tensor> load_npz(const std::filesystem::path& path, const LoadOptions& options) {
-  refuse_while_recording("load_npz", "call it between the steps");
+StateDict load_npz(const std::filesystem::path& path, const LoadOptions& options) {
+  refuse_while_recording("load_npz");
   const std::string context = file_context("load_npz", path);
   const int64_t file_bytes = size_of_file(context, path);
   const Archive archive = open_archive(context, path, ZIP_RDONLY);
   ByteBudget budget(options.max_bytes);
-  std::map<std::string, Tensor> tensors;
+  StateDict tensors;
   for (int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
     zip_stat_t info;
     if (zip_stat_index(archive.get(), static_cast<uint64_t>(index), 0, &info) != 0)
@@ -105,9 +105,8 @@ std::map<std::string, Tensor> load_npz(const std::filesystem::path& path, const 
   return tensors;
 }
 
-void save_npz(const std::filesystem::path& path, const std::map<std::string, Tensor>& tensors,
-              const NpzOptions& options) {
-  refuse_while_recording("save_npz", "call it between the steps");
+void save_npz(const std::filesystem::path& path, const StateDict& tensors, const NpzOptions& options) {
+  refuse_while_recording("save_npz");
   const std::string context = file_context("save_npz", path);
   // libzip writes no archive without members. That is an end record of zeros.
   if (tensors.empty()) return write_whole_file(context, path, "PK\5\6" + std::string(18, '\0'));

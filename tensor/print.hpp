@@ -9,6 +9,7 @@ namespace ebb {
 /// The elements in aligned rows, then the dtype. Past 1000 elements, only the edges of each dimension are shown.
 std::string to_string(const Tensor& tensor);
 
+/// Each writes what to_string() gives.
 std::ostream& operator<<(std::ostream& stream, const Tensor& tensor);
 std::ostream& operator<<(std::ostream& stream, const IntList& list);
 std::ostream& operator<<(std::ostream& stream, DType dtype);

@@ -43,7 +43,7 @@ void Profiler::record(const TraceEvent& event) {
   if (events_.size() == kMaxEvents) return;
   std::string shapes;
   for (const Tensor& input : event.inputs) {
-    if (input.defined()) shapes += join({shapes.empty() ? "" : ", ", input.dtype(), input.shape()});
+    if (input.defined()) append_item(shapes, {input.dtype(), input.shape()});
   }
   events_.push_back({index, started_ - origin_, length, std::move(shapes)});
 }

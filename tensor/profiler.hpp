@@ -10,6 +10,7 @@ namespace ebb {
 /// so the times include the launch, and the whole runs slower.
 class Profiler {
  public:
+  /// The totals of one operation.
   struct Row {
     /// Such as "matmul", or "matmul (gradient of matmul)".
     std::string name;

@@ -15,6 +15,7 @@ ValuesAndIndices median(const Tensor& input, int64_t dim, const ReduceOptions& o
 /// What a quantile is that falls between two elements.
 enum class QuantileInterpolation : uint8_t { linear, lower, higher, nearest, midpoint };
 
+/// For quantile().
 struct QuantileOptions {
   /// Defaults to all elements.
   std::optional<int64_t> dim{};

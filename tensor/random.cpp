@@ -1,8 +1,8 @@
 #include <ebb/tensor/detail/dispatch.hpp>
 #include <ebb/tensor/detail/observer.hpp>
 #include <ebb/tensor/detail/operands.hpp>
-#include <ebb/tensor/detail/operations.hpp>
 #include <ebb/tensor/detail/philox.hpp>
+#include <ebb/tensor/detail/random_stream.hpp>
 #include <ebb/tensor/random.hpp>
 #include <mutex>
 
@@ -13,7 +13,7 @@ using namespace detail;
 namespace {
 
 struct Generator {
-  std::mutex mutex;
+  std::recursive_mutex mutex;  // a TraceHook may draw during a draw
   Tensor state = zeros({2}, {.dtype = DType::i64});
 };
 
@@ -28,11 +28,16 @@ thread_local const RandomStream* local_stream = nullptr;
 /// Of the stream that this thread draws from.
 const Tensor& current_state() { return local_stream != nullptr ? local_stream->state : generator().state; }
 
+std::unique_lock<std::recursive_mutex> lock_if_shared() {
+  return local_stream != nullptr ? std::unique_lock<std::recursive_mutex>() : std::unique_lock(generator().mutex);
+}
+
 Tensor first_state(uint64_t seed) { return tensor({static_cast<int64_t>(seed), int64_t{0}}); }
 
 Tensor draw(const Random& random, const Shape& shape, DType dtype, std::optional<Device> device) {
   Tensor result = allocate(shape, dtype, device.value_or(Device::cpu));
-  const std::scoped_lock lock(generator().mutex);
+  const auto lock = lock_if_shared();
+  impl(current_state()).storage->note_write();
   dispatch(random, {}, {result, current_state()});
   return result;
 }
@@ -57,14 +62,14 @@ bool holds_exactly(DType dtype, int64_t first, int64_t last) {
 }  // namespace
 
 Tensor detail::swap_random_state(const Tensor& state) {
-  const std::scoped_lock lock(generator().mutex);
+  const auto lock = lock_if_shared();
   Tensor previous = current_state().clone();
   if (state.defined()) current_state().copy_(state);
   return previous;
 }
 
 void manual_seed(uint64_t seed) {
-  const std::scoped_lock lock(generator().mutex);
+  const auto lock = lock_if_shared();
   current_state().copy_(first_state(seed));
 }
 

@@ -48,6 +48,7 @@ Tensor randn_like(const Tensor& input, const TensorOptions& options = {});
 /// 1 with each element's probability, and otherwise 0.
 Tensor bernoulli(const Tensor& input);
 
+/// For multinomial().
 struct MultinomialOptions {
   bool replacement = false;
 };

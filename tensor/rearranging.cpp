@@ -82,7 +82,7 @@ Tensor diagonal(const Tensor& input, int64_t offset, int64_t dim1, int64_t dim2)
 }
 
 Tensor flip(const Tensor& input, const Dims& dims) {
-  [[maybe_unused]] const DimSet distinct("flip", dims, input.shape());
+  check_dims("flip", dims, input.shape());
   if (dims.empty() || input.dim() == 0) return input.clone();
   Tensor result = input;
   for (const int64_t dim : dims)
@@ -110,6 +110,11 @@ Tensor repeat(const Tensor& input, const Dims& repeats) {
   while (result.dim() < repeats.size()) result = result.unsqueeze(0);
   for (int64_t dim = 0; dim < repeats.size(); ++dim) {
     if (repeats[dim] == 1) continue;
+    if (result.dim() == kMaxRank) {
+      result =
+          repeats[dim] == 0 ? result.slice(dim, 0, 0) : cat(Tensors(static_cast<size_t>(repeats[dim]), result), dim);
+      continue;
+    }
     Shape shape = result.shape();
     shape.insert(dim, repeats[dim]);
     result = result.unsqueeze(dim).expand(shape).flatten(dim, dim + 1);

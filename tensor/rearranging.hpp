@@ -22,6 +22,7 @@ Tensor diagonal(const Tensor& input, int64_t offset = 0, int64_t dim1 = 0, int64
 
 // These copy.
 
+/// Reverses the order along `dims`.
 Tensor flip(const Tensor& input, const Dims& dims);
 /// Shifts towards the end, and wraps around. Without `dims`, it shifts the flattened tensor.
 Tensor roll(const Tensor& input, const Dims& shifts, const Dims& dims = {});

@@ -3,7 +3,6 @@
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/reduction.hpp>
-#include <limits>
 
 namespace ebb {
 
@@ -14,7 +13,7 @@ namespace {
 Tensor reduce(std::string_view name, ReduceOp op, const Tensor& input, const Dims& dims, bool keepdim) {
   const DimSet reduced(name, dims, input.shape());
   const bool adds = op == ReduceOp::sum || op == ReduceOp::mean || op == ReduceOp::asum;
-  check(adds || !is_complex(input.dtype()), name, "complex numbers have no order; take abs() or real() first");
+  if (!adds) check_ordered(name, input.dtype());
   Shape shape;
   for (int64_t dim = 0; dim < input.dim(); ++dim) {
     if (reduced.contains(dim)) {
@@ -36,8 +35,6 @@ ValuesAndIndices extreme_along(std::string_view name, ReduceOp op, const Tensor&
   if (keepdim) return {values, indices};
   return {values.squeeze(dim), indices.squeeze(dim)};
 }
-
-bool holds_everywhere(const Tensor& condition) { return sum(condition).item<int64_t>() == condition.numel(); }
 
 }  // namespace
 
@@ -80,23 +77,6 @@ ValuesAndIndices max(const Tensor& input, int64_t dim, const ReduceOptions& opti
 
 ValuesAndIndices min(const Tensor& input, int64_t dim, const ReduceOptions& options) {
   return extreme_along("min", ReduceOp::argmin, input, dim, options.keepdim);
-}
-
-bool equal(const Tensor& input, const Tensor& other) {
-  return input.shape() == other.shape() && holds_everywhere(input == other);
-}
-
-bool allclose(const Tensor& input, const Tensor& other, const CloseOptions& options) {
-  check_same_dtype("allclose", input.dtype(), other.dtype());
-  broadcast_shapes("allclose", input.shape(), other.shape());
-  const Tensor a = input.detach().to(promote_types(input.dtype(), DType::f64));
-  const Tensor b = other.detach().to(a.dtype());
-  const Tensor distance = abs(a - b);
-  // On bool tensors, * is "and" and + is "or".
-  const Tensor near =
-      (distance <= options.atol + options.rtol * abs(b)) * (distance < std::numeric_limits<double>::infinity());
-  return holds_everywhere((a == b) + near +
-                          (a != a) * (b != b) * options.equal_nan);  // NOLINT(misc-redundant-expression)
 }
 
 }  // namespace ebb

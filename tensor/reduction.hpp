@@ -6,6 +6,7 @@
 
 namespace ebb {
 
+/// For the reductions.
 struct ReduceOptions {
   /// Keeps the reduced dimensions, with size 1.
   bool keepdim = false;
@@ -25,6 +26,7 @@ Tensor amin(const Tensor& input, const Dims& dims = {}, const ReduceOptions& opt
 Tensor argmax(const Tensor& input, const Dims& dims = {}, const ReduceOptions& options = {});
 Tensor argmin(const Tensor& input, const Dims& dims = {}, const ReduceOptions& options = {});
 
+/// Chosen elements, and their i64 positions along the dimension.
 struct ValuesAndIndices {
   Tensor values;
   Tensor indices;
@@ -39,17 +41,5 @@ ValuesAndIndices min(const Tensor& input, int64_t dim, const ReduceOptions& opti
 /// These would pass for a dimension, and not clamp.
 void max(const Tensor& input, std::floating_point auto bound) = delete;
 void min(const Tensor& input, std::floating_point auto bound) = delete;
-
-/// Whether the shapes and all elements are equal.
-bool equal(const Tensor& input, const Tensor& other);
-
-struct CloseOptions {
-  double rtol = 1e-5;
-  double atol = 1e-8;
-  bool equal_nan = false;
-};
-
-/// Whether |input - other| <= atol + rtol |other| everywhere. The operands broadcast.
-bool allclose(const Tensor& input, const Tensor& other, const CloseOptions& options = {});
 
 }  // namespace ebb

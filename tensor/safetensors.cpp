@@ -171,9 +171,8 @@ std::string header_text(const std::string& context, const Header& content) {
 
 }  // namespace
 
-void save_safetensors(const std::filesystem::path& path, const std::map<std::string, Tensor>& tensors,
-                      const SafetensorsOptions& options) {
-  refuse_while_recording("save_safetensors", "call it between the steps");
+void save_safetensors(const std::filesystem::path& path, const StateDict& tensors, const SafetensorsOptions& options) {
+  refuse_while_recording("save_safetensors");
   const std::string context = file_context("save_safetensors", path);
   std::vector<Entry> entries;
   for (const auto& [name, tensor] : tensors) {
@@ -197,15 +196,15 @@ void save_safetensors(const std::filesystem::path& path, const std::map<std::str
   file.commit();
 }
 
-std::map<std::string, Tensor> load_safetensors(const std::filesystem::path& path, const LoadOptions& options) {
-  refuse_while_recording("load_safetensors", "call it between the steps");
+StateDict load_safetensors(const std::filesystem::path& path, const LoadOptions& options) {
+  refuse_while_recording("load_safetensors");
   const std::string context = file_context("load_safetensors", path);
   InputFile file(context, path);
   const Header header = read_header(context, file);
   ByteBudget budget(options.max_bytes);
   for (const Entry& entry : header.entries)
     budget.spend(tensor_context(context, entry.name), entry.type.dtype().value(), entry.shape);
-  std::map<std::string, Tensor> tensors;
+  StateDict tensors;
   for (const Entry& entry : header.entries) {
     tensors.emplace(entry.name, read_elements(tensor_context(context, entry.name), entry.type, entry.shape,
                                               std::bind_front(&InputFile::read, &file)));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <ebb/tensor/load_options.hpp>
+#include <ebb/tensor/state_dict.hpp>
 #include <ebb/tensor/tensor.hpp>
 #include <filesystem>
 #include <map>
@@ -8,17 +9,18 @@
 
 namespace ebb {
 
+/// For save_safetensors().
 struct SafetensorsOptions {
   /// Any UTF-8 text.
   std::map<std::string, std::string> metadata{};
 };
 
 /// Writes a file that PyTorch's `safetensors` package reads. It replaces `path` whole, or not at all.
-void save_safetensors(const std::filesystem::path& path, const std::map<std::string, Tensor>& tensors,
+void save_safetensors(const std::filesystem::path& path, const StateDict& tensors,
                       const SafetensorsOptions& options = {});
 
 /// Reads every tensor of a file onto the CPU. Integer types that Ebb lacks widen.
-std::map<std::string, Tensor> load_safetensors(const std::filesystem::path& path, const LoadOptions& options = {});
+StateDict load_safetensors(const std::filesystem::path& path, const LoadOptions& options = {});
 
 /// Reads only the header.
 std::map<std::string, std::string> load_safetensors_metadata(const std::filesystem::path& path);

@@ -1,9 +1,9 @@
-#include <bit>
 #include <ebb/tensor/detail/dispatch.hpp>
-#include <ebb/tensor/indexing.hpp>
+#include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/math.hpp>
 #include <ebb/tensor/random.hpp>
+#include <ebb/tensor/sets.hpp>
 #include <ebb/tensor/sorting.hpp>
 #include <ebb/tensor/statistics.hpp>
 
@@ -11,24 +11,12 @@ namespace ebb {
 
 using namespace detail;
 
-namespace {
-
-/// For each target, how many of its row's ascending totals are at most that. A binary search, bit by bit.
-Tensor count_up_to(const Tensor& totals, const Tensor& targets) {
-  const int64_t length = totals.size(-1);
-  Tensor counts = zeros_like(targets, {DType::i64});
-  for (auto step = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(length))); step > 0; step /= 2) {
-    const Tensor further = minimum(counts + step, length);
-    counts = where(gather(totals, -1, further - 1) <= targets, further, counts);
-  }
-  return counts;
-}
-
-}  // namespace
-
 Tensor bernoulli(const Tensor& input) {
   check_floating_point("bernoulli", input.dtype());
-  return (rand_like(input, {promote_types(input.dtype(), DType::f32)}) < input).to(input.dtype());
+  // On a GPU this would wait, as PyTorch does not.
+  if (input.device() == Device::cpu)
+    require(all((input >= 0) & (input <= 1)), "bernoulli", "the probabilities must be from 0 to 1");
+  return (rand_like(input, {widened(input.dtype())}) < input).to(input.dtype());
 }
 
 Tensor multinomial(const Tensor& input, int64_t num_samples, const MultinomialOptions& options) {
@@ -50,7 +38,7 @@ Tensor multinomial(const Tensor& input, int64_t num_samples, const MultinomialOp
   Shape shape = weights.shape();
   shape[-1] = num_samples;
   const Tensor targets = rand(shape, {DType::f64, input.device()}) * totals.slice(-1, -1);
-  return minimum(count_up_to(totals, targets), weights.size(-1) - 1);
+  return minimum(searchsorted(totals, targets, {.right = true}), weights.size(-1) - 1);
 }
 
 }  // namespace ebb

@@ -19,11 +19,11 @@ namespace {
 
 /// A binary search for all values at once.
 Tensor search(const Tensor& sorted, const Tensor& values, bool right) {
-  const bool has_nan = is_floating_point(values.dtype());
-  const Tensor is_nan = has_nan ? isnan(values) : Tensor();
+  const bool may_have_nan = is_floating_point(values.dtype());
+  const Tensor is_nan = may_have_nan ? isnan(values) : Tensor();
   const auto is_passed = [&](const Tensor& probe) {
     Tensor passed = right ? probe <= values : probe < values;
-    if (!has_nan) return passed;
+    if (!may_have_nan) return passed;
     return passed | (right ? is_nan : is_nan & ~isnan(probe));
   };
   Tensor base = zeros(values.shape(), {DType::i64, values.device()});
@@ -71,7 +71,7 @@ Tensor searchsorted(const Tensor& sorted_sequence, const Operand& values, const 
   const Tensor& given = values.tensor();
   // Integers stay wide, so that a value past the sequence's range does not wrap around.
   DType dtype = result_dtype(std::array<Operand, 2>{sorted_sequence, values});
-  check(!is_complex(dtype), "searchsorted", "complex numbers have no order; take abs() or real() first");
+  check_ordered("searchsorted", dtype);
   if (is_whole(sorted_sequence.dtype())) dtype = is_whole(dtype) ? DType::i64 : DType::f64;
   const Tensor sorted = sorted_sequence.detach().to(dtype);
   const Tensor sought =

@@ -7,6 +7,7 @@
 
 namespace ebb {
 
+/// For searchsorted().
 struct SearchsortedOptions {
   /// Goes past equal elements.
   bool right = false;
@@ -19,6 +20,7 @@ Tensor searchsorted(const Tensor& sorted_sequence, const Operand& values, const 
 /// Whether each element is among `test_elements`.
 Tensor isin(const Tensor& elements, const Tensor& test_elements);
 
+/// For unique() and unique_all().
 struct UniqueOptions {
   /// Compares whole slices along this dimension. By default the input is flattened.
   std::optional<int64_t> dim{};
@@ -27,6 +29,7 @@ struct UniqueOptions {
 /// In ascending order. The first of equal elements takes the gradient.
 Tensor unique(const Tensor& input, const UniqueOptions& options = {});
 
+/// What unique_all() gives. All but the values are i64.
 struct UniqueResult {
   Tensor values;
   /// Where each value first occurs in the input.
@@ -36,6 +39,7 @@ struct UniqueResult {
   Tensor counts;
 };
 
+/// unique(), with where and how often each value occurs.
 UniqueResult unique_all(const Tensor& input, const UniqueOptions& options = {});
 
 /// The sorted, distinct elements that are in either, in both, or in the first alone.

@@ -18,8 +18,7 @@ namespace {
 void check_signals(std::string_view op, const Tensor& a, const Tensor& v) {
   check(a.dim() == 1 && v.dim() == 1 && a.numel() > 0 && v.numel() > 0, op,
         "expected two vectors with elements, got shapes ", a.shape(), " and ", v.shape());
-  check(promote_types(a.dtype(), v.dtype()) != DType::boolean, op,
-        "not defined for bool tensors; convert them with to()");
+  check_not_bool(op, promote_types(a.dtype(), v.dtype()));
 }
 
 /// The sums of signal[n + k] taps[k] for each n that lets all taps meet the signal. Long runs are added in halves.

@@ -13,6 +13,7 @@ Tensor diff(const Tensor& input, int64_t n = 1, int64_t dim = -1);
 /// it.
 enum class Overlap : uint8_t { full, same, valid };
 
+/// For convolve().
 struct ConvolveOptions {
   Overlap mode = Overlap::full;
 };
@@ -20,6 +21,7 @@ struct ConvolveOptions {
 /// The convolution of two vectors, as in NumPy. Their dtypes promote. It takes the product of their lengths in time.
 Tensor convolve(const Tensor& a, const Tensor& v, const ConvolveOptions& options = {});
 
+/// For correlate().
 struct CorrelateOptions {
   Overlap mode = Overlap::valid;
 };

@@ -8,7 +8,7 @@ using namespace detail;
 
 namespace {
 
-Tensor normalize(std::string_view name, Softmax primitive, const Tensor& input, int64_t dim) {
+Tensor softmax_along(std::string_view name, Softmax primitive, const Tensor& input, int64_t dim) {
   check_floating_point(name, input.dtype());
   wrap_dim(name, dim, input.shape());
   const Tensor rows = raised(input).transpose(dim, -1).contiguous();
@@ -19,7 +19,7 @@ Tensor normalize(std::string_view name, Softmax primitive, const Tensor& input, 
 
 }  // namespace
 
-Tensor softmax(const Tensor& input, int64_t dim) { return normalize("softmax", {.log = false}, input, dim); }
-Tensor log_softmax(const Tensor& input, int64_t dim) { return normalize("log_softmax", {.log = true}, input, dim); }
+Tensor softmax(const Tensor& input, int64_t dim) { return softmax_along("softmax", {.log = false}, input, dim); }
+Tensor log_softmax(const Tensor& input, int64_t dim) { return softmax_along("log_softmax", {.log = true}, input, dim); }
 
 }  // namespace ebb

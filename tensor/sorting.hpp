@@ -6,13 +6,16 @@
 
 namespace ebb {
 
+/// For sort() and argsort().
 struct SortOptions {
   bool descending = false;
 };
 
+/// Sorts each line along `dim`. argsort() gives the positions alone.
 ValuesAndIndices sort(const Tensor& input, int64_t dim = -1, const SortOptions& options = {});
 Tensor argsort(const Tensor& input, int64_t dim = -1, const SortOptions& options = {});
 
+/// For topk().
 struct TopkOptions {
   bool largest = true;
 };

@@ -6,7 +6,7 @@
 
 namespace ebb {
 
-/// Named tensors, as state_dict() gives them.
+/// Named tensors, as state_dict() gives them and files hold them.
 using StateDict = std::map<std::string, Tensor>;
 
 /// What check_state_dict() gives: each reason that a state cannot be loaded, starting with the tensor's name.

@@ -86,13 +86,13 @@ Tensor std(const Tensor& input, const Dims& dims, const VarOptions& options) {
 
 Tensor norm(const Tensor& input, double p, const Dims& dims, const ReduceOptions& options) {
   check_floating_point("norm", input.dtype());
-  [[maybe_unused]] const DimSet valid("norm", dims, input.shape());
+  check_dims("norm", dims, input.shape());
   const Tensor result = wide_norm(input.to(widened(input.dtype())), p, dims, options);
   return is_autocast_enabled() ? result : result.to(input.dtype());
 }
 
 Tensor logsumexp(const Tensor& input, const Dims& dims, const ReduceOptions& options) {
-  [[maybe_unused]] const DimSet valid("logsumexp", dims, input.shape());
+  check_dims("logsumexp", dims, input.shape());
   const DType dtype = is_floating_point(input.dtype()) && !is_autocast_enabled()
                           ? input.dtype()
                           : promote_types(input.dtype(), DType::f32);

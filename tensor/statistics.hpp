@@ -11,12 +11,14 @@ Tensor cumsum(const Tensor& input, int64_t dim);
 Tensor cumprod(const Tensor& input, int64_t dim);
 Tensor prod(const Tensor& input, const Dims& dims = {}, const ReduceOptions& options = {});
 
+/// For var() and std().
 struct VarOptions {
   /// The divisor is the count less this: 1 for the sample variance, and 0 for that of the population.
   double correction = 1;
   bool keepdim = false;
 };
 
+/// The variance, and below it its root.
 Tensor var(const Tensor& input, const Dims& dims = {}, const VarOptions& options = {});
 /// Call it as `ebb::std`, since `std` alone is the namespace.
 Tensor std(const Tensor& input, const Dims& dims = {}, const VarOptions& options = {});

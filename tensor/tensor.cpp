@@ -55,7 +55,7 @@ int64_t Tensor::numel() const { return product(shape()); }
 bool Tensor::is_contiguous() const { return same_layout(shape(), strides(), contiguous_strides(shape())); }
 
 void* Tensor::data_ptr() const {
-  if (observer != nullptr) observer->on_host_access("data", *this);
+  if (observer != nullptr) observer->on_host_access(*this);
   impl(*this).storage->expose();
   return array(*this).data;
 }

@@ -20,6 +20,7 @@ struct TensorAccess;
 extern std::atomic<int> recording_threads;
 }  // namespace detail
 
+/// For backward().
 struct BackwardOptions {
   /// Keeps the graph for another backward pass. Defaults to create_graph.
   std::optional<bool> retain_graph{};
@@ -70,8 +71,11 @@ class Tensor {
   Tensor unflatten(int64_t dim, const Shape& sizes) const;
   /// Drops those of `dims` that have size 1; by default, all that do.
   Tensor squeeze(const Dims& dims = {}) const;
+  /// Adds a dimension of size 1.
   Tensor unsqueeze(int64_t dim) const;
+  /// Swaps two dimensions.
   Tensor transpose(int64_t dim0, int64_t dim1) const;
+  /// Dimension i of the result is dims[i] of this tensor.
   Tensor permute(const Dims& dims) const;
   /// Repeats dimensions of size 1, and adds leading ones. -1 keeps a size.
   Tensor expand(const Shape& shape) const;
@@ -93,6 +97,7 @@ class Tensor {
 
   /// Broadcasts and converts `source`, which may overlap this tensor.
   const Tensor& copy_(const Tensor& source) const;
+  /// `value` must fit the dtype.
   const Tensor& fill_(Scalar value) const;
 
   // Reads
@@ -160,6 +165,7 @@ class Tensor {
   mutable std::shared_ptr<const Tensor*> presence_;  // ends with this very handle, if a recording has seen it
 };
 
+/// A list of tensors, as cat() and the optimizers take it.
 using Tensors = std::vector<Tensor>;
 
 }  // namespace ebb

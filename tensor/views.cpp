@@ -95,7 +95,7 @@ Tensor Tensor::transpose(int64_t dim0, int64_t dim1) const {
 
 Tensor Tensor::permute(const Dims& dims) const {
   check(dims.size() == dim(), "permute", dims, " does not list each dimension of shape ", shape());
-  [[maybe_unused]] const DimSet distinct("permute", dims, shape());
+  check_dims("permute", dims, shape());
   Permute permutation;
   Shape new_shape;
   Strides new_strides;

@@ -32,6 +32,11 @@ function(ebb_add_tests folder)
   ebb_register_tests(${folder})
 endfunction()
 
+function(ebb_skip_tests name reason)
+  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "skipped: ${reason}")
+  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
+endfunction()
+
 file(GLOB rows CONFIGURE_DEPENDS operations/rows_*.cpp)
 add_library(operation_table STATIC operations/table.cpp operations/arguments.cpp ${rows})
 ebb_set_flags(operation_table)
@@ -58,14 +63,15 @@ ebb_add_tests(nn ebb::ebb)
 ebb_add_tests(optim ebb::ebb)
 ebb_add_tests(datasets ebb::ebb ZLIB::ZLIB)
 ebb_add_tests(checkpoint ebb::ebb)
-ebb_add_tests(toolbox ebb::ebb ebb::ml)
-ebb_add_tests(embedding ebb::ebb $<LINK_ONLY:OpenMP::OpenMP_CXX>)
+ebb_add_tests(hosting ebb::ebb $<LINK_ONLY:OpenMP::OpenMP_CXX>)
 add_subdirectory(fuzzers)
 
-function(ebb_skip_tests name reason)
-  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "skipped: ${reason}")
-  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
-endfunction()
+if(TARGET ebb::ml)
+  ebb_add_tests(toolbox ebb::ebb ebb::ml)
+  ebb_add_tests(ml ebb::ebb ebb::ml)
+else()
+  ebb_skip_tests(ml "ebb::ml was not built")
+endif()
 
 if(TARGET ebb::hdf5)
   ebb_add_tests(hdf5 ebb::hdf5)
@@ -105,17 +111,27 @@ if(EBB_BUILD_EXAMPLES)
   target_compile_definitions(examples_tests PRIVATE EBB_EXAMPLES="$<TARGET_FILE_DIR:mnist>" EBB_MPIRUN="${launcher_line}")
 endif()
 
-if(EBB_HAS_CUDA)
+if(EBB_HAS_CUDA AND TARGET ebb::linalg)
   add_subdirectory(cuda)
 else()
-  ebb_skip_tests(cuda "ebb::cuda was not built")
+  ebb_skip_tests(cuda "it needs ebb::cuda and ebb::linalg")
   set_tests_properties(cuda PROPERTIES LABELS "gpu;cuda-emulated")
 endif()
 
-add_subdirectory(distributed)
+if(TARGET ebb::mpi)
+  add_subdirectory(distributed)
+else()
+  ebb_skip_tests(distributed "ebb::mpi was not built")
+endif()
 
+set(components "")
+foreach(component cuda download hdf5 ml mpi nccl)
+  if(TARGET ebb::${component})
+    list(APPEND components ${component})
+  endif()
+endforeach()
 add_test(NAME install COMMAND ${CMAKE_COMMAND}
-  -DEBB_BUILD=${PROJECT_BINARY_DIR} -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/install -DEXAMPLE=${PROJECT_SOURCE_DIR}/examples/xor.cpp
-  -DWITH_FILES=$<AND:$<TARGET_EXISTS:ebb_hdf5>,$<TARGET_EXISTS:ebb_download>>
-  -DWITH_CUDA=${EBB_HAS_CUDA} -DCUDA_BIN=${CUDAToolkit_BIN_DIR} -DCUDNN_INCLUDE=${cuDNN_INCLUDE_DIR}
-  -DGENERATOR=${CMAKE_GENERATOR} -DCOMPILER=${CMAKE_CXX_COMPILER} -P ${CMAKE_CURRENT_SOURCE_DIR}/install/check.cmake)
+  -DEBB_SOURCE=${PROJECT_SOURCE_DIR} -DEBB_BUILD=${PROJECT_BINARY_DIR} -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/install
+  "-DCOMPONENTS=${components}" -DCUDA_BIN=${CUDAToolkit_BIN_DIR} -DCUDNN_INCLUDE=${cuDNN_INCLUDE_DIR}
+  -DNCCL_INCLUDE=${EBB_libnccl_INCLUDE_DIR} -DGENERATOR=${CMAKE_GENERATOR} -DCOMPILER=${CMAKE_CXX_COMPILER}
+  "-DFLAGS=${CMAKE_CXX_FLAGS}" -DRELEASE=$<CONFIG:Release> -P ${CMAKE_CURRENT_SOURCE_DIR}/install/check.cmake)

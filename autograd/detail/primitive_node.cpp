@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <ebb/autograd/detail/primitive_node.hpp>
 #include <ebb/autograd/detail/rules.hpp>
+#include <ebb/tensor/detail/linalg_pass.hpp>
 #include <ebb/tensor/detail/operations.hpp>
 #include <ebb/tensor/elementwise.hpp>
 

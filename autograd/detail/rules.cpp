@@ -1,7 +1,8 @@
-// The derivatives of all primitives but Map.
+// The derivatives of the plain primitives. Those of Map, the fused ones and Linalg have files of their own.
 
 #include <ebb/autograd/detail/rules.hpp>
 #include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/detail/map.hpp>
 #include <ebb/tensor/detail/operations.hpp>
 #include <ebb/tensor/elementwise.hpp>
@@ -64,7 +65,7 @@ Tensor rule(const Reduce& reduce, PrimitiveNode& node, const Tensor& g, size_t /
   if (reduce.op == ReduceOp::asum) return g * sign(x);
   const Tensor is_extreme = (x == node.output().reshape(kept)) + (x != x);  // NOLINT(misc-redundant-expression): NaN
   const Tensor ties = sum(is_extreme, dims, {.keepdim = true});
-  return where(is_extreme, (g.reshape(kept).to(promote_types(g.dtype(), DType::f32)) / ties).to(g.dtype()), 0);
+  return where(is_extreme, (g.reshape(kept).to(widened(g.dtype())) / ties).to(g.dtype()), 0);
 }
 
 Tensor rule(const Softmax& softmax, PrimitiveNode& node, const Tensor& g, size_t /*i*/) {
@@ -108,12 +109,11 @@ Tensor rule(const Scan& primitive, PrimitiveNode& node, const Tensor& g, size_t 
 }
 
 Tensor rule(const Gemm& gemm, PrimitiveNode& node, const Tensor& g, size_t i) {
-  const Tensor upstream = gemm.epilogue == Epilogue::relu ? map(MapOp::relu_grad, {g, node.output()}) : g;
-  if (i == 2) return gemm.beta.real() == 1 ? upstream : upstream * gemm.beta;
+  if (i == 2) return gemm.beta.real() == 1 ? g : g * gemm.beta;
   const Strides& strides = node.geometry(i).strides;
   const MatrixOrder order = strides[-2] == 1 && strides[-1] > 1 ? MatrixOrder::columns : MatrixOrder::rows;
   const Tensor other = node.input(1 - i).transpose(-2, -1);
-  return detail::gemm({.alpha = gemm.alpha}, i == 0 ? upstream : other, i == 0 ? other : upstream, {}, order);
+  return detail::gemm({.alpha = gemm.alpha}, i == 0 ? g : other, i == 0 ? other : g, {}, order);
 }
 
 /// The three passes are the derivatives of one trilinear form, so each one's derivatives are the other two.

@@ -30,7 +30,7 @@ inline Keep keeps(const Scan& scan) { return {.inputs = scan.op != ScanOp::sum, 
 inline Keep keeps(const Norm& /*norm*/) { return {.inputs = true}; }
 inline Keep keeps(const Recurrent& /*recurrent*/) { return {.inputs = true, .result = true}; }
 inline Keep keeps(const Attention& /*attention*/) { return {.inputs = true}; }
-inline Keep keeps(const Gemm& gemm) { return {.other_inputs = true, .result = gemm.epilogue != Epilogue::none}; }
+inline Keep keeps(const Gemm& /*gemm*/) { return {.other_inputs = true}; }
 inline Keep keeps(const Conv& /*conv*/) { return {.other_inputs = true}; }
 inline Keep keeps(const MaxPool& /*pool*/) { return {}; }
 inline Keep keeps(const Linalg& /*linalg*/) { return {.inputs = true, .result = true}; }

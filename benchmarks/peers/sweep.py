@@ -132,9 +132,12 @@ def main() -> None:
     torch.set_flush_denormal(True)
     ratios: dict[str, list[float]] = {"eager": [], "captured": []}
     env = {key: value for key, value in os.environ.items() if key not in PEER_ENV}
+    cases = [case for case in (LATENCY if args.latency else SWEEP) if case.kind in args.only]
+    if not cases:
+        parser.error("--only selects none of these cases; some kinds need --latency, and others its absence")
     with (tempfile.TemporaryDirectory() as folder,
           subprocess.Popen(args.layer_step, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=env) as ebb):
-        for case in (case for case in (LATENCY if args.latency else SWEEP) if case.kind in args.only):
+        for case in cases:
             cells = []
             for trains in [False] if args.latency else [True, False]:
                 results = measure(case, trains, ebb, Path(folder, "case.safetensors"), args)

@@ -46,8 +46,8 @@ BatchSource::BatchSource(datasets::Dataset dataset, datasets::LoaderOptions opti
 }
 
 int64_t BatchSource::batches() const {
-  const bool has_short_batch = !options_.drop_last && samples() % batch_size() >= options_.shard.count;
-  return samples() / batch_size() + (has_short_batch ? 1 : 0);
+  const bool has_short_batch = !options_.drop_last && samples() % whole_batch_size() >= options_.shard.count;
+  return samples() / whole_batch_size() + (has_short_batch ? 1 : 0);
 }
 
 PassPlan BatchSource::draw_plan(int64_t epoch) const {
@@ -59,10 +59,10 @@ PassPlan BatchSource::draw_plan(int64_t epoch) const {
 }
 
 Range BatchSource::positions_of(int64_t index) const {
-  const int64_t first = index * batch_size();
+  const int64_t first = index * whole_batch_size();
   const bool takes_the_rest = index + 1 == batches() && !options_.drop_last;
   const Range own =
-      cpu::share_of(takes_the_rest ? samples() - first : batch_size(), options_.shard.count, options_.shard.rank);
+      cpu::share_of(takes_the_rest ? samples() - first : whole_batch_size(), options_.shard.count, options_.shard.rank);
   return {first + own.begin, first + own.end};
 }
 

@@ -20,7 +20,7 @@ class BatchSource {
   int64_t samples() const { return dataset_.size(); }
   int64_t batches() const;
   /// Of all shards together.
-  int64_t batch_size() const { return options_.batch_size * options_.shard.count; }
+  int64_t whole_batch_size() const { return options_.batch_size * options_.shard.count; }
 
   PassPlan draw_plan(int64_t epoch) const;
   /// On any thread, and in any order.

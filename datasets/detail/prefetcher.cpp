@@ -4,21 +4,21 @@
 namespace ebb::detail {
 
 Prefetcher::Prefetcher(Make make, Range batches, int workers, int64_t ahead)
-    : make_(std::move(make)), unordered_(batches) {
-  for (int64_t i = 0; i < std::min(ahead, batches.size()); ++i) order_next();
+    : make_(std::move(make)), unrequested_(batches) {
+  for (int64_t i = 0; i < std::min(ahead, batches.size()); ++i) request_next();
   for (int i = 0; i < workers; ++i) workers_.emplace_back([this](const std::stop_token& stop) { work(stop); });
 }
 
 std::future<datasets::Batch> Prefetcher::take() {
-  if (unordered_.size() > 0) order_next();
+  if (unrequested_.size() > 0) request_next();
   std::future<datasets::Batch> next = std::move(results_.front());
   results_.pop_front();
   return next;
 }
 
-void Prefetcher::order_next() {
+void Prefetcher::request_next() {
   const std::scoped_lock lock(mutex_);
-  results_.push_back(tasks_.emplace_back([this, index = unordered_.begin++] { return make_(index); }).get_future());
+  results_.push_back(tasks_.emplace_back([this, index = unrequested_.begin++] { return make_(index); }).get_future());
   has_tasks_.notify_one();
 }
 

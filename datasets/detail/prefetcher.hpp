@@ -21,11 +21,11 @@ class Prefetcher {
   std::future<datasets::Batch> take();
 
  private:
-  void order_next();
+  void request_next();
   void work(const std::stop_token& stop);
 
   Make make_;
-  Range unordered_;
+  Range unrequested_;
   std::deque<std::future<datasets::Batch>> results_;
   std::mutex mutex_;
   std::condition_variable_any has_tasks_;

@@ -33,7 +33,7 @@ RemoteDataset remote_dataset(const std::string& name) {
   std::string names;
   for (const RemoteDataset& dataset : known) {
     if (dataset.name == name) return dataset;
-    names += (names.empty() ? "" : ", ") + dataset.name;
+    detail::append_item(names, {dataset.name});
   }
   detail::fail("remote_dataset", "there is no \"", name, "\"; there are ", names);
 }

@@ -148,8 +148,7 @@ fs::path download(const RemoteDataset& dataset, const DownloadOptions& options) 
     if (!problem) continue;
     std::string names;
     for (const RemoteFile& file : std::span(next, missing.end()))
-      names += join(
-          {names.empty() ? "" : ", ", file.name, fs::exists(folder / file.name) ? " (the one there is damaged)" : ""});
+      append_item(names, {file.name, fs::exists(folder / file.name) ? " (the one there is damaged)" : ""});
     fail("download", url, next->name, ": ", *problem, ". To do without the network, put ", names, " from ", url,
          " into ", folder.string());
   }

@@ -63,7 +63,8 @@ class Members {
  private:
   void move(size_t sample, int64_t cluster) {
     if (labels_[sample] >= 0) add(sample, labels_[sample], -1);
-    add(sample, labels_[sample] = cluster, 1);
+    labels_[sample] = cluster;
+    add(sample, cluster, 1);
   }
 
   void add(size_t sample, int64_t cluster, int sign) {

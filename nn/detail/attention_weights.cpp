@@ -3,6 +3,7 @@
 #include <ebb/nn/dropout.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/detail/autocast.hpp>
+#include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/matmul.hpp>
 #include <ebb/tensor/softmax.hpp>
@@ -22,11 +23,9 @@ Tensor additive_mask(const Tensor& mask, bool allowed, DType dtype) {
 
 Tensor attention_weights(const Tensor& query, const Tensor& key, const nn::AttentionOptions& options,
                          int64_t first_query) {
-  const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(query.size(-1))));
+  const double scale = scale_of(options, query);
   // Scores would overflow f16, and bf16 would leave their differences no digits.
-  const auto wide = [](const Tensor& operand) {
-    return lowered(operand).to(promote_types(operand.dtype(), DType::f32));
-  };
+  const auto wide = [](const Tensor& operand) { return lowered(operand).to(widened(operand.dtype())); };
   const DType dtype = lowered(query.dtype());
   const std::array factors{wide(query) * scale, wide(key).transpose(-2, -1)};
   const Autocast off({.enabled = false});

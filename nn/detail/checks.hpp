@@ -1,6 +1,7 @@
 #pragma once
 
 #include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/tensor.hpp>
 
 namespace ebb::detail {
@@ -20,7 +21,7 @@ inline void check_norm_operand(std::string_view op, const char* role, const Tens
                                const Tensor& input) {
   if (operand.defined() && operand.shape() != shape)
     fail(op, "an input of shape ", input.shape(), " does not fit a ", role, " of shape ", operand.shape());
-  if (operand.defined() && operand.dtype() != promote_types(input.dtype(), DType::f32))
+  if (operand.defined() && operand.dtype() != widened(input.dtype()))
     check_same_dtype(op, input.dtype(), operand.dtype());
 }
 

@@ -15,6 +15,14 @@ void check_window(std::string_view op, const Window& window) {
   check_range("dilation", window.dilation, 1);
 }
 
+Window pooling_window(std::string_view op, Size2d size, Size2d stride, Size2d padding, Size2d dilation) {
+  const Window window{size, stride.height != 0 || stride.width != 0 ? stride : size, padding, dilation};
+  check_window(op, window);
+  check(padding.height <= size.height / 2 && padding.width <= size.width / 2, op, "the padding ", padding,
+        " is more than half of the kernel size ", size);
+  return window;
+}
+
 Tensor as_image_batch(std::string_view op, const Tensor& input) {
   check(input.dim() == 3 || input.dim() == 4, op,
         "expected [batch, channels, height, width] or one such image, got shape ", input.shape());

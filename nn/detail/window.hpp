@@ -9,6 +9,9 @@ namespace ebb::detail {
 
 void check_window(std::string_view op, const Window& window);
 
+/// A stride of 0 stands for the size. The padding may be half of the size at most.
+Window pooling_window(std::string_view op, Size2d size, Size2d stride, Size2d padding, Size2d dilation);
+
 /// `input` as [batch, channels, height, width], from that or from a single image.
 Tensor as_image_batch(std::string_view op, const Tensor& input);
 

@@ -1,6 +1,7 @@
 #include <ebb/nn/distributed.hpp>
 #include <ebb/tensor/detail/check.hpp>
 #include <ebb/tensor/detail/element.hpp>
+#include <ebb/tensor/detail/flat_views.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <utility>
@@ -12,15 +13,18 @@ using namespace detail;
 namespace {
 
 /// Models that differ would wait for each other for good.
-void check_alike(const StateDict& state, const World& world) {
+void check_alike(const nn::Module& model, const World& world) {
   std::string layout;
-  for (const auto& [name, values] : state) layout += join({name, values.dtype(), values.shape()});
+  for (const auto& [name, values] : model.state_dict())
+    layout += join({name, values.dtype(), values.shape(), values.device()});
+  for (const Tensor& parameter : model.parameters()) layout += parameter.requires_grad() ? '+' : '-';
   const auto own = static_cast<int64_t>(std::hash<std::string>()(layout));
   const Tensor first = tensor(own);
   world.broadcast(first);
   const Tensor others = (first != own).to(DType::i64);
   world.all_reduce(others);
-  check(others.item<int64_t>() == 0, "DataParallel", "the processes' models differ in their names, shapes or dtypes");
+  check(others.item<int64_t>() == 0, "DataParallel",
+        "the processes' models differ in their names, shapes, dtypes, devices or frozen parameters");
 }
 
 }  // namespace
@@ -28,9 +32,8 @@ void check_alike(const StateDict& state, const World& world) {
 DataParallel::DataParallel(const nn::Module& model, World world, const DataParallelOptions& options)
     : parameters_(model.parameters()), world_(std::move(world)), options_(options) {
   check(options.bucket_bytes > 0, "DataParallel", "bucket_bytes must be positive, got ", options.bucket_bytes);
-  const StateDict state = model.state_dict();
-  check_alike(state, world_);
-  for (const auto& [name, values] : state) world_.broadcast(values);
+  check_alike(model, world_);
+  for (const auto& [name, values] : model.state_dict()) world_.broadcast(values);
 }
 
 void DataParallel::average_gradients(int64_t samples) const {
@@ -58,22 +61,13 @@ void DataParallel::average(const Tensors& bucket, int64_t samples) const {
   int64_t length = 1;
   for (const Tensor& parameter : bucket) length += parameter.numel();
   const Tensor message = empty({length}, {widened(bucket[0].dtype()), bucket[0].device()});
-  const auto for_each_place = [&](const auto& visit) {
-    int64_t start = 0;
-    for (const Tensor& parameter : bucket) {
-      visit(parameter, message.slice(0, start, start + parameter.numel()).reshape(parameter.shape()));
-      start += parameter.numel();
-    }
-  };
-  for_each_place([](const Tensor& parameter, const Tensor& place) {
-    parameter.grad().defined() ? place.copy_(parameter.grad()) : place.fill_(0);
-  });
+  const Tensors places = views_like(message, bucket);
+  for (size_t i = 0; i < bucket.size(); ++i)
+    bucket[i].grad().defined() ? places[i].copy_(bucket[i].grad()) : places[i].fill_(0);
   message[-1] = 1;
   message *= samples;
   world_.all_reduce(message);
-  for_each_place([total = message[-1]](const Tensor& parameter, const Tensor& place) {
-    parameter.set_grad((place / total).to(parameter.dtype()));
-  });
+  for (size_t i = 0; i < bucket.size(); ++i) bucket[i].set_grad((places[i] / message[-1]).to(bucket[i].dtype()));
 }
 
 }  // namespace ebb::distributed

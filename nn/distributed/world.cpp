@@ -54,7 +54,11 @@ namespace ebb::distributed {
 
 using namespace detail;
 
-World::World() : transports_(std::make_shared<Transports>()) {}
+World::World() {
+  static std::weak_ptr<Transports> shared;  // or the first World would end MPI under a second
+  transports_ = shared.lock();
+  if (!transports_) shared = transports_ = std::make_shared<Transports>();
+}
 
 int World::rank() const { return transports_->host().rank(); }
 int World::local_rank() const { return transports_->host().local_rank(); }

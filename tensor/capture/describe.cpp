@@ -4,21 +4,27 @@
 namespace ebb::detail::planning {
 namespace {
 
+bool has_addend(const Step& step) { return step.is<Gemm>() && step.inputs[2].exists(); }
+
+bool is_fused(const Step& step) {
+  return has_addend(step) || (step.chain && step.chain->links.size() > (step.is_bare_chain() ? 1 : 0));
+}
+
 std::string name_of(const Step& step) {
   constexpr std::array kPasses{"", "_input_grad", "_weight_grad"};
   constexpr std::array kReductions{"sum", "mean", "max", "min", "argmax", "argmin", "asum"};
-  if (step.is<Movement>()) return "";
+  if (step.is_bare_chain()) return "";
   if (const auto* reduce = std::get_if<Reduce>(&step.primitive)) return kReductions.at(static_cast<size_t>(reduce->op));
   std::string name(detail::name_of(step.primitive));
   if (const auto* conv = std::get_if<Conv>(&step.primitive)) name += kPasses.at(static_cast<size_t>(conv->pass));
-  if (step.is<Gemm>() && step.inputs[2].exists()) name += " + add";
+  if (has_addend(step)) name += " + add";
   return name;
 }
 
-std::string line_for(const Tape& tape, const Step& step) {
+std::string line_for(const Step& step, bool is_in_graph) {
   std::string line = name_of(step);
   if (step.chain) {
-    for (const Chain::Link& link : step.chain->links) line += join({line.empty() ? "" : " + ", info(link.op).name});
+    for (const Chain::Link& link : step.chain->links) append_item(line, {info(link.op).name}, " + ");
   }
   if (step.is<OptimizerStep>()) {
     line += join({" of ", step.inputs.size() - 1, " parameters"});
@@ -26,17 +32,13 @@ std::string line_for(const Tape& tape, const Step& step) {
     const Array& result = std::ranges::find_if(step.outputs, &Ref::exists)->array;
     line += join({" -> ", result.dtype, result.shape});
   }
-  if (step.device == Device::cuda) line += suits_graph(tape, step) ? " on cuda, in a graph" : " on cuda";
+  if (step.device == Device::cuda) line += is_in_graph ? " on cuda, in a graph" : " on cuda";
   return line;
 }
 
 }  // namespace
 
 std::string describe(const Tape& tape, size_t recorded_steps, const ArenaLayout& layout) {
-  const auto is_fused = [](const Step& step) {
-    return name_of(step).find('+') != std::string::npos ||
-           (step.chain && step.chain->links.size() > (step.is<Movement>() ? 1 : 0));
-  };
   std::string text = join({tape.steps.size(), " steps from ", recorded_steps, " recorded, ",
                            std::ranges::count_if(tape.steps, is_fused), " of them fused\n"});
   for (const Device device : kDevices) {
@@ -44,12 +46,9 @@ std::string describe(const Tape& tape, size_t recorded_steps, const ArenaLayout&
     if (bytes > 0 || device == Device::cpu) text += join({"arena: ", bytes, " bytes on ", device, "\n"});
   }
   if (!tape.setup.empty()) text += "once, and when a weight changes:\n";
-  for (const Step& step : tape.setup) {
-    const std::string line = line_for(tape, step);
-    text += "  " + line.substr(0, line.find(", in a graph")) + "\n";
-  }
+  for (const Step& step : tape.setup) text += "  " + line_for(step, false) + "\n";
   text += "on each call:\n";
-  for (const Step& step : tape.steps) text += "  " + line_for(tape, step) + "\n";
+  for (const Step& step : tape.steps) text += "  " + line_for(step, suits_graph(tape, step)) + "\n";
   return text;
 }
 

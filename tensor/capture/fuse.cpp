@@ -67,7 +67,7 @@ class Group {
   Chain& chain() { return *step_.chain; }
   std::span<Ref> sources() { return std::span(step_.inputs).last(chain().sources.size()); }
   std::span<Ref> results() { return std::span(step_.outputs).last(chain().links.size()); }
-  bool is_dense(Chain::Pattern pattern) { return pattern == Chain::Pattern{1, chain().count}; }
+  bool covers_all(Chain::Pattern pattern) { return pattern == Chain::Pattern{1, chain().count}; }
 
   /// Whether the step writes the buffer of `ref` only at the very position that `ref` is at.
   bool is_in_step(const Ref& ref, bool is_dense_ref) {
@@ -85,7 +85,7 @@ class Group {
     for (size_t i = 0; i < step_.inputs.size(); ++i) {
       const Ref& input = step_.inputs[i];
       if (input.buffer != result.buffer) continue;
-      if (i < head_inputs || !same_start(input, result) || !is_dense(chain().sources[i - head_inputs].pattern))
+      if (i < head_inputs || !same_start(input, result) || !covers_all(chain().sources[i - head_inputs].pattern))
         return false;
     }
     return is_in_step(result, true);
@@ -93,7 +93,7 @@ class Group {
 
   std::optional<size_t> slot_for(const Ref& ref, const Chain::Source& source) {
     if (ref.exists()) {
-      if (!is_in_step(ref, is_dense(source.pattern))) return {};
+      if (!is_in_step(ref, covers_all(source.pattern))) return {};
       for (size_t i = 0; i < results().size(); ++i) {
         if (results()[i].buffer == ref.buffer) return Chain::kMaxSources + i;
       }
@@ -137,7 +137,7 @@ void finish_in_place(Tape& tape) {
   const std::vector<Uses> uses = tape.uses();
   for (size_t i = 0; i < tape.steps.size(); ++i) {
     Step& step = tape.steps[i];
-    if (!step.chain || step.is<Movement>()) continue;
+    if (!step.chain || step.is_bare_chain()) continue;
     const Ref head = step.outputs[0];
     const Ref last = step.outputs.back();
     const Uses& of_head = uses[head.buffer];

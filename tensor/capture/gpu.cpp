@@ -95,9 +95,7 @@ void fold_sums(Tape& tape) {
   for (size_t i = 0; i < tape.steps.size(); ++i) {
     Step& product = tape.steps[i];
     auto* gemm = std::get_if<Gemm>(&product.primitive);
-    if (gemm == nullptr || product.device != Device::cuda || product.inputs[2].exists() ||
-        gemm->epilogue != Epilogue::none)
-      continue;
+    if (gemm == nullptr || product.device != Device::cuda || product.inputs[2].exists()) continue;
     const Uses& of_result = uses[product.outputs[0].buffer];
     if (!tape.is_temporary(product.outputs[0]) || of_result.writers.size() != 1 || of_result.readers.size() != 1)
       continue;
@@ -107,7 +105,7 @@ void fold_sums(Tape& tape) {
     if (std::any_of(&product + 1, &sum, is_in_the_way)) continue;
     gemm->beta = 1;
     product.inputs[2] = product.outputs[0] = {sum.outputs[0].buffer, sum.outputs[0].offset, product.outputs[0].array};
-    sum = {Movement{}, sum.device, {}, {}};
+    sum.drop();
   }
   tape.sweep();
 }

@@ -47,7 +47,8 @@ void hoist_steady_work(Tape& tape) {
       continue;
     }
     tape.buffers[result.buffer].kind = Buffer::Kind::owned;
-    tape.setup.push_back(std::exchange(step, {Movement{}, step.device, {}, {}}));
+    tape.setup.push_back(step);
+    step.drop();
   }
   tape.sweep();
 }

@@ -8,7 +8,7 @@
 namespace ebb::detail::planning {
 
 void drop_dead_work(Tape& tape);
-/// Of those that keep the dtype and layout.
+/// Drops copies that keep the dtype and layout.
 void drop_copies(Tape& tape);
 
 /// Moves to the setup what depends only on constants and on externals that the tape does not write.
@@ -16,7 +16,7 @@ void hoist_steady_work(Tape& tape);
 /// The CPU's products get such weights in the order that they read.
 void pack_weights(Tape& tape);
 
-/// Joins the CPU's maps to each other, and to the product, convolution or norm before them.
+/// Joins the CPU's maps to each other, and to the product, convolution, norm or scatter before them.
 void fuse_chains(Tape& tape);
 
 /// Folds the GPU's sums of products into beta = 1.

@@ -44,14 +44,7 @@ Plan::Plan(Recording& recording, const std::vector<Uses>& uses)
       result_lengths_(std::move(recording.result_lengths)),
       externals_(external_regions(recording.tape, uses)),
       program_(std::move(recording.tape)) {
-  std::ranges::sort(externals_, {}, [](const Region& region) { return region.extent.begin; });
-  uintptr_t used_until = 0;
-  uintptr_t written_until = 0;
-  for (const auto& [extent, is_written, storage] : externals_) {
-    was_free_of_aliases_ &= extent.begin >= std::min(is_written ? used_until : written_until, extent.end);
-    used_until = std::max(used_until, extent.end);
-    if (is_written) written_until = std::max(written_until, extent.end);
-  }
+  was_free_of_aliases_ = !writes_overlap(externals_);
   for (const Port& input : inputs_) {
     Region& region = given_.emplace_back(Region{{}, false, nullptr});
     if (input.buffer == Ref::kAbsent) continue;
@@ -59,6 +52,19 @@ Plan::Plan(Recording& recording, const std::vector<Uses>& uses)
     was_free_of_aliases_ &= !collides(given_.size() - 1);
   }
   held_.reserve(inputs_.size() + outputs_.size());
+}
+
+bool Plan::writes_overlap(std::vector<Region> regions) {
+  std::erase_if(regions, [](const Region& region) { return region.extent.begin == region.extent.end; });
+  std::ranges::sort(regions, {}, [](const Region& region) { return region.extent.begin; });
+  uintptr_t used_until = 0;
+  uintptr_t written_until = 0;
+  for (const auto& [extent, is_written, storage] : regions) {
+    if (extent.begin < (is_written ? used_until : written_until)) return true;
+    used_until = std::max(used_until, extent.end);
+    if (is_written) written_until = std::max(written_until, extent.end);
+  }
+  return false;
 }
 
 /// The recording's arrays still have their addresses.

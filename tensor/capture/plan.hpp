@@ -24,7 +24,7 @@ struct Assumptions {
     double expected;
   };
 
-  /// If not, they never will again.
+  /// False once something that was assumed is gone for good.
   bool are_possible() const;
   bool hold() const;
 
@@ -57,7 +57,7 @@ class Plan {
  public:
   explicit Plan(Recording recording);
 
-  /// If not, the recording has copies and an order that hold for those overlaps only.
+  /// False if a written tensor overlapped another. The recording then holds for those overlaps alone.
   bool was_free_of_aliases() const { return was_free_of_aliases_; }
   bool is_obsolete() const { return !assumptions_.are_possible(); }
   /// Given arguments like the recording's.
@@ -78,6 +78,8 @@ class Plan {
 
   Plan(Recording& recording, const std::vector<Uses>& uses);
   static std::vector<Region> external_regions(const Tape& tape, const std::vector<Uses>& uses);
+  /// Whether one that is written overlaps another.
+  static bool writes_overlap(std::vector<Region> regions);
   bool collides(size_t input) const;
 
   Assumptions assumptions_;

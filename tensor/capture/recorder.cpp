@@ -140,11 +140,11 @@ void Recorder::on_dispatch(const Call& call, Device device) {
   recording_.tape.steps.push_back(std::move(step));
 }
 
-void Recorder::on_host_access(std::string_view op, const Tensor& tensor) {
+void Recorder::on_host_access(const Tensor& tensor) {
   const Aside aside(*this);
   KnownStorage& storage = known_storage(tensor);
   if (!storage.is_untouched || tensor.device() != Device::cpu) {
-    refuse_while_recording(op, "it can only fill a constant that empty() has just made on the CPU");
+    refuse_while_recording("data", "it can only fill a constant that empty() has just made on the CPU");
   }
   storage.is_filled_by_host = true;
 }
@@ -174,7 +174,7 @@ void Recorder::on_setting(const std::shared_ptr<double>& setting) {
   settings.push_back({setting, setting.get(), *setting});
 }
 
-/// Whether the variable had kept its gradient.
+/// Puts the original gradient back if its stand-in is still there, and tells whether it was.
 bool Recorder::restore(Gradient& gradient) {
   const std::shared_ptr<TensorImpl> variable = gradient.variable.lock();
   const std::shared_ptr<TensorImpl> stand_in = gradient.stand_in.lock();

@@ -31,7 +31,7 @@ class Recorder final : public Observer {
   void on_failure() override { is_sound_ = false; }
   void on_handle(const Tensor& handle) noexcept override;
   void on_gradient(const Tensor& variable, bool is_read) override;
-  void on_host_access(std::string_view op, const Tensor& tensor) override;
+  void on_host_access(const Tensor& tensor) override;
   void on_setting(const std::shared_ptr<double>& setting) override;
 
  private:

@@ -42,7 +42,7 @@ void drop_dead_work(Tape& tape) {
   const auto is_live = [&](const Ref& ref) { return ref.exists() && (is_read[ref.buffer] || !tape.is_temporary(ref)); };
   for (Step& step : std::views::reverse(tape.steps)) {
     if (!step.is<HostCode>() && std::ranges::none_of(step.outputs, is_live)) {
-      step = {Movement{}, step.device, {}, {}};
+      step.drop();
       continue;
     }
     for (size_t i = 0; i < step.outputs.size(); ++i) {
@@ -73,7 +73,7 @@ void drop_copies(Tape& tape) {
     const bool can_write_result = destination.kind == Buffer::Kind::result && tape.is_temporary(from) &&
                                   tape.is_whole(from) && (!destination.roams || destination.device == Device::cpu);
     if (!can_read_source && !can_write_result) continue;
-    step = {Movement{}, step.device, {}, {}};
+    step.drop();
     of_copy.writers.clear();
     can_read_source ? redirect(tape, uses, to.buffer, from) : redirect(tape, uses, from.buffer, to);
   }

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <ebb/tensor/capture/tape.hpp>
+#include <functional>
 
 namespace ebb::detail::planning {
 
@@ -39,8 +40,6 @@ std::vector<Uses> Tape::uses() const {
   return all;
 }
 
-void Tape::sweep() {
-  std::erase_if(steps, [](const Step& step) { return step.is<Movement>() && !step.chain; });
-}
+void Tape::sweep() { std::erase_if(steps, std::mem_fn(&Step::is_dropped)); }
 
 }  // namespace ebb::detail::planning

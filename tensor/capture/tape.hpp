@@ -48,6 +48,12 @@ struct Step {
   bool is() const {
     return std::holds_alternative<P>(primitive);
   }
+  /// A chain that follows no primitive has a Movement in its place.
+  bool is_bare_chain() const { return is<Movement>() && chain; }
+  /// Leaves a gap, which Tape::sweep() closes.
+  void drop() { *this = {Movement{}, device, {}, {}}; }
+  bool is_dropped() const { return is<Movement>() && !chain; }
+
   bool reads(size_t buffer) const;
   bool writes(size_t buffer) const;
   /// Whether the two must keep their order.
@@ -79,7 +85,7 @@ struct Tape {
   /// Whether `ref` covers each byte of its buffer once.
   bool is_whole(const Ref& ref) const;
   std::vector<Uses> uses() const;
-  /// Drops the steps that have become a Movement without a chain.
+  /// Removes the steps that were dropped.
   void sweep();
 
   std::vector<Buffer> buffers;

@@ -2,9 +2,9 @@
 // pass computes them again. A causal block stops at the last key that it sees.
 
 #include <ebb/tensor/cpu/kernels.hpp>
-#include <ebb/tensor/cpu/panels.hpp>
 #include <ebb/tensor/cpu/parallel.hpp>
 #include <ebb/tensor/cpu/simd/attention.hpp>
+#include <ebb/tensor/cpu/small_product.hpp>
 #include <ebb/tensor/detail/element.hpp>
 
 namespace ebb::detail::cpu {
@@ -61,8 +61,10 @@ class Attender {
     }
     const int64_t rows = std::min(kBlockQueries, queries_ - first);
     const int64_t seen = weigh(first, rows);
-    multiply<T>({rows, padded(value_size_), seen, weights_.data, weights_.stride, 1, by_key_.data, by_key_.stride,
-                 block_.data, block_.stride});
+    multiply<T>({.size = {rows, padded(value_size_), seen},
+                 .a = {weights_.data, weights_.stride, 1},
+                 .b = {by_key_.data, by_key_.stride},
+                 .c = {block_.data, block_.stride}});
     copy(block_, rows, value_size_, from_row(head_of<T>(result, head), first));
   }
 
@@ -116,17 +118,11 @@ class Attender {
   int64_t weigh(int64_t first, int64_t rows) {
     const int64_t seen = keys_seen_by(first + rows - 1);
     const Matrix<T> queries = head_of<T>(inputs_.queries, head_);
-    multiply<T>({rows,
-                 padded(seen),
-                 features_,
-                 queries.row(first),
-                 queries.stride,
-                 1,
-                 transposed_keys_.data,
-                 transposed_keys_.stride,
-                 weights_.data,
-                 weights_.stride,
-                 {.alpha = static_cast<T>(attention_.scale)}});
+    multiply<T>({.size = {rows, padded(seen), features_},
+                 .a = {queries.row(first), queries.stride, 1},
+                 .b = {transposed_keys_.data, transposed_keys_.stride},
+                 .c = {weights_.data, weights_.stride},
+                 .finish = {.alpha = static_cast<T>(attention_.scale)}});
     for (int64_t row = 0; row < rows; ++row) {
       if (inputs_.mask != nullptr) add_mask(first + row, weights_.row(row), seen);
       kernels_.weigh(weights_.row(row), keys_seen_by(first + row), padded(seen));
@@ -136,17 +132,11 @@ class Attender {
 
   /// sums [seen, size] += alpha factorsᵀ block_
   void add_by_key(Matrix<T> factors, int64_t rows, int64_t seen, Matrix<T> sums, T alpha) const {
-    multiply<T>({seen,
-                 sums.stride,
-                 rows,
-                 factors.data,
-                 1,
-                 factors.stride,
-                 block_.data,
-                 block_.stride,
-                 sums.data,
-                 sums.stride,
-                 {.alpha = alpha, .accumulate = true}});
+    multiply<T>({.size = {seen, sums.stride, rows},
+                 .a = {factors.data, 1, factors.stride},
+                 .b = {block_.data, block_.stride},
+                 .c = {sums.data, sums.stride},
+                 .finish = {.alpha = alpha, .accumulate = true}});
   }
 
   void backward_block(int64_t first, Matrix<T> upstream, Matrix<T> of_queries) {
@@ -155,23 +145,19 @@ class Attender {
     const int64_t seen = weigh(first, rows);
     copy(upstream, rows, value_size_, block_);
     add_by_key(weights_, rows, seen, of_values_, 1);
-    multiply<T>({rows, padded(seen), value_size_, block_.data, block_.stride, 1, transposed_values_.data,
-                 transposed_values_.stride, of_scores_.data, of_scores_.stride});
+    multiply<T>({.size = {rows, padded(seen), value_size_},
+                 .a = {block_.data, block_.stride, 1},
+                 .b = {transposed_values_.data, transposed_values_.stride},
+                 .c = {of_scores_.data, of_scores_.stride}});
     for (int64_t row = 0; row < rows; ++row)
       kernels_.unweigh(weights_.row(row), of_scores_.row(row), keys_seen_by(first + row), padded(seen));
     copy(from_row(head_of<T>(inputs_.queries, head_), first), rows, features_, block_);
     add_by_key(of_scores_, rows, seen, of_keys_, scale);
-    multiply<T>({rows,
-                 padded(features_),
-                 seen,
-                 of_scores_.data,
-                 of_scores_.stride,
-                 1,
-                 by_key_.data,
-                 by_key_.stride,
-                 block_.data,
-                 block_.stride,
-                 {.alpha = scale}});
+    multiply<T>({.size = {rows, padded(features_), seen},
+                 .a = {of_scores_.data, of_scores_.stride, 1},
+                 .b = {by_key_.data, by_key_.stride},
+                 .c = {block_.data, block_.stride},
+                 .finish = {.alpha = scale}});
     copy(block_, rows, features_, of_queries);
   }
 

@@ -25,9 +25,9 @@ Product<T> forward_product(const ConvGeometry& g, const T* padded_input, const O
       .c = operands.out[0]->as<T>(),
       .c_rows = Loop(g.images * g.image_pixels(), g.outputs),
       .c_column_stride = 1,
-      .finish = {.addend = bias != nullptr ? bias->as<T>() : nullptr, .addend_column_stride = bias_stride},
+      .finish = {.addend = data_or_null<T>(bias), .addend_column_stride = bias_stride},
       .batch = Loop().nest(g.groups, {g.group_inputs, g.group_outputs, g.group_outputs, g.group_outputs * bias_stride}),
-      .packed_b = packed != nullptr ? packed->as<T>() : nullptr,
+      .packed_b = data_or_null<T>(packed),
       .sequel = operands.sequel};
 }
 

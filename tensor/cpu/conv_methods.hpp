@@ -29,7 +29,7 @@ void run(const Conv& conv, const Operands& operands, Workspace& workspace);
 void forward(const Conv& conv, const Operands& operands, Workspace& workspace);
 
 /// The taps of one axis that meet the image, for a window that starts at `start`.
-inline Range taps_within(int64_t start, int64_t size, int64_t dilation, int64_t extent) {
+inline Range tap_indices(int64_t start, int64_t size, int64_t dilation, int64_t extent) {
   const int64_t first = start >= 0 ? 0 : ceil_div(-start, dilation);
   const int64_t end = start + (size - 1) * dilation < extent ? size : ceil_div(extent - start, dilation);
   return first < end ? Range{first, end} : Range{0, 0};

@@ -111,10 +111,10 @@ class Gradients {
     const int64_t width = shapes_.input[3];
     const int64_t outputs = shapes_.output[1];
     const int64_t top = row % shapes_.output[2] * stride.height - padding.height;
-    const Range ys = taps_within(top, size.height, dilation.height, height);
+    const Range ys = tap_indices(top, size.height, dilation.height, height);
     for (int64_t x = 0; x < shapes_.output[3];) {
       const int64_t left = x * stride.width - padding.width;
-      const Range xs = taps_within(left, size.width, dilation.width, width);
+      const Range xs = tap_indices(left, size.width, dilation.width, width);
       const int64_t whole =
           xs.size() == size.width ? (width - 1 - left - (size.width - 1) * dilation.width) / stride.width + 1 : 1;
       const int64_t pixels = std::min(whole, shapes_.output[3] - x);

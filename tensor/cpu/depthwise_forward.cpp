@@ -87,7 +87,7 @@ class Forward {
     const auto& [size, stride, padding, dilation] = window_;
     const int64_t top = row % shapes_.output[2] * stride.height - padding.height;
     const int64_t image_start = row / shapes_.output[2] * shapes_.input[2];
-    const Range ys = taps_within(top, size.height, dilation.height, shapes_.input[2]);
+    const Range ys = tap_indices(top, size.height, dilation.height, shapes_.input[2]);
     for (int64_t y = ys.begin; y < ys.end; ++y)
       ring.list[y - ys.begin] = readable(image_start + top + y * dilation.height, ring);
     const T* upcoming = input_row(image_start + std::clamp<int64_t>(top + span_, 0, shapes_.input[2]));
@@ -95,10 +95,22 @@ class Forward {
     for (int64_t member = 0; member < members_; ++member) {
       const T* filter = filter_ + member * filter_size_;
       T* sums = members_ > 1 ? ring.rows + slots_ * row_size_ : output;
-      kernels_.forward({ring.list, filter + run_length_ + ys.begin * size.width * pixel_size_, filter, sums,
-                        shapes_.output[3], groups_, run_length_, ys.size(), size.width, group_inputs_, shapes_.input[3],
-                        stride.width, padding.width, dilation.width, upcoming,
-                        std::min<int64_t>(stride.height * stride.width * group_inputs_, 4)});
+      kernels_.forward({.rows = ring.list,
+                        .weight = filter + run_length_ + ys.begin * size.width * pixel_size_,
+                        .bias = filter,
+                        .output = sums,
+                        .width = shapes_.output[3],
+                        .groups = groups_,
+                        .run_length = run_length_,
+                        .row_count = ys.size(),
+                        .columns = size.width,
+                        .group_inputs = group_inputs_,
+                        .input_width = shapes_.input[3],
+                        .stride = stride.width,
+                        .padding = padding.width,
+                        .dilation = dilation.width,
+                        .upcoming = upcoming,
+                        .input_share = std::min<int64_t>(stride.height * stride.width * group_inputs_, 4)});
       if (members_ > 1) interleave(sums, output + member);
     }
     if (operands_.sequel != nullptr) operands_.sequel->run({row * output_length_, (row + 1) * output_length_});

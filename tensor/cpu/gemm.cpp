@@ -1,5 +1,5 @@
 #include <ebb/tensor/cpu/kernels.hpp>
-#include <ebb/tensor/cpu/panels.hpp>
+#include <ebb/tensor/cpu/small_product.hpp>
 #include <ebb/tensor/cpu/vector_multiplier.hpp>
 #include <ebb/tensor/detail/element.hpp>
 
@@ -23,94 +23,92 @@ struct Matrix {
 };
 
 /// C = A B + addend.
-struct Equation {
+struct Problem {
   Matrix a, b, c, addend;
   bool has_addend;
   bool is_flipped = false;
 
-  Equation transposed() const {
+  Problem transposed() const {
     return {b.transposed(), a.transposed(), c.transposed(), addend.transposed(), has_addend, !is_flipped};
   }
 };
 
 /// Roughly the cycles that this way round takes. A is read as it lies, B is packed, and C is stored by rows.
 template <class T>
-double cost(const Equation& e) {
-  const auto m = static_cast<double>(e.c.rows);
-  const auto n = static_cast<double>(e.c.columns);
-  const auto k = static_cast<double>(e.a.columns);
+double cost(const Problem& p) {
+  const auto m = static_cast<double>(p.c.rows);
+  const auto n = static_cast<double>(p.c.columns);
+  const auto k = static_cast<double>(p.a.columns);
   const int64_t lanes = tile_kernels<T>().lanes;
-  if (VectorMultiplier<T>::suits(e.c.rows, e.a.columns, e.a.row_stride, e.a.column_stride, e.c.columns)) {
+  if (VectorMultiplier<T>::suits(p.c.rows, p.a.columns, p.a.row_stride, p.a.column_stride, p.c.columns)) {
     return m * n * (0.6 * k / static_cast<double>(lanes) + 2);
   }
-  const bool stores_directly = e.c.column_stride == 1 && e.addend.column_stride == 1 && e.c.columns >= lanes;
-  return 0.5 * m * k * static_cast<double>(ceil_div(e.c.columns, lanes)) +
-         k * n * (e.b.column_stride == 1 ? 0.25 : 0.6) + m * k * (e.a.column_stride == 1 ? 0.05 : 0.3) +
+  const bool stores_directly = p.c.column_stride == 1 && p.addend.column_stride == 1 && p.c.columns >= lanes;
+  return 0.5 * m * k * static_cast<double>(ceil_div(p.c.columns, lanes)) +
+         k * n * (p.b.column_stride == 1 ? 0.25 : 0.6) + m * k * (p.a.column_stride == 1 ? 0.05 : 0.3) +
          (stores_directly ? 0 : 2 * m * n * (1 + k / 512));
 }
 
 /// The cheaper way round.
 template <class T>
-Equation equation_for(const Gemm& gemm, const Operands& operands) {
+Problem problem_for(const Gemm& gemm, const Operands& operands) {
   const Array& result = *operands.out[0];
   const bool has_addend = operands.in[2] != nullptr && gemm.beta.real() != 0;
-  // An empty sum is that of one product of zeros, which leaves the addend and the epilogue to the usual path.
+  // An empty sum is that of one product of zeros, which leaves the addend to the usual path.
   static T zero = 0;
   static const Array zeros{reinterpret_cast<std::byte*>(&zero), dtype_of<T>()};
   const bool is_empty = operands.in[0]->shape[-1] == 0 || gemm.alpha.real() == 0;  // as in BLAS, that reads no factor
   const int64_t m = result.shape[-2];
   const int64_t n = result.shape[-1];
   const int64_t k = is_empty ? 1 : operands.in[0]->shape[-1];
-  const Equation given{Matrix::of(is_empty ? zeros : *operands.in[0], m, k),
-                       Matrix::of(is_empty ? zeros : *operands.in[1], k, n), Matrix::of(result, m, n),
-                       Matrix::of(has_addend ? *operands.in[2] : result, m, n), has_addend};
-  const Equation flipped = given.transposed();
+  const Problem given{Matrix::of(is_empty ? zeros : *operands.in[0], m, k),
+                      Matrix::of(is_empty ? zeros : *operands.in[1], k, n), Matrix::of(result, m, n),
+                      Matrix::of(has_addend ? *operands.in[2] : result, m, n), has_addend};
+  const Problem flipped = given.transposed();
   return cost<T>(flipped) < cost<T>(given) ? flipped : given;
 }
 
 template <class T>
-Finish<T> finish_for(const Gemm& gemm, const Equation& e) {
+Finish<T> finish_for(const Gemm& gemm, const Problem& p) {
   return {.alpha = scalar_as<T>(gemm.alpha),
-          .addend = e.has_addend ? e.addend.array->as<T>() : nullptr,
-          .addend_row_stride = e.addend.row_stride,
-          .addend_column_stride = e.addend.column_stride,
-          .beta = scalar_as<T>(gemm.beta),
-          .relu = gemm.epilogue == Epilogue::relu};
+          .addend = p.has_addend ? p.addend.array->as<T>() : nullptr,
+          .addend_row_stride = p.addend.row_stride,
+          .addend_column_stride = p.addend.column_stride,
+          .beta = scalar_as<T>(gemm.beta)};
 }
 
 /// One that is over before a second thread could help, and that planning would make markedly slower.
 template <class T>
-bool is_small(const Equation& e) {
+bool is_small(const Problem& p) {
   constexpr int64_t kMostMultiplications = 200'000;
-  return e.c.array->rank() == 2 && e.a.columns <= SmallProduct<T>::kBlockDepth &&
-         e.c.rows * e.c.columns <= kMostMultiplications / e.a.columns && e.c.columns >= tile_kernels<T>().lanes &&
-         e.c.column_stride == 1 && e.addend.column_stride == 1 && e.b.row_stride != 0;
+  return p.c.array->rank() == 2 && p.a.columns <= kSmallDepth &&
+         p.c.rows * p.c.columns <= kMostMultiplications / p.a.columns && p.c.columns >= tile_kernels<T>().lanes &&
+         p.c.column_stride == 1 && p.addend.column_stride == 1 && p.b.row_stride != 0;
 }
 
 template <class T>
-void multiply_small(const Gemm& gemm, const Equation& e, const Operands& operands, Workspace& workspace) {
-  const int64_t depth = e.a.columns;
-  SmallProduct<T> product{e.c.rows,           e.c.columns,           depth,
-                          e.a.array->as<T>(), e.a.row_stride,        e.a.column_stride,
-                          e.b.array->as<T>(), e.b.row_stride,        e.c.array->as<T>(),
-                          e.c.row_stride,     finish_for<T>(gemm, e)};
+void multiply_small(const Gemm& gemm, const Problem& p, const Operands& operands, Workspace& workspace) {
+  const int64_t depth = p.a.columns;
+  SmallProduct<T> product{.size = {p.c.rows, p.c.columns, depth},
+                          .a = {p.a.array->as<T>(), p.a.row_stride, p.a.column_stride},
+                          .b = {p.b.array->as<T>(), p.b.row_stride},
+                          .c = {p.c.array->as<T>(), p.c.row_stride},
+                          .finish = finish_for<T>(gemm, p)};
   if (const Array* prepared = operands.in[kPackedInput]) {
-    product.b = prepared->as<T>();
-    product.b_stride = SmallProduct<T>::kPacked;
-  } else if (e.b.column_stride != 1) {
-    const Panels<T> panels(e.c.columns);
+    product.b = {prepared->as<T>(), kPacked};
+  } else if (p.b.column_stride != 1) {
+    const Panels<T> panels(p.c.columns);
     T* packed = workspace.reserve<T>(panels.width() * depth);
-    panels.pack({product.b, e.b.row_stride, e.b.column_stride}, depth, packed);
-    product.b = packed;
-    product.b_stride = SmallProduct<T>::kPacked;
+    panels.pack({product.b.data, p.b.row_stride, p.b.column_stride}, depth, packed);
+    product.b = {packed, kPacked};
   }
   multiply(product);
   if (operands.sequel != nullptr) operands.sequel->run_all();
 }
 
 template <class T>
-Product<T> product_for(const Gemm& gemm, const Equation& equation, const Operands& operands) {
-  const auto& [a, b, c, addend, has_addend, is_flipped] = equation;
+Product<T> product_for(const Gemm& gemm, const Problem& problem, const Operands& operands) {
+  const auto& [a, b, c, addend, has_addend, is_flipped] = problem;
   const Array& result = *c.array;
   const Array* packed = operands.in[kPackedInput];
   Product<T> product{.a = a.array->template as<T>(),
@@ -123,9 +121,9 @@ Product<T> product_for(const Gemm& gemm, const Equation& equation, const Operand
                      .c = result.as<T>(),
                      .c_rows = Loop(c.rows, c.row_stride),
                      .c_column_stride = c.column_stride,
-                     .finish = finish_for<T>(gemm, equation),
+                     .finish = finish_for<T>(gemm, problem),
                      .batch = Loop(),
-                     .packed_b = packed != nullptr ? packed->as<T>() : nullptr,
+                     .packed_b = data_or_null<T>(packed),
                      .sequel = operands.sequel};
   for (int64_t dim = -3; dim >= -result.rank(); --dim) {
     const auto stride = [dim](const Matrix& matrix) { return stride_of(*matrix.array, dim); };
@@ -140,11 +138,11 @@ void run(const Gemm& gemm, const Operands& operands, Workspace& workspace) {
   if (operands.out[0]->numel() == 0) return;
   visit_dtype(operands.out[0]->dtype, [&]<class T>(T) {
     if constexpr (sizeof(T) >= 4) {
-      const Equation equation = equation_for<T>(gemm, operands);
+      const Problem problem = problem_for<T>(gemm, operands);
       if constexpr (std::floating_point<T>) {
-        if (is_small<T>(equation)) return multiply_small<T>(gemm, equation, operands, workspace);
+        if (is_small<T>(problem)) return multiply_small<T>(gemm, problem, operands, workspace);
       }
-      multiply(product_for<T>(gemm, equation, operands), workspace);
+      multiply(product_for<T>(gemm, problem, operands), workspace);
     }
   });
 }
@@ -154,9 +152,9 @@ std::optional<Packing> packing_for(const Gemm& gemm, const Operands& operands) {
   const bool is_empty = result.numel() == 0 || operands.in[0]->numel() == 0 || gemm.alpha.real() == 0;
   if (is_empty || !is_floating_point(result.dtype) || is_half(result.dtype)) return {};
   return visit_float(result.dtype, [&]<class T>(T) {
-    const Equation equation = equation_for<T>(gemm, operands);
-    return packing_of_b(product_for<T>(gemm, equation, operands), equation.is_flipped ? 0 : 1,
-                        equation.is_flipped ? Packing::Format::transposed_panels : Packing::Format::panels);
+    const Problem problem = problem_for<T>(gemm, operands);
+    return packing_of_b(product_for<T>(gemm, problem, operands), problem.is_flipped ? 0 : 1,
+                        problem.is_flipped ? Packing::Format::transposed_panels : Packing::Format::panels);
   });
 }
 

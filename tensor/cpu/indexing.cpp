@@ -40,7 +40,7 @@ class Axis {
 };
 
 template <class T, class Index>
-void gather_as(const Gather& gather, const Array& source, const Array& index, const Array& result) {
+void gather_elements(const Gather& gather, const Array& source, const Array& index, const Array& result) {
   const Loop loop = index_loop(result, index, source, gather.dim, result.order());
   const Offsets step = loop.strides(0);
   const Axis axis(gather.name, source, gather.dim);
@@ -111,8 +111,9 @@ void scatter_as(const Scatter& scatter, const Array& source, const Array& index,
 void run(const Gather& gather, const Operands& operands, Workspace& /*workspace*/) {
   const Array& index = *operands.in[1];
   visit_dtype(operands.out[0]->dtype, [&]<class T>(T) {
-    visit_index(index.dtype,
-                [&]<class Index>(Index) { gather_as<T, Index>(gather, *operands.in[0], index, *operands.out[0]); });
+    visit_index(index.dtype, [&]<class Index>(Index) {
+      gather_elements<T, Index>(gather, *operands.in[0], index, *operands.out[0]);
+    });
   });
 }
 

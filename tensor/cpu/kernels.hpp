@@ -30,6 +30,7 @@ void run(const MaxPool& pool, const Operands& operands, Workspace& workspace);
 /// For one parameter: see parameter_operands().
 void run(const OptimizerStep& step, const Operands& operands, Workspace& workspace);
 
+// These take f32 or f64 alone.
 void run(const Attention& attention, const Operands& operands, Workspace& workspace);
 void run(const AttentionGrad& grad, const Operands& operands, Workspace& workspace);
 

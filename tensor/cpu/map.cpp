@@ -7,7 +7,7 @@ namespace ebb::detail::cpu {
 namespace {
 
 /// A chain of one link goes through many short rows at a time, where map_in() would stop at the end of each.
-bool runs_as_chain(const Map& map, const Operands& operands, Workspace& workspace) {
+bool try_run_as_chain(const Map& map, const Operands& operands, Workspace& workspace) {
   constexpr int64_t kFewestElements = 2048;
   constexpr int64_t kShortRow = 256;
   const Array& result = *operands.out[0];
@@ -64,7 +64,7 @@ void map_in(const Map& map, const Operands& operands) {
 }  // namespace
 
 void run(const Map& map, const Operands& operands, Workspace& workspace) {
-  if (runs_as_chain(map, operands, workspace)) return;
+  if (try_run_as_chain(map, operands, workspace)) return;
   if (!is_floating_point(map.dtype)) {
     map_in<int64_t>(map, operands);
   } else if (map.dtype == DType::f64) {

@@ -18,8 +18,8 @@ template <class T, class Factors>
 void update_parameter(const Factors& factors, const Operands& operands) {
   const Array& parameter = *operands.out[0];
   const std::array arrays{operands.in[1], &parameter, operands.out[2], operands.out[3], operands.out[4]};
-  constexpr size_t kMoments = 2;  // the loop's operand for all of them
-  const Array& moment = arrays[kMoments] != nullptr ? *arrays[kMoments] : parameter;
+  constexpr size_t kMomentOperand = 2;  // the loop's operand for all of them
+  const Array& moment = arrays[kMomentOperand] != nullptr ? *arrays[kMomentOperand] : parameter;
   const UpdateRun<T, Factors> kernel = update_kernel<T, Factors>();
   const int64_t numel = parameter.numel();
   const int threads = threads_for(numel, numel);
@@ -35,7 +35,7 @@ void update_parameter(const Factors& factors, const Operands& operands) {
   parallel_for(numel, threads, [&](Range range, int) {
     std::array<Stage<T>, arrays.size()> stages;
     for (size_t i = 0; i < arrays.size() && arrays[i] != nullptr; ++i)
-      stages[i].bind(*arrays[i], loop, std::min(i, kMoments));
+      stages[i].bind(*arrays[i], loop, std::min(i, kMomentOperand));
     for_each_chunk<T>(loop, range, stages, [&](int64_t count) {
       kernel(factors, {stages[0].read(), stages[1].read(), {stages[2].read(), stages[3].read(), stages[4].read()}},
              count);

@@ -39,27 +39,6 @@ class Panels {
   int64_t vectors_each_;  // in fixed point
 };
 
-/// C = finish(A B) for a kernel that has brought the factors into the cache itself. C has a vector of columns or more.
-template <class T>
-struct SmallProduct {
-  static constexpr int64_t kPacked = 0;
-  /// Deeper sums are taken in blocks, and cannot have Finish::relu.
-  static constexpr int64_t kBlockDepth = 256;
-
-  int64_t rows, columns, depth;
-  const T* a;
-  int64_t a_row_stride, a_depth_stride;
-  const T* b;
-  int64_t b_stride;  // of its contiguous rows, or kPacked
-  T* c;
-  int64_t c_stride;
-  Finish<T> finish{};
-};
-
-/// On the calling thread. No sum depends on the number of rows.
-template <class T>
-void multiply(const SmallProduct<T>& product);
-
 /// A stride for rows of `length` elements that is an odd number of cache lines, so that they fall into different sets.
 template <class T>
 constexpr int64_t spread_stride(int64_t length) {

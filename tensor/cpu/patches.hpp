@@ -5,7 +5,7 @@
 #include <ebb/tensor/cpu/parallel.hpp>
 #include <ebb/tensor/detail/loop.hpp>
 #include <ebb/tensor/detail/operands.hpp>
-#include <ebb/tensor/detail/operations.hpp>
+#include <ebb/tensor/detail/primitives.hpp>
 
 namespace ebb::detail::cpu {
 

@@ -32,7 +32,7 @@ struct Product {
   Finish<T> finish{};
   /// Repeats the product, with offsets for a, b, c and the addend.
   Loop batch{};
-  /// All of B as Panels packs it, if that has been done. It must be the same for the whole batch.
+  /// All of B as Panels packs it, if that has been done. It serves for every item of the batch.
   const T* packed_b = nullptr;
   /// For a dense C.
   const Sequel* sequel = nullptr;
@@ -59,7 +59,6 @@ template <class T>
 Finish<T> finish_at(const Product<T>& product, const Piece& piece, Range depth, int64_t row, int64_t column) {
   Finish<T> finish = product.finish;
   finish.accumulate |= depth.begin != piece.depth.begin;
-  finish.relu &= depth.end == piece.depth.end;
   if (finish.addend != nullptr) {
     finish.addend += piece.offsets[kAddend] + row * finish.addend_row_stride + column * finish.addend_column_stride;
   }
@@ -78,9 +77,6 @@ void finish_line(const Finish<T>& finish, T* sums, int64_t count, T* c, int64_t 
     for (int64_t i = 0; i < count; ++i) sums[i] = alpha * sums[i] + beta * addend[i * step];
   } else if (alpha != 1) {
     for (int64_t i = 0; i < count; ++i) sums[i] *= alpha;
-  }
-  if (finish.relu) {
-    for (int64_t i = 0; i < count; ++i) sums[i] = sums[i] < 0 ? 0 : sums[i];
   }
   for (int64_t i = 0; i < count; ++i) c[i * c_step] = sums[i];
 }

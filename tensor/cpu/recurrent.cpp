@@ -1,7 +1,7 @@
 #include <ebb/tensor/cpu/kernels.hpp>
-#include <ebb/tensor/cpu/panels.hpp>
 #include <ebb/tensor/cpu/parallel.hpp>
 #include <ebb/tensor/cpu/simd/cells.hpp>
+#include <ebb/tensor/cpu/small_product.hpp>
 #include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/detail/time_loop.hpp>
 
@@ -34,26 +34,29 @@ class Sequences {
         steps_(states.shape[0]),
         batch_(states.shape[1]),
         width_(states.shape[2]),
-        gates_(weight.shape[0]),
+        gate_width_(weight.shape[0]),
         hidden_(weight.shape[1]) {}
 
   void forward(const Recurrent& recurrent, const Operands& operands) {
-    const T* weight = packed({weight_.data, 1, hidden_}, hidden_, gates_);
-    T* from_hidden = workspace_.reserve<T>(batch_ * gates_);
-    const Finish<T> bias{.addend = operands.in[2] != nullptr ? operands.in[2]->as<T>() : nullptr};
+    const T* weight = packed({weight_.data, 1, hidden_}, hidden_, gate_width_);
+    T* from_hidden = workspace_.reserve<T>(batch_ * gate_width_);
+    const Finish<T> bias{.addend = data_or_null<T>(operands.in[2])};
     share([&](Range rows) {
       for (int64_t index = 0; index < steps_; ++index) {
         const CellStep step = forward_step(recurrent, operands, index, reinterpret_cast<std::byte*>(from_hidden));
         const T* h = reinterpret_cast<const T*>(step.before) + rows.begin * width_;
-        multiply<T>({rows.size(), gates_, hidden_, h, width_, 1, weight, kPacked, from_hidden + rows.begin * gates_,
-                     gates_, bias});
+        multiply<T>({.size = {rows.size(), gate_width_, hidden_},
+                     .a = {h, width_, 1},
+                     .b = {weight, kPacked},
+                     .c = {from_hidden + rows.begin * gate_width_, gate_width_},
+                     .finish = bias});
         cell_(step, rows);
       }
     });
   }
 
   void backward(const RecurrentGrad& grad, const Operands& operands) {
-    const T* weight = packed({weight_.data, hidden_, 1}, gates_, hidden_);
+    const T* weight = packed({weight_.data, hidden_, 1}, gate_width_, hidden_);
     T* through_weight = workspace_.reserve<T>(batch_ * hidden_);
     share([&](Range rows) {
       T* own = through_weight + rows.begin * hidden_;
@@ -63,26 +66,19 @@ class Sequences {
       for (int64_t index = steps_ - 1; index >= 0; --index) {
         const CellStep step = backward_step(grad, operands, index, reinterpret_cast<std::byte*>(through_weight));
         cell_(step, rows);
-        const T* of_gates = reinterpret_cast<const T*>(step.from_hidden) + rows.begin * gates_;
+        const T* of_gates = reinterpret_cast<const T*>(step.from_hidden) + rows.begin * gate_width_;
         const bool is_last = index == 0;
-        multiply<T>({rows.size(),
-                     hidden_,
-                     gates_,
-                     of_gates,
-                     gates_,
-                     1,
-                     weight,
-                     kPacked,
-                     is_last ? carried : own,
-                     is_last ? width_ : hidden_,
-                     {.accumulate = is_last}});
+        multiply<T>({.size = {rows.size(), hidden_, gate_width_},
+                     .a = {of_gates, gate_width_, 1},
+                     .b = {weight, kPacked},
+                     .c = {is_last ? carried : own, is_last ? width_ : hidden_},
+                     .finish = {.accumulate = is_last}});
       }
     });
   }
 
  private:
   static constexpr int64_t kRowStep = 4;
-  static constexpr int64_t kPacked = SmallProduct<T>::kPacked;
 
   const T* packed(const StridedBlock& matrix, int64_t depth, int64_t columns) {
     const Panels<T> panels(columns);
@@ -101,7 +97,7 @@ class Sequences {
 
   Workspace& workspace_;
   const Array& weight_;
-  int64_t steps_, batch_, width_, gates_, hidden_;
+  int64_t steps_, batch_, width_, gate_width_, hidden_;
   CellRows cell_ = cell_kernel(dtype_of<T>());
 };
 

@@ -186,7 +186,7 @@ void reduce_as(ReduceOp op, const ReducePlan& plan, const Array& source, const A
 }
 
 /// The gradient of a bias at a small batch, which would take longer to plan than to add up.
-bool sums_few_rows(const Reduce& reduce, const Array& source, const Array& result) {
+bool try_sum_few_rows(const Reduce& reduce, const Array& source, const Array& result) {
   constexpr int64_t kMostElements = 16'384;
   if (reduce.op != ReduceOp::sum || source.rank() != 2 || !reduce.dims.contains(0) || reduce.dims.contains(1) ||
       !is_floating_point(source.dtype))
@@ -208,7 +208,7 @@ bool sums_few_rows(const Reduce& reduce, const Array& source, const Array& resul
 void run(const Reduce& reduce, const Operands& operands, Workspace& workspace) {
   Array source = *operands.in[0];
   const Array& result = *operands.out[0];
-  if (result.numel() == 0 || sums_few_rows(reduce, source, result)) return;
+  if (result.numel() == 0 || try_sum_few_rows(reduce, source, result)) return;
   if (reduce.op == ReduceOp::asum) {
     source = reserve_array(workspace, source.dtype, source.shape, source.order());
     run(Map{MapOp::abs, source.dtype}, {operands.in, {&source}}, workspace);

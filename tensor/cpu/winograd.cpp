@@ -2,9 +2,9 @@
 // 1 and 1/2 alone, so it rounds about as well as the direct sum. Larger tiles would save more, and lose digits.
 
 #include <ebb/tensor/cpu/conv_methods.hpp>
-#include <ebb/tensor/cpu/panels.hpp>
 #include <ebb/tensor/cpu/parallel.hpp>
 #include <ebb/tensor/cpu/simd/winograd.hpp>
+#include <ebb/tensor/cpu/small_product.hpp>
 #include <ebb/tensor/detail/element.hpp>
 
 namespace ebb::detail::cpu::winograd {
@@ -193,9 +193,10 @@ void convolve(const Conv& conv, const Operands& operands, Workspace& workspace) 
           winograd_kernels<T>().spread_input(row_for(input, padding, run, kInputRows[row], zeros, tiles));
         });
         for (int64_t plane = 4 * row; plane < 4 * row + 4; ++plane) {
-          multiply<T>({own.size(), columns, depth, tiles[plane % 4], tiles.tile_stride, 1,
-                       packed + plane * filters.plane_size(), SmallProduct<T>::kPacked, products[plane],
-                       products.tile_stride});
+          multiply<T>({.size = {own.size(), columns, depth},
+                       .a = {tiles[plane % 4], tiles.tile_stride, 1},
+                       .b = {packed + plane * filters.plane_size(), kPacked},
+                       .c = {products[plane], products.tile_stride}});
         }
       }
       tiling.for_each_run(own, [&](const Run& run) { store_run(run, products, bias, output, operands.sequel); });
@@ -259,17 +260,11 @@ void weight_gradient(const Conv& conv, const Operands& operands, Workspace& work
           winograd_kernels<T>().spread_gradient(row_for(upstream, 0, run, kGradientRows[task % 4], zeros, gradients));
         });
         for (int64_t plane = 0; plane < 4; ++plane) {
-          multiply<T>({inputs,
-                       outputs,
-                       own.size(),
-                       tiles[plane],
-                       1,
-                       tiles.tile_stride,
-                       gradients[plane],
-                       gradients.tile_stride,
-                       sums + (4 * task + plane) * size,
-                       outputs,
-                       {.accumulate = first != part.begin}});
+          multiply<T>({.size = {inputs, outputs, own.size()},
+                       .a = {tiles[plane], 1, tiles.tile_stride},
+                       .b = {gradients[plane], gradients.tile_stride},
+                       .c = {sums + (4 * task + plane) * size, outputs},
+                       .finish = {.accumulate = first != part.begin}});
         }
       }
     }

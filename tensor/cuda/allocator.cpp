@@ -45,8 +45,8 @@ std::byte* DeviceAllocator::from_driver(int64_t bytes) {
     status = cudaMalloc(&address, static_cast<size_t>(bytes));
   }
   if (status == cudaErrorMemoryAllocation) {
-    throw OutOfMemoryError(join(
-        {"cudaMalloc: ", describe(status), " for ", bytes, " bytes, with ", stats_.allocated_bytes, " in use by Ebb"}));
+    throw OutOfMemoryError(join({"cudaMalloc: ", take_error(status), " for ", bytes, " bytes, with ",
+                                 stats_.allocated_bytes, " in use by Ebb"}));
   }
   check_status(status, "cudaMalloc");
   auto* data = static_cast<std::byte*>(address);

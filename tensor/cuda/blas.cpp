@@ -136,7 +136,7 @@ void sum_magnitudes(const Array& vector, const Array& result, Workspace& workspa
     fill(0, result);
     return;
   }
-  // cuBLAS takes an increment of 0 for an empty vector.
+  // With an increment of 0, cuBLAS would give a sum of 0. So an expanded vector is copied.
   const Array spaced = vector.strides[0] > 0 ? vector : dense_copy(vector, vector.shape, {0}, workspace);
   vector.dtype == DType::f32 ? asum<float>(spaced, result) : asum<double>(spaced, result);
 }

@@ -4,7 +4,7 @@
 
 namespace ebb::detail::cuda {
 
-/// Some of cuBLAS's kernels have failed on batches past 65,535, the limit of a grid's last dimension.
+/// Well under 65,535, the limit of a grid's last dimension, which a kernel of cuBLAS may use for the batch.
 inline constexpr int64_t kMaxBatch = 32'768;
 
 /// Queues the cuBLAS calls of a plan, for a floating-point dtype.

@@ -77,7 +77,7 @@ cudnnHandle_t Context::dnn() {
 }
 
 Fault* Context::fault() {
-  may_have_fault_ = true;
+  expect_faults();
   return &signals_->fault;
 }
 

@@ -33,6 +33,8 @@ class Context {
 
   /// Where a kernel that is about to be queued can note a bad index.
   Fault* fault();
+  /// Has the next synchronize() look for one.
+  void expect_faults() { may_have_fault_ = true; }
   /// A counter in device memory, which a kernel finds at 0 and leaves at 0.
   unsigned* ticket() { return &signals_->ticket; }
 

@@ -1,6 +1,7 @@
 #include <ebb/tensor/cuda/conv_plan.hpp>
 #include <ebb/tensor/cuda/kernels.hpp>
 #include <ebb/tensor/error.hpp>
+#include <exception>
 #include <limits>
 
 namespace ebb::detail::cuda {
@@ -47,15 +48,17 @@ bool try_choice(ConvPass pass, const ConvChoice& choice, ConvRoles<Array> arrays
 void convolve_piece(const Conv& conv, const ConvRoles<Array>& arrays, bool accumulates, Workspace& workspace) {
   const auto& [input, weight, output] = arrays;
   std::deque<ConvChoice>& choices = conv_choices(conv, {input.shape, weight.shape, output.shape}, input.dtype);
+  std::exception_ptr lack_of_memory;
   for (auto choice = choices.begin(); choice != choices.end();) {
     try {
       if (try_choice(conv.pass, *choice, arrays, accumulates, workspace)) return;
       choice = choices.erase(choice);
     } catch (const OutOfMemoryError&) {
-      // A later one may need less. With none left, an error is more use than the slow kernel.
-      if (++choice == choices.end()) throw;
+      lack_of_memory = std::current_exception();
+      ++choice;  // a later one may need less
     }
   }
+  if (lack_of_memory) std::rethrow_exception(lack_of_memory);  // which is more use than the slow kernel
   convolve_directly(conv, arrays, accumulates);
 }
 

@@ -1,6 +1,6 @@
 #include <ebb/tensor/cuda.hpp>
 #include <ebb/tensor/cuda/conv_plan.hpp>
-#include <ebb/tensor/detail/operations.hpp>
+#include <ebb/tensor/detail/primitives.hpp>
 #include <map>
 
 namespace ebb::detail::cuda {
@@ -22,7 +22,7 @@ Key key_of(const Conv& conv, const ConvRoles<Shape>& shapes, const ConvDemands& 
   // clang-format on
 }
 
-/// Channels-last needs no copies. cuDNN supports more with channels first, and PyTorch trusts f64 only to that.
+/// Channels-last needs no copies. cuDNN supports more with channels first, and f64 goes only that way, as in PyTorch.
 std::deque<ConvChoice> list_choices(const Conv& conv, const ConvRoles<Shape>& shapes, const ConvDemands& demands) {
   const int64_t tensor_bytes = (product(shapes.input) + product(shapes.output)) * element_size(demands.dtype);
   const auto modest_workspace = static_cast<size_t>(std::max(2 * tensor_bytes, int64_t{256} << 20));

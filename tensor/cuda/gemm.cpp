@@ -22,7 +22,7 @@ Array with_batch_of(const Array& result, const Array& factor, Workspace& workspa
   return dense_copy(factor, shape, row_major_order(shape.size()), workspace);
 }
 
-void multiply_reals(const Operands& operands, double alpha, double beta, Workspace& workspace) {
+void multiply_floats(const Operands& operands, double alpha, double beta, Workspace& workspace) {
   const auto readable = [&](const Array& factor) {
     return suits_blas(factor) ? factor : dense_copy(factor, factor.shape, row_major_order(factor.rank()), workspace);
   };
@@ -52,12 +52,11 @@ void run(const Gemm& gemm, const Operands& operands, Workspace& workspace) {
   } else {
     if (addend != nullptr && addend->data != result.data) copy(*addend, result);  // a plan may add in place
     if (is_floating_point(result.dtype)) {
-      multiply_reals(operands, gemm.alpha.real(), beta.real(), workspace);
+      multiply_floats(operands, gemm.alpha.real(), beta.real(), workspace);
     } else {
       multiply_integers(*operands.in[0], *operands.in[1], result, gemm.alpha.integer(), beta.integer());
     }
   }
-  if (gemm.epilogue == Epilogue::relu) run(Map{MapOp::relu, result.dtype}, {{&result}, {&result}}, workspace);
 }
 
 }  // namespace ebb::detail::cuda

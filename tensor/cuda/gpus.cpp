@@ -11,7 +11,7 @@ Gpus find_gpus() {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status == cudaSuccess) return {count, count == 0 ? "CUDA finds no device" : ""};
-  const std::string cause = describe(status);
+  const std::string cause = take_error(status);
   // A missing driver gives the same status as an old one.
   int driver = 0;
   const bool has_no_driver = cudaDriverGetVersion(&driver) == cudaSuccess && driver == 0;

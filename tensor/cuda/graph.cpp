@@ -59,7 +59,7 @@ Graph::~Graph() { ignore(cudaGraphExecDestroy(executable_)); }
 
 void Graph::launch() const {
   const ContextLock context;
-  context->fault();  // its kernels may note one
+  context->expect_faults();
   EBB_CUDA_CALL(cudaGraphLaunch, executable_, context->stream());
 }
 

@@ -3,17 +3,17 @@
 
 namespace ebb::detail::cuda {
 
-std::string describe(cudaError_t status) {
+std::string take_error(cudaError_t status) {
   cudaGetLastError();
   return join({cudaGetErrorString(status), " (", cudaGetErrorName(status), ")"});
 }
 
 void check_status(cudaError_t status, std::string_view call) {
-  if (status != cudaSuccess) fail(call, describe(status));
+  if (status != cudaSuccess) fail(call, take_error(status));
 }
 
 void check_launch(cudaError_t status, std::string_view kernel) {
-  if (status != cudaSuccess) fail(join({"cudaLaunchKernelEx of ", kernel}), describe(status));
+  if (status != cudaSuccess) fail(join({"cudaLaunchKernelEx of ", kernel}), take_error(status));
 }
 
 void check_status(cublasStatus_t status, std::string_view call) {

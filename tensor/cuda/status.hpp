@@ -10,7 +10,7 @@
 namespace ebb::detail::cuda {
 
 /// Also clears CUDA's record of the last error, so that the host program does not meet it again.
-std::string describe(cudaError_t status);
+std::string take_error(cudaError_t status);
 
 void check_status(cudaError_t status, std::string_view call);
 void check_launch(cudaError_t status, std::string_view kernel);

@@ -28,7 +28,7 @@ class Backend : public Allocator {
   virtual void empty_cache() = 0;
   /// Copies to the host, after the work before it.
   virtual void read(void* destination, const void* source, int64_t bytes) = 0;
-  /// Runs any primitive but a Movement.
+  /// A view never comes here. A Movement does only as the head of a chain.
   virtual void run(const Job& job, Workspace& workspace) = 0;
 };
 

@@ -29,7 +29,7 @@ EBB_FORMULA V logistic(V x) {
 }
 
 template <class Io>
-EBB_FORMULA void advance(const CellStep& step, const Units<Io>& at) {
+EBB_FORMULA void cell_forward(const CellStep& step, const Units<Io>& at) {
   using V = typename Io::V;
   const int64_t gates = gates_of(step.cell);
   const auto input = [&](int64_t gate) { return at.get(step.from_input, gates, gate); };
@@ -56,7 +56,7 @@ EBB_FORMULA void advance(const CellStep& step, const Units<Io>& at) {
 
 /// `dh` is the whole gradient of h.
 template <class Io, class V>
-EBB_FORMULA void retreat(const CellStep& step, const Units<Io>& at, V dh) {
+EBB_FORMULA void cell_backward(const CellStep& step, const Units<Io>& at, V dh) {
   const V one(1);
   const auto kept = [&](int64_t which) { return at.get(step.activations, 4, which); };
   if (step.cell == Cell::lstm) {
@@ -92,13 +92,13 @@ EBB_FORMULA void cell_step(const CellStep& step, const Units<Io>& at) {
     at.io.store(value, reinterpret_cast<T*>(array) + at.offset(vectors, which));
   };
   if (step.upstream == nullptr) {
-    if (!has_ended) return advance(step, at);
+    if (!has_ended) return cell_forward(step, at);
     for (int64_t i = 0; i < states; ++i) set(step.after, states, i, at.get(step.before, states, i));
     at.put(step.activations, V(0), V(0), V(0), V(0));
     return;
   }
   const V dh = at.get(step.upstream, states, 0) + at.get(step.carried, states, 0) + at.get(step.through_weight, 1, 0);
-  if (!has_ended) return retreat(step, at, dh);
+  if (!has_ended) return cell_backward(step, at, dh);
   set(step.carried, states, 0, dh);
   if (states == 2) set(step.carried, 2, 1, at.get(step.upstream, 2, 1) + at.get(step.carried, 2, 1));
   for (int64_t gate = 0; gate < gates_of(step.cell); ++gate) {

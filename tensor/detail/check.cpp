@@ -15,6 +15,11 @@ std::string join(std::initializer_list<Text> parts) {
   return text;
 }
 
+void append_item(std::string& list, std::initializer_list<Text> item, std::string_view separator) {
+  if (!list.empty()) list += separator;
+  list += join(item);
+}
+
 void fail_index(std::string_view op, int64_t index, int64_t dim, const Shape& shape) {
   fail(op, "index ", index, " is out of range for dimension ", dim, " of shape ", shape);
 }

@@ -30,6 +30,8 @@ class Text {
 };
 
 std::string join(std::initializer_list<Text> parts);
+/// Adds one more item to a list in a message.
+void append_item(std::string& list, std::initializer_list<Text> item, std::string_view separator = ", ");
 
 /// Throws "op: parts...".
 template <class... Parts>
@@ -47,6 +49,14 @@ void check(bool holds, std::string_view op, const Parts&... parts) {
 
 inline void check_floating_point(std::string_view op, DType dtype) {
   check(is_floating_point(dtype), op, "expected a floating-point tensor, got ", dtype);
+}
+
+inline void check_not_bool(std::string_view op, DType dtype) {
+  check(dtype != DType::boolean, op, "not defined for bool tensors; convert them with to()");
+}
+
+inline void check_ordered(std::string_view op, DType dtype) {
+  check(!is_complex(dtype), op, "complex numbers have no order; take abs() or real() first");
 }
 
 inline void check_vector(std::string_view op, const Shape& shape) {

@@ -3,6 +3,7 @@
 #include <ebb/tensor/complex.hpp>
 #include <ebb/tensor/detail/complex_lowering.hpp>
 #include <ebb/tensor/detail/complex_math.hpp>
+#include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/detail/operations.hpp>
 #include <ebb/tensor/logic.hpp>
 
@@ -14,7 +15,7 @@ namespace {
 }
 
 Parts number(Scalar value, DType complex_dtype) {
-  const TensorOptions options{complex_dtype == DType::c64 ? DType::f32 : DType::f64};
+  const TensorOptions options{part_dtype(complex_dtype)};
   return {full({}, value, options), zeros({}, options)};
 }
 
@@ -52,7 +53,6 @@ void run_map(const Map& map, TensorList inputs, const Tensor& result) {
 }
 
 void multiply(const Gemm& product, TensorList inputs, const Tensor& result) {
-  if (product.epilogue != Epilogue::none) refuse("relu");
   const auto dense = [](const Tensor& factor) { return Parts{real(factor).clone(), imag(factor).clone()}; };
   const Parts a = dense(inputs[0]);
   const Parts b = dense(inputs[1]);

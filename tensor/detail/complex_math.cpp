@@ -1,4 +1,5 @@
 #include <ebb/tensor/detail/complex_math.hpp>
+#include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/math.hpp>
 #include <limits>
@@ -7,7 +8,7 @@ namespace ebb::detail {
 
 Parts parts_of(const Tensor& tensor) {
   Array part = array(tensor);
-  part.dtype = part.dtype == DType::c64 ? DType::f32 : DType::f64;
+  part.dtype = part_dtype(part.dtype);
   for (int64_t& stride : part.strides) stride *= 2;
   const Tensor re = make_tensor(part, impl(tensor).storage);
   if (part.numel() > 0) part.data = part.at(1);

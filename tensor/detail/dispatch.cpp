@@ -67,7 +67,7 @@ void run_on(Backend& target, const Call& call) {
 void fail_devices(std::string_view op, TensorList operands) {
   std::string places;
   for (const Tensor& operand : operands) {
-    if (operand.defined()) places += join({places.empty() ? "" : ", ", operand.shape(), " on ", operand.device()});
+    if (operand.defined()) append_item(places, {operand.shape(), " on ", operand.device()});
   }
   fail(op, "the operands must be on one device, got ", places, "; move them with to()");
 }

@@ -2,6 +2,7 @@
 
 // From run-time dtypes to C++ types, and conversions between those.
 
+#include <ebb/tensor/detail/check.hpp>
 #include <ebb/tensor/dtype.hpp>
 #include <ebb/tensor/scalar.hpp>
 #include <limits>
@@ -37,6 +38,17 @@ constexpr bool is_half(DType dtype) { return dtype == DType::f16 || dtype == DTy
 /// The dtype in which halves go through a composition, to be rounded once at its end.
 constexpr DType widened(DType dtype) { return is_half(dtype) ? DType::f32 : dtype; }
 
+/// The dtype of the two parts of a complex number, and any other dtype itself.
+constexpr DType part_dtype(DType dtype) {
+  if (!is_complex(dtype)) return dtype;
+  return dtype == DType::c64 ? DType::f32 : DType::f64;
+}
+
+/// The gap between 1 and the next number, in the dtype that a floating-point one computes in.
+constexpr double epsilon_of(DType dtype) {
+  return dtype == DType::f64 ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon();
+}
+
 /// static_cast, but defined for every value: numbers wrap around into a narrower integer.
 template <class To, class From>
 constexpr To convert(From value) {
@@ -71,6 +83,10 @@ inline bool fits_in(Scalar value, DType dtype) {
       return true;
     }
   });
+}
+
+inline void check_fits(std::string_view op, Scalar value, DType dtype) {
+  check(fits_in(value, dtype), op, value.real(), " does not fit in ", dtype);
 }
 
 }  // namespace ebb::detail

@@ -1,5 +1,6 @@
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/detail/fused.hpp>
 #include <ebb/tensor/detail/operations.hpp>
 #include <ebb/tensor/joining.hpp>
@@ -35,7 +36,7 @@ Tensor next_state(Cell cell, const Tensor& from_input, const Tensor& from_hidden
 }  // namespace
 
 Normalized normalize(const Norm& primitive, const Tensor& source, const Tensor& weight, const Tensor& bias) {
-  const DType dtype = promote_types(source.dtype(), DType::f32);
+  const DType dtype = widened(source.dtype());
   const Tensor values = allocate(source.shape(), dtype, source.device());
   const Tensor statistics = allocate({2, source.size(1 - primitive.dim)}, DType::f64, source.device());
   dispatch(primitive, {dense(source, dtype), dense(weight, dtype), dense(bias, dtype)}, {values, statistics});
@@ -53,7 +54,7 @@ Tensor normalize_composed(const Norm& primitive, const Tensor& source, const Ten
 
 Tensor recur(const Recurrent& primitive, const RecurrentOperands& operands) {
   const auto& [inputs, weight, bias, initial, lengths] = operands;
-  const DType dtype = promote_types(inputs.dtype(), DType::f32);
+  const DType dtype = widened(inputs.dtype());
   const Tensors dense_operands{dense(inputs, dtype), dense(weight, dtype), dense(bias, dtype), dense(initial, dtype),
                                dense(lengths, DType::i64)};
   const auto sequence = [&](int64_t width) {
@@ -89,7 +90,7 @@ Tensor allocate_heads(const Shape& shape, const Tensor& model) {
 
 Tensor attend(const Attention& primitive, const Tensor& queries, const Tensor& keys, const Tensor& values,
               const Tensor& mask) {
-  const DType dtype = promote_types(queries.dtype(), DType::f32);
+  const DType dtype = widened(queries.dtype());
   const auto prepared = [&](const Tensor& operand) { return with_dense_rows(operand.to(dtype)); };
   const Tensors operands{prepared(queries), prepared(keys), prepared(values), mask.defined() ? mask.to(dtype) : mask};
   Shape shape = queries.shape();

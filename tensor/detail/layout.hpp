@@ -44,6 +44,18 @@ class DimSet {
   unsigned bits_ = 0;
 };
 
+/// That each is a dimension of `shape`, and none repeats.
+inline void check_dims(std::string_view op, const Dims& dims, const Shape& shape) {
+  static_cast<void>(DimSet(op, dims, shape));
+}
+
+/// The coordinates of an element from its position in row-major order.
+inline IntList unravel(int64_t position, const Shape& shape) {
+  IntList place = shape;
+  for (int64_t dim = shape.size() - 1; dim >= 0; position /= shape[dim--]) place[dim] = position % shape[dim];
+  return place;
+}
+
 Shape broadcast_shapes(std::string_view op, const Shape& a, const Shape& b);
 bool broadcasts_to(const Shape& from, const Shape& to);
 /// The strides that read a tensor of `shape` and `strides` as one of the broadcast shape `to`.

@@ -16,33 +16,12 @@ int category(DType dtype) {
   return dtype == DType::boolean ? 0 : 1;
 }
 
-/// PyTorch's rule: tensors with dimensions outrank those without, which outrank numbers. An operand of a lower rank
-/// has a say only if its category is higher.
-DType common_dtype(OperandList operands) {
-  std::array by_rank{DType::boolean, DType::boolean, DType::boolean};
-  for (const Operand& operand : operands) {
-    if (const Tensor& tensor = operand.tensor(); tensor.defined()) {
-      DType& dtype = by_rank[tensor.dim() > 0 ? 0 : 1];
-      dtype = promote_types(dtype, tensor.dtype());
-    } else {
-      by_rank[2] =
-          promote_types(by_rank[2], operand.number().dtype() == DType::f64 ? DType::f32 : operand.number().dtype());
-    }
-  }
-  DType result = DType::boolean;
-  for (const DType dtype : by_rank) {
-    if (category(dtype) <= category(result)) continue;
-    result = is_floating_point(result) ? promote_types(result, DType::c64) : dtype;
-  }
-  return result;
-}
-
 DType compute_dtype(const MapInfo& op, OperandList values) {
-  DType dtype = common_dtype(values);
+  DType dtype = result_dtype(values);
   for (const Operand& value : values) {
     const bool is_number = !value.tensor().defined();
     if (op.kind == MapKind::numeric && !is_number) {
-      check(value.tensor().dtype() != DType::boolean, op.name, "not defined for bool tensors; convert them with to()");
+      check_not_bool(op.name, value.tensor().dtype());
     }
     // So that `bytes < 300` is not `bytes < 44`.
     if (op.kind == MapKind::predicate && is_number && !fits_in(value.number(), dtype)) dtype = DType::i64;
@@ -97,8 +76,7 @@ struct Prepared {
   Scalar constant_for(Scalar number) const {
     const bool may_be_result =
         primitive.op == MapOp::where || primitive.op == MapOp::minimum || primitive.op == MapOp::maximum;
-    check(!may_be_result || fits_in(number, primitive.dtype), info(primitive.op).name, number.real(),
-          " does not fit in ", primitive.dtype);
+    if (may_be_result) check_fits(info(primitive.op).name, number, primitive.dtype);
     if (info(primitive.op).kind != MapKind::predicate || !is_half(primitive.dtype)) return number;
     return visit_dtype(primitive.dtype, [&]<class T>(T) { return convert<double>(scalar_as<T>(number)); });
   }
@@ -113,7 +91,26 @@ struct Prepared {
 
 }  // namespace
 
-DType result_dtype(OperandList operands) { return common_dtype(operands); }
+/// PyTorch's rule: tensors with dimensions outrank those without, which outrank numbers. An operand of a lower rank
+/// has a say only if its category is higher.
+DType result_dtype(OperandList operands) {
+  std::array by_rank{DType::boolean, DType::boolean, DType::boolean};
+  for (const Operand& operand : operands) {
+    if (const Tensor& tensor = operand.tensor(); tensor.defined()) {
+      DType& dtype = by_rank[tensor.dim() > 0 ? 0 : 1];
+      dtype = promote_types(dtype, tensor.dtype());
+    } else {
+      by_rank[2] =
+          promote_types(by_rank[2], operand.number().dtype() == DType::f64 ? DType::f32 : operand.number().dtype());
+    }
+  }
+  DType result = DType::boolean;
+  for (const DType dtype : by_rank) {
+    if (category(dtype) <= category(result)) continue;
+    result = is_floating_point(result) ? promote_types(result, DType::c64) : dtype;
+  }
+  return result;
+}
 
 Tensor map(MapOp op, std::initializer_list<Operand> operands) {
   const Prepared prepared(op, operands);

@@ -150,7 +150,7 @@ std::string npy_header(const std::string& context, const Tensor& tensor) {
         "NumPy has no bf16; convert it with to(DType::f32), or use safetensors");
   const StoredType type = StoredType::of(tensor.dtype());
   std::string sizes;
-  for (const int64_t size : tensor.shape()) sizes += join({sizes.empty() ? "" : ", ", size});
+  for (const int64_t size : tensor.shape()) append_item(sizes, {size});
   std::string text =
       join({"{'descr': '", type.size == 1 ? "|" : "<", kKindLetters.substr(static_cast<size_t>(type.kind), 1),
             type.size, "', 'fortran_order': False, 'shape': (", sizes, tensor.dim() == 1 ? ",), }" : "), }"});

@@ -24,7 +24,7 @@ class Observer {
   /// Before the gradient of `variable` is looked at, or replaced unseen.
   virtual void on_gradient(const Tensor& variable, bool is_read) = 0;
   /// Throws unless the tensor is new, and no primitive has touched it.
-  virtual void on_host_access(std::string_view op, const Tensor& tensor) = 0;
+  virtual void on_host_access(const Tensor& tensor) = 0;
   virtual void on_setting(const std::shared_ptr<double>& setting) = 0;
 };
 
@@ -43,6 +43,6 @@ class ObserverScope {
 };
 
 /// For what a replay could not repeat.
-void refuse_while_recording(std::string_view op, std::string_view advice);
+void refuse_while_recording(std::string_view op, std::string_view advice = "call it between the steps");
 
 }  // namespace ebb::detail

@@ -23,11 +23,6 @@ Tensor gather_as(const Gather& primitive, const Tensor& source, const Tensor& in
 /// index_select, whose errors name `op`.
 Tensor select_slices(std::string_view op, const Tensor& input, int64_t dim, const Tensor& index);
 
-/// Returns the position in the random stream, and moves it to `state` if that is defined.
-Tensor swap_random_state(const Tensor& state);
-/// 0 for the shared stream, and otherwise a number that no other LocalSeed has had.
-int64_t random_stream_id();
-
 /// A Scan of operands in any layout.
 Tensor scan(const Scan& primitive, const Tensor& factors, const Tensor& terms);
 
@@ -36,20 +31,6 @@ enum class MatrixOrder : uint8_t { rows, columns };
 /// A Gemm of operands with two or more dimensions each.
 Tensor gemm(const Gemm& primitive, const Tensor& a, const Tensor& b, const Tensor& addend = {},
             MatrixOrder order = MatrixOrder::rows);
-
-/// What the rule of a Linalg works with. Gradients that are absent or not wanted are undefined.
-struct LinalgPass {
-  Tensors inputs, outputs;
-  std::span<const Tensor> upstream;
-  const std::vector<bool>& wanted;
-  Tensors& gradients;
-};
-
-/// Channels last: [batch, channels, height, width] lies in memory as batch, height, width, channels.
-inline Dims image_order() { return {0, 2, 3, 1}; }
-/// [out, in, height, width] lies in the CPU's memory as height, width, in, out: the matrix that the kernel multiplies
-/// by. cuDNN takes it channels-last.
-inline Dims filter_order(Device device) { return device == Device::cpu ? Dims{2, 3, 1, 0} : image_order(); }
 
 /// Any pass of a Conv, with a result of `shape`. It brings the operands into the layouts that Conv asks for.
 Tensor convolve(const Conv& primitive, const Tensor& first, const Tensor& second, const Shape& shape,

@@ -8,6 +8,7 @@
 #include <ebb/tensor/detail/layout.hpp>
 #include <ebb/tensor/detail/map_ops.hpp>
 #include <ebb/tensor/detail/optimizer_rules.hpp>
+#include <ebb/tensor/device.hpp>
 #include <ebb/tensor/scalar.hpp>
 #include <functional>
 #include <variant>
@@ -137,16 +138,19 @@ struct Sort {
   bool descending;
 };
 
-enum class Epilogue : uint8_t { none, relu };
-
-/// (a [..., m, k], b [..., k, n], addend?) -> (result [..., m, n]) = epilogue(alpha a b + beta addend).
+/// (a [..., m, k], b [..., k, n], addend?) -> (result [..., m, n]) = alpha a b + beta addend.
 /// The leading dimensions and the addend broadcast.
 struct Gemm {
   static constexpr std::string_view name = "matmul";
   Scalar alpha = 1;
   Scalar beta = 1;
-  Epilogue epilogue = Epilogue::none;
 };
+
+/// Channels last: [batch, channels, height, width] lies in memory as batch, height, width, channels.
+inline Dims image_order() { return {0, 2, 3, 1}; }
+/// [out, in, height, width] lies in the CPU's memory as height, width, in, out: the matrix that the kernel multiplies
+/// by. cuDNN takes it channels-last.
+inline Dims filter_order(Device device) { return device == Device::cpu ? Dims{2, 3, 1, 0} : image_order(); }
 
 /// How a window slides over the last two dimensions of [batch, channels, height, width].
 struct Window {
@@ -189,9 +193,9 @@ struct NormGrad {
   Norm norm;
 };
 
-/// (projected inputs [steps, batch, gates × hidden], weight [gates × hidden, hidden], bias?, initial state, i64
-/// lengths?)
-/// -> (each step's state [steps, batch, width], activations? [steps, batch, 4 × hidden]), contiguous, in f32 or f64.
+/// (projected inputs [steps, batch, gates × hidden], weight [gates × hidden, hidden], bias?, initial state,
+/// i64 lengths?) -> (each step's state [steps, batch, width], activations? [steps, batch, 4 × hidden]), contiguous,
+/// in f32 or f64.
 /// A state is h, and for an LSTM c beside it. Past a sequence's length, it stays as it was.
 struct Recurrent {
   static constexpr std::string_view name = "recurrent";

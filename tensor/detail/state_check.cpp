@@ -5,10 +5,17 @@ namespace ebb::detail {
 
 bool StateCheck::has(const std::string& name) const { return state_.contains(name) && state_.at(name).defined(); }
 
-bool StateCheck::expect(const std::string& name, const Shape& shape) {
+bool StateCheck::expect(const std::string& name, const Shape& shape, bool may_be_complex) {
   expected_.insert(name);
-  if (has(name) && state_.at(name).shape() == shape) return true;
-  report(name, has(name) ? join({"has shape ", state_.at(name).shape(), " but should have ", shape}) : "is missing");
+  if (!has(name)) {
+    report(name, "is missing");
+  } else if (state_.at(name).shape() != shape) {
+    report(name, join({"has shape ", state_.at(name).shape(), " but should have ", shape}));
+  } else if (is_complex(state_.at(name).dtype()) && !may_be_complex) {
+    report(name, "is complex but should be real");
+  } else {
+    return true;
+  }
   return false;
 }
 
@@ -34,7 +41,7 @@ StateProblems StateCheck::finish() {
 
 void refuse_problems(std::string_view context, const StateProblems& problems) {
   std::string message;
-  for (const std::string& problem : problems) message += (message.empty() ? "" : "; ") + problem;
+  for (const std::string& problem : problems) append_item(message, {problem}, "; ");
   check(problems.empty(), context, message);
 }
 

@@ -12,7 +12,11 @@ class StateCheck {
 
   bool has(const std::string& name) const;
   /// Each tells whether the tensor is as asked.
-  bool expect(const std::string& name, const Shape& shape);
+  bool expect(const std::string& name, const Shape& shape, bool may_be_complex = false);
+  /// That `target` can take a copy of it.
+  bool expect_like(const std::string& name, const Tensor& target) {
+    return expect(name, target.shape(), is_complex(target.dtype()));
+  }
   bool expect_number(const std::string& name, double low = 0, double high = kLargestCount);
   void report(const std::string& name, const std::string& problem);
   /// With each tensor that was not asked for.

@@ -65,22 +65,6 @@ Tensor allocate(const Shape& shape, DType dtype, Device device);
 Tensor copy_as(const Tensor& source, const Dims& order, DType dtype);
 /// `source` if it is dense in `order`, else such a copy.
 Tensor in_order(const Tensor& source, const Dims& order);
-/// The bytes that an array's elements lie between.
-struct Extent {
-  Extent() = default;
-  explicit Extent(const Array& array);
-
-  void include(const Extent& other) {
-    if (other.begin == other.end) return;
-    begin = begin == end ? other.begin : std::min(begin, other.begin);
-    end = std::max(end, other.end);
-  }
-  bool overlaps(const Extent& other) const { return std::max(begin, other.begin) < std::min(end, other.end); }
-
-  uintptr_t begin = 0;
-  uintptr_t end = 0;
-};
-
 /// `source`, or a copy of it if writing `destination` element by element could change it first.
 Tensor safe_from_writes(const Tensor& source, const Tensor& destination);
 

@@ -22,7 +22,7 @@ CellStep step_at(const Recurrent& recurrent, int64_t index, const Array& initial
           .batch = states.shape[1],
           .hidden = states.shape[2] / states_of(recurrent.cell),
           .time = time,
-          .lengths = lengths != nullptr ? lengths->as<int64_t>() : nullptr,
+          .lengths = data_or_null<int64_t>(lengths),
           .before = index == 0 ? initial.data : at_time(&states, previous),
           .after = at_time(&states, time),
           .activations = at_time(activations, time),

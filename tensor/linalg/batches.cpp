@@ -61,9 +61,7 @@ void refuse_where(const Tensor& flags, std::string_view op, std::string_view pro
 }
 
 std::string matrix_at(const Shape& batch, int64_t position) {
-  IntList place = batch;
-  for (int64_t dim = batch.size() - 1; dim >= 0; position /= batch[dim--]) place[dim] = position % batch[dim];
-  return batch.empty() ? "the matrix" : join({"the matrix at ", place});
+  return batch.empty() ? "the matrix" : join({"the matrix at ", unravel(position, batch)});
 }
 
 Array item_at(const Array& whole, int64_t batch_rank, int64_t position) {

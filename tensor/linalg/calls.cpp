@@ -52,8 +52,12 @@ Tensor divide_left(std::string_view op, const Tensor& a, Triangle triangle, cons
   const Tensor spread = spread_over(batch, b);
   Tensor x = new_matrices(b, spread.shape());
   const bool flips = a.is_contiguous();  // its transpose is column-major without a copy
-  dispatch(Linalg{op, lapack::solve_triangular, rules::solve_triangular, GpuRoutine::none, triangle.upper != flips,
-                  triangle.unitriangular, flips},
+  dispatch(Linalg{.name = op,
+                  .kernel = lapack::solve_triangular,
+                  .rule = rules::solve_triangular,
+                  .upper = triangle.upper != flips,
+                  .unitriangular = triangle.unitriangular,
+                  .transposed = flips},
            {spread, spread_over(batch, by_columns(flips ? transposed(a) : a))}, {x});
   return x;
 }

@@ -34,7 +34,7 @@ linalg::Eigh leading_eigenpairs(const Tensor& a, int64_t count);
 
 enum class SingularVectors : uint8_t { none, reduced, full };
 
-/// This one checks its argument.
+/// Unlike the others here, it checks `a`.
 linalg::Svd decompose(std::string_view op, const Tensor& a, SingularVectors vectors);
 
 /// A copy of the first input, whose gradient goes by `rule` to the second. The others are there for the rule.

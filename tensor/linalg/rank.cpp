@@ -2,12 +2,12 @@
 
 #include <cmath>
 #include <ebb/tensor/autocast.hpp>
+#include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/linalg/calls.hpp>
 #include <ebb/tensor/linalg/rules.hpp>
 #include <ebb/tensor/math.hpp>
 #include <ebb/tensor/matmul.hpp>
 #include <ebb/tensor/statistics.hpp>
-#include <limits>
 
 namespace ebb::linalg {
 
@@ -15,15 +15,11 @@ using namespace detail;
 
 namespace {
 
-double epsilon_of(const Tensor& A) {
-  return A.dtype() == DType::f32 ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
-}
-
 double longer_side(const Tensor& A) { return static_cast<double>(std::max(A.size(-2), A.size(-1))); }
 
 /// Which singular values of A count.
 Tensor significant(std::string_view op, const Tensor& S, const Tensor& A, const RankOptions& options) {
-  const double rtol = options.rtol.value_or(options.atol > 0 ? 0 : epsilon_of(A) * longer_side(A));
+  const double rtol = options.rtol.value_or(options.atol > 0 ? 0 : epsilon_of(A.dtype()) * longer_side(A));
   check(rtol >= 0 && options.atol >= 0, op, "a tolerance must be 0 or more");
   return S > maximum(S.detach().slice(-1, 0, 1) * rtol, options.atol);
 }
@@ -62,7 +58,7 @@ Lstsq lstsq(const Tensor& A, const Tensor& B, const LstsqOptions& options) {
   const Autocast off({.enabled = false});
   const Svd parts = decompose("lstsq", A, SingularVectors::reduced);
   // Without a cap, 100,000 rows of f32 would lose whatever is below 1% of the largest singular value.
-  const double rcond = options.rcond.value_or(epsilon_of(A) * std::min(longer_side(A), 256.0));
+  const double rcond = options.rcond.value_or(epsilon_of(A.dtype()) * std::min(longer_side(A), 256.0));
   const Tensor is_kept = significant("lstsq", parts.S, A, {.rtol = rcond});
   // Applying the factors in turn leaves smaller residuals. Only the whole inverse has a gradient at every rank.
   const Tensor X = is_recorded({A})

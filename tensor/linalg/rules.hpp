@@ -2,6 +2,7 @@
 
 // The derivative rules of Linalg. The operands are those of the kernels in lapack.hpp, unless they are given here.
 
+#include <ebb/tensor/detail/linalg_pass.hpp>
 #include <ebb/tensor/detail/operations.hpp>
 
 namespace ebb::detail::rules {

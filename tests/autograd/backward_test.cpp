@@ -1,6 +1,5 @@
 #include <cmath>
 #include <ebb/ebb.hpp>
-#include <ebb/tensor/detail/operations.hpp>
 #include <thread>
 
 #include "support/expect.hpp"
@@ -85,15 +84,6 @@ TEST(Backward, KinksFollowPyTorch) {
   EXPECT_MATCHES(gradient(tensor({0.F, -1.F}), [](const Tensor& x) { return sqrt(max(x)); }), tensor({INFINITY, 0.F}));
   EXPECT_MATCHES(gradient(tensor({2.F}), [](const Tensor& x) { return pow(0, x); }), zeros({1}));
   EXPECT_MATCHES(gradient(tensor({120.F, -120.F}), [](const Tensor& x) { return sigmoid(x) + tanh(x); }), zeros({2}));
-}
-
-TEST(Backward, AFusedEpilogueHasItsDerivative) {
-  manual_seed(1);
-  const auto fused = [](const Tensors& x) {
-    return detail::gemm({.epilogue = detail::Epilogue::relu}, x[0], x[1], x[2]);
-  };
-  const auto input = [](const Shape& shape) { return variable(randn(shape, {DType::f64})); };
-  EXPECT_TRUE(gradcheck(fused, {input({3, 2}), input({2, 4}), input({4})}));
 }
 
 TEST(Backward, DetachAndNoGradCutTheGraph) {

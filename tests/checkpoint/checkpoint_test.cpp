@@ -183,5 +183,13 @@ TEST_F(Checkpoint, Version1StillResumes) {
     EXPECT_MATCHES(training.model.state_dict().at(name), fixture("checkpoint_v1_end").at(name), 1e-4) << name;
 }
 
+TEST(CheckpointParts, AComplexTensorForARealOneChangesNothing) {
+  const TemporaryFolder folder;
+  save_checkpoint(folder.path() / "run", {{"a", ones({2})}, {"z", ones({2}, {DType::c64})}});
+  const Tensor a = zeros({2});
+  EXPECT_REFUSED(load_checkpoint(folder.path() / "run", {{"a", a}, {"z", zeros({2})}}), "is complex");
+  EXPECT_MATCHES(a, zeros({2}));
+}
+
 }  // namespace
 }  // namespace ebb::test

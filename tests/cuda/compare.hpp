@@ -7,8 +7,8 @@
 namespace ebb::test {
 
 inline constexpr Device kGpu = Device::cuda;
-inline constexpr std::array kRealDtypes{DType::f16, DType::bf16, DType::f32, DType::f64};
-inline constexpr std::array kAllDtypes{DType::boolean, DType::u8,   DType::i32, DType::i64,
+inline constexpr std::array kFloatingDtypes{DType::f16, DType::bf16, DType::f32, DType::f64};
+inline constexpr std::array kGpuDtypes{DType::boolean, DType::u8,   DType::i32, DType::i64,
                                        DType::f16,     DType::bf16, DType::f32, DType::f64};
 
 /// A copy of a CPU tensor on the GPU with the same strides, gaps and misalignment.

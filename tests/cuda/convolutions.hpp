@@ -20,7 +20,7 @@ inline void expect_convolutions_as_on_cpu(int trials, uint32_t seed) {
   manual_seed(seed);
   Dice dice(seed);
   for (int trial = 0; trial < trials; ++trial) {
-    const DType dtype = kRealDtypes.at(trial % 4);
+    const DType dtype = kFloatingDtypes.at(trial % 4);
     const nn::Conv2dFuncOptions options{any_size(dice, 1, 3), any_size(dice, 0, 2), any_size(dice, 1, 2),
                                         dice.coin() ? 1 : dice.between(2, 3)};
     const Shape filter{options.groups * dice.between(1, 4), dice.between(1, 4), dice.between(1, 3), dice.between(1, 3)};

@@ -23,7 +23,7 @@ Tensor apply(const detail::MapInfo& op, const Tensors& x) {
 
 TEST(Kernels, EveryFormulaOnEveryPairOfSpecialValuesInPacksAndStrided) {
   for (const detail::MapInfo& op : detail::kMapOps) {
-    for (const DType dtype : kAllDtypes) {
+    for (const DType dtype : kGpuDtypes) {
       if (dtype == DType::boolean && op.kind == detail::MapKind::numeric) continue;
       if (is_floating_point(dtype) && op.kind == detail::MapKind::integral) continue;
       SCOPED_TRACE(testing::Message() << op.name << ' ' << dtype);
@@ -41,7 +41,7 @@ TEST(Kernels, ArithmeticIsBitForBitAtAnyLengthAlignmentAndBroadcast) {
   manual_seed(1);
   Dice dice(1);
   for (int trial = 0; trial < 150; ++trial) {
-    const DType dtype = kRealDtypes.at(trial % 4);
+    const DType dtype = kFloatingDtypes.at(trial % 4);
     const Shape shape{dice.between(1, 3), dice.between(1, 5),
                       dice.coin() ? 8 * dice.between(1, 4) : dice.between(1, 40)};
     Tensors operands;
@@ -69,8 +69,8 @@ TEST(Kernels, AFactorPastTheRangeOfAHalfKeepsItsValue) {
 
 TEST(Kernels, EveryDtypeConvertsToEveryOther) {
   const Tensor values = cat({special_values(), tensor({255.9, 256.0, -129.0, 65'520.0, 3e9, 1e19, 16'777'217.0})});
-  for (const DType from : kAllDtypes) {
-    for (const DType to : kAllDtypes) {
+  for (const DType from : kGpuDtypes) {
+    for (const DType to : kGpuDtypes) {
       SCOPED_TRACE(testing::Message() << from << " to " << to);
       for (const Layout layout : {Layout::contiguous, Layout::gapped}) {
         expect_as_on_cpu([&](const Tensors& x) { return x[0].to(to).clone(); }, {with_layout(values.to(from), layout)});
@@ -87,14 +87,14 @@ TEST(Kernels, WritesThroughViewsTouchNothingElse) {
     target[2].slice(0, 0, 13) = x[0][0].slice(0, 8, 21);
     return target;
   };
-  for (const DType dtype : kAllDtypes) expect_as_on_cpu(write, {arange(96).reshape({4, 24}).to(dtype)});
+  for (const DType dtype : kGpuDtypes) expect_as_on_cpu(write, {arange(96).reshape({4, 24}).to(dtype)});
 }
 
 TEST(Kernels, OneSeedGivesOneStreamOnBothDevices) {
   const auto draws = [](Device first, Device second) {
     manual_seed(7);
     Tensors results{randint(-5, int64_t{1} << 40, {33}, {.device = first}), randperm(20, {.device = second})};
-    for (const DType dtype : kRealDtypes) {
+    for (const DType dtype : kFloatingDtypes) {
       results.push_back(rand({dtype == DType::f32 ? 40'001 : 5}, {dtype, first}));
       results.push_back(randn({101}, {dtype, second}));
     }

@@ -26,7 +26,7 @@ TEST(Kernels, ScansOfAnyLength) {
 TEST(Kernels, SortsOfAnyLengthAreStable) {
   manual_seed(2);
   for (const int64_t length : {1, 2, 7, 64, 1001}) {
-    for (const DType dtype : kAllDtypes) {
+    for (const DType dtype : kGpuDtypes) {
       const Tensor drawn = randint(0, 6, {3, length});
       const Tensor values = (is_floating_point(dtype) ? drawn / (drawn > 0) : drawn).to(dtype);  // 0 / 0 is NaN
       expect_as_on_cpu(
@@ -53,7 +53,7 @@ TEST(Kernels, NormsOfAnyShape) {
 TEST(Kernels, ScattersOverwriteInOrderWhenDeterministic) {
   manual_seed(4);
   const Deterministic deterministic;
-  for (const DType dtype : kAllDtypes) {
+  for (const DType dtype : kGpuDtypes) {
     expect_as_on_cpu(
         [](const Tensors& x) { return cat({scatter(x[0], 1, x[1], x[2]), scatter_add(x[0], 1, x[1], x[2])}); },
         {small_integers({3, 50}, dtype), randint(0, 50, {3, 90}), small_integers({3, 90}, dtype)});

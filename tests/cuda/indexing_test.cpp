@@ -10,7 +10,7 @@ void expect_gathers_as_on_cpu() {
   manual_seed(1);
   Dice dice(1);
   for (int trial = 0; trial < 32; ++trial) {
-    const DType dtype = kAllDtypes.at(trial % 8);
+    const DType dtype = kGpuDtypes.at(trial % 8);
     const Shape table{dice.between(1, 6), dice.between(1, 6), dice.between(1, 20)};
     const int64_t dim = dice.between(0, 2);
     Shape picks{dice.between(1, table[0]), dice.between(1, table[1]), dice.between(1, table[2])};

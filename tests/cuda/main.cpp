@@ -14,8 +14,9 @@ int main(int argc, char** argv) {
     std::cout << "GPU: " << name << '\n';
     if (argc == 2 && std::string_view(argv[1]) == "--uncached") ebb::cuda::set_memory_caching(false);
   } catch (const ebb::Error& error) {
-    std::cout << "skipped: " << error.what() << '\n';
-    return ebb::cuda::device_count() == 0 ? kSkipped : 1;
+    const bool skips = ebb::cuda::device_count() == 0;
+    std::cout << (skips ? "skipped: " : "error: ") << error.what() << '\n';
+    return skips ? kSkipped : 1;
   }
   return RUN_ALL_TESTS();
 }

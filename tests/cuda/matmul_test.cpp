@@ -35,12 +35,10 @@ TEST(Products, AnyLayoutBatchAndScalarsAreExact) {
   manual_seed(1);
   Dice dice(1);
   for (int trial = 0; trial < 700; ++trial) {
-    const DType dtype = kAllDtypes.at(1 + trial % 7);
+    const DType dtype = kGpuDtypes.at(1 + trial % 7);
     const auto [a, b] = any_factor_shapes(dice);
     const Shape addend{dice.coin() ? 1 : a[-2], dice.coin() ? 1 : b[-1]};
-    const bool has_relu = dtype != DType::u8 && dice.between(0, 4) == 0;
-    const detail::Gemm gemm{dice.coin() ? 1 : dice.between(-1, 2), dice.coin() ? 1 : dice.between(-1, 2),
-                            has_relu ? detail::Epilogue::relu : detail::Epilogue::none};
+    const detail::Gemm gemm{dice.coin() ? 1 : dice.between(-1, 2), dice.coin() ? 1 : dice.between(-1, 2)};
     const auto order = dice.coin() ? detail::MatrixOrder::rows : detail::MatrixOrder::columns;
     const bool has_addend = dice.coin();
     SCOPED_TRACE(testing::Message() << "trial " << trial << ": " << dtype << a << b);

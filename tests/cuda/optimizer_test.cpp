@@ -35,7 +35,7 @@ void expect_steps_as_on_cpu(const Tensors& values, const Options& options) {
 TEST(Kernels, OptimizersStepManyParametersOfAnySizeDtypeAndLayout) {
   manual_seed(1);
   Tensors values{randn({0}), randn({}), randn({70'001})};
-  for (const DType dtype : kRealDtypes) {
+  for (const DType dtype : kFloatingDtypes) {
     for (const Layout layout : kLayouts) values.push_back(with_layout(randn({3, 700}, {dtype}), layout));
   }
   for (int i = 0; i < 150; ++i) values.push_back(randn({2, i + 1}));

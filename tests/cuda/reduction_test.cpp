@@ -26,7 +26,7 @@ TEST(Kernels, ReductionsOverAnyAxesKeepTheFirstOfTies) {
       shape.push_back(dim == trial / 8 % 4 ? dice.between(20, 300) : dice.between(1, 4));
       if (dice.coin()) dims.push_back(dim);
     }
-    expect_reductions_as_on_cpu(dice.any_layout(randint(0, 4, shape).to(kAllDtypes.at(trial % 8))), dims);
+    expect_reductions_as_on_cpu(dice.any_layout(randint(0, 4, shape).to(kGpuDtypes.at(trial % 8))), dims);
   }
 }
 
@@ -60,7 +60,7 @@ TEST(Kernels, SoftmaxAndCrossEntropyAtAnyRowLength) {
   manual_seed(3);
   for (const Shape& shape :
        {Shape{700, 3}, Shape{9, 33}, Shape{5, 130}, Shape{3, 500}, Shape{70, 1100}, Shape{1, 9000}}) {
-    for (const DType dtype : kRealDtypes) {
+    for (const DType dtype : kFloatingDtypes) {
       SCOPED_TRACE(testing::Message() << dtype << shape);
       const Tensor logits = (3 * randn(shape) + 100).to(dtype);
       expect_as_on_cpu([](const Tensors& x) { return softmax(x[0], 1); }, {logits}, rounding_of(dtype));

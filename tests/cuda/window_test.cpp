@@ -57,7 +57,7 @@ TEST(Kernels, PoolingKeepsTheCpusRulesForTiesAndNan) {
     const Tensor images = where(choice == 0, std::numeric_limits<float>::quiet_NaN(),
                                 where(choice < 7, -std::numeric_limits<float>::infinity(), (choice > 9) * 1.0));
     expect_as_on_cpu([&](const Tensors& x) { return nn::max_pool2d(x[0], size, options); },
-                     {variable(dice.any_layout(images.to(kRealDtypes.at(trial % 4))))});
+                     {variable(dice.any_layout(images.to(kFloatingDtypes.at(trial % 4))))});
   }
 }
 

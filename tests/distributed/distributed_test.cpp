@@ -89,6 +89,9 @@ TEST(Distributed, AMissingGradientCountsAsZerosAndAFrozenOneStaysOut) {
 
 TEST(Distributed, ModelsThatDifferAreRefusedByAll) {
   EXPECT_REFUSED(distributed::DataParallel(nn::Linear(2, 1 + world().rank()), world()), "models differ");
+  nn::Linear model(2, 2);
+  model.set_requires_grad(world().rank() == 0);
+  EXPECT_REFUSED(distributed::DataParallel(model, distributed::World()), "frozen parameters");
 }
 
 }  // namespace

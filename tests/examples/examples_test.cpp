@@ -54,6 +54,21 @@ exec "$@"
   EXPECT_TRUE(read_file(folder.path() / "whole") == read_file(folder.path() / "pieces"));
 }
 
+TEST_F(Examples, TwoProcessesTrainAsOneWithTheirWholeBatch) {
+  const std::string train = "mnist --data data --model mlp --device cpu --epochs 2 --save ";
+  expect(train + "one --batch-size 16", true, "saved one");
+  EXPECT_EQ(run(train + "two --batch-size 8", EBB_MPIRUN).status, 0);
+  EXPECT_MATCHES(load_safetensors(folder.path() / "two").at("fc2.weight"),
+                 load_safetensors(folder.path() / "one").at("fc2.weight"), 1e-4);
+  // The last two of the 50 images would give batch norm one each.
+  EXPECT_EQ(run("mnist --data data --model convnet --device cpu --epochs 1 --batch-size 12", EBB_MPIRUN).status, 0);
+}
+
+TEST_F(Examples, NoOutputReplacesAnInput) {
+  expect("char_rnn " + folder.write("book", "text").string() + " --save book", false, "must be two files");
+  expect("mnist --load weights --report weights", false, "must be two files");
+}
+
 TEST_F(Examples, ClustersFindsTheClassesAndDrawsThem) {
   expect("clusters --data data --components 9 --clusters 10", true, "100.00% of the images");
   const Tensor picture = datasets::load_image(folder.path() / "clusters.png");
@@ -144,9 +159,8 @@ TEST_F(Examples, MnistNamesBadInput) {
     folder.write("bad.pgm", bytes);
     expect("mnist --data data bad.pgm", false, cause);
   }
-  expect("mnist --data data --model mlp --lr 1e30 --epochs 1 --batch-size 50 --save weights", false,
-         "nothing was saved");
-  expect("mnist --data data --model mlp --lr 1e30 --save weights", false, "nothing was saved");
+  expect("mnist --data data --model mlp --lr 1e30 --epochs 1 --batch-size 50 --save weights", false, "was not saved");
+  expect("mnist --data data --model mlp --lr 1e30 --save weights", false, "was not saved");
   expect("mnist --data data --model mlp --epochs 0 --save weights", true, "saved");
   expect("mnist --data data --model lenet --load weights", false,
          "does not fit --model lenet: load_state_dict: conv1.bias is missing");

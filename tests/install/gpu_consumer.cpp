@@ -1,6 +1,7 @@
 // Linking alone has to bring the backend in.
 
-#include <ebb/ebb.hpp>
+#include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/print.hpp>
 #include <iostream>
 
 int main() try {

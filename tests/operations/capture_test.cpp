@@ -8,7 +8,7 @@
 namespace ebb::test {
 namespace {
 
-/// A plan changes no bit on the CPU. The emulated libraries sum in any order.
+/// A plan changes no bit on the CPU. Some algorithms of cuDNN, emulated too, sum in any order.
 double tolerance() { return default_device() == Device::cpu ? 0 : 1e-9; }
 
 Tensor draw(const Shape& shape) { return randn(shape, {DType::f64, default_device()}); }

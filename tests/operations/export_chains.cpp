@@ -1,5 +1,5 @@
-// Ebb's half of the fuzzer, tests/fuzz.py: seeded chains of the table's operations over random shapes, strides and
-// dtypes, with every argument, result and gradient.
+// Ebb's half of the fuzzer, tests/operations/fuzz_chains.py: seeded chains of the table's operations over random
+// shapes, strides and dtypes, with every argument, result and gradient.
 
 #include <ebb/ebb.hpp>
 #include <iostream>

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/print.hpp>
 #include <functional>
 

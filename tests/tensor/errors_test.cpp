@@ -2,7 +2,10 @@
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/joining.hpp>
+#include <ebb/tensor/math.hpp>
 #include <ebb/tensor/matmul.hpp>
+#include <ebb/tensor/random.hpp>
+#include <ebb/tensor/rearranging.hpp>
 #include <ebb/tensor/reduction.hpp>
 #include <ebb/tensor/softmax.hpp>
 
@@ -76,6 +79,15 @@ TEST(Errors, CrossFromAWorkerThread) {
 TEST(Errors, OfSettings) {
   EXPECT_REFUSED(set_num_threads(0), "got 0");
   EXPECT_REFUSED(set_instruction_set("mmx"), "baseline");
+}
+
+TEST(Errors, NumbersAtTheEdgesOfTheirTypes) {
+  EXPECT_EQ(full({}, UINT64_MAX, {DType::f64}).item<double>(), 0x1p64);
+  EXPECT_REFUSED(full({}, UINT64_MAX, {DType::i32}), "does not fit");
+  EXPECT_REFUSED(remainder(tensor({7}).to(DType::u8), tensor(256)), "division by zero");
+  EXPECT_REFUSED(bernoulli(tensor({0.5, 1.5})), "from 0 to 1");
+  EXPECT_MATCHES(repeat(arange(2).reshape({1, 1, 1, 1, 1, 1, 1, 2}), {2, 1, 1, 1, 1, 1, 1, 2}).flatten(),
+                 remainder(arange(8), 2));
 }
 
 }  // namespace

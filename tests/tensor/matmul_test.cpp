@@ -43,8 +43,8 @@ void expect_exact_product(Dice& dice, int64_t m, int64_t n, int64_t k) {
   for_each_instruction_set([&] {
     EXPECT_MATCHES(matmul(a, b), expected);
     const auto order = dice.coin() ? detail::MatrixOrder::rows : detail::MatrixOrder::columns;
-    const detail::Gemm fused{.alpha = 2, .beta = -3, .epilogue = detail::Epilogue::relu};
-    EXPECT_MATCHES(detail::gemm(fused, a, b, addend, order), relu(2 * expected - 3 * addend));
+    const detail::Gemm fused{.alpha = 2, .beta = -3};
+    EXPECT_MATCHES(detail::gemm(fused, a, b, addend, order), 2 * expected - 3 * addend);
   });
 }
 

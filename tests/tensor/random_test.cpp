@@ -1,7 +1,9 @@
+#include <ebb/tensor/capture.hpp>
 #include <ebb/tensor/detail/philox.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/random.hpp>
 #include <ebb/tensor/reduction.hpp>
+#include <ebb/tensor/trace.hpp>
 
 #include "support/expect.hpp"
 
@@ -57,6 +59,21 @@ TEST(Random, PermutationsAreEquallyLikely) {
 TEST(Random, PhiloxGivesItsKnownAnswer) {
   // Philox4x32-10 of a zero key and counter, from its authors' test vectors.
   EXPECT_EQ(detail::philox(0, 0), (std::array<uint64_t, 2>{0xe169c58d'6627e8d5, 0x9b00dbd8'bc57ac4c}));
+}
+
+TEST(Random, AHookMayDrawDuringADraw) {
+  int draws = 0;
+  const TraceHook hook([&](const TraceEvent&) { draws += static_cast<int>(rand({1}).numel()); }, {});
+  rand({2});
+  EXPECT_EQ(draws, 1);
+}
+
+TEST(Random, AReplaySeesWhereTheStreamStands) {
+  const auto state = capture([] { return get_rng_state().to(DType::f64) + 0; });
+  for (int call = 0; call < 4; ++call) {
+    rand({8});
+    EXPECT_MATCHES(state(), get_rng_state().to(DType::f64));
+  }
 }
 
 }  // namespace

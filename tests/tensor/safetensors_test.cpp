@@ -1,5 +1,3 @@
-#include <sys/resource.h>
-#include <csignal>
 #include <ebb/tensor/safetensors.hpp>
 
 #include "support/expect.hpp"
@@ -19,7 +17,6 @@ class Safetensors : public testing::Test {
   std::map<std::string, Tensor> load_one(const std::string& fields, size_t bytes) const {
     return load("{\"t\":{" + fields + "}}", std::string(bytes, '\0'));
   }
-  auto files() const { return std::distance(fs::directory_iterator(folder.path()), {}); }
 
   TemporaryFolder folder;
   fs::path path = folder.path() / "weights.safetensors";
@@ -90,19 +87,12 @@ TEST_F(Safetensors, AFailedSaveLeavesTheOldFileAndNoOther) {
   EXPECT_REFUSED(save_safetensors(folder.path() / "absent" / "file", {}), "No such file");
   EXPECT_REFUSED(save_safetensors(folder.path(), {}), "not the name of a regular file");
 
-  // A limit on the size of files stands in for a full disk.
-  rlimit usual{};
-  ASSERT_EQ(getrlimit(RLIMIT_FSIZE, &usual), 0);
-  const rlimit tight{1000, usual.rlim_max};
-  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
-  ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &tight), 0);
-  const testing::AssertionResult refused =
-      refuses([&] { save_safetensors(path, {{"new", ones({10'000})}}); }, "File too large");
-  ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &usual), 0);
-  ASSERT_NE(std::signal(SIGXFSZ, handler), SIG_ERR);
-  EXPECT_TRUE(refused);
+  {
+    const FullDisk disk(1000);
+    EXPECT_REFUSED(save_safetensors(path, {{"new", ones({10'000})}}), "File too large");
+  }
   EXPECT_MATCHES(load_safetensors(path).at("old"), ones({2}));
-  EXPECT_EQ(files(), 1);
+  EXPECT_EQ(count_entries(folder.path()), 1);
 }
 
 TEST_F(Safetensors, SavingKeepsLinksAndPermissions) {

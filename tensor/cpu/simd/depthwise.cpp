@@ -62,7 +62,10 @@ HWY_INLINE void prefetch_next_row(const DepthwiseRow<T>& row, int64_t x, int64_t
 template <int64_t kPixels, bool kIsAtEdge, bool kIsCommon, class T>
 class ForwardTile {
  public:
-  HWY_INLINE ForwardTile(const WholeDepthwiseRow<T>& row, int64_t x, int64_t c) : row_(row) {
+  HWY_INLINE explicit ForwardTile(const WholeDepthwiseRow<T>& row) : row_(row) {}
+
+  HWY_INLINE void run(int64_t x, int64_t c) {
+    const WholeDepthwiseRow<T>& row = row_;
     prefetch_share(row.output, (row.width + x) * row.groups, kPixels, c);
     prefetch_share(row.upcoming, x * row.groups * row.input_share, kPixels, c, row.input_share);
     sums_.fill(V::load(row.bias + c));
@@ -133,11 +136,9 @@ template <int64_t kPixels, bool kIsAtEdge, class T>
 HWY_NOINLINE HWY_FLATTEN void forward_pixels(const WholeDepthwiseRow<T>& shared_row, int64_t x) {
   const WholeDepthwiseRow<T> row = shared_row;  // a local copy, which the stores cannot alias
   if (row.columns == 3 && row.group_inputs == 1 && row.stride == row.dilation) {
-    for (int64_t c = 0; c < row.groups; c += Pack<T>::kLanes)
-      const ForwardTile<kPixels, kIsAtEdge, true, T> tile(row, x, c);
+    for (int64_t c = 0; c < row.groups; c += Pack<T>::kLanes) ForwardTile<kPixels, kIsAtEdge, true, T>(row).run(x, c);
   } else {
-    for (int64_t c = 0; c < row.groups; c += Pack<T>::kLanes)
-      const ForwardTile<kPixels, kIsAtEdge, false, T> tile(row, x, c);
+    for (int64_t c = 0; c < row.groups; c += Pack<T>::kLanes) ForwardTile<kPixels, kIsAtEdge, false, T>(row).run(x, c);
   }
 }
 

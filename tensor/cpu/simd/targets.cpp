@@ -52,7 +52,7 @@ void set_instruction_set(const std::string& name) {
     }
   }
   std::string choices;
-  for (const std::string& choice : instruction_sets()) choices += (choices.empty() ? "" : ", ") + choice;
+  for (const std::string& choice : instruction_sets()) detail::append_item(choices, {choice});
   detail::fail("set_instruction_set", "this machine does not run \"", name, "\"; it has ", choices);
 }
 

@@ -169,19 +169,6 @@ void strip_of(const Strip<T>& strip) {
   }
 }
 
-/// A pass of its own, over results that are still in the level-1 cache, leaves the tile's registers to its sums.
-template <class T>
-void rectify(const Strip<T>& strip) {
-  using V = Pack<T>;
-  for (int64_t row = 0; row < strip.rows; ++row) {
-    for (int64_t column = 0; column < strip.columns; column += V::kLanes) {
-      T* result = strip.c + strip.c_rows[row] + std::min(column, strip.columns - V::kLanes);
-      const V value = V::load(result);
-      select(value < V(0), V(0), value).store(result);
-    }
-  }
-}
-
 template <class T, int kVectors = kMaxVectors>
 void multiply_strip(const Strip<T>& strip) {
   if constexpr (kVectors > 1) {
@@ -191,7 +178,6 @@ void multiply_strip(const Strip<T>& strip) {
     }
   }
   strip_of<kVectors>(strip);
-  if (strip.finish.relu) rectify(strip);
 }
 
 template <class T>
@@ -207,7 +193,7 @@ void store_narrow(const Strip<T>& shared_strip, const T* sums, int64_t stride) {
     } else if (finish.addend != nullptr) {
       value = value + V(finish.beta) * V::load(finish.addend + row * finish.addend_row_stride, strip.columns);
     }
-    (finish.relu ? select(value < V(0), V(0), value) : value).store(result, strip.columns);
+    value.store(result, strip.columns);
   }
 }
 

@@ -6,7 +6,7 @@
 
 namespace ebb::detail::cpu {
 
-/// How sums become results: alpha sum, plus the old result or beta addend, then the activation.
+/// How sums become results: alpha sum, plus the old result or beta addend.
 template <class T>
 struct Finish {
   T alpha = 1;
@@ -15,7 +15,6 @@ struct Finish {
   int64_t addend_row_stride = 0;
   int64_t addend_column_stride = 0;
   T beta = 1;
-  bool relu = false;
 };
 
 /// Some rows of A times one panel of B. A[i][k] is a[a_rows[i] + a_depth[k]]. The rows of B, C and the addend are

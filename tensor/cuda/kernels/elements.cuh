@@ -14,7 +14,7 @@ using Compute =
 
 /// Calls `f(T{})` with the C++ type of a floating-point dtype.
 template <class F>
-void visit_real(DType dtype, const F& f) {
+void visit_floating(DType dtype, const F& f) {
   visit_dtype(dtype, [&]<class T>(T) {
     if constexpr (!std::integral<T>) f(T{});
   });

@@ -121,7 +121,8 @@ bool suits_packs(const Map& map, const Operands& operands, const Loop& loop, int
 template <class T>
 void map_as(const Map& map, const Operands& operands, const Loop& loop) {
   using V = Compute<T>;
-  MapArguments<V> arguments{map.op, scalar_as<V>(map.constant), {}, {}, Elements::of(operands.out[0]), Walk<4>(loop)};
+  MapArguments<V> arguments{map.op, scalar_as<V>(map.constant),    {},
+                            {},     Elements::of(operands.out[0]), Walk<kMaxArity + 1>(loop)};
   for (size_t i = 0; i < kMaxArity; ++i) {
     arguments.inputs[i] = Elements::of(operands.in[i]);
     arguments.is_packed[i] = loop.strides(0)[i] != 0;

@@ -141,11 +141,6 @@ EBB_KERNEL norm_apply(const __grid_constant__ ApplyArguments<T> task) {
 }
 
 template <class T>
-const T* data_or_null(const Array* array) {
-  return array != nullptr ? array->as<T>() : nullptr;
-}
-
-template <class T>
 Matrix<T> matrix_of(const Norm& norm, const Array& x, const Array* weight, const Array* g, const Array& statistics) {
   auto* means = statistics.as<double>();
   return {x.as<T>(),

@@ -82,7 +82,7 @@ class Batch {
 
   /// The arrays must be dense in one layout.
   void add(const Operands& operands) {
-    const auto data = [](const Array* array) { return array != nullptr ? array->as<T>() : nullptr; };
+    const auto data = data_or_null<T>;
     const Slot<T> slot{data(operands.in[1]),
                        data(operands.out[0]),
                        {data(operands.out[2]), data(operands.out[3]), data(operands.out[4])},
@@ -147,7 +147,7 @@ void step_as(const Rule& rule, std::span<const Operands> parameters, Workspace& 
 void run(const OptimizerStep& step, std::span<const Operands> parameters, Workspace& workspace) {
   for (const DType dtype : {DType::f16, DType::bf16, DType::f32, DType::f64}) {
     if (std::ranges::none_of(parameters, [&](const Operands& p) { return p.out[0]->dtype == dtype; })) continue;
-    visit_real(dtype, [&]<class T>(T) {
+    visit_floating(dtype, [&]<class T>(T) {
       std::visit([&]<class Rule>(const Rule& rule) { step_as<Rule, T>(rule, parameters, workspace); }, step.rule);
     });
   }

@@ -5,7 +5,7 @@
 #include <ebb/tensor/cuda/kernels/elements.cuh>
 #include <ebb/tensor/cuda/kernels/launch.cuh>
 #include <ebb/tensor/cuda/kernels/walk.hpp>
-#include <ebb/tensor/detail/operations.hpp>
+#include <ebb/tensor/detail/primitives.hpp>
 #include <ebb/tensor/detail/taps.hpp>
 
 namespace ebb::detail::cuda {
@@ -57,11 +57,11 @@ void run(const MaxPool& pool, const Operands& operands, Workspace& /*workspace*/
   const Size2d stride = pool.window.stride;
   const Loop loop(maxima.shape, image_order(),
                   {{images.numel() / images.shape[0], 1, 0, 0}, {0, 0, stride.height, 0}, {0, 0, 0, stride.width}});
-  visit_real(images.dtype, [&]<class T>(T) {
+  visit_floating(images.dtype, [&]<class T>(T) {
     launch("max_pool", max_pool<T>, grid_for(loop.count()),
            PoolArguments<T>{.images = images.as<T>(),
                             .maxima = maxima.as<T>(),
-                            .positions = operands.out[1] != nullptr ? operands.out[1]->as<int32_t>() : nullptr,
+                            .positions = data_or_null<int32_t>(operands.out[1]),
                             .window = pool.window,
                             .channels = images.shape[1],
                             .height = images.shape[2],

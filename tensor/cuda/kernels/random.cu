@@ -29,7 +29,7 @@ EBB_KERNEL draw_pairs(const __grid_constant__ RandomArguments<T> task) {
 
 void run(const Random& random, const Operands& operands, Workspace& /*workspace*/) {
   const Array& result = *operands.out[0];
-  const int64_t* generator = operands.in[0] != nullptr ? operands.in[0]->as<int64_t>() : nullptr;
+  const int64_t* generator = data_or_null<int64_t>(operands.in[0]);
   const Draw draw = generator != nullptr ? Draw{0, 0, ceil_div(result.numel(), 2)}
                                          : begin_draw(operands.out[1]->as<int64_t>(), result.numel());
   visit_dtype(result.dtype, [&]<class T>(T) {

@@ -25,9 +25,9 @@ struct Teams {
   /// Into how many parts to cut each result, where there are too few of them to fill a GPU.
   int64_t parts_for(int64_t results, int64_t elements) const {
     constexpr int64_t kEnoughBlocks = 1024;
-    constexpr int64_t kElementsPerThread = 32;
-    return std::max<int64_t>(std::min(elements / (size * kElementsPerThread), kEnoughBlocks / ceil_div(results, count)),
-                             1);
+    constexpr int64_t kElementsPerThreadOfAPart = 32;
+    return std::max<int64_t>(
+        std::min(elements / (size * kElementsPerThreadOfAPart), kEnoughBlocks / ceil_div(results, count)), 1);
   }
 
   /// Enough blocks for `rounds` of results, as far as that is useful.

@@ -4,7 +4,7 @@
 
 namespace ebb::emulation {
 
-/// The tensor that a pass writes.
+/// A convolution's three tensors.
 enum Role : uint8_t { kInput, kWeight, kOutput };
 
 /// A convolution with its descriptors as they were when it was queued.

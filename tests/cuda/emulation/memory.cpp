@@ -165,7 +165,7 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
 cudaError_t cudaMemcpyAsync(void* dst, const void* src, size_t count, cudaMemcpyKind kind, cudaStream_t stream) {
   EBB_EMULATED_RUNTIME_CALL;
   const auto bytes = static_cast<int64_t>(count);
-  if (kind != cudaMemcpyDeviceToDevice) require_no_capture();  // a graph would read its staging memory again
+  require_no_capture();  // a graph would read its staging memory again
   kind == cudaMemcpyDeviceToHost ? require_pinned(dst, bytes) : require_device(dst, bytes);
   kind == cudaMemcpyHostToDevice ? require_pinned(src, bytes) : require_device(src, bytes);
   enqueue(stream, [=] { std::memcpy(dst, src, count); });

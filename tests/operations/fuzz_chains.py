@@ -1,9 +1,10 @@
 """A differential fuzzer: seeded random chains of operations, in Ebb and in PyTorch.
 
-    python tests/fuzz.py build/tests/export_chains [--cases 10000] [--seed 0]
+    python tests/operations/fuzz_chains.py build/tests/export_chains [--cases 10000] [--seed 0]
 
 Each step of PyTorch's chain continues from Ebb's result, so that rounding cannot change a later comparison or tie.
 A chain that PyTorch refuses to start is no case, and one that it refuses midway is compared up to there.
+A step that Ebb refuses is left out of its chain, so this finds no wrongful refusal.
 """
 
 import argparse

@@ -1,5 +1,6 @@
 // Ebb as the guest of a program with threads and settings of its own.
 
+#include <malloc.h>
 #include <omp.h>
 
 #include <algorithm>
@@ -79,6 +80,20 @@ TEST(HostThreads, GetNoCompanyIfTheyAskForNone) {
   EXPECT_EQ(started_with(1), 0);
   // More than so far, because LLVM's OpenMP would hand over idle ones.
   EXPECT_GT(started_with(std::min(kGuests * get_num_threads() + 2, 1024)), 0);
+}
+
+TEST(HostMemory, EmptyingTheCacheGivesAllOfItBack) {
+  const auto held = [] { return static_cast<int64_t>(mallinfo2().uordblks + mallinfo2().hblkhd); };
+  if (held() == 0) GTEST_SKIP() << "a sanitizer has replaced malloc";
+  const Threads threads(2);
+  matmul(ones({512, 512}), ones({512, 512}));  // starts the threads
+  empty_cache();
+  const int64_t before = held();
+  trained_weight(0);
+  matmul(ones({700, 700}), ones({700, 700}));
+  EXPECT_GT(held() - before, 4 << 20);
+  empty_cache();
+  EXPECT_LT(held() - before, 64 << 10);  // malloc counts the small blocks that it keeps for each thread
 }
 
 TEST(HostSettings, StayAsTheyWere) {

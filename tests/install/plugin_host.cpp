@@ -1,0 +1,3 @@
+#include "plugin.hpp"
+
+int main() { return learns_xor() ? 0 : 1; }
