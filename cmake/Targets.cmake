@@ -16,7 +16,7 @@ endfunction()
 
 function(ebb_set_flags target)
   target_compile_features(${target} PUBLIC cxx_std_20)
-  ebb_add_cxx_options(${target} -Wall -Wextra -Wpedantic $<$<BOOL:${EBB_WARNINGS_AS_ERRORS}>:-Werror>)
+  ebb_add_cxx_options(${target} -Wall -Wextra -Wpedantic -Werror=switch $<$<BOOL:${EBB_WARNINGS_AS_ERRORS}>:-Werror>)
   if(EBB_SANITIZE)
     ebb_add_cxx_options(${target} -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
     target_link_options(${target} PUBLIC -fsanitize=address,undefined)
@@ -46,8 +46,8 @@ function(ebb_add_library target name)
   add_library(ebb::${name} ALIAS ${target})
   add_dependencies(ebb_libraries ${target})
   ebb_set_library_flags(${target})
-  # A shared library finds its neighbours wherever the installation is moved.
-  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} INSTALL_RPATH $ORIGIN)
+  # A shared library finds its neighbours wherever the installation is moved. Each release has its own binary interface.
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} INSTALL_RPATH $ORIGIN VERSION ${PROJECT_VERSION})
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${EBB_INCLUDE_DIR}>
                                               $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   if(NOT EBB_INSTALL)

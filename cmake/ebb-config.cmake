@@ -1,3 +1,9 @@
+if(CMAKE_VERSION VERSION_LESS 3.25)
+  set(ebb_FOUND FALSE)
+  set(ebb_NOT_FOUND_MESSAGE "Ebb needs CMake 3.25 or later.")
+  return()
+endif()
+
 include(CMakeFindDependencyMacro)
 find_dependency(OpenMP COMPONENTS CXX)
 find_dependency(Threads)

@@ -56,7 +56,8 @@ StateDict Loader::state_dict() const {
                   {"samples", tensor(source_->samples())},
                   {"batch_size", tensor(source_->whole_batch_size())}};
   if (const auto& plan = progress_->plan) {
-    state.insert({{"position", tensor(progress_->position)}, {"seed", tensor(plan->seed)}});
+    state.insert(
+        {{"position", tensor(progress_->position)}, {"seed", tensor(plan->seed)}, {"batches", tensor(size())}});
     if (plan->order.defined()) state["order"] = plan->order.clone();
   }
   return state;
@@ -73,6 +74,9 @@ StateProblems Loader::check_state_dict(const StateDict& state) const {
     checker.expect_number(name, is_under_way ? value : 0, is_under_way ? value : 0x1p63);
   }
   if (is_under_way) {
+    // With other shards, or another drop_last, a pass may end elsewhere.
+    if (checker.has("batches"))
+      checker.expect_number("batches", static_cast<double>(size()), static_cast<double>(size()));
     checker.expect_number("position", 0, static_cast<double>(size()));
     checker.expect("seed", {});
     if (source_->options().shuffle && checker.expect("order", {samples}) &&

@@ -7,15 +7,16 @@
 
 namespace examples {
 
-Checkpoints::Checkpoints(const Recipe& recipe, int64_t samples, const TrainingSettings& settings,
+Checkpoints::Checkpoints(const Recipe& recipe, int64_t samples, int64_t steps, const TrainingSettings& settings,
                          std::vector<CheckpointPart> parts)
     : path_(settings.checkpoint), interval_(settings.save_every), parts_(std::move(parts)) {
   std::ostringstream rate;
   rate << std::setprecision(15) << settings.lr;
   identity_ = {{"--seed", std::to_string(settings.seed)},
                {"--lr", rate.str()},
-               {"--batch-size (over all processes)", std::to_string(settings.batch_size * recipe.team.shard.count)},
-               {"number of samples", std::to_string(samples)}};
+               {"--batch-size", std::to_string(settings.batch_size * recipe.team.shard.count)},
+               {"number of samples", std::to_string(samples)},
+               {"number of steps in an epoch", std::to_string(steps)}};
   // A schedule stretches over them.
   if (recipe.weight_decay && settings.epochs > 0) identity_["--epochs"] = std::to_string(settings.epochs);
   for (const std::string& item : recipe.meaning) identity_["kind of data"] += item + '\n';
@@ -36,7 +37,8 @@ void Checkpoints::resume() {
   const auto other = std::ranges::find_if(identity_, [&](const auto& own) { return stored[own.first] != own.second; });
   if (other != identity_.end()) {
     const std::string& name = other->first;
-    throw Error(path_ + " is of a run with another " + name + (name.starts_with("--") ? ": " + stored[name] : ""));
+    throw Error(path_ + " is of a run with another " + name + (name.starts_with("--") ? ": " + stored[name] : "") +
+                (name == "--batch-size" ? ", over all processes" : ""));
   }
   load_checkpoint(path_, parts_);
   has_one_ = true;

@@ -9,7 +9,8 @@ namespace examples {
 /// A run's checkpoint file. It refuses to resume another run's, and to overwrite an unfinished one.
 class Checkpoints {
  public:
-  Checkpoints(const Recipe& recipe, int64_t samples, const TrainingSettings& settings,
+  /// For epochs of `samples` in `steps`.
+  Checkpoints(const Recipe& recipe, int64_t samples, int64_t steps, const TrainingSettings& settings,
               std::vector<CheckpointPart> parts);
 
   void add(CheckpointPart part) { parts_.push_back(std::move(part)); }

@@ -84,7 +84,7 @@ class Run {
                        .seed = settings.seed,
                        .shard = team_.shard}),
         optimizer_(network.module.parameters(), {.lr = settings.lr, .weight_decay = recipe.weight_decay.value_or(0)}),
-        checkpoints_(recipe, data.size(), settings,
+        checkpoints_(recipe, data.size(), loader_.size(), settings,
                      {{"model", network.module}, {"optimizer", optimizer_}, {"loader", loader_}, {"log", log_}}) {
     if (samples_ == 0) throw Error("there are too few samples to train on");
     if (!recipe.weight_decay) return;
@@ -168,7 +168,7 @@ class Run {
 
   [[noreturn]] void stop() const {
     team_.sum({0});  // mpirun would end the first process, while it saves, as soon as another has ended
-    throw Interrupted("saved " + settings_.checkpoint + "; add --resume to go on");
+    throw Interrupted(team_.leads() ? "saved " + settings_.checkpoint + "; add --resume to go on" : "");
   }
 
   const Network& network_;
@@ -211,7 +211,9 @@ History train(const Network& network, const Recipe& recipe, const datasets::Data
 
 int exit_status_for(const std::exception& error) {
   const bool was_interrupted = dynamic_cast<const Interrupted*>(&error) != nullptr;
-  std::cerr << (was_interrupted ? "\ninterrupted: " : "error: ") << error.what() << '\n';
+  const std::string message = error.what();
+  // In one piece, since several processes may print at once.
+  if (!message.empty()) std::cerr << (was_interrupted ? "\ninterrupted: " : "error: ") + message + '\n';
   return was_interrupted ? 128 + SIGINT : 1;
 }
 

@@ -42,7 +42,9 @@ Tensor conv_transpose2d(const Tensor& input, const Tensor& weight, const Tensor&
   // The convolution of that result may have more places than the input has pixels.
   const Size2d spare{extra.height / window.stride.height, extra.width / window.stride.width};
   if (spare.height > 0 || spare.width > 0) images = pad(images, {0, spare.width, 0, spare.height});
-  Tensor result = convolve({ConvPass::input_grad, window, options.groups}, images, weight, shape);
+  Tensor result =
+      convolve({.pass = ConvPass::input_grad, .window = window, .groups = options.groups, .may_skip_zeros = false},
+               images, weight, shape);
   if (bias.defined()) result = result + lowered(bias).reshape({-1, 1, 1});
   return input.dim() == 3 ? result.squeeze(0) : result;
 }

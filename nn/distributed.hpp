@@ -5,6 +5,7 @@
 
 #include <ebb/datasets/loader.hpp>
 #include <ebb/nn/module.hpp>
+#include <ebb/tensor/elementwise.hpp>
 
 namespace ebb::detail {
 class Transports;
@@ -14,8 +15,8 @@ namespace ebb::distributed {
 
 /// The processes that mpirun has started, or else this one alone. All Worlds are handles to one.
 ///
-/// It starts MPI unless the program has, and then ends it with the last handle. If that happens during an exception,
-/// MPI is left open, so that mpirun ends the other processes and none waits for good.
+/// It starts MPI unless the program has, and then ends it with the last handle. If that happens during an exception, or
+/// while another process is at a call, MPI is left open, so that mpirun ends them all and none waits for good.
 class World {
  public:
   World();
@@ -57,10 +58,11 @@ class DataParallel {
 
   /// Call it between backward() and the optimizer's step. Each gradient becomes the mean of all processes', weighted by
   /// the `samples` that each one's loss is the mean of. One that is missing counts as zeros.
-  void average_gradients(int64_t samples) const;
+  /// In a captured step, a count that does not follow from the shapes must be a tensor without dimensions.
+  void average_gradients(const Operand& samples) const;
 
  private:
-  void average(const Tensors& bucket, int64_t samples) const;
+  void average(const Tensors& bucket, const Operand& samples) const;
 
   Tensors parameters_;
   World world_;

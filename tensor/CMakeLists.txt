@@ -126,6 +126,8 @@ ebb_add_library(ebb_tensor tensor
 target_link_libraries(ebb_tensor PRIVATE ebb_zip OpenMP::OpenMP_CXX $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
                                          $<BUILD_INTERFACE:dlpack::dlpack>)
 target_include_directories(ebb_tensor SYSTEM PRIVATE $<TARGET_PROPERTY:hwy::hwy,INTERFACE_INCLUDE_DIRECTORIES>)
+# Unloading a plugin would unload OpenMP's library too, under its idle threads.
+target_link_options(ebb_tensor PUBLIC $<$<AND:$<PLATFORM_ID:Linux>,$<NOT:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>>>:LINKER:-z,nodelete>)
 ebb_precompile_standard_headers(ebb_tensor)
 
 if(EBB_SANITIZE)

@@ -11,7 +11,7 @@ enum class Device : uint8_t { cpu, cuda };
 /// CUDA where its backend is linked and usable, else the CPU.
 Device default_device();
 
-/// Returns to the system the memory that the devices keep for reuse.
+/// Frees the memory that the devices keep for reuse: the CPU's to malloc, and the GPU's to its driver.
 void empty_cache();
 
 /// Makes a run give the same bits every time, at some cost in speed on a GPU. The CPU always does.

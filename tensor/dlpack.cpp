@@ -1,9 +1,9 @@
 #include <dlpack/dlpack.h>
-#include <ebb/tensor/detail/element.hpp>
 
 #include <algorithm>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/cuda.hpp>
+#include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/detail/observer.hpp>
 #include <ebb/tensor/detail/tensor_impl.hpp>
 #include <ebb/tensor/dlpack.hpp>
@@ -26,8 +26,10 @@ DType dtype_for(DLDataType type) {
   for (const DType dtype : {boolean, u8, i32, i64, f16, bf16, f32, f64, c64, c128}) {
     if (type.code == type_of(dtype).code && type.bits == type_of(dtype).bits && type.lanes == 1) return dtype;
   }
-  fail("from_dlpack", "Ebb has no dtype for the code ", int{type.code}, " with ", int{type.bits}, " bits and ",
-       type.lanes, " lanes");
+  const std::string kind = type.code == kDLInt    ? "int"
+                           : type.code == kDLUInt ? "uint"
+                                                  : join({"code ", int{type.code}, ", bits "});
+  fail("from_dlpack", "Ebb has no dtype for ", kind, int{type.bits}, type.lanes == 1 ? "" : " in vectors");
 }
 
 Device device_for(DLDevice device) {
@@ -35,6 +37,15 @@ Device device_for(DLDevice device) {
   check(device.device_type == kDLCUDA || device.device_type == kDLCUDAManaged, "from_dlpack",
         "Ebb has no device of the type ", static_cast<int>(device.device_type));
   return Device::cuda;
+}
+
+/// A stride that is never taken may be anything.
+Strides forward_strides(const Shape& shape, Strides strides) {
+  for (int64_t dim = 0; dim < shape.size(); ++dim) {
+    check(strides[dim] >= 0 || shape[dim] <= 1, "from_dlpack", "the strides cannot be negative, got ", strides);
+    strides[dim] = std::max<int64_t>(strides[dim], 0);
+  }
+  return strides;
 }
 
 struct Loan {
@@ -69,9 +80,11 @@ Tensor from_dlpack(DLManagedTensor* managed) {
   std::byte* data = given.data != nullptr ? static_cast<std::byte*>(given.data) + given.byte_offset : nullptr;
   const auto alignment = static_cast<uintptr_t>(element_size(part_dtype(dtype)));
   check(reinterpret_cast<uintptr_t>(data) % alignment == 0, "from_dlpack", "the elements are not aligned");
+  const Shape shape = list(given.shape);
   const Tensor borrowed =
-      borrow(data, dtype, list(given.shape),
-             {given.strides != nullptr ? std::optional(list(given.strides)) : std::nullopt, device_for(given.device)});
+      borrow(data, dtype, shape,
+             {given.strides != nullptr ? std::optional(forward_strides(shape, list(given.strides))) : std::nullopt,
+              device_for(given.device)});
   const auto give_back = [managed, storage = impl(borrowed).storage](Storage* /*same*/) {
     if (managed->deleter != nullptr) managed->deleter(managed);
   };

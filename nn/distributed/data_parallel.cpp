@@ -36,8 +36,10 @@ DataParallel::DataParallel(const nn::Module& model, World world, const DataParal
   for (const auto& [name, values] : model.state_dict()) world_.broadcast(values);
 }
 
-void DataParallel::average_gradients(int64_t samples) const {
-  check(samples > 0, "average_gradients", "samples must be positive, got ", samples);
+void DataParallel::average_gradients(const Operand& samples) const {
+  if (const Tensor& count = samples.tensor(); count.defined())
+    check(count.dim() == 0, "average_gradients", "samples must have no dimensions, got shape ", count.shape());
+  check(samples.number().real() >= 0, "average_gradients", "samples cannot be negative, got ", samples.number().real());
   if (world_.size() == 1) return;
   const NoGrad no_grad;
   Tensors bucket;
@@ -57,15 +59,15 @@ void DataParallel::average_gradients(int64_t samples) const {
 }
 
 /// The message ends with the weight, so that the sum of the weights arrives with it.
-void DataParallel::average(const Tensors& bucket, int64_t samples) const {
+void DataParallel::average(const Tensors& bucket, const Operand& samples) const {
   int64_t length = 1;
   for (const Tensor& parameter : bucket) length += parameter.numel();
   const Tensor message = empty({length}, {widened(bucket[0].dtype()), bucket[0].device()});
   const Tensors places = views_like(message, bucket);
   for (size_t i = 0; i < bucket.size(); ++i)
     bucket[i].grad().defined() ? places[i].copy_(bucket[i].grad()) : places[i].fill_(0);
-  message[-1] = 1;
-  message *= samples;
+  samples.tensor().defined() ? message[-1].copy_(samples.tensor()) : message[-1].fill_(samples.number());
+  message.slice(0, 0, -1) *= message[-1];
   world_.all_reduce(message);
   for (size_t i = 0; i < bucket.size(); ++i) bucket[i].set_grad((places[i] / message[-1]).to(bucket[i].dtype()));
 }

@@ -8,6 +8,8 @@
 namespace ebb::detail {
 namespace {
 
+constexpr int64_t kLeaving = -1;
+
 void check_status(std::string_view op, int status) {
   if (status == MPI_SUCCESS) return;
   std::array<char, MPI_MAX_ERROR_STRING> text{};
@@ -66,9 +68,32 @@ MpiTransport::MpiTransport() : owns_mpi_(!ask(MPI_Initialized) && was_launched()
 }
 
 MpiTransport::~MpiTransport() {
-  if (handle_ == MPI_COMM_NULL || std::uncaught_exceptions() > 0 || ask(MPI_Finalized)) return;
+  if (handle_ == MPI_COMM_NULL || is_broken_) return;
   MPI_Comm_free(&handle_);
   if (owns_mpi_) MPI_Finalize();
+}
+
+std::optional<MpiTransport::Calls> MpiTransport::compare(int64_t signature) const {
+  std::array extremes{-signature, signature};
+  if (MPI_Allreduce(MPI_IN_PLACE, extremes.data(), 2, MPI_INT64_T, MPI_MAX, handle_) != MPI_SUCCESS) return {};
+  return Calls{-extremes[0], extremes[1]};
+}
+
+void MpiTransport::agree(std::string_view op, int64_t signature) {
+  check(!ask(MPI_Finalized), op, "the program has ended MPI");
+  const std::optional<Calls> calls = is_broken_ ? std::nullopt : compare(signature);
+  is_broken_ = !calls || calls->least == kLeaving;
+  if (is_broken_) fail(op, "another process has ended before this call");
+  check(calls && calls->least == calls->most, op,
+        "another process is at a different call, or has a tensor of another size, dtype or device");
+}
+
+bool MpiTransport::leave() noexcept {
+  if (handle_ == MPI_COMM_NULL) return true;
+  is_broken_ = is_broken_ || std::uncaught_exceptions() > 0 || ask(MPI_Finalized);
+  const std::optional<Calls> calls = is_broken_ ? std::nullopt : compare(kLeaving);
+  is_broken_ = !calls || calls->most != kLeaving;
+  return !is_broken_;
 }
 
 void MpiTransport::all_reduce(const Array& values) {

@@ -8,7 +8,6 @@
 #include <ebb/tensor/cuda.hpp>
 #include <ebb/tensor/detail/check.hpp>
 #include <ebb/tensor/detail/tensor_impl.hpp>
-#include <exception>
 
 namespace ebb::detail {
 namespace {
@@ -36,8 +35,7 @@ class NcclTransport final : public Transport {
     check_status("ncclCommInitRank", ncclCommInitRank(&handle_, size, id, rank));
   }
 
-  /// Destroying would wait for collectives that, after an error, the other processes may never join.
-  ~NcclTransport() override { std::uncaught_exceptions() > 0 ? ncclCommAbort(handle_) : ncclCommDestroy(handle_); }
+  ~NcclTransport() override { ncclCommDestroy(handle_); }
   NcclTransport(const NcclTransport&) = delete;
   NcclTransport& operator=(const NcclTransport&) = delete;
 

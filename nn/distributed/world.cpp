@@ -1,8 +1,10 @@
 #include <ebb/nn/distributed.hpp>
 #include <ebb/nn/distributed/mpi_transport.hpp>
+#include <ebb/tensor/complex.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/detail/dispatch.hpp>
 #include <ebb/tensor/detail/operands.hpp>
+#include <tuple>
 
 namespace ebb::detail {
 namespace {
@@ -17,7 +19,15 @@ void install_gpu_transport(ConnectGpus connect) { connect_gpus = connect; }
 /// A World's transports. The one between GPUs is set up for the first CUDA tensor, and ends before MPI does.
 class Transports {
  public:
-  const MpiTransport& host() const { return host_; }
+  Transports() = default;
+  /// Ending NCCL would wait for processes that are not ending it.
+  ~Transports() {
+    if (!host_.leave()) std::ignore = gpus_.release();
+  }
+  Transports(const Transports&) = delete;
+  Transports& operator=(const Transports&) = delete;
+
+  MpiTransport& host() { return host_; }
 
   Transport& on(Device device) {
     if (device == Device::cpu) return host_;
@@ -33,14 +43,15 @@ class Transports {
 namespace {
 
 /// Has `send` work on `tensor`, or on a contiguous copy of it that a transport can reach.
-void exchange(std::string_view op, const std::shared_ptr<Transports>& transports, const Tensor& tensor,
-              std::function<void(Transport&, const Array&)> send) {
+void exchange(std::string_view op, int root, const std::shared_ptr<Transports>& transports, const Tensor& tensor,
+              const std::function<void(Transport&, const Array&)>& send) {
   check(!is_recorded({tensor}), op, "cannot write in place to a tensor that requires a gradient; detach() it");
-  check(!is_complex(tensor.dtype()), op, "send real() and imag() apart");
-  if (transports->host().size() == 1 || tensor.numel() == 0) return;
+  if (transports->host().size() == 1) return;
   const Device device = connect_gpus != nullptr ? tensor.device() : Device::cpu;
-  const auto run = [transports, device, send = std::move(send)](const Operands& operands) {
-    send(transports->on(device), *operands.out[0]);
+  const size_t hash = std::hash<std::string>()(join({op, root, device, tensor.dtype(), " ", tensor.numel()}));
+  const auto run = [=](const Operands& operands) {
+    transports->host().agree(op, static_cast<int64_t>(hash >> 1U));
+    if (operands.out[0]->numel() > 0) send(transports->on(device), *operands.out[0]);
   };
   const Tensor staged = tensor.contiguous().to(device);
   dispatch(HostCode{.name = op, .run = run, .is_collective = true}, {}, {staged}, Write::in_place);
@@ -68,15 +79,17 @@ void World::all_reduce(const Tensor& tensor) const {
   const DType dtype = tensor.dtype();
   check(dtype == DType::i32 || dtype == DType::i64 || dtype == DType::f32 || dtype == DType::f64, "all_reduce",
         "expected i32, i64, f32 or f64, got ", dtype);
-  exchange("all_reduce", transports_, tensor, &Transport::all_reduce);
+  exchange("all_reduce", 0, transports_, tensor, &Transport::all_reduce);
 }
 
 void World::broadcast(const Tensor& tensor, int root) const {
   check(root >= 0 && root < size(), "broadcast", "there is no process ", root, " among ", size());
-  exchange("broadcast", transports_, tensor,
-           [root](Transport& transport, const Array& values) { transport.broadcast(values, root); });
+  for (const Tensor& part : is_complex(tensor.dtype()) ? Tensors{real(tensor), imag(tensor)} : Tensors{tensor}) {
+    exchange("broadcast", root, transports_, part,
+             [root](Transport& transport, const Array& values) { transport.broadcast(values, root); });
+  }
 }
 
-void World::barrier() const { all_reduce(zeros({1})); }
+void World::barrier() const { exchange("barrier", 0, transports_, empty({0}), {}); }
 
 }  // namespace ebb::distributed

@@ -196,8 +196,8 @@ bool suits(const Conv& conv, const ConvShapes& shapes, const Operands& operands)
   constexpr int64_t kShortestRow = 32;  // that pays for the lists
   constexpr int64_t kFewestPixels = 256;
   const Array& upstream = upstream_of(conv, operands);
-  if (conv.pass == ConvPass::forward || conv.groups > 1 || conv.window.dilation.width > 1 || shapes.weight[2] == 1 ||
-      shapes.weight[1] * shapes.weight[3] < kShortestRow || shapes.output[1] < 16 ||
+  if (conv.pass == ConvPass::forward || !conv.may_skip_zeros || conv.groups > 1 || conv.window.dilation.width > 1 ||
+      shapes.weight[2] == 1 || shapes.weight[1] * shapes.weight[3] < kShortestRow || shapes.output[1] < 16 ||
       upstream.numel() < kFewestPixels * shapes.output[1]) {
     return false;
   }

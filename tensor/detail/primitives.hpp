@@ -169,6 +169,8 @@ struct Conv {
   ConvPass pass;
   Window window;
   int64_t groups;
+  /// Whether a kernel may pick its method by the values. In inference none does, so that its memory is known.
+  bool may_skip_zeros = true;
 };
 
 /// (input) -> (maxima, i32 positions?), all dense in image_order(). A position is row * width + column.

@@ -23,7 +23,9 @@ bool StateCheck::expect_number(const std::string& name, double low, double high)
   if (!expect(name, {})) return false;
   const auto value = state_.at(name).item<double>();
   const bool fits = value >= low && value <= high;
-  if (!fits) report(name, join({"is ", value, " but should be from ", low, " to ", high}));
+  if (!fits)
+    report(name,
+           join({"is ", value, " but should be ", low == high ? join({low}) : join({"from ", low, " to ", high})}));
   return fits;
 }
 

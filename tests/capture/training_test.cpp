@@ -155,5 +155,19 @@ TEST(Inference, OverTheCallersBuffersTakesNoLockAndNoMemory) {
   }
 }
 
+TEST(Inference, NeedsTheSameMemoryForSilenceAndForASignal) {
+  const Threads one(1);
+  const NoGrad no_grad;
+  const nn::ConvTranspose2d decoder(32, 16, 4, {.stride = 2});
+  const Tensor signal = randn({1, 32, 20, 20});
+  for (const int first : {0, 1}) {
+    const Tensor input = signal * first;
+    const auto step = capture([&] { return decoder(input); });
+    for (int i = 0; i < 2; ++i) step();
+    input.copy_(signal * (1 - first));
+    EXPECT_EQ(allocations_of([&] { step(); }), 0);
+  }
+}
+
 }  // namespace
 }  // namespace ebb::test

@@ -33,7 +33,8 @@ ebb_add_program(emulated_tests LINK ${emulated_suite})
 ebb_add_emulated_test(cuda_emulated_table emulated_tests --gtest_filter=Operations/*)
 ebb_add_emulated_test(cuda_emulated emulated_tests --gtest_filter=-Operations/*)
 # Each tensor now starts as NaN and ends at a gap. The cache would hide both, and doing without it hides missing waits.
-ebb_add_emulated_test(cuda_emulated_uncached emulated_tests --uncached --gtest_filter=*Table.Matches*:*Table.Expanded*:*Table.Half*:EdgeCases.*:Kernels.*:Faults.*:GpuLinalg.*)
+ebb_add_emulated_test(cuda_emulated_uncached emulated_tests --uncached --gtest_filter=*Table.Matches*:*Table.Expanded*:*Table.Half*:EdgeCases.*:Kernels.*:Faults.*)
+ebb_add_emulated_test(cuda_emulated_uncached_linalg emulated_tests --uncached --gtest_filter=GpuLinalg.*)
 add_dependencies(all_tests emulated_tests)
 
 if(EBB_BUILD_EXAMPLES)

@@ -13,6 +13,12 @@ function(ebb_add_distributed_tests name)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${test_environment}" TIMEOUT 120 SKIP_REGULAR_EXPRESSION "skipped: ")
 endfunction()
 
+ebb_add_program(early_return early_return.cpp LINK ebb::mpi)
+add_dependencies(all_tests early_return)
+add_test(NAME distributed_early_return COMMAND ${launcher} $<TARGET_FILE:early_return>)
+set_tests_properties(distributed_early_return PROPERTIES TIMEOUT 60
+                     PASS_REGULAR_EXPRESSION "another process has ended|exiting improperly")
+
 ebb_add_distributed_tests(distributed)
 if(EBB_HAS_CUDA)
   ebb_add_distributed_tests(distributed_emulated LINK ebb_cuda_emulated ARGUMENTS --gpus)

@@ -94,5 +94,26 @@ TEST(Distributed, ModelsThatDifferAreRefusedByAll) {
   EXPECT_REFUSED(distributed::DataParallel(model, distributed::World()), "frozen parameters");
 }
 
+TEST(Distributed, ACountInATensorMayChangeBetweenReplays) {
+  const nn::Linear model(1, 1, {.bias = false});
+  const distributed::DataParallel parallel(model, world());
+  const auto step = capture([&](const Tensor& samples) {
+    model.weight.set_grad(full({1, 1}, 1.0 * world().rank()));
+    parallel.average_gradients(samples);
+  });
+  for (const int counted : {0, 1, 0, 1}) {
+    step(tensor(world().rank() == counted ? 3 : 0));
+    EXPECT_EQ(model.weight.grad().item<double>(), counted);
+  }
+}
+
+TEST(Distributed, CallsThatDifferAreRefusedByAll) {
+  EXPECT_REFUSED(world().all_reduce(ones({world().rank()})), "at a different call");
+  EXPECT_REFUSED(world().broadcast(ones({1}), world().rank()), "at a different call");
+  const Tensor z = complex(ones({2}), full({2}, 1.0 * world().rank()));
+  world().broadcast(z, 1);
+  EXPECT_MATCHES(z, complex(ones({2}), ones({2})));
+}
+
 }  // namespace
 }  // namespace ebb::test

@@ -67,6 +67,12 @@ TEST_F(OwnData, TabularClassifiesAndRegressesHoweverTheFileIsSaved) {
   expect("tabular train plain.csv --target age", false, "no column is named \"age\"");
 }
 
+TEST_F(OwnData, TabularReadsAModelOfTheFirstRelease) {
+  folder.write("new.csv", "colour,size\nred,20.5\nblue,20.5\n");
+  expect("tabular predict " + fixture_path("tabular_v1").string() + " new.csv --predictions out.csv", true, "wrote");
+  EXPECT_MATCHES(datasets::load_table(folder.path() / "out.csv").numbers(2), tensor({1200.F, 1300.F}), 0.02);
+}
+
 TEST_F(OwnData, TabularOverwritesNoInput) {
   write_table("plain.csv", false);
   expect("tabular train plain.csv --target kind --save ./plain.csv", false, "the table and --save must be two files");

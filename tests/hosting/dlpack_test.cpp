@@ -34,7 +34,7 @@ TEST(DLPack, AForeignTensorIsGivenBackOnceAfterItsLastView) {
   DLManagedTensor foreign{{values.data(), {kDLCPU, 0}, 2, {kDLInt, 16, 1}, shape.data(), nullptr, sizeof(float)},
                           &returns,
                           [](DLManagedTensor* self) { ++*static_cast<int*>(self->manager_ctx); }};
-  EXPECT_REFUSED(from_dlpack(&foreign), "no dtype for the code 0 with 16 bits");
+  EXPECT_REFUSED(from_dlpack(&foreign), "no dtype for int16");
   foreign.dl_tensor.dtype = {kDLFloat, 32, 1};
   Tensor row = from_dlpack(&foreign)[1];
   row += 10;

@@ -104,12 +104,27 @@ TEST(HostSettings, StayAsTheyWere) {
     return std::tuple(omp_get_max_threads(), omp_get_dynamic(), omp_get_max_active_levels(), std::fegetround(),
                       tiny / 4 > 0, locale, std::locale().name());
   };
-  const auto before = settings();
-  const Threads threads(3);
-  const TemporaryFolder folder;
-  datasets::save_csv(folder.path() / "a.csv", trained_weight(0).flatten(1));
-  EXPECT_EQ(datasets::load_csv(folder.path() / "a.csv").size(0), 16);
-  EXPECT_EQ(settings(), before);
+  const auto expect_them_kept = [&] {
+    const auto before = settings();
+    const Threads threads(3);
+    const TemporaryFolder folder;
+    datasets::save_csv(folder.path() / "a.csv", trained_weight(0).flatten(1));
+    EXPECT_EQ(datasets::load_csv(folder.path() / "a.csv").size(0), 16);
+    EXPECT_EQ(settings(), before);
+  };
+  expect_them_kept();
+
+  // Again with unusual ones, or a reset to the defaults would pass. All but the locale end with their thread.
+  // NOLINTBEGIN(concurrency-mt-unsafe): no other thread is at work
+  EXPECT_NE(std::setlocale(LC_ALL, "C.UTF-8"), nullptr);
+  std::async(std::launch::async, [&] {
+    omp_set_num_threads(5);
+    omp_set_max_active_levels(3);
+    std::fesetround(FE_UPWARD);
+    expect_them_kept();
+  }).get();
+  EXPECT_NE(std::setlocale(LC_ALL, "C"), nullptr);
+  // NOLINTEND(concurrency-mt-unsafe)
 }
 
 }  // namespace

@@ -16,8 +16,10 @@ endif()
 
 add_library(plugin SHARED plugin.cpp)
 target_link_libraries(plugin PRIVATE ebb::ebb)
+target_link_options(plugin PRIVATE LINKER:--exclude-libs,ALL)
 add_executable(plugin_host plugin_host.cpp)
-target_link_libraries(plugin_host PRIVATE plugin)
+target_link_libraries(plugin_host PRIVATE ${CMAKE_DL_LIBS})
+add_dependencies(plugin_host plugin)
 
 if(README_PROGRAM)
   add_executable(readme ${README_PROGRAM})

@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <cmath>
+#include <ebb/tensor/cpu_settings.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/reduction.hpp>
 #include <ebb/tensor/softmax.hpp>
@@ -96,6 +98,17 @@ TEST(Math, AllcloseAndEqual) {
   EXPECT_FALSE(allclose(x[0], x[0] + 1e-3));
   EXPECT_TRUE(equal(ones({2}), ones({2})));
   EXPECT_FALSE(equal(ones({2}), ones({1})));
+}
+
+TEST(InstructionSets, IncludeThoseOfThisMachine) {
+  const auto has = [](const char* name) { return std::ranges::count(instruction_sets(), name) == 1; };
+  EXPECT_TRUE(has("baseline"));
+#ifdef __x86_64__
+  EXPECT_EQ(has("avx2"), __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"));
+  EXPECT_EQ(has("avx512"), __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw"));
+#elif defined(__aarch64__)
+  EXPECT_TRUE(has("neon"));
+#endif
 }
 
 }  // namespace
