@@ -3,11 +3,13 @@
 // The models of peers/workloads.py that the examples lack.
 
 #include "examples/models.hpp"
+#include "examples/resnet.hpp"
 #include "examples/text_models.hpp"
 
 namespace benchmarks {
 
 using namespace ebb;
+using examples::conv_before_norm;
 
 inline constexpr int64_t kVocabulary = 96;
 
@@ -27,17 +29,13 @@ struct Gpt : examples::Gpt {
   Gpt() : examples::Gpt(kVocabulary) {}
 };
 
-inline nn::Conv2d conv(int64_t in, int64_t out, int64_t size, int64_t stride) {
-  return {in, out, size, {.stride = stride, .padding = size / 2, .bias = false}};
-}
-
 struct Residual : nn::Module {
   Residual(int64_t in, int64_t out, int64_t stride)
-      : conv1(add("conv1", conv(in, out, 3, stride))),
+      : conv1(add("conv1", conv_before_norm(in, out, 3, stride))),
         bn1(add("bn1", nn::BatchNorm2d(out))),
-        conv2(add("conv2", conv(out, out, 3, 1))),
+        conv2(add("conv2", conv_before_norm(out, out, 3, 1))),
         bn2(add("bn2", nn::BatchNorm2d(out))),
-        skip(stride > 1 ? &add("skip", conv(in, out, 1, stride)) : nullptr) {}
+        skip(stride > 1 ? &add("skip", conv_before_norm(in, out, 1, stride)) : nullptr) {}
 
   Tensor operator()(const Tensor& x) const {
     return relu(bn2(conv2(relu(bn1(conv1(x))))) + (skip != nullptr ? (*skip)(x) : x));
@@ -51,7 +49,7 @@ struct Residual : nn::Module {
 };
 
 struct ResNet8 : nn::Module {
-  nn::Conv2d& stem = add("stem", conv(3, 32, 3, 1));
+  nn::Conv2d& stem = add("stem", conv_before_norm(3, 32, 3, 1));
   nn::BatchNorm2d& bn = add("bn", nn::BatchNorm2d(32));
   nn::Sequential& blocks =
       add("blocks", nn::Sequential(Residual(32, 32, 1), Residual(32, 64, 2), Residual(64, 128, 2)));

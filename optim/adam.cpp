@@ -14,7 +14,7 @@ void check_beta(const char* name, double beta) {
 
 }  // namespace
 
-Adam::Adam(const Tensors& parameters, const AdamOptions& options) : Optimizer("Adam") {
+Adam::Adam(const Tensors& parameters, const AdamOptions& options) : Adam("Adam", false) {
   add_param_group(parameters, options);
 }
 
@@ -33,35 +33,18 @@ Optimizer::MomentNames Adam::moment_names(size_t group) const {
 void Adam::step() {
   for (size_t group = 0; group < group_count(); ++group) {
     const AdamOptions& options = options_[group];
-    run(group, {AdamRule{options.betas[1], options.eps, options.weight_decay, false, options.amsgrad}});
+    run(group, {AdamRule{options.betas[1], options.eps, options.weight_decay, decouples_decay_, options.amsgrad}});
   }
 }
 
 void Adam::check_momentum(double momentum) const { check_beta(name(), momentum); }
 
-AdamW::AdamW(const Tensors& parameters, const AdamWOptions& options) : Optimizer("AdamW") {
+AdamW::AdamW(const Tensors& parameters, const AdamWOptions& options) : Adam("AdamW", true) {
   add_param_group(parameters, options);
 }
 
 void AdamW::add_param_group(const Tensors& parameters, const AdamWOptions& options) {
-  check_beta(name(), options.betas[1]);
-  check_not_negative("eps", options.eps);
-  check_not_negative("weight_decay", options.weight_decay);
-  add_group(parameters, options.lr, options.betas[0]);
-  options_.push_back(options);
+  Adam::add_param_group(parameters, {options.lr, options.betas, options.eps, options.weight_decay, options.amsgrad});
 }
-
-Optimizer::MomentNames AdamW::moment_names(size_t group) const {
-  return {{"exp_avg", "exp_avg_sq", "max_exp_avg_sq"}, options_[group].amsgrad ? 3U : 2U};
-}
-
-void AdamW::step() {
-  for (size_t group = 0; group < group_count(); ++group) {
-    const AdamWOptions& options = options_[group];
-    run(group, {AdamRule{options.betas[1], options.eps, options.weight_decay, true, options.amsgrad}});
-  }
-}
-
-void AdamW::check_momentum(double momentum) const { check_beta(name(), momentum); }
 
 }  // namespace ebb::optim

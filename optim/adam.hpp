@@ -23,9 +23,13 @@ class Adam : public Optimizer {
   void step() override;
 
  private:
+  friend class AdamW;
+  Adam(const char* name, bool decouples_decay) : Optimizer(name), decouples_decay_(decouples_decay) {}
+
   void check_momentum(double momentum) const override;
   MomentNames moment_names(size_t group) const override;
 
+  bool decouples_decay_;
   std::vector<AdamOptions> options_;
 };
 
@@ -40,17 +44,10 @@ struct AdamWOptions {
 };
 
 /// Adam with decoupled weight decay, as torch.optim.AdamW.
-class AdamW : public Optimizer {
+class AdamW : public Adam {
  public:
   explicit AdamW(const Tensors& parameters, const AdamWOptions& options = {});
   void add_param_group(const Tensors& parameters, const AdamWOptions& options);
-  void step() override;
-
- private:
-  void check_momentum(double momentum) const override;
-  MomentNames moment_names(size_t group) const override;
-
-  std::vector<AdamWOptions> options_;
 };
 
 }  // namespace ebb::optim

@@ -26,10 +26,10 @@ DType dtype_for(DLDataType type) {
   for (const DType dtype : {boolean, u8, i32, i64, f16, bf16, f32, f64, c64, c128}) {
     if (type.code == type_of(dtype).code && type.bits == type_of(dtype).bits && type.lanes == 1) return dtype;
   }
-  const std::string kind = type.code == kDLInt    ? "int"
-                           : type.code == kDLUInt ? "uint"
-                                                  : join({"code ", int{type.code}, ", bits "});
-  fail("from_dlpack", "Ebb has no dtype for ", kind, int{type.bits}, type.lanes == 1 ? "" : " in vectors");
+  check(type.lanes == 1, "from_dlpack", "Ebb has no dtype for vectors of ", type.lanes, " lanes");
+  if (type.code == kDLInt || type.code == kDLUInt)
+    fail("from_dlpack", "Ebb has no dtype for ", type.code == kDLInt ? "int" : "uint", int{type.bits});
+  fail("from_dlpack", "Ebb has no dtype for the code ", int{type.code}, " with ", int{type.bits}, " bits");
 }
 
 Device device_for(DLDevice device) {

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import torch
 import torch.nn.functional as F
-from compare import restart_as_peer
-from score_weights import read_bytes
+from common import FASHION_MNIST, read_bytes, restart_as_peer
 from torch import Tensor, nn
 
 EPOCHS, BATCH = 3, 64
@@ -25,7 +24,7 @@ def read(folder: Path, part: str) -> tuple[Tensor, Tensor]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("/usr/share/datasets/fashion-mnist"))
+    parser.add_argument("--data", type=Path, default=FASHION_MNIST)
     args = parser.parse_args()
     restart_as_peer()
 

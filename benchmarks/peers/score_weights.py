@@ -1,23 +1,19 @@
 """Scores weights that the mnist example saved, in PyTorch."""
 
 import argparse
-import gzip
 from pathlib import Path
 
 import torch
+from common import FASHION_MNIST, read_bytes
 from safetensors.torch import load_file
 from workloads import LeNet, Mlp
-
-
-def read_bytes(path: Path, header_size: int) -> torch.Tensor:
-    return torch.frombuffer(bytearray(gzip.decompress(path.read_bytes())), dtype=torch.uint8, offset=header_size)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("weights", type=Path)
     parser.add_argument("--model", choices=("mlp", "lenet"), default="lenet")
-    parser.add_argument("--data", type=Path, default=Path("/usr/share/datasets/fashion-mnist"),
+    parser.add_argument("--data", type=Path, default=FASHION_MNIST,
                         help="a folder with the gzipped t10k files")
     args = parser.parse_args()
 

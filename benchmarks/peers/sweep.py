@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from compare import PEER_ENV, restart_as_peer
+from common import PEER_ENV, restart_as_peer
 from resnet18 import ResNet18
 from safetensors.torch import save_file
 from torch import Tensor, nn

@@ -50,24 +50,5 @@ TEST(Kernels, NormsOfAnyShape) {
   }
 }
 
-TEST(Kernels, ScattersOverwriteInOrderWhenDeterministic) {
-  manual_seed(4);
-  const Deterministic deterministic;
-  for (const DType dtype : kGpuDtypes) {
-    expect_as_on_cpu(
-        [](const Tensors& x) { return cat({scatter(x[0], 1, x[1], x[2]), scatter_add(x[0], 1, x[1], x[2])}); },
-        {small_integers({3, 50}, dtype), randint(0, 50, {3, 90}), small_integers({3, 90}, dtype)});
-  }
-}
-
-TEST(Training, DropoutAndSamplingFollowTheSeedOnBothDevices) {
-  expect_as_on_cpu(
-      [](const Tensors& x) {
-        manual_seed(5);
-        return cat({multinomial(x[0], 4), multinomial(x[0], 30, {true}), (nn::dropout(x[0]) > 0).to(DType::i64)}, 1);
-      },
-      {rand({3, 9})});
-}
-
 }  // namespace
 }  // namespace ebb::test

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <ebb/ebb.hpp>
 
 #include "cuda/compare.hpp"
 #include "support/layouts.hpp"
@@ -81,6 +82,23 @@ TEST(Faults, ABadLabelIsReportedAndLeavesTheWeightsFinite) {
   EXPECT_REFUSED(cuda::synchronize(), "label 4");
   EXPECT_MATCHES(composed, logits.grad(), 1e-7);
   EXPECT_NEAR(nn::cross_entropy(logits[0], labels[0].to(kGpu)).item<double>(), std::log(4), 1e-6);
+}
+
+TEST(Kernels, ScattersOverwriteInOrderWhenDeterministic) {
+  manual_seed(4);
+  const Deterministic deterministic;
+  for (const DType dtype : kGpuDtypes) {
+    expect_as_on_cpu(
+        [](const Tensors& x) { return cat({scatter(x[0], 1, x[1], x[2]), scatter_add(x[0], 1, x[1], x[2])}); },
+        {small_integers({3, 50}, dtype), randint(0, 50, {3, 90}), small_integers({3, 90}, dtype)});
+  }
+}
+
+TEST(Kernels, HistogramsAndSetsAreAsOnTheCpu) {
+  const Tensor x = round(randn({300}) * 3);
+  expect_as_on_cpu([](const Tensors& t) { return histogram(t[0], 9).hist; }, {x});
+  expect_as_on_cpu([](const Tensors& t) { return unique_all(t[0]).counts; }, {x});
+  expect_as_on_cpu([](const Tensors& t) { return setdiff1d(t[0], t[0] * 2); }, {x});
 }
 
 }  // namespace

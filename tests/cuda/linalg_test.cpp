@@ -68,12 +68,5 @@ TEST(GpuLinalg, TheRestSaysWhatToDo) {
   EXPECT_REFUSED(ones({2}, {DType::c64}).to(kGpu), "on the CPU only");
 }
 
-TEST(GpuLinalg, HistogramsAndSetsAreAsOnTheCpu) {
-  const Tensor x = round(randn({300}) * 3);
-  expect_as_on_cpu([](const Tensors& t) { return histogram(t[0], 9).hist; }, {x});
-  expect_as_on_cpu([](const Tensors& t) { return unique_all(t[0]).counts; }, {x});
-  expect_as_on_cpu([](const Tensors& t) { return setdiff1d(t[0], t[0] * 2); }, {x});
-}
-
 }  // namespace
 }  // namespace ebb::test

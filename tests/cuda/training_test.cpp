@@ -110,5 +110,14 @@ TEST(Training, WeightsAreSavedFromAndLoadedToTheGpu) {
   EXPECT_MATCHES(loaded.weight, saved.weight);
 }
 
+TEST(Training, DropoutAndSamplingFollowTheSeedOnBothDevices) {
+  expect_as_on_cpu(
+      [](const Tensors& x) {
+        manual_seed(5);
+        return cat({multinomial(x[0], 4), multinomial(x[0], 30, {true}), (nn::dropout(x[0]) > 0).to(DType::i64)}, 1);
+      },
+      {rand({3, 9})});
+}
+
 }  // namespace
 }  // namespace ebb::test

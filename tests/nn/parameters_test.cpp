@@ -70,37 +70,5 @@ TEST(Initializers, HaveTheirVariances) {
   EXPECT_MATCHES(matmul(wide, wide.transpose(0, 1)), eye(3, {DType::f64}), 1e-14);
 }
 
-TEST(Dropout, KeepsTheMeanAndActsOnlyInTraining) {
-  manual_seed(1);
-  nn::Dropout layer(0.2);
-  const Tensor x = variable(ones({20'000}));
-  const Tensor y = layer(x);
-  sum(y).backward();
-  EXPECT_NEAR(mean(y).item<double>(), 1, 0.015);
-  EXPECT_TRUE(all((y == 0) | (y == 1.25)).item<bool>());
-  EXPECT_MATCHES(x.grad(), y);
-  EXPECT_MATCHES(nn::dropout(x, {1}), zeros_like(x));
-  layer.eval();
-  EXPECT_MATCHES(layer(x), x);
-  EXPECT_REFUSED(nn::Dropout(1.5), "must be in [0, 1]");
-
-  nn::GRU gru(2, 8, {.num_layers = 2, .dropout = 0.5});
-  EXPECT_FALSE(equal(gru(ones({3, 2})).output, gru(ones({3, 2})).output));
-  gru.eval();
-  EXPECT_TRUE(equal(gru(ones({3, 2})).output, gru(ones({3, 2})).output));
-}
-
-TEST(TransformerEncoderLayer, TakesGeluByName) {
-  const nn::TransformerEncoderLayerOptions options{.activation = nn::gelu};
-  EXPECT_MATCHES(options.activation(ones({1})), nn::gelu(ones({1})));
-}
-
-TEST(Embedding, ItsPaddingRowStartsAtZeroAndABadIndexIsNamed) {
-  const nn::Embedding layer(3, 2, {.padding_idx = 1});
-  EXPECT_MATCHES(layer(tensor(1)), zeros({2}));
-  EXPECT_REFUSED(layer(tensor({3})), "embedding: index 3 is out of range");
-  EXPECT_REFUSED(nn::one_hot(tensor({0, 4}), 4), "one_hot: index 4 is out of range");
-}
-
 }  // namespace
 }  // namespace ebb::test

@@ -12,14 +12,6 @@ namespace {
 using namespace nn;
 using Named = std::map<std::string, Tensor>;
 
-Named part_of_fixture(const std::string& prefix) {
-  Named found;
-  for (const auto& [key, tensor] : fixture("layers")) {
-    if (key.starts_with(prefix)) found[key.substr(prefix.size())] = tensor;
-  }
-  return found;
-}
-
 Tensor flattened(const Tensor& result) { return result.flatten(); }
 template <class... Parts>
 Tensor flattened(const Tensor& first, const Parts&... rest) {
@@ -38,19 +30,19 @@ Tensors expect_pytorchs(const std::string& name, Module& layer, const std::funct
   layer.zero_grad();
   layer.to(dtype);
   layer.to(default_device());
-  layer.load_state_dict(part_of_fixture(name + "/before/"));
+  layer.load_state_dict(fixture_part("layers", name + "/before/"));
   Tensors inputs;
   Named variables;
-  for (const auto& [key, values] : part_of_fixture(name + "/input/"))
+  for (const auto& [key, values] : fixture_part("layers", name + "/input/"))
     variables[key] = inputs.emplace_back(variable(values.to(dtype).to(default_device())));
   for (const auto& [key, parameter] : layer.named_parameters()) variables[key] = parameter;
 
   const Tensor result = call(inputs);
   result.backward(upstream_for(result));
   EXPECT_MATCHES(result, fixture("layers").at(name + "/result/all").to(dtype), tolerance);
-  for (const auto& [key, expected] : part_of_fixture(name + "/gradient/"))
+  for (const auto& [key, expected] : fixture_part("layers", name + "/gradient/"))
     EXPECT_MATCHES(variables.at(key).grad(), expected.to(dtype), tolerance) << key;
-  for (const auto& [key, expected] : part_of_fixture(name + "/after/"))
+  for (const auto& [key, expected] : fixture_part("layers", name + "/after/"))
     EXPECT_MATCHES(layer.state_dict().at(key).to(DType::f64), expected.to(DType::f64), tolerance) << key;
   return inputs;
 }

@@ -48,15 +48,7 @@ Outcome evaluate(const Operation& operation, const Tensors& values, Layout upstr
 }
 
 /// Only "refused", if PyTorch raised an error.
-Outcome pytorch_outcome(const std::string& key) {
-  const std::map<std::string, Tensor>& all = fixture("operations");
-  const std::string prefix = key + "/";
-  Outcome outcome;
-  for (auto entry = all.lower_bound(prefix); entry != all.end() && entry->first.starts_with(prefix); ++entry) {
-    outcome[entry->first.substr(prefix.size())] = entry->second;
-  }
-  return outcome;
-}
+Outcome pytorch_outcome(const std::string& key) { return fixture_part("operations", key + "/"); }
 
 /// `expected` is in f64 where `actual` is in `dtype`.
 void expect_outcome(const Outcome& actual, const Outcome& expected, double tolerance, DType dtype = DType::f64) {

@@ -6,13 +6,7 @@
 namespace ebb::test {
 namespace {
 
-std::map<std::string, Tensor> pytorch_weights(const std::string& run) {
-  std::map<std::string, Tensor> weights;
-  for (const auto& [name, tensor] : fixture("training")) {
-    if (name.starts_with(run + "/")) weights[name.substr(run.size() + 1)] = tensor;
-  }
-  return weights;
-}
+std::map<std::string, Tensor> pytorch_weights(const std::string& run) { return fixture_part("training", run + "/"); }
 
 template <class Optimizer, class Options>
 void expect_pytorchs_ten_steps(const std::string& run, const Options& options) {

@@ -55,6 +55,14 @@ const std::map<std::string, Tensor>& fixture(const std::string& name) {
   return loaded[name];
 }
 
+std::map<std::string, Tensor> fixture_part(const std::string& name, const std::string& prefix) {
+  const std::map<std::string, Tensor>& all = fixture(name);
+  std::map<std::string, Tensor> part;
+  for (auto entry = all.lower_bound(prefix); entry != all.end() && entry->first.starts_with(prefix); ++entry)
+    part[entry->first.substr(prefix.size())] = entry->second;
+  return part;
+}
+
 std::string idx_file(char type, const Shape& shape, const std::string& elements) {
   std::string bytes{0, 0, type, static_cast<char>(shape.size())};
   for (const int64_t size : shape) {

@@ -45,6 +45,8 @@ std::string read_file(const std::filesystem::path& path);
 /// A file of tests/fixtures, which generate.py there has written with PyTorch.
 /// On another machine than the one that built the tests, the variable EBB_FIXTURES names that folder.
 const std::map<std::string, Tensor>& fixture(const std::string& name);
+/// Its tensors whose names start with `prefix`, without that.
+std::map<std::string, Tensor> fixture_part(const std::string& name, const std::string& prefix);
 
 std::filesystem::path fixture_path(const std::string& name);
 

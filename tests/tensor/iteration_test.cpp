@@ -37,18 +37,5 @@ TEST(Iteration, GoesInRowMajorOrderOverAnyStrides) {
   EXPECT_REFUSED(elements<float>(ones({1}).expand({2})), "expanded");
 }
 
-TEST(Sampling, MultinomialFollowsTheWeights) {
-  manual_seed(1);
-  const Tensor weights = tensor({0.F, 2.F, 0.F, 5.F, 3.F, 0.F});
-  const auto shares = [](const Tensor& draws) { return scatter_add(zeros({6}), 0, draws, 1) / draws.numel(); };
-  EXPECT_MATCHES(shares(multinomial(weights, 20'000, {.replacement = true})), weights / 10, 0.01);
-  const Tensor orders = multinomial(weights.expand({20'000, 6}), 3);
-  EXPECT_MATCHES(shares(orders.select(1, 0)), weights / 10, 0.01);
-  EXPECT_MATCHES(shares(orders.flatten()), sign(weights) / 3, 1e-7);
-  EXPECT_MATCHES(mean(bernoulli((weights / 5).expand({20'000, 6})), 0), weights / 5, 0.01);
-  EXPECT_REFUSED(multinomial(weights, 4), "at least 4 positive weights");
-  EXPECT_REFUSED(multinomial(weights - 1, 1), "not negative");
-}
-
 }  // namespace
 }  // namespace ebb::test

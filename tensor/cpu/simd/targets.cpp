@@ -15,7 +15,8 @@ constexpr std::array kNames{"avx512", "avx2", "neon", "baseline"};
 bool runs_here(size_t target) {
 #if HWY_ARCH_X86
   __builtin_cpu_init();  // for callers among the static initializers
-  const std::array has{__builtin_cpu_supports("x86-64-v4") != 0, __builtin_cpu_supports("x86-64-v3") != 0, false};
+  const std::array has{static_cast<bool>(__builtin_cpu_supports("x86-64-v4")),
+                       static_cast<bool>(__builtin_cpu_supports("x86-64-v3")), false};
 #else
   const std::array has{false, false, HWY_ARCH_ARM_A64 != 0};
 #endif
