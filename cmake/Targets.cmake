@@ -27,8 +27,8 @@ function(ebb_set_library_flags target)
   ebb_set_flags(${target})
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   # Integer tensors wrap around on overflow. Only the fused multiply-adds that the source spells out are used, so
-  # that an element rounds alike in the body of a loop and in its tail.
-  ebb_add_cxx_options(${target} -fwrapv -ffp-contract=off -fno-math-errno -fno-semantic-interposition)
+  # that an element rounds alike in the body of a loop and in its tail. `omp simd` needs no OpenMP library.
+  ebb_add_cxx_options(${target} -fwrapv -ffp-contract=off -fno-math-errno -fno-semantic-interposition -fopenmp-simd)
 endfunction()
 
 # Parsing these is half of the work in most of Ebb's files.

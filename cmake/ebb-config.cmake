@@ -5,7 +5,6 @@ if(CMAKE_VERSION VERSION_LESS 3.25)
 endif()
 
 include(CMakeFindDependencyMacro)
-find_dependency(OpenMP COMPONENTS CXX)
 find_dependency(Threads)
 find_dependency(ZLIB)
 

@@ -22,7 +22,6 @@ target_sources(ebb PRIVATE
   transforms.cpp
 )
 
-find_package(Threads REQUIRED GLOBAL)
 find_package(ZLIB REQUIRED GLOBAL)
 ebb_find_library(csv csv.h REQUIRED)
 ebb_find_library(stb stb/stb_image.h REQUIRED)

@@ -1,5 +1,5 @@
 find_package(hwy 1.0.3 REQUIRED)
-find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(Threads REQUIRED GLOBAL)
 find_package(nlohmann_json 3 REQUIRED)
 find_package(dlpack REQUIRED)
 ebb_find_library(zip zip.h REQUIRED)
@@ -28,6 +28,7 @@ ebb_add_library(ebb_tensor tensor
   cpu/chain.cpp
   cpu/conv.cpp
   cpu/copy.cpp
+  cpu/cores.cpp
   cpu/depthwise.cpp
   cpu/depthwise_forward.cpp
   cpu/gemm.cpp
@@ -62,6 +63,7 @@ ebb_add_library(ebb_tensor tensor
   cpu/sparse_conv.cpp
   cpu/tile_multiplier.cpp
   cpu/winograd.cpp
+  cpu/workers.cpp
   creation.cpp
   cuda.cpp
   detail/array.cpp
@@ -123,10 +125,10 @@ ebb_add_library(ebb_tensor tensor
   views.cpp
   watched.cpp
 )
-target_link_libraries(ebb_tensor PRIVATE ebb_zip OpenMP::OpenMP_CXX $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
+target_link_libraries(ebb_tensor PRIVATE ebb_zip Threads::Threads $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
                                          $<BUILD_INTERFACE:dlpack::dlpack>)
 target_include_directories(ebb_tensor SYSTEM PRIVATE $<TARGET_PROPERTY:hwy::hwy,INTERFACE_INCLUDE_DIRECTORIES>)
-# Unloading a plugin would unload OpenMP's library too, under its idle threads.
+# Unloading a plugin would take away the code that its idle workers run.
 target_link_options(ebb_tensor PUBLIC $<$<AND:$<PLATFORM_ID:Linux>,$<NOT:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>>>:LINKER:-z,nodelete>)
 ebb_precompile_standard_headers(ebb_tensor)
 

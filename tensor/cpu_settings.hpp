@@ -1,6 +1,6 @@
 #pragma once
 
-// How the CPU backend runs. The settings hold for all threads, and for Ebb alone: OpenMP's own are left as they are.
+// How the CPU backend runs. The settings hold for all threads, and for Ebb alone.
 
 #include <string>
 #include <vector>
@@ -9,7 +9,7 @@ namespace ebb {
 
 /// The most threads that one operation uses, from 1 to 1024. Results do not depend on it.
 void set_num_threads(int count);
-/// Defaults to OpenMP's choice: OMP_NUM_THREADS, or else one for each core.
+/// Defaults to OMP_NUM_THREADS, or else to the cores that the process may use, within its container's CPU quota.
 int get_num_threads();
 
 /// Those of "avx512", "avx2", "neon" and "baseline" that this machine runs, the fastest first.

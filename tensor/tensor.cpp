@@ -1,8 +1,8 @@
 // A tensor's properties and its gradient. The other methods are in views.cpp and copies.cpp.
 
+#include <ebb/tensor/detail/fork.hpp>
 #include <ebb/tensor/detail/observer.hpp>
 #include <ebb/tensor/detail/tensor_impl.hpp>
-#include <mutex>
 
 namespace ebb {
 
@@ -65,8 +65,7 @@ void Tensor::tell_recording() const noexcept {
 }
 
 std::weak_ptr<const Tensor*> TensorAccess::presence(const Tensor& tensor) {
-  static std::mutex mutex;  // threads may record with one model
-  const std::scoped_lock lock(mutex);
+  const std::scoped_lock lock(fork_safe_mutex<TensorAccess>());  // threads may record with one model
   if (!tensor.presence_) tensor.presence_ = std::make_shared<const Tensor*>(&tensor);
   return tensor.presence_;
 }

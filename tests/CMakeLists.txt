@@ -5,6 +5,8 @@ find_package(ZLIB REQUIRED)
 
 # Tests spend their time in the library, so optimizing them would only slow the build down.
 add_compile_options(-O0)
+# A test that expects an error has no use for the result.
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-unused-result>)
 
 add_library(test_support STATIC support/expect.cpp support/files.cpp)
 ebb_set_flags(test_support)
@@ -15,8 +17,8 @@ ebb_precompile_standard_headers(test_support <gtest/gtest.h>)
 
 add_custom_target(all_tests)
 
-# Some tests ask for more threads than a small machine has cores, and one for more memory than any has.
-set(test_environment OMP_WAIT_POLICY=passive ASAN_OPTIONS=allocator_may_return_null=1)
+# One test asks for more memory than any machine has.
+set(test_environment ASAN_OPTIONS=allocator_may_return_null=1)
 
 function(ebb_register_tests folder)
   add_dependencies(all_tests ${folder}_tests)

@@ -4,6 +4,7 @@
 #include <ebb/datasets/detail/prefetcher.hpp>
 #include <ebb/tensor/detail/observer.hpp>
 #include <mutex>
+#include <tuple>
 
 namespace ebb::detail {
 
@@ -35,13 +36,14 @@ class LoaderPass {
         plan_(progress_->plan),
         index_(progress_->position) {
     if (const datasets::LoaderOptions& options = source_->options(); options.num_workers > 0) {
-      prefetcher_.emplace([this](int64_t index) { return source_->read(*plan_, index); },
-                          Range{index_, source_->batches()}, options.num_workers,
-                          int64_t{options.num_workers} * options.prefetch_factor);
+      prefetcher_ = std::make_unique<Prefetcher>([this](int64_t index) { return source_->read(*plan_, index); },
+                                                 Range{index_, source_->batches()}, options.num_workers,
+                                                 int64_t{options.num_workers} * options.prefetch_factor);
     }
   }
 
   ~LoaderPass() {
+    abandon_if_orphaned();
     const std::scoped_lock lock(progress_->mutex);
     if (progress_->plan == plan_) progress_->was_left = true;
   }
@@ -53,6 +55,7 @@ class LoaderPass {
   datasets::Batch batch() {
     refuse_while_recording("Loader", "take the batch outside, and pass it as arguments");
     if (is_over()) throw Error("Loader: the pass has no more batches");
+    abandon_if_orphaned();
     if (!batch_) batch_ = source_->deliver(prefetcher_ ? prefetched().get() : source_->read(*plan_, index_));
     report(index_ + 1);
     return *batch_;
@@ -60,6 +63,7 @@ class LoaderPass {
 
   void advance() {
     if (is_over()) return;
+    abandon_if_orphaned();
     if (prefetcher_) prefetched();
     prefetched_ = {};
     batch_.reset();
@@ -74,6 +78,11 @@ class LoaderPass {
   }
 
  private:
+  /// After a fork(), the child reads the rest of the pass itself.
+  void abandon_if_orphaned() {
+    if (prefetcher_ && prefetcher_->is_orphaned()) std::ignore = prefetcher_.release();
+  }
+
   const std::shared_future<datasets::Batch>& prefetched() {
     if (!prefetched_.valid()) prefetched_ = prefetcher_->take();
     return prefetched_;
@@ -90,7 +99,7 @@ class LoaderPass {
   int64_t index_;
   std::optional<datasets::Batch> batch_;
   std::shared_future<datasets::Batch> prefetched_;
-  std::optional<Prefetcher> prefetcher_;
+  std::unique_ptr<Prefetcher> prefetcher_;
 };
 
 }  // namespace ebb::detail

@@ -1,12 +1,18 @@
 #include <ebb/datasets/detail/prefetcher.hpp>
+#include <ebb/tensor/detail/check.hpp>
 #include <ebb/tensor/detail/threads.hpp>
+#include <system_error>
 
 namespace ebb::detail {
 
 Prefetcher::Prefetcher(Make make, Range batches, int workers, int64_t ahead)
     : make_(std::move(make)), unrequested_(batches) {
   for (int64_t i = 0; i < std::min(ahead, batches.size()); ++i) request_next();
-  for (int i = 0; i < workers; ++i) workers_.emplace_back([this](const std::stop_token& stop) { work(stop); });
+  try {
+    for (int i = 0; i < workers; ++i) workers_.emplace_back([this](const std::stop_token& stop) { work(stop); });
+  } catch (const std::system_error& error) {
+    fail("Loader", "the system could start only ", workers_.size(), " of ", workers, " workers: ", error.what());
+  }
 }
 
 std::future<datasets::Batch> Prefetcher::take() {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <condition_variable>
 #include <deque>
 #include <ebb/datasets/dataset.hpp>
@@ -19,11 +21,14 @@ class Prefetcher {
 
   /// The next batch in order, or what making it threw.
   std::future<datasets::Batch> take();
+  /// In the child of a fork(), the workers are gone. Nothing may then be asked of this, not even its destructor.
+  bool is_orphaned() const { return getpid() != process_; }
 
  private:
   void request_next();
   void work(const std::stop_token& stop);
 
+  pid_t process_ = getpid();
   Make make_;
   Range unrequested_;
   std::deque<std::future<datasets::Batch>> results_;

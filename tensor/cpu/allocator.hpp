@@ -3,7 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <mutex>
+#include <ebb/tensor/detail/fork.hpp>
 
 namespace ebb::detail::cpu {
 
@@ -34,7 +34,7 @@ class CachingAllocator {
 
   void free_cached();
 
-  std::mutex mutex_;
+  std::mutex& mutex_ = fork_safe_mutex<CachingAllocator>();
   std::array<FreeBlock*, 256> free_lists_{};  // last in, first out: the newest block is the likeliest to be in cache
   Usage usage_;
   int64_t peak_in_use_ = 0;

@@ -1,19 +1,34 @@
-#include <omp.h>
-
 #include <array>
 #include <atomic>
+#include <charconv>
+#include <cstdlib>
+#include <ebb/tensor/cpu/cores.hpp>
 #include <ebb/tensor/cpu/parallel.hpp>
+#include <ebb/tensor/cpu/workers.hpp>
 #include <ebb/tensor/detail/check.hpp>
 #include <ebb/tensor/detail/threads.hpp>
 #include <exception>
 #include <mutex>
+#include <utility>
 
 namespace ebb {
+
+using detail::cpu::kMaxThreads;
+
 namespace {
 
-constexpr int kMaxThreads = 1024;
 std::atomic<int> chosen_threads = 0;
 thread_local bool works_alone = false;
+
+/// OMP_NUM_THREADS may be a list, whose first number is for the outermost loops.
+int default_threads() {
+  const char* setting = std::getenv("OMP_NUM_THREADS");  // NOLINT(concurrency-mt-unsafe): Ebb never sets one
+  std::string_view text = setting != nullptr ? setting : "";
+  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
+  int count = 0;
+  std::from_chars(text.data(), text.data() + text.size(), count);
+  return std::min(count > 0 ? count : detail::cpu::available_cores(), kMaxThreads);
+}
 
 }  // namespace
 
@@ -26,28 +41,30 @@ void detail::keep_work_on_this_thread() { works_alone = true; }
 
 int get_num_threads() {
   if (works_alone) return 1;
-  const int count = chosen_threads;
-  return count > 0 ? count : omp_get_max_threads();
+  if (const int count = chosen_threads; count > 0) return count;
+  static const int count = default_threads();
+  return count;
 }
 
 void detail::cpu::run_team(int64_t count, int threads, const std::function<void(Range, int)>& body) {
+  const int shares = threads_within_reach(threads);
   std::mutex mutex;
   std::exception_ptr failure;
-  int failed_thread = threads;
-  // Always the whole team: for one of another size, OpenMP would allocate, and end or start threads.
-#pragma omp parallel num_threads(std::max(threads, get_num_threads()))
-  if (const int thread = omp_get_thread_num(); thread < threads) {
-    // Inside a caller's own parallel region the team may be smaller than was asked.
+  int failed_share = shares;
+  const auto run = [&, count, shares](int share) {
+    const bool was_alone = std::exchange(works_alone, true);  // a loop within this one has its threads already
     try {
-      body(share_of(count, std::min(omp_get_num_threads(), threads), thread), thread);
+      body(share_of(count, shares, share), share);
     } catch (...) {
       const std::scoped_lock lock(mutex);
-      if (thread < failed_thread) {
-        failed_thread = thread;
+      if (share < failed_share) {
+        failed_share = share;
         failure = std::current_exception();
       }
     }
-  }
+    works_alone = was_alone;
+  };
+  run_shares(shares, std::cref(run));
   if (failure) std::rethrow_exception(failure);
 }
 

@@ -27,7 +27,8 @@ inline Range share_of(int64_t count, int64_t shares, int64_t index) {
 void run_team(int64_t count, int threads, const std::function<void(Range, int)>& body);
 
 /// Calls `body(range, thread)` on shares of [0, count), and rethrows the first share's exception, if any throws.
-/// A thread gets the same share of every loop, so it finds in its cache what it wrote in the last one.
+/// No two shares have the same `thread`. As a rule a thread gets the same share of every loop, so it finds in its cache
+/// what it wrote in the last one. But one thread may run them all, so a share must not wait for another.
 template <class Body>
 void parallel_for(int64_t count, int threads, const Body& body) {
   if (threads <= 1) {

@@ -64,21 +64,17 @@ TEST(HostThreads, TrainModelsOfTheirOwn) { expect_serial_results(trained_weight)
 TEST(HostThreads, GetNoCompanyIfTheyAskForNone) {
   const auto started_with = [](int count) {
     const Threads threads(count);
-    // On a new thread, for which OpenMP has no team yet.
-    return std::async(std::launch::async,
-                      [] {
-                        const auto names = [] {
-                          const std::filesystem::directory_iterator tasks("/proc/self/task");
-                          return std::set<std::filesystem::path>(begin(tasks), end(tasks));
-                        };
-                        const auto before = names();
-                        trained_weight(0);
-                        return std::ranges::count_if(names(), [&](const auto& name) { return !before.contains(name); });
-                      })
-        .get();
+    const auto names = [] {
+      const std::filesystem::directory_iterator tasks("/proc/self/task");
+      return std::set<std::filesystem::path>(begin(tasks), end(tasks));
+    };
+    const auto before = names();
+    trained_weight(0);
+    matmul(ones({1024, 512}), ones({512, 512}));
+    return std::ranges::count_if(names(), [&](const auto& name) { return !before.contains(name); });
   };
   EXPECT_EQ(started_with(1), 0);
-  // More than so far, because LLVM's OpenMP would hand over idle ones.
+  // More than so far, because idle workers stay.
   EXPECT_GT(started_with(std::min(kGuests * get_num_threads() + 2, 1024)), 0);
 }
 
