@@ -4,6 +4,7 @@
 #include <ebb/autograd/detail/leaf.hpp>
 #include <ebb/tensor/autocast.hpp>
 #include <ebb/tensor/detail/random_stream.hpp>
+#include <ebb/tensor/detail/write_log.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <set>
 
@@ -12,7 +13,7 @@ namespace {
 
 /// What one run of the function has recorded since `boundary`.
 struct RecordedGraph {
-  RecordedGraph(const Tensors& results, uint64_t boundary) {
+  RecordedGraph(const Tensors& roots, uint64_t boundary) {
     std::set<std::pair<const Node*, size_t>> seen;
     std::vector<const Node*> pending;
     const auto visit = [&](const Node::Input& input) {
@@ -21,7 +22,7 @@ struct RecordedGraph {
       if (node == nullptr || !seen.emplace(node, input.edge.output).second) return;
       node->sequence() < boundary ? outside.push_back(input) : pending.push_back(node);
     };
-    for (const Tensor& result : results) visit({Snapshot(result, false), edge_of(result)});
+    for (const Tensor& root : roots) visit(results.emplace_back(Node::Input{Snapshot(root, false), edge_of(root)}));
     for (; !pending.empty(); ++operations) {
       const Node* node = pending.back();
       pending.pop_back();
@@ -29,29 +30,45 @@ struct RecordedGraph {
     }
   }
 
+  std::vector<Node::Input> results;
   std::vector<Node::Input> outside;  // where the graph reaches back before the boundary, in a fixed order
   std::vector<std::pair<std::weak_ptr<Storage>, uint64_t>> saved;  // with their versions; frozen weights among them
   size_t operations = 0;
 };
 
-/// Goes back to a place in the random stream for a scope.
+/// What the first run of the function started from, where running changes it.
+struct Start {
+  Tensor random_state;
+  WriteLog::Entries overwritten;  // such as a batch norm's running statistics
+};
+
+/// Goes back there for a scope, so that the second run sees what the first saw, and leaves no trace.
 class Rewind {
  public:
-  explicit Rewind(const Tensor& state) : present_(swap_random_state(state)) {}
-  ~Rewind() { swap_random_state(present_); }  // NOLINT(bugprone-exception-escape)
+  explicit Rewind(const Start& start) : present_{swap_random_state({}), {}} {
+    for (const auto& [target, values] : start.overwritten) present_.overwritten.push_back({target, target.clone()});
+    go_to(start);
+  }
+  ~Rewind() { go_to(present_); }  // NOLINT(bugprone-exception-escape)
   Rewind(const Rewind&) = delete;
   Rewind& operator=(const Rewind&) = delete;
 
  private:
-  Tensor present_;
+  static void go_to(const Start& state) {
+    for (const auto& [target, values] : state.overwritten) target.copy_(values);
+    swap_random_state(state.random_state);
+  }
+
+  Start present_;
 };
 
 class CheckpointNode final : public Node {
  public:
-  CheckpointNode(std::function<Tensors()> function, Tensor random_state)
-      : function_(std::move(function)), random_state_(std::move(random_state)) {}
+  CheckpointNode(std::function<Tensors()> function, Start start)
+      : function_(std::move(function)), start_(std::move(start)) {}
 
   void connect(const Tensors& arguments, RecordedGraph graph, const Tensors& outputs) {
+    for (const Input& result : graph.results) follow(result);
     saved_ = std::move(graph.saved);
     operations_ = graph.operations;
     for (const Tensor& argument : arguments) watched_.emplace_back(argument, true);
@@ -75,6 +92,7 @@ class CheckpointNode final : public Node {
             "a tensor that checkpoint used has since been overwritten in place");
     }
     const uint64_t boundary = next_sequence();
+    const Rewind rewind(start_);
     const Tensors results = run_again();
     const RecordedGraph graph(results, boundary);
     check(results.size() == upstream.size() && graph.operations == operations_ &&
@@ -99,18 +117,18 @@ class CheckpointNode final : public Node {
     Node::release();
     function_ = nullptr;
     watched_.clear();
+    start_ = {};
   }
 
  private:
   Tensors run_again() const {
     const GradMode recording(true);
     const Autocast autocast(precision_);
-    const Rewind rewind(random_state_);
     return function_();
   }
 
   std::function<Tensors()> function_;
-  Tensor random_state_;
+  Start start_;
   AutocastOptions precision_{get_autocast_dtype(), is_autocast_enabled()};
   std::vector<Snapshot> watched_;
   decltype(RecordedGraph::saved) saved_;
@@ -122,9 +140,14 @@ class CheckpointNode final : public Node {
 /// The first run is recorded too, to learn which parameters it uses. Its graph is dropped on return.
 Tensors checkpoint(std::function<Tensors()> function, const Tensors& arguments) {
   if (!is_grad_enabled()) return function();
-  Tensor random_state = swap_random_state({});
+  Start start{swap_random_state({}), {}};
   const uint64_t boundary = Node::next_sequence();
-  Tensors results = function();
+  Tensors results;
+  {
+    const WriteLog log;
+    results = function();
+    start.overwritten = log.entries();
+  }
   for (const Tensor& result : results) check_defined("checkpoint", result);
   RecordedGraph graph(results, boundary);
   if (graph.outside.empty()) return results;
@@ -135,7 +158,7 @@ Tensors checkpoint(std::function<Tensors()> function, const Tensors& arguments) 
     results[i] = results[i].detach();
     outputs[i] = results[i];
   }
-  std::make_shared<CheckpointNode>(std::move(function), std::move(random_state))
+  std::make_shared<CheckpointNode>(std::move(function), std::move(start))
       ->connect(arguments, std::move(graph), outputs);
   return results;
 }

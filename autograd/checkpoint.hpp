@@ -6,14 +6,14 @@
 namespace ebb {
 
 namespace detail {
-Tensors checkpoint(std::function<Tensors()> function, const Tensors& arguments);
+[[nodiscard]] Tensors checkpoint(std::function<Tensors()> function, const Tensors& arguments);
 }
 
 /// `function(arguments...)`, which gives a Tensor or Tensors, without keeping what it computes on the way: backward()
 /// runs it again, with the same random numbers and autocast. It may use parameters. It is copied, so pass a module as
 /// `std::ref(module)`, and pass as arguments the tensors whose variables will be reassigned.
 template <class F, std::same_as<Tensor>... Arguments>
-auto checkpoint(const F& function, const Arguments&... arguments) {
+[[nodiscard]] auto checkpoint(const F& function, const Arguments&... arguments) {
   using Result = std::remove_cvref_t<std::invoke_result_t<const F&, const Arguments&...>>;
   static_assert(std::same_as<Result, Tensor> || std::same_as<Result, Tensors>,
                 "wrap the call in a lambda that returns Tensors");

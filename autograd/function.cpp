@@ -25,7 +25,8 @@ class FunctionNode final : public Node {
     Tensors grad_outputs(upstream.begin(), upstream.end());
     for (size_t i = 0; i < grad_outputs.size(); ++i) {
       const Array& output = outputs()[i].geometry();
-      if (!grad_outputs[i].defined()) grad_outputs[i] = zeros(output.shape, {output.dtype, outputs()[i].device()});
+      if (!grad_outputs[i].defined())
+        grad_outputs[i] = zeros(output.shape, {gradient_dtype(output.dtype), outputs()[i].device()});
     }
     wanted_ = wanted;
     function_->node_ = this;
@@ -54,7 +55,7 @@ class FunctionNode final : public Node {
       Edge edge;
       if (saved.output) edge = output_edge(*saved.output);
       if (saved.input) edge = inputs()[*saved.input].edge;
-      tensors.push_back(saved.value.restore(function_->name(), edge));
+      tensors.push_back(restored(saved.value, function_->name(), edge));
     }
     return tensors;
   }

@@ -26,7 +26,7 @@ class Function {
 
   /// Constructs a `Derived` from `arguments`, runs it on `inputs`, and records it for backward().
   template <std::derived_from<Function> Derived, class... Arguments>
-  static Tensors apply(const Tensors& inputs, Arguments&&... arguments) {
+  [[nodiscard]] static Tensors apply(const Tensors& inputs, Arguments&&... arguments) {
     return run(std::make_unique<Derived>(std::forward<Arguments>(arguments)...), inputs);
   }
 
@@ -34,14 +34,14 @@ class Function {
   /// In forward(): keeps tensors for backward(). Unlike members, they are checked for overwrites and freed after use.
   void save_for_backward(Tensors tensors) { to_save_ = std::move(tensors); }
   /// In backward(): those tensors.
-  Tensors saved_tensors() const;
+  [[nodiscard]] Tensors saved_tensors() const;
   /// In backward(): whether this pass wants the gradient of an input.
   bool needs_input_grad(size_t input) const;
 
  private:
   friend detail::FunctionNode;
 
-  static Tensors run(std::unique_ptr<Function> function, const Tensors& inputs);
+  [[nodiscard]] static Tensors run(std::unique_ptr<Function> function, const Tensors& inputs);
 
   Tensors to_save_;
   detail::FunctionNode* node_ = nullptr;  // set once backward() has been called

@@ -17,7 +17,7 @@ struct GradOptions {
 };
 
 /// The gradient of the outputs' sum with respect to each input, leaf or not. No variable's grad() changes.
-Tensors grad(const Tensors& outputs, const Tensors& inputs, const GradOptions& options = {});
-Tensors grad(const Tensor& output, const Tensors& inputs, const GradOptions& options = {});
+[[nodiscard]] Tensors grad(const Tensors& outputs, const Tensors& inputs, const GradOptions& options = {});
+[[nodiscard]] Tensors grad(const Tensor& output, const Tensors& inputs, const GradOptions& options = {});
 
 }  // namespace ebb

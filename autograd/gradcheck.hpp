@@ -14,8 +14,8 @@ struct NumericalGradientOptions {
 };
 
 /// The gradient of sum(f(input)), from two calls of `f` for each element of `input`, which is f64.
-Tensor numerical_gradient(const std::function<Tensor(const Tensor&)>& f, const Tensor& input,
-                          const NumericalGradientOptions& options = {});
+[[nodiscard]] Tensor numerical_gradient(const std::function<Tensor(const Tensor&)>& f, const Tensor& input,
+                                        const NumericalGradientOptions& options = {});
 
 /// For gradcheck() and gradgradcheck().
 struct GradcheckOptions {

@@ -13,13 +13,14 @@ struct JacobianOptions {
 
 /// The derivative of each element of `f(input)` by each of `input`, in their two shapes joined. It takes one backward
 /// pass for each element of the output, and changes no variable's grad().
-Tensor jacobian(const std::function<Tensor(const Tensor&)>& f, const Tensor& input,
-                const JacobianOptions& options = {});
+[[nodiscard]] Tensor jacobian(const std::function<Tensor(const Tensor&)>& f, const Tensor& input,
+                              const JacobianOptions& options = {});
 /// One for each input.
-Tensors jacobian(const std::function<Tensor(const Tensors&)>& f, const Tensors& inputs,
-                 const JacobianOptions& options = {});
+[[nodiscard]] Tensors jacobian(const std::function<Tensor(const Tensors&)>& f, const Tensors& inputs,
+                               const JacobianOptions& options = {});
 
 /// The second derivatives of a function with a result of one element, in the shape of `input` twice.
-Tensor hessian(const std::function<Tensor(const Tensor&)>& f, const Tensor& input, const JacobianOptions& options = {});
+[[nodiscard]] Tensor hessian(const std::function<Tensor(const Tensor&)>& f, const Tensor& input,
+                             const JacobianOptions& options = {});
 
 }  // namespace ebb

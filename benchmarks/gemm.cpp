@@ -102,7 +102,7 @@ void compare(benchmark::State& state, const Case& test) {
         is_f32 ? time_openblas(0.F, cblas_sgemm, cblas_sgemv) : time_openblas(0.0, cblas_dgemm, cblas_dgemv);
     std::this_thread::sleep_for(120ms);
     const double peak_before = peak_of_two();
-    const double ebb = seconds_of([&] { matmul(a, b); });
+    const double ebb = seconds_of([&] { benchmark::DoNotOptimize(matmul(a, b)); });
     const double peak = std::max(peak_before, peak_of_two()) / (is_f32 ? 1 : 2);
     state.SetIterationTime(ebb);
     rounds["ebb"].push_back(gflop / ebb);

@@ -5,6 +5,7 @@
 #include <fstream>
 #include <iomanip>
 #include <iostream>
+#include <tuple>
 
 #include "benchmarks/measure.hpp"
 
@@ -35,18 +36,18 @@ void save_idx(const Path& path, const Tensor& values) {
 
 int main() try {
   const std::vector<Format> formats{
-      {"npy", save_npy, [](const Path& path) { load_npy(path); }},
+      {"npy", save_npy, [](const Path& path) { std::ignore = load_npy(path); }},
       {"npz", [](const Path& path, const Tensor& x) { save_npz(path, by_row(x), {true}); },
-       [](const Path& path) { load_npz(path); }},
+       [](const Path& path) { std::ignore = load_npz(path); }},
       {"safetensors", [](const Path& path, const Tensor& x) { save_safetensors(path, by_row(x)); },
-       [](const Path& path) { load_safetensors(path); }},
+       [](const Path& path) { std::ignore = load_safetensors(path); }},
       {"h5", [](const Path& path, const Tensor& x) { datasets::save_hdf5(path, by_row(x)); },
-       [](const Path& path) { datasets::load_hdf5(path); }},
-      {"idx", save_idx, [](const Path& path) { datasets::load_idx(path); }},
+       [](const Path& path) { std::ignore = datasets::load_hdf5(path); }},
+      {"idx", save_idx, [](const Path& path) { std::ignore = datasets::load_idx(path); }},
       {"png", [](const Path& path, const Tensor& x) { datasets::save_image(path, x); },
-       [](const Path& path) { datasets::load_image(path); }},
+       [](const Path& path) { std::ignore = datasets::load_image(path); }},
       {"csv", [](const Path& path, const Tensor& x) { datasets::save_csv(path, x); },
-       [](const Path& path) { datasets::load_csv(path); }},
+       [](const Path& path) { std::ignore = datasets::load_csv(path); }},
   };
   for (const Format& format : formats) {
     const Path path = std::filesystem::temp_directory_path() / (std::string("ebb-read-files.") + format.name);

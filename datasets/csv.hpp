@@ -44,7 +44,7 @@ class Table {
   /// Whether at least half of a column's values are numbers.
   bool is_numeric(int64_t column) const;
   /// [rows]. A missing cell is NaN, or for an integer dtype an error. Text is an error.
-  Tensor numbers(int64_t column, DType dtype = DType::f32) const;
+  [[nodiscard]] Tensor numbers(int64_t column, DType dtype = DType::f32) const;
   /// Each cell without the spaces around it.
   std::vector<std::string> texts(int64_t column) const;
 
@@ -68,8 +68,8 @@ class Table {
 Table load_table(const std::filesystem::path& path, const CsvOptions& options = {});
 
 /// A file of numbers alone, as [rows, columns].
-Tensor load_csv(const std::filesystem::path& path, DType dtype, const CsvOptions& options = {});
-inline Tensor load_csv(const std::filesystem::path& path, const CsvOptions& options = {}) {
+[[nodiscard]] Tensor load_csv(const std::filesystem::path& path, DType dtype, const CsvOptions& options = {});
+[[nodiscard]] inline Tensor load_csv(const std::filesystem::path& path, const CsvOptions& options = {}) {
   return load_csv(path, DType::f32, options);
 }
 

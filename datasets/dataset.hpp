@@ -59,9 +59,9 @@ class Dataset {
   Sample get(int64_t index) const;
 
   /// The samples at these integer positions.
-  Dataset subset(const Tensor& indices) const;
+  [[nodiscard]] Dataset subset(const Tensor& indices) const;
   /// The same samples, with `transform` applied to each one's inputs whenever it is read.
-  Dataset map(Transform transform) const;
+  [[nodiscard]] Dataset map(Transform transform) const;
 
  private:
   friend class detail::BatchSource;
@@ -73,6 +73,7 @@ class Dataset {
 };
 
 /// Shuffles a dataset into parts, as torch.utils.data.random_split. The fractions add up to 1.
-std::vector<Dataset> random_split(const Dataset& dataset, const std::vector<double>& fractions, uint64_t seed);
+[[nodiscard]] std::vector<Dataset> random_split(const Dataset& dataset, const std::vector<double>& fractions,
+                                                uint64_t seed);
 
 }  // namespace ebb::datasets

@@ -12,9 +12,10 @@
 namespace ebb::datasets {
 
 /// Every dataset of a file, by its path without the first slash: "train/images". Integer types that Ebb lacks widen.
-StateDict load_hdf5(const std::filesystem::path& path, const LoadOptions& options = {});
+[[nodiscard]] StateDict load_hdf5(const std::filesystem::path& path, const LoadOptions& options = {});
 /// One of them. The file's others may be of any type.
-Tensor load_hdf5_dataset(const std::filesystem::path& path, const std::string& name, const LoadOptions& options = {});
+[[nodiscard]] Tensor load_hdf5_dataset(const std::filesystem::path& path, const std::string& name,
+                                       const LoadOptions& options = {});
 
 /// A slash in a name makes a group. It replaces `path` whole, or not at all.
 void save_hdf5(const std::filesystem::path& path, const StateDict& tensors);

@@ -7,6 +7,6 @@
 namespace ebb::datasets {
 
 /// Reads an IDX file, the format of MNIST, gzipped or not. Signed bytes and 16-bit integers widen to i32.
-Tensor load_idx(const std::filesystem::path& path, const LoadOptions& options = {});
+[[nodiscard]] Tensor load_idx(const std::filesystem::path& path, const LoadOptions& options = {});
 
 }  // namespace ebb::datasets

@@ -134,7 +134,8 @@ Tensor load_image(const std::filesystem::path& path, const LoadImageOptions& opt
   }
   Tensor planes = pixels.permute({2, 0, 1});
   if (options.dtype == DType::u8) return planes;
-  return (planes.to(promote_types(options.dtype, DType::f32)) /= keeps_16_bits ? 65535 : 255).to(options.dtype);
+  const Tensor levels = planes.to(promote_types(options.dtype, DType::f32));
+  return (levels /= keeps_16_bits ? 65535 : 255).to(options.dtype);
 }
 
 std::string encode_image(const Tensor& image, const std::string& format, const SaveImageOptions& options) {

@@ -18,7 +18,7 @@ struct LoadImageOptions {
 };
 
 /// Reads PNG, JPEG, BMP, GIF, TGA, or binary PGM or PPM as [channels, height, width], whatever the file is called.
-Tensor load_image(const std::filesystem::path& path, const LoadImageOptions& options = {});
+[[nodiscard]] Tensor load_image(const std::filesystem::path& path, const LoadImageOptions& options = {});
 
 /// For save_image() and encode_image().
 struct SaveImageOptions {

@@ -79,9 +79,9 @@ class Loader {
   int64_t position() const;
 
   /// The epoch, and the order and position of the pass under way. A copy of a loader shares them.
-  StateDict state_dict() const;
+  [[nodiscard]] StateDict state_dict() const;
   void load_state_dict(const StateDict& state);
-  StateProblems check_state_dict(const StateDict& state) const;
+  [[nodiscard]] StateProblems check_state_dict(const StateDict& state) const;
 
  private:
   std::shared_ptr<const detail::BatchSource> source_;

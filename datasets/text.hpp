@@ -43,7 +43,7 @@ class Vocabulary {
   int64_t index_of(const std::string& token) const;
 
   /// i64 [tokens].
-  Tensor encode(const std::vector<std::string>& tokens, const EncodeOptions& options = {}) const;
+  [[nodiscard]] Tensor encode(const std::vector<std::string>& tokens, const EncodeOptions& options = {}) const;
   /// Leaves out the padding.
   std::vector<std::string> decode(const Tensor& indices) const;
 

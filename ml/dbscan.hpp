@@ -26,9 +26,9 @@ class DBSCAN : public Estimator {
   Tensor fit_predict(const Tensor& X) { return fit(X).labels().clone(); }
 
   /// i64 [samples], with -1 for noise. Clusters are numbered by their first core sample.
-  Tensor labels() const { return fitted("labels"); }
+  [[nodiscard]] Tensor labels() const { return fitted("labels"); }
   /// i64, in ascending order.
-  Tensor core_sample_indices() const { return fitted("core_sample_indices"); }
+  [[nodiscard]] Tensor core_sample_indices() const { return fitted("core_sample_indices"); }
 
  private:
   static const std::array<Field, 2> kFields;

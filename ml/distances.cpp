@@ -1,5 +1,7 @@
 #include <ebb/ml/detail/samples.hpp>
 #include <ebb/ml/distances.hpp>
+#include <ebb/tensor/detail/squares.hpp>
+#include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/math.hpp>
 #include <ebb/tensor/matmul.hpp>
 #include <ebb/tensor/rearranging.hpp>
@@ -20,8 +22,10 @@ Tensor unit_rows(const Tensor& x) {
 
 void fill_by_products(const Tensor& result, const Tensor& x, const Tensor& y, Metric metric) {
   const Tensor origin = mean(y, 0).to(DType::f64);
-  const auto prepared = [&](const Tensor& rows) {
-    return metric == Metric::cosine ? unit_rows(rows.to(DType::f64)) : rows - origin;
+  // Only the squares of f64 can leave the range of f64.
+  const double unit = result.dtype() == DType::f64 ? safe_unit(cat({x, y})).item<double>() : 1;
+  const auto prepared = [&](const Tensor& rows) -> Tensor {
+    return metric == Metric::cosine ? unit_rows(rows.to(DType::f64)) : (rows - origin) /= unit;
   };
   const Tensor others = prepared(y);
   const Tensor lengths = squared_lengths(others);
@@ -35,6 +39,9 @@ void fill_by_products(const Tensor& result, const Tensor& x, const Tensor& y, Me
     } else {
       const Tensor squares = relu(((products *= -2) += lengths) += squared_lengths(block).unsqueeze(1));
       result.slice(0, begin, end) = metric == Metric::euclidean ? sqrt(squares) : squares;
+      if (unit == 1) return;
+      result.slice(0, begin, end) *= unit;
+      if (metric == Metric::sqeuclidean) result.slice(0, begin, end) *= unit;
     }
   });
 }

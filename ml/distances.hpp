@@ -27,6 +27,6 @@ struct PairwiseOptions {
 /// [m, n]: from each row of X to each of Y, which defaults to X.
 /// The Euclidean ones come from products in f64, so they may be off by 1e-8 of the samples' spread. `minkowski` is
 /// exact.
-Tensor pairwise_distances(const Tensor& X, const Tensor& Y = {}, const PairwiseOptions& options = {});
+[[nodiscard]] Tensor pairwise_distances(const Tensor& X, const Tensor& Y = {}, const PairwiseOptions& options = {});
 
 }  // namespace ebb::ml

@@ -21,9 +21,9 @@ class Estimator {
   void load(const std::filesystem::path& path, const LoadOptions& options = {});
 
   /// The same as tensors, which lets a model be a part of a checkpoint.
-  StateDict state_dict() const;
+  [[nodiscard]] StateDict state_dict() const;
   void load_state_dict(const StateDict& state);
-  StateProblems check_state_dict(const StateDict& state) const;
+  [[nodiscard]] StateProblems check_state_dict(const StateDict& state) const;
 
  protected:
   /// One tensor of the state, with a letter for each of its sizes. Only the size 'z' may be 0.

@@ -30,7 +30,7 @@ class KernelDensity : public Estimator {
   /// Keeps the rows of X.
   KernelDensity& fit(const Tensor& X);
   /// [queries]: the logarithm of the density.
-  Tensor score_samples(const Tensor& X) const;
+  [[nodiscard]] Tensor score_samples(const Tensor& X) const;
   /// Their sum.
   double score(const Tensor& X) const;
 

@@ -1,4 +1,3 @@
-#include <cmath>
 #include <ebb/ml/detail/lloyd.hpp>
 #include <ebb/ml/detail/samples.hpp>
 #include <ebb/ml/distances.hpp>
@@ -20,7 +19,7 @@ Clustering best_clustering(const Tensor& x, const Tensor& first_centres, int64_t
                            const KMeansOptions& options) {
   const Tensor lengths = squared_lengths(x);
   const auto total = sum(lengths).item<double>();
-  check(std::isfinite(total), kName, "the squared distances are too large for ", x.dtype(), "; scale the samples down");
+  check_squares(kName, total, x);
   const double least_move = options.tol * total / static_cast<double>(x.numel());
   if (first_centres.defined()) return run_lloyd(x, first_centres, options.max_iter, least_move);
 

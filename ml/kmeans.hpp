@@ -26,16 +26,16 @@ class KMeans : public Estimator {
   /// Finds the centres of the rows of X.
   KMeans& fit(const Tensor& X);
   /// i64 [samples]: the nearest centre.
-  Tensor predict(const Tensor& X) const;
+  [[nodiscard]] Tensor predict(const Tensor& X) const;
   Tensor fit_predict(const Tensor& X) { return fit(X).labels().clone(); }
   /// [samples, clusters]: the distance to each centre.
-  Tensor transform(const Tensor& X) const;
+  [[nodiscard]] Tensor transform(const Tensor& X) const;
   Tensor fit_transform(const Tensor& X) { return fit(X).transform(X); }
 
   /// [clusters, features]
-  Tensor cluster_centers() const { return fitted("cluster_centers"); }
+  [[nodiscard]] Tensor cluster_centers() const { return fitted("cluster_centers"); }
   /// Of the samples that were fitted.
-  Tensor labels() const { return fitted("labels"); }
+  [[nodiscard]] Tensor labels() const { return fitted("labels"); }
   /// The sum of their squared distances to their centres.
   double inertia() const { return fitted("inertia").item<double>(); }
   /// Of the best run.

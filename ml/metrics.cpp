@@ -1,5 +1,6 @@
 #include <ebb/ml/metrics.hpp>
 #include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/detail/squares.hpp>
 #include <ebb/tensor/histogram.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/logic.hpp>
@@ -116,7 +117,7 @@ double mean_absolute_error(const Tensor& y_true, const Tensor& y_pred) {
 
 double mean_squared_error(const Tensor& y_true, const Tensor& y_pred) {
   const auto [truth, guess] = paired("mean_squared_error", y_true, y_pred, DType::f64);
-  return mean(pow(truth - guess, 2)).item<double>();
+  return SumOfSquares(truth - guess).over(static_cast<double>(truth.numel())).item<double>();
 }
 
 double mean_relative_error(const Tensor& y_true, const Tensor& y_pred) {

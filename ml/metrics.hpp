@@ -18,7 +18,7 @@ struct ConfusionOptions {
 };
 
 /// i64 counts, with the true classes down and the predicted ones across.
-Tensor confusion_matrix(const Tensor& y_true, const Tensor& y_pred, const ConfusionOptions& options = {});
+[[nodiscard]] Tensor confusion_matrix(const Tensor& y_true, const Tensor& y_pred, const ConfusionOptions& options = {});
 
 /// One entry for each class.
 struct ClassScores {
@@ -28,8 +28,8 @@ struct ClassScores {
 };
 
 /// The three scores of each class.
-ClassScores precision_recall_fscore_support(const Tensor& y_true, const Tensor& y_pred,
-                                            const ConfusionOptions& options = {});
+[[nodiscard]] ClassScores precision_recall_fscore_support(const Tensor& y_true, const Tensor& y_pred,
+                                                          const ConfusionOptions& options = {});
 
 /// How the classes' scores become one.
 enum class Average : uint8_t {

@@ -30,9 +30,9 @@ class NearestNeighbors : public Estimator {
   /// Keeps the rows of X to search among.
   NearestNeighbors& fit(const Tensor& X);
   /// [queries, n_neighbors]. A fitted sample finds itself too.
-  Neighbors kneighbors(const Tensor& X, int64_t n_neighbors = 5) const;
+  [[nodiscard]] Neighbors kneighbors(const Tensor& X, int64_t n_neighbors = 5) const;
   /// For each query, the vectors of those at `radius` or nearer.
-  std::vector<Neighbors> radius_neighbors(const Tensor& X, double radius) const;
+  [[nodiscard]] std::vector<Neighbors> radius_neighbors(const Tensor& X, double radius) const;
 
  private:
   void adopt(StateDict state) override;

@@ -31,8 +31,17 @@ SvdSolver solver_for(int64_t samples, int64_t features, int64_t components) {
 
 Axes axes_by_covariance(const Tensor& x, const Tensor& centre, int64_t components) {
   const Tensor scatter = scatter_matrix(x, centre);
+  const Tensor total = sum(diagonal(scatter));
+  check_squares(kName, total.item<double>(), x);
   const auto [values, vectors] = leading_eigenpairs(scatter.to(x.dtype()), components);
-  return {flip(vectors.transpose(0, 1), 0), relu(flip(values, 0)).to(DType::f64), sum(diagonal(scatter))};
+  // Each variance is off by about epsilon times the largest, which leaves a small one no digits in f32.
+  constexpr double kLeastShareInF32 = 1e-4;
+  if (x.dtype() == DType::f32 && values[0].item<double>() < kLeastShareInF32 * values[-1].item<double>()) {
+    const Tensor wide = x.to(DType::f64);
+    const Axes axes = axes_by_covariance(wide, mean(wide, 0), components);
+    return {axes.directions.to(DType::f32), axes.squares, axes.total};
+  }
+  return {flip(vectors.transpose(0, 1), 0), relu(flip(values, 0)).to(DType::f64), total};
 }
 
 linalg::Svd sketch(const Tensor& centred, int64_t components, const PCAOptions& options) {
@@ -48,13 +57,15 @@ Axes axes_of(const Tensor& x, const Tensor& centre, int64_t components, const PC
       options.svd_solver == SvdSolver::automatic ? solver_for(x.size(0), x.size(1), components) : options.svd_solver;
   if (solver == SvdSolver::covariance_eigh) return axes_by_covariance(x, centre, components);
   const Tensor centred = x - centre;
+  const Tensor total = sum(squared_lengths(centred).to(DType::f64));
+  check_squares(kName, total.item<double>(), x);
   // R has the same singular values and right vectors, and spares the long left ones.
   const linalg::Svd parts =
       solver == SvdSolver::randomized
           ? sketch(centred, components, options)
           : linalg::svd(x.size(0) > x.size(1) ? linalg::qr(centred, {linalg::QrMode::r}).R : centred,
                         {.full_matrices = false});
-  return {parts.Vh, pow(parts.S.to(DType::f64), 2), sum(squared_lengths(centred).to(DType::f64))};
+  return {parts.Vh, pow(parts.S.to(DType::f64), 2), total};
 }
 
 }  // namespace

@@ -44,22 +44,22 @@ class PCA : public Estimator {
   /// Finds the components of the rows of X.
   PCA& fit(const Tensor& X);
   /// [samples, components]
-  Tensor transform(const Tensor& X) const;
+  [[nodiscard]] Tensor transform(const Tensor& X) const;
   Tensor fit_transform(const Tensor& X) { return fit(X).transform(X); }
   /// Back to [samples, features].
-  Tensor inverse_transform(const Tensor& X) const;
+  [[nodiscard]] Tensor inverse_transform(const Tensor& X) const;
 
   /// [components, features]
-  Tensor components() const { return fitted("components"); }
-  Tensor mean() const { return fitted("mean"); }
+  [[nodiscard]] Tensor components() const { return fitted("components"); }
+  [[nodiscard]] Tensor mean() const { return fitted("mean"); }
   /// [components], in descending order.
-  Tensor explained_variance() const { return fitted("explained_variance"); }
-  Tensor explained_variance_ratio() const { return fitted("explained_variance_ratio"); }
-  Tensor singular_values() const { return fitted("singular_values"); }
+  [[nodiscard]] Tensor explained_variance() const { return fitted("explained_variance"); }
+  [[nodiscard]] Tensor explained_variance_ratio() const { return fitted("explained_variance_ratio"); }
+  [[nodiscard]] Tensor singular_values() const { return fitted("singular_values"); }
 
  private:
   void aim_at(double share);
-  Tensor scales() const;
+  [[nodiscard]] Tensor scales() const;
 
   static const std::array<Field, 6> kFields;
   std::optional<int64_t> n_components_;

@@ -1,5 +1,6 @@
 #include <ebb/ml/detail/samples.hpp>
 #include <ebb/ml/scaler.hpp>
+#include <ebb/tensor/detail/squares.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/math.hpp>
 #include <limits>
@@ -38,8 +39,13 @@ StandardScaler& StandardScaler::fit(const Tensor& X) {
   // The second pass removes the rounding of the first, so that a constant feature has no spread.
   for (int pass = 0; pass < 2; ++pass)
     means += column_sums(x, [&](const Tensor& values) { return values - means; }) / counts;
-  const Tensor spread = sqrt(column_sums(x, [&](const Tensor& values) { return pow(values - means, 2); }) / counts);
-  check(all(isfinite(spread)).item<bool>(), kName, "a feature's variance is too large for f64");
+  const auto spread_in = [&](const Operand& unit) {
+    return sqrt(column_sums(x, [&](const Tensor& values) { return pow((values - means) / unit, 2); }) / counts) * unit;
+  };
+  // Only the squares of f64 can leave the range of f64.
+  const auto sizes = [&] { return column_sums(x, [](const Tensor& values) { return abs(values); }).unsqueeze(0); };
+  const Tensor spread = x.dtype() == DType::f64 ? spread_in(safe_unit(sizes(), 0)[0]) : spread_in(1);
+  check(all(isfinite(spread)).item<bool>(), kName, "a feature's values are too large for f64");
   // Less than that is only the rounding of the mean.
   const Tensor varies = spread > abs(means) * (32 * std::numeric_limits<double>::epsilon());
   adopt({{"mean", options_.with_mean ? means : zeros_like(means)},

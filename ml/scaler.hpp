@@ -18,13 +18,13 @@ class StandardScaler : public Estimator {
   /// Measures the columns of X.
   StandardScaler& fit(const Tensor& X);
   /// (X - mean) / scale, and the way back.
-  Tensor transform(const Tensor& X) const;
+  [[nodiscard]] Tensor transform(const Tensor& X) const;
   Tensor fit_transform(const Tensor& X) { return fit(X).transform(X); }
-  Tensor inverse_transform(const Tensor& X) const;
+  [[nodiscard]] Tensor inverse_transform(const Tensor& X) const;
 
   /// f64 [features]: what is subtracted, and what then divides. A constant feature has a scale of 1.
-  Tensor mean() const { return fitted("mean"); }
-  Tensor scale() const { return fitted("scale"); }
+  [[nodiscard]] Tensor mean() const { return fitted("mean"); }
+  [[nodiscard]] Tensor scale() const { return fitted("scale"); }
 
  private:
   static const std::array<Field, 2> kFields;

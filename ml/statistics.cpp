@@ -1,6 +1,8 @@
 #include <ebb/ml/detail/samples.hpp>
 #include <ebb/ml/statistics.hpp>
 #include <ebb/tensor/detail/map_ops.hpp>
+#include <ebb/tensor/detail/squares.hpp>
+#include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/math.hpp>
 #include <ebb/tensor/rearranging.hpp>
@@ -14,10 +16,18 @@ namespace {
 
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
-Tensor scatter_about_mean(const Tensor& x) {
-  // A constant column must cancel exactly, which a rounded mean would not.
+/// The scatter matrix about the means, of columns that have each been divided by a unit.
+struct ScaledScatter {
+  Tensor matrix, units;
+};
+
+ScaledScatter scatter_about_mean(const Tensor& x) {
   const Tensor lowest = amin(x, 0);
-  return scatter_matrix(x, where(lowest == amax(x, 0), lowest, mean(x, 0)));
+  const Tensor highest = amax(x, 0);
+  const Tensor units = safe_unit(stack({lowest, highest}), 0)[0];
+  const Tensor scaled = all(units == 1).item<bool>() ? x : x / units;
+  // A constant column must cancel exactly, which a rounded mean would not.
+  return {scatter_matrix(scaled, where(lowest == highest, lowest / units, mean(scaled, 0))), units};
 }
 
 Tensor as_tensor(const Operand& operand, const Tensor& x) {
@@ -32,13 +42,14 @@ Tensor covariance(const Tensor& X, const CovarianceOptions& options) {
   const double divisor = static_cast<double>(x.size(0)) - options.correction;
   check(divisor > 0 && x.size(0) > 0, "covariance", "shape ", x.shape(), " has too few samples for a correction of ",
         options.correction);
-  return (scatter_about_mean(x) / divisor).to(x.dtype());
+  const auto [scatter, units] = scatter_about_mean(x);
+  return (scatter / divisor * units * units.unsqueeze(1)).to(x.dtype());
 }
 
 Tensor correlation(const Tensor& X) {
   const Tensor x = checked_samples("correlation", X);
   check_sample_count("correlation", x, 2);
-  const Tensor scatter = scatter_about_mean(x);
+  const Tensor scatter = scatter_about_mean(x).matrix;
   const Tensor spread = sqrt(diagonal(scatter));
   return clamp(scatter / spread / spread.unsqueeze(1), -1, 1).to(x.dtype());
 }

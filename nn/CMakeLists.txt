@@ -10,6 +10,7 @@ target_sources(ebb PRIVATE
   conv_transpose.cpp
   detail/attention_weights.cpp
   detail/convolution.cpp
+  detail/loose_modules.cpp
   detail/recurrence.cpp
   detail/resample.cpp
   detail/window.cpp

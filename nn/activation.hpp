@@ -32,48 +32,48 @@ struct SoftplusOptions {
 };
 
 /// x Φ(x), where Φ is the normal distribution function.
-Tensor gelu(const Tensor& input, const GELUOptions& options = {});
+[[nodiscard]] Tensor gelu(const Tensor& input, const GELUOptions& options = {});
 /// x sigmoid(x).
-Tensor silu(const Tensor& input);
+[[nodiscard]] Tensor silu(const Tensor& input);
 /// x above 0, and otherwise negative_slope times x.
-Tensor leaky_relu(const Tensor& input, const LeakyReLUOptions& options = {});
+[[nodiscard]] Tensor leaky_relu(const Tensor& input, const LeakyReLUOptions& options = {});
 /// x above 0, and otherwise alpha (exp(x) - 1).
-Tensor elu(const Tensor& input, const ELUOptions& options = {});
+[[nodiscard]] Tensor elu(const Tensor& input, const ELUOptions& options = {});
 /// log(1 + exp(beta x)) / beta.
-Tensor softplus(const Tensor& input, const SoftplusOptions& options = {});
+[[nodiscard]] Tensor softplus(const Tensor& input, const SoftplusOptions& options = {});
 /// log(sigmoid(input)), without overflow.
-Tensor logsigmoid(const Tensor& input);
+[[nodiscard]] Tensor logsigmoid(const Tensor& input);
 
 /// Gives its input back.
 struct Identity : Module {
-  Tensor operator()(const Tensor& x) const { return x; }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return x; }
 };
 
 /// relu() as a layer.
 struct ReLU : Module {
-  Tensor operator()(const Tensor& x) const { return relu(x); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return relu(x); }
 };
 
 /// tanh() as a layer.
 struct Tanh : Module {
-  Tensor operator()(const Tensor& x) const { return tanh(x); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return tanh(x); }
 };
 
 /// sigmoid() as a layer.
 struct Sigmoid : Module {
-  Tensor operator()(const Tensor& x) const { return sigmoid(x); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return sigmoid(x); }
 };
 
 /// silu() as a layer.
 struct SiLU : Module {
-  Tensor operator()(const Tensor& x) const { return silu(x); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return silu(x); }
 };
 
 /// gelu() as a layer.
 class GELU : public Module {
  public:
   explicit GELU(const GELUOptions& options = {}) : options_(options) {}
-  Tensor operator()(const Tensor& x) const { return gelu(x, options_); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return gelu(x, options_); }
 
  private:
   GELUOptions options_;
@@ -83,7 +83,7 @@ class GELU : public Module {
 class LeakyReLU : public Module {
  public:
   explicit LeakyReLU(const LeakyReLUOptions& options = {}) : options_(options) {}
-  Tensor operator()(const Tensor& x) const { return leaky_relu(x, options_); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return leaky_relu(x, options_); }
 
  private:
   LeakyReLUOptions options_;
@@ -93,7 +93,7 @@ class LeakyReLU : public Module {
 class ELU : public Module {
  public:
   explicit ELU(const ELUOptions& options = {}) : options_(options) {}
-  Tensor operator()(const Tensor& x) const { return elu(x, options_); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return elu(x, options_); }
 
  private:
   ELUOptions options_;
@@ -103,7 +103,7 @@ class ELU : public Module {
 class Softplus : public Module {
  public:
   explicit Softplus(const SoftplusOptions& options = {}) : options_(options) {}
-  Tensor operator()(const Tensor& x) const { return softplus(x, options_); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return softplus(x, options_); }
 
  private:
   SoftplusOptions options_;
@@ -113,7 +113,7 @@ class Softplus : public Module {
 class Softmax : public Module {
  public:
   explicit Softmax(int64_t dim) : dim_(dim) {}
-  Tensor operator()(const Tensor& x) const { return softmax(x, dim_); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return softmax(x, dim_); }
 
  private:
   int64_t dim_;
@@ -123,7 +123,7 @@ class Softmax : public Module {
 class LogSoftmax : public Module {
  public:
   explicit LogSoftmax(int64_t dim) : dim_(dim) {}
-  Tensor operator()(const Tensor& x) const { return log_softmax(x, dim_); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return log_softmax(x, dim_); }
 
  private:
   int64_t dim_;

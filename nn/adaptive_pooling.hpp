@@ -7,16 +7,16 @@
 namespace ebb::nn {
 
 /// The mean or the maximum of each window of [batch, channels, ...], or of one such item.
-Tensor adaptive_avg_pool1d(const Tensor& input, int64_t output_size);
-Tensor adaptive_avg_pool2d(const Tensor& input, Size2d output_size);
-Tensor adaptive_max_pool1d(const Tensor& input, int64_t output_size);
-Tensor adaptive_max_pool2d(const Tensor& input, Size2d output_size);
+[[nodiscard]] Tensor adaptive_avg_pool1d(const Tensor& input, int64_t output_size);
+[[nodiscard]] Tensor adaptive_avg_pool2d(const Tensor& input, Size2d output_size);
+[[nodiscard]] Tensor adaptive_max_pool1d(const Tensor& input, int64_t output_size);
+[[nodiscard]] Tensor adaptive_max_pool2d(const Tensor& input, Size2d output_size);
 
 /// adaptive_avg_pool1d() as a layer.
 class AdaptiveAvgPool1d : public Module {
  public:
   explicit AdaptiveAvgPool1d(int64_t output_size) : size_(output_size) {}
-  Tensor operator()(const Tensor& x) const { return adaptive_avg_pool1d(x, size_); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return adaptive_avg_pool1d(x, size_); }
 
  private:
   int64_t size_;
@@ -26,7 +26,7 @@ class AdaptiveAvgPool1d : public Module {
 class AdaptiveAvgPool2d : public Module {
  public:
   explicit AdaptiveAvgPool2d(Size2d output_size) : size_(output_size) {}
-  Tensor operator()(const Tensor& x) const { return adaptive_avg_pool2d(x, size_); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return adaptive_avg_pool2d(x, size_); }
 
  private:
   Size2d size_;
@@ -36,7 +36,7 @@ class AdaptiveAvgPool2d : public Module {
 class AdaptiveMaxPool1d : public Module {
  public:
   explicit AdaptiveMaxPool1d(int64_t output_size) : size_(output_size) {}
-  Tensor operator()(const Tensor& x) const { return adaptive_max_pool1d(x, size_); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return adaptive_max_pool1d(x, size_); }
 
  private:
   int64_t size_;
@@ -46,7 +46,7 @@ class AdaptiveMaxPool1d : public Module {
 class AdaptiveMaxPool2d : public Module {
  public:
   explicit AdaptiveMaxPool2d(Size2d output_size) : size_(output_size) {}
-  Tensor operator()(const Tensor& x) const { return adaptive_max_pool2d(x, size_); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return adaptive_max_pool2d(x, size_); }
 
  private:
   Size2d size_;

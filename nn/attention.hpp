@@ -18,7 +18,7 @@ struct AttentionOptions {
 
 /// softmax(query keyᵀ scale + mask) value, for [..., queries, features], [..., keys, features] and [..., keys, size].
 /// A query that may see no key gives zeros. The memory that it takes is linear in the lengths, in training too.
-Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
-                                    const AttentionOptions& options = {});
+[[nodiscard]] Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
+                                                  const AttentionOptions& options = {});
 
 }  // namespace ebb::nn

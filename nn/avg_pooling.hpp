@@ -15,14 +15,14 @@ struct AvgPool1dOptions {
 };
 
 /// The mean of each window of input [batch, channels, length], or of one such item.
-Tensor avg_pool1d(const Tensor& input, int64_t kernel_size, const AvgPool1dOptions& options = {});
+[[nodiscard]] Tensor avg_pool1d(const Tensor& input, int64_t kernel_size, const AvgPool1dOptions& options = {});
 
 /// avg_pool1d() as a layer.
 class AvgPool1d : public Module {
  public:
   explicit AvgPool1d(int64_t kernel_size, const AvgPool1dOptions& options = {})
       : size_(kernel_size), options_(options) {}
-  Tensor operator()(const Tensor& x) const { return avg_pool1d(x, size_, options_); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return avg_pool1d(x, size_, options_); }
 
  private:
   int64_t size_;
@@ -40,14 +40,14 @@ struct AvgPool2dOptions {
 };
 
 /// The mean of each window of input [batch, channels, height, width], or of one such item.
-Tensor avg_pool2d(const Tensor& input, Size2d kernel_size, const AvgPool2dOptions& options = {});
+[[nodiscard]] Tensor avg_pool2d(const Tensor& input, Size2d kernel_size, const AvgPool2dOptions& options = {});
 
 /// avg_pool2d() as a layer.
 class AvgPool2d : public Module {
  public:
   explicit AvgPool2d(Size2d kernel_size, const AvgPool2dOptions& options = {})
       : size_(kernel_size), options_(options) {}
-  Tensor operator()(const Tensor& x) const { return avg_pool2d(x, size_, options_); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return avg_pool2d(x, size_, options_); }
 
  private:
   Size2d size_;

@@ -53,6 +53,7 @@ Tensor with_batch_statistics(const Tensor& x, const Channels& channels, const Op
     channels.running_mean += (statistics[0] - channels.running_mean) * momentum;
     channels.running_var += (statistics[1] * (count / (count - 1)) - channels.running_var) * momentum;
   }
+  impl(values).storage->history().is_reordered = x.dim() > 2;  // the channels are about to move back
   return values.reshape(x.shape());
 }
 

@@ -41,7 +41,9 @@ struct Samples {
     return target.to(DType::i64).flatten().contiguous();
   }
 
-  Tensor weighted(const Tensor& per_class) const { return weight.defined() ? per_class * weight : per_class; }
+  Tensor weighted(const Tensor& per_class) const {
+    return weight.defined() ? share_of_cost(weight, per_class) : per_class;
+  }
 
   /// What each sample counts for: whether it is counted, or its class's weight.
   Tensor shares_of(const Tensor& labels, const Tensor& is_counted) const {
@@ -78,30 +80,35 @@ Tensor nll_loss(const Tensor& input, const Tensor& target, const NllLossOptions&
   const Tensor is_counted = labels != options.ignore_index;
   const Tensor shares = samples.shares_of(labels, is_counted);
   const Tensor picked = gather_as({samples.op, 1}, samples.rows, where(is_counted, labels, 0).unsqueeze(1)).squeeze(1);
-  return samples.reduce(-where(is_counted, picked, 0) * shares, is_counted, shares, options.reduction);
+  const Tensor losses = -where(is_counted, picked, 0);
+  return samples.reduce(samples.weight.defined() ? share_of_cost(shares, losses) : losses, is_counted, shares,
+                        options.reduction);
 }
 
 Tensor cross_entropy(const Tensor& input, const Tensor& target, const CrossEntropyOptions& options) {
   const Samples samples(CrossEntropy::name, input, options.weight);
   const double smoothing = options.label_smoothing;
   check(smoothing >= 0 && smoothing <= 1, samples.op, "label_smoothing must be in [0, 1], got ", smoothing);
-  const double even_share = smoothing / static_cast<double>(samples.rows.size(1));
 
   if (is_floating_point(target.dtype()) && target.shape() == input.shape()) {
     check(options.ignore_index < 0, samples.op, "ignore_index needs labels, not probabilities");
-    const Tensor wanted = rows_of(raised(target)) * (1 - smoothing) + even_share;
-    return reduce_losses(samples.op,
-                         -sum(samples.weighted(log_softmax(samples.rows, 1) * wanted), 1).reshape(samples.shape),
-                         options.reduction);
+    const DType dtype = loss_dtype(input, target);
+    const Tensor wanted =
+        rows_of(target.to(widened(dtype))) * (1 - smoothing) + smoothing / static_cast<double>(samples.rows.size(1));
+    const Tensor terms = samples.weighted(share_of_cost(wanted, log_softmax(samples.rows.to(widened(dtype)), 1)));
+    return reduce_losses(samples.op, -sum(terms, 1).reshape(samples.shape), options.reduction).to(dtype);
   }
 
   const Tensor labels = samples.labels_of(input, target);
   Tensor losses = fused_losses(samples.rows, labels, options.ignore_index);
   const Tensor is_counted = labels != options.ignore_index;
   const Tensor shares = samples.shares_of(labels, is_counted);
-  if (samples.weight.defined()) losses = losses * shares;
-  if (smoothing > 0)
-    losses = (1 - smoothing) * losses - even_share * sum(samples.weighted(log_softmax(samples.rows, 1)), 1);
+  if (samples.weight.defined()) losses = share_of_cost(shares, losses);
+  if (smoothing > 0) {
+    // A mean, since the sum over many classes is past the range of f16.
+    const Tensor of_all_classes = -smoothing * mean(samples.weighted(log_softmax(samples.rows, 1)), 1);
+    losses = smoothing < 1 ? (1 - smoothing) * losses + of_all_classes : of_all_classes;
+  }
   return samples.reduce(losses, is_counted, shares, options.reduction);
 }
 

@@ -14,8 +14,8 @@ struct Conv2dFuncOptions {
 
 /// Cross-correlates input [batch, in, height, width], or one such image, with weight [out, in / groups, kh, kw].
 /// The bias [out] may be undefined. The result lies channels-last in memory.
-Tensor conv2d(const Tensor& input, const Tensor& weight, const Tensor& bias = {},
-              const Conv2dFuncOptions& options = {});
+[[nodiscard]] Tensor conv2d(const Tensor& input, const Tensor& weight, const Tensor& bias = {},
+                            const Conv2dFuncOptions& options = {});
 
 /// For Conv2d.
 struct Conv2dOptions {
@@ -31,7 +31,7 @@ class Conv2d : public Module {
  public:
   Conv2d(int64_t in_channels, int64_t out_channels, Size2d kernel_size, const Conv2dOptions& options = {});
 
-  Tensor operator()(const Tensor& x) const { return conv2d(x, weight, bias, options_); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return conv2d(x, weight, bias, options_); }
 
   /// [out, in / groups, kh, kw], and [out] or undefined.
   const Tensor& weight;

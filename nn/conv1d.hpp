@@ -13,8 +13,8 @@ struct Conv1dFuncOptions {
 };
 
 /// Cross-correlates input [batch, in, length], or one such sequence, with weight [out, in / groups, k].
-Tensor conv1d(const Tensor& input, const Tensor& weight, const Tensor& bias = {},
-              const Conv1dFuncOptions& options = {});
+[[nodiscard]] Tensor conv1d(const Tensor& input, const Tensor& weight, const Tensor& bias = {},
+                            const Conv1dFuncOptions& options = {});
 
 /// For Conv1d.
 struct Conv1dOptions {
@@ -30,7 +30,7 @@ class Conv1d : public Module {
  public:
   Conv1d(int64_t in_channels, int64_t out_channels, int64_t kernel_size, const Conv1dOptions& options = {});
 
-  Tensor operator()(const Tensor& x) const { return conv1d(x, weight, bias, options_); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return conv1d(x, weight, bias, options_); }
 
   /// [out, in / groups, k], and [out] or undefined.
   const Tensor& weight;

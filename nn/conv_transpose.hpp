@@ -15,8 +15,8 @@ struct ConvTranspose2dFuncOptions {
 };
 
 /// The transpose of conv2d, with weight [in, out / groups, kh, kw]. The result lies channels-last in memory.
-Tensor conv_transpose2d(const Tensor& input, const Tensor& weight, const Tensor& bias = {},
-                        const ConvTranspose2dFuncOptions& options = {});
+[[nodiscard]] Tensor conv_transpose2d(const Tensor& input, const Tensor& weight, const Tensor& bias = {},
+                                      const ConvTranspose2dFuncOptions& options = {});
 
 /// For ConvTranspose2d.
 struct ConvTranspose2dOptions {
@@ -34,7 +34,7 @@ class ConvTranspose2d : public Module {
   ConvTranspose2d(int64_t in_channels, int64_t out_channels, Size2d kernel_size,
                   const ConvTranspose2dOptions& options = {});
 
-  Tensor operator()(const Tensor& x) const { return conv_transpose2d(x, weight, bias, options_); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return conv_transpose2d(x, weight, bias, options_); }
 
   /// [in, out / groups, kh, kw], and [out] or undefined.
   const Tensor& weight;

@@ -8,8 +8,9 @@
 #include <ebb/tensor/elementwise.hpp>
 
 namespace ebb::detail {
+class ProcessStreams;
 class Transports;
-}
+}  // namespace ebb::detail
 
 namespace ebb::distributed {
 
@@ -48,23 +49,30 @@ class World {
 struct DataParallelOptions {
   /// Gradients travel together up to about this size.
   int64_t bucket_bytes = int64_t{25} << 20;
+  /// False leaves each process its own buffers, as for a state that belongs to its samples.
+  bool broadcast_buffers = true;
 };
 
 /// Keeps the processes' copies of a model alike.
 class DataParallel {
  public:
-  /// Gives every process the parameters and buffers of process 0.
+  /// Gives every process the parameters and buffers of process 0, and for its life a random stream of its own.
+  /// The model must outlive its use.
   DataParallel(const nn::Module& model, World world, const DataParallelOptions& options = {});
 
   /// Call it between backward() and the optimizer's step. Each gradient becomes the mean of all processes', weighted by
-  /// the `samples` that each one's loss is the mean of. One that is missing counts as zeros.
-  /// In a captured step, a count that does not follow from the shapes must be a tensor without dimensions.
+  /// the `samples` that each one's loss is the mean of. One that only some processes have counts as zeros in the
+  /// others, and one that none has stays undefined. Every process also gets the buffers of process 0. In a captured
+  /// step, a count that does not follow from the shapes must be a tensor without dimensions.
   void average_gradients(const Operand& samples) const;
 
  private:
   void average(const Tensors& bucket, const Operand& samples) const;
+  void share_buffers() const;
 
   Tensors parameters_;
+  std::vector<const Tensor*> buffers_;
+  std::shared_ptr<detail::ProcessStreams> streams_;
   World world_;
   DataParallelOptions options_;
 };

@@ -11,13 +11,13 @@ struct DropoutFuncOptions {
 };
 
 /// In training, zeroes each element with probability p and scales the others by 1 / (1 - p).
-Tensor dropout(const Tensor& input, const DropoutFuncOptions& options = {});
+[[nodiscard]] Tensor dropout(const Tensor& input, const DropoutFuncOptions& options = {});
 
 /// dropout() as a layer, which acts only in training mode.
 class Dropout : public Module {
  public:
   explicit Dropout(double p = 0.5);
-  Tensor operator()(const Tensor& x) const { return dropout(x, {p_, is_training()}); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return dropout(x, {p_, is_training()}); }
 
  private:
   double p_;

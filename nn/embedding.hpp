@@ -11,17 +11,17 @@ struct EmbeddingOptions {
 };
 
 /// The rows of `weight` [count, size] for i32 or i64 indices of any shape, along a new last dimension.
-Tensor embedding(const Tensor& input, const Tensor& weight, const EmbeddingOptions& options = {});
+[[nodiscard]] Tensor embedding(const Tensor& input, const Tensor& weight, const EmbeddingOptions& options = {});
 
 /// i64 indicators along a new last dimension. By default the classes go up to the largest value, which is read.
-Tensor one_hot(const Tensor& input, int64_t num_classes = -1);
+[[nodiscard]] Tensor one_hot(const Tensor& input, int64_t num_classes = -1);
 
 /// embedding() as a layer, with its parameters.
 class Embedding : public Module {
  public:
   Embedding(int64_t num_embeddings, int64_t embedding_dim, const EmbeddingOptions& options = {});
 
-  Tensor operator()(const Tensor& indices) const { return embedding(indices, weight, options_); }
+  [[nodiscard]] Tensor operator()(const Tensor& indices) const { return embedding(indices, weight, options_); }
 
   /// [num_embeddings, embedding_dim].
   const Tensor& weight;

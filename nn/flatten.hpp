@@ -14,7 +14,7 @@ struct FlattenOptions {
 class Flatten : public Module {
  public:
   explicit Flatten(const FlattenOptions& options = {}) : options_(options) {}
-  Tensor operator()(const Tensor& x) const { return x.flatten(options_.start_dim, options_.end_dim); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return x.flatten(options_.start_dim, options_.end_dim); }
 
  private:
   FlattenOptions options_;

@@ -22,7 +22,7 @@ class GCNConv : public Module {
 
   /// x is [nodes, in_channels]. Each column of edge_index [2, edges] goes from one node to another, so list an
   /// undirected edge both ways. The weights [edges] default to 1.
-  Tensor operator()(const Tensor& x, const Tensor& edge_index, const Tensor& edge_weight = {}) const;
+  [[nodiscard]] Tensor operator()(const Tensor& x, const Tensor& edge_index, const Tensor& edge_weight = {}) const;
 
   /// [out_channels] or undefined. `lin` has the weight, and no bias.
   const Tensor& bias;

@@ -3,11 +3,14 @@
 #include <ebb/nn/init.hpp>
 #include <ebb/tensor/detail/check.hpp>
 #include <ebb/tensor/detail/element.hpp>
+#include <ebb/tensor/detail/philox.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/grad_mode.hpp>
+#include <ebb/tensor/math.hpp>
 #include <ebb/tensor/matmul.hpp>
 #include <ebb/tensor/random.hpp>
 #include <ebb/tensor/statistics.hpp>
+#include <limits>
 #include <numbers>
 
 namespace ebb::nn::init {
@@ -36,6 +39,15 @@ Tensor write(const Tensor& tensor, const Tensor& values) {
 TensorOptions drawn_for(std::string_view op, const Tensor& tensor) {
   check_floating_point(op, tensor.dtype());
   return {widened(tensor.dtype())};
+}
+
+/// The largest number of a floating-point dtype that is not above `value`.
+double rounded_down(double value, DType dtype) {
+  if (value == 0) return 0;
+  const int digits = visit_dtype(dtype, []<class T>(T) { return static_cast<int>(kDigits<T>); });
+  const int least_exponent = dtype == DType::f16 ? -14 : std::ilogb(std::numeric_limits<float>::min());
+  const double spacing = std::ldexp(1.0, std::max(std::ilogb(value), least_exponent) - digits + 1);
+  return dtype == DType::f64 ? value : std::floor(value / spacing) * spacing;
 }
 
 Tensor uniform_with(const Tensor& tensor, double deviation) {
@@ -74,7 +86,17 @@ Tensor constant_(const Tensor& tensor, Scalar value) {
 
 Tensor uniform_(const Tensor& tensor, double a, double b) {
   check(a <= b, "uniform_", "the range [", a, ", ", b, ") is empty");
-  return write(tensor, rand_like(tensor, drawn_for("uniform_", tensor)) * (b - a) + a);
+  const TensorOptions drawn = drawn_for("uniform_", tensor);
+  const auto fits = [](double value, DType dtype) {
+    return visit_dtype(dtype, [&]<class T>(T) { return std::isfinite(convert<double>(convert<T>(value))); });
+  };
+  check(fits(a, tensor.dtype()) && fits(b, tensor.dtype()) && fits(b - a, widened(tensor.dtype())), "uniform_",
+        "the range [", a, ", ", b, ") is too large for ", tensor.dtype());
+  const Tensor values = rand_like(tensor, drawn) * (b - a) + a;
+  // Rounding must not carry a draw out of the range, if the dtype has any number in it.
+  const double first = -rounded_down(-a, tensor.dtype());
+  const double last = rounded_down(std::nextafter(b, a), tensor.dtype());
+  return write(tensor, first <= last ? minimum(maximum(values, first), last) : values);
 }
 
 Tensor normal_(const Tensor& tensor, double mean, double std) {

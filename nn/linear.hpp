@@ -5,7 +5,7 @@
 namespace ebb::nn {
 
 /// input [..., in] × weight [out, in]ᵀ + bias [out]. The bias may be undefined.
-Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias = {});
+[[nodiscard]] Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias = {});
 
 /// For Linear.
 struct LinearOptions {
@@ -17,7 +17,7 @@ class Linear : public Module {
  public:
   Linear(int64_t in_features, int64_t out_features, const LinearOptions& options = {});
 
-  Tensor operator()(const Tensor& x) const { return linear(x, weight, bias); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return linear(x, weight, bias); }
 
   /// [out, in], and [out] or undefined.
   const Tensor& weight;

@@ -1,8 +1,9 @@
-#include <ebb/nn/activation.hpp>
 #include <ebb/nn/detail/reduce_losses.hpp>
 #include <ebb/nn/loss.hpp>
 #include <ebb/tensor/detail/autocast.hpp>
 #include <ebb/tensor/detail/layout.hpp>
+#include <ebb/tensor/detail/squares.hpp>
+#include <ebb/tensor/math.hpp>
 
 namespace ebb::nn {
 
@@ -16,19 +17,27 @@ void check_pair(std::string_view op, const Tensor& input, const Tensor& target) 
   check_floating_point(op, promote_types(input.dtype(), target.dtype()));
 }
 
+/// A half's terms can overflow where their mean does not, so losses are computed in this dtype and rounded once.
+Tensor wide(const Tensor& operand) { return operand.to(widened(operand.dtype())); }
+
 Tensor difference(std::string_view op, const Tensor& input, const Tensor& target) {
   check_pair(op, input, target);
-  return raised(input) - raised(target);
+  return wide(input) - wide(target);
 }
 
 }  // namespace
 
 Tensor mse_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
-  return reduce_losses("mse_loss", pow(difference("mse_loss", input, target), 2), options.reduction);
+  const Tensor error = difference("mse_loss", input, target);
+  const Tensor loss = options.reduction == Reduction::mean
+                          ? SumOfSquares(error).over(static_cast<double>(error.numel()))
+                          : reduce_losses("mse_loss", error * error, options.reduction);
+  return loss.to(loss_dtype(input, target));
 }
 
 Tensor l1_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
-  return reduce_losses("l1_loss", abs(difference("l1_loss", input, target)), options.reduction);
+  return reduce_losses("l1_loss", abs(difference("l1_loss", input, target)), options.reduction)
+      .to(loss_dtype(input, target));
 }
 
 Tensor huber_loss(const Tensor& input, const Tensor& target, const HuberLossOptions& options) {
@@ -39,7 +48,7 @@ Tensor huber_loss(const Tensor& input, const Tensor& target, const HuberLossOpti
   const Tensor small = where(is_small, error, 0);  // keeps an infinite error out of the gradient
   const Tensor losses = where(is_small, 0.5 * small * small, options.delta * (distance - 0.5 * options.delta));
   const Tensor result = reduce_losses("huber_loss", losses, options.reduction);
-  return is_floating_point(input.dtype()) ? result.to(raised(input).dtype()) : result;
+  return result.to(loss_dtype(input, is_floating_point(input.dtype()) ? input : target));
 }
 
 Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target,
@@ -52,21 +61,28 @@ Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& targe
       check(broadcasts_to(weight.shape(), input.shape()), kName, "a weight of shape ", weight.shape(),
             " does not fit logits of shape ", input.shape());
   }
-  const Tensor x = raised(input).to(promote_types(raised(input).dtype(), target.dtype()));
+  const DType dtype = loss_dtype(input, target);
+  const Tensor x = input.to(widened(dtype));
   const Tensor y = target.to(x.dtype());
-  const Tensor log_positive = logsigmoid(x);
+  // With where() and not abs(), so that every derivative is right at 0.
+  const Tensor is_negative = x < 0;
+  const Tensor size = where(is_negative, -x, x);
   const Tensor positive_share = options.pos_weight.defined() ? y * options.pos_weight.to(x.dtype()) : y;
-  const Tensor losses = (1 - y) * (x - log_positive) - positive_share * log_positive;
-  return reduce_losses(kName, options.weight.defined() ? losses * options.weight.to(x.dtype()) : losses,
-                       options.reduction);
+  const Tensor losses =
+      (1 - y + positive_share) * log1p(exp(-size)) + share_of_cost(where(is_negative, positive_share, 1 - y), size);
+  const Tensor weighted = options.weight.defined() ? share_of_cost(options.weight.to(x.dtype()), losses) : losses;
+  return reduce_losses(kName, weighted, options.reduction).to(dtype);
 }
 
 Tensor kl_div(const Tensor& input, const Tensor& target, const KlDivOptions& options) {
   check_pair("kl_div", input, target);
-  const Tensor y = raised(target);
-  const Tensor losses = options.log_target ? exp(y) * (y - input) : y * (log(where(y == 0, 1, y)) - input);
-  if (options.reduction != Reduction::batchmean) return reduce_losses("kl_div", losses, options.reduction);
-  return sum(losses) / (input.dim() > 0 ? input.size(0) : 1);
+  const Tensor y = wide(target);
+  const Tensor share = options.log_target ? exp(y) : y;
+  const Tensor log_share = options.log_target ? where(isinf(y) & (share == 0), 0, y) : log(where(y == 0, 1, y));
+  const Tensor losses = share_of_cost(share, log_share - wide(input));
+  const Tensor loss = options.reduction == Reduction::batchmean ? sum(losses) / (input.dim() > 0 ? input.size(0) : 1)
+                                                                : reduce_losses("kl_div", losses, options.reduction);
+  return loss.to(loss_dtype(input, target));
 }
 
 }  // namespace ebb::nn

@@ -19,7 +19,7 @@ struct NllLossOptions {
 
 /// -input[target]. The log-probabilities are [classes], [n, classes] or [n, classes, ...]; the target has their shape
 /// without the classes, and holds integer labels.
-Tensor nll_loss(const Tensor& input, const Tensor& target, const NllLossOptions& options = {});
+[[nodiscard]] Tensor nll_loss(const Tensor& input, const Tensor& target, const NllLossOptions& options = {});
 
 /// For cross_entropy().
 struct CrossEntropyOptions {
@@ -31,7 +31,7 @@ struct CrossEntropyOptions {
 };
 
 /// nll_loss of log_softmax(input). The target may also be probabilities, in the shape of the logits.
-Tensor cross_entropy(const Tensor& input, const Tensor& target, const CrossEntropyOptions& options = {});
+[[nodiscard]] Tensor cross_entropy(const Tensor& input, const Tensor& target, const CrossEntropyOptions& options = {});
 
 // In the others the two shapes must be equal: broadcasting there is nearly always a mistake.
 
@@ -41,9 +41,9 @@ struct LossOptions {
 };
 
 /// (input - target)².
-Tensor mse_loss(const Tensor& input, const Tensor& target, const LossOptions& options = {});
+[[nodiscard]] Tensor mse_loss(const Tensor& input, const Tensor& target, const LossOptions& options = {});
 /// |input - target|.
-Tensor l1_loss(const Tensor& input, const Tensor& target, const LossOptions& options = {});
+[[nodiscard]] Tensor l1_loss(const Tensor& input, const Tensor& target, const LossOptions& options = {});
 
 /// For huber_loss().
 struct HuberLossOptions {
@@ -52,7 +52,7 @@ struct HuberLossOptions {
 };
 
 /// Half the squared difference up to delta, and a straight line from there.
-Tensor huber_loss(const Tensor& input, const Tensor& target, const HuberLossOptions& options = {});
+[[nodiscard]] Tensor huber_loss(const Tensor& input, const Tensor& target, const HuberLossOptions& options = {});
 
 /// For binary_cross_entropy_with_logits().
 struct BinaryCrossEntropyWithLogitsOptions {
@@ -63,8 +63,8 @@ struct BinaryCrossEntropyWithLogitsOptions {
 };
 
 /// The cross-entropy of sigmoid(input) with targets in [0, 1], for logits of any size.
-Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target,
-                                        const BinaryCrossEntropyWithLogitsOptions& options = {});
+[[nodiscard]] Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target,
+                                                      const BinaryCrossEntropyWithLogitsOptions& options = {});
 
 /// For kl_div().
 struct KlDivOptions {
@@ -74,6 +74,6 @@ struct KlDivOptions {
 };
 
 /// target (log(target) - input), where `input` holds log-probabilities.
-Tensor kl_div(const Tensor& input, const Tensor& target, const KlDivOptions& options = {});
+[[nodiscard]] Tensor kl_div(const Tensor& input, const Tensor& target, const KlDivOptions& options = {});
 
 }  // namespace ebb::nn

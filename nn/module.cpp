@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <ebb/autograd/variable.hpp>
+#include <ebb/nn/detail/loose_modules.hpp>
+#include <ebb/nn/detail/type_name.hpp>
 #include <ebb/nn/module.hpp>
 #include <ebb/tensor/detail/state_check.hpp>
 #include <ebb/tensor/detail/tensor_impl.hpp>
@@ -12,6 +14,8 @@ using namespace detail;
 
 namespace {
 
+std::atomic<uint64_t> module_count = 0;
+
 Tensors without_names(const Module::NamedTensors& named) {
   Tensors tensors;
   for (const auto& [name, tensor] : named) tensors.push_back(tensor);
@@ -19,6 +23,19 @@ Tensors without_names(const Module::NamedTensors& named) {
 }
 
 }  // namespace
+
+Module::Module() : birth_(++module_count) { list_loose(*this); }
+
+// NOLINTNEXTLINE(bugprone-exception-escape): only if memory has run out
+Module::Module(Module&& other) noexcept
+    : entries_(std::move(other.entries_)),
+      children_(std::move(other.children_)),
+      training_(other.training_),  // NOLINT(performance-move-constructor-init)
+      birth_(other.birth_) {
+  list_loose(*this);
+}
+
+Module::~Module() { unlist_loose(*this); }
 
 Tensors Module::parameters() const { return without_names(named_parameters()); }
 Tensors Module::buffers() const { return without_names(named_buffers()); }
@@ -43,7 +60,8 @@ StateProblems Module::check_state_dict(const StateDict& state, const LoadStateDi
       checker.report(name, "is an expanded tensor in the module, which cannot be written");
     }
   }
-  return checker.finish();
+  StateProblems problems = checker.finish();
+  return problems.empty() ? conflicting_aliases(own, given) : problems;
 }
 
 IncompatibleKeys Module::load_state_dict(const StateDict& state, const LoadStateDictOptions& options) {
@@ -71,6 +89,10 @@ IncompatibleKeys Module::load_state_dict(const StateDict& state, const LoadState
 }
 
 void Module::train(bool mode) {
+  for (const auto& [layer, is_member] : loose_modules_in(*this, object_end())) {
+    if (!is_member) refuse_unadded(*layer);  // it may be the first of many
+    layer->train(mode);
+  }
   training_.set(mode ? 1 : 0);
   for (const auto& [name, child] : children_) child->train(mode);
 }
@@ -101,6 +123,8 @@ void Module::tie_parameter(const std::string& name, const Tensor& source) {
   check(source.shape() == old.shape() && source.dtype() == old.dtype() && source.device() == old.device(),
         "tie_parameter", name, " is ", old.dtype(), old.shape(), " on ", old.device(), ", but the source is ",
         source.dtype(), source.shape(), " on ", source.device());
+  check(!impl(old).is_optimized || impl(source).is_optimized, "tie_parameter", "an optimizer has already taken ", name,
+        ", and would not train the source; tie them before making the optimizer");
   entry->tensor = source;
 }
 
@@ -161,10 +185,21 @@ void Module::check_name(const std::string& name) const {
 
 Module& Module::adopt(const std::string& name, std::unique_ptr<Module> module) {
   check_name(name);
+  unlist_loose(*module);
   return *children_.emplace_back(name, std::move(module)).second;
 }
 
+void Module::refuse_unadded(const Module& layer) const {
+  fail(type_name(*this), "it holds a ", type_name(layer),
+       " that was never added, and so would not be trained, saved or moved with it; "
+       "declare it as `",
+       type_name(layer), "& layer = add(\"layer\", ...);`, or use nn::ModuleList for several");
+}
+
 void Module::collect(const std::string& prefix, std::vector<Entry>& entries) const {
+  for (const auto& [layer, is_member] : loose_modules_in(*this, object_end())) {
+    if (!layer->all_entries().empty()) refuse_unadded(*layer);
+  }
   for (const Entry& entry : entries_) {
     if (entry.tensor.defined()) entries.push_back({prefix + entry.name, entry.tensor, entry.kind});
   }
@@ -203,3 +238,19 @@ void Module::convert(const std::function<Tensor(const Tensor&)>& conversion) {
 }
 
 }  // namespace ebb::nn
+
+namespace ebb::detail {
+
+uint64_t birth_of(const nn::Module& module) { return module.birth_; }
+
+std::vector<const Tensor*> buffers_in_place(const nn::Module& module) {
+  std::vector<const Tensor*> buffers;
+  for (const auto& [name, part] : module.named_modules()) {
+    for (const nn::Module::Entry& entry : part->entries_) {
+      if (entry.kind == nn::Module::Kind::buffer) buffers.push_back(&entry.tensor);
+    }
+  }
+  return buffers;
+}
+
+}  // namespace ebb::detail

@@ -11,6 +11,24 @@
 #include <vector>
 
 namespace ebb::nn {
+class Module;
+}
+
+namespace ebb::detail {
+
+/// A virtual base lies after all members, so the address of this one tells where a model's object ends.
+struct ModuleEnd {
+  uintptr_t unused = 0;  // an empty base would have no place of its own
+};
+
+/// Later modules have larger numbers. A move keeps it.
+uint64_t birth_of(const nn::Module& module);
+/// The buffers themselves, which stay where they are if the module moves or assigns to one.
+std::vector<const Tensor*> buffers_in_place(const nn::Module& module);
+
+}  // namespace ebb::detail
+
+namespace ebb::nn {
 
 /// For load_state_dict().
 struct LoadStateDictOptions {
@@ -31,30 +49,31 @@ struct IncompatibleKeys {
 ///       Tensor operator()(const Tensor& x) const { return relu(fc(x)); }
 ///     };
 ///
-/// A module can be moved, which keeps such references valid, but not copied.
-class Module {
+/// A module can be moved, which keeps such references valid, but not copied. If it holds a layer with tensors that it
+/// has not added, whatever would pass over that layer throws.
+class Module : protected virtual detail::ModuleEnd {
  public:
   using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 
-  Module() = default;
-  Module(Module&&) noexcept = default;
+  Module();
+  Module(Module&& other) noexcept;
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
-  virtual ~Module() = default;
+  virtual ~Module();
 
   /// The module's own, then each submodule's, in the order of adding. A shared tensor appears once.
-  Tensors parameters() const;
+  [[nodiscard]] Tensors parameters() const;
   NamedTensors named_parameters() const;
   /// The same for what add_buffer() has added.
-  Tensors buffers() const;
+  [[nodiscard]] Tensors buffers() const;
   NamedTensors named_buffers() const;
 
   /// Every parameter and buffer, detached but sharing its elements: clone() them to keep a snapshot.
-  StateDict state_dict() const;
+  [[nodiscard]] StateDict state_dict() const;
   /// Copies values in, converting dtype and device. On any mismatch it lists them all, and changes nothing.
   IncompatibleKeys load_state_dict(const StateDict& state, const LoadStateDictOptions& options = {});
   /// What load_state_dict() would refuse.
-  StateProblems check_state_dict(const StateDict& state, const LoadStateDictOptions& options = {}) const;
+  [[nodiscard]] StateProblems check_state_dict(const StateDict& state, const LoadStateDictOptions& options = {}) const;
 
   /// Sets the mode here and in every submodule. A module starts in training mode.
   virtual void train(bool mode = true);
@@ -71,14 +90,14 @@ class Module {
   void set_requires_grad(bool requires_grad);
 
   /// Makes the parameter with this dotted name the very same tensor as `source`, which has its shape, dtype and device.
-  /// Do so before an optimizer takes the parameters.
+  /// If an optimizer has taken that parameter, one must have taken `source` too.
   void tie_parameter(const std::string& name, const Tensor& source);
 
   /// This module, named "", and all below it.
   std::vector<std::pair<std::string, const Module*>> named_modules() const;
   std::vector<std::pair<std::string, Module*>> named_modules();
   /// The parameter with this dotted name, such as "gru.weight_hh_l0".
-  Tensor get_parameter(const std::string& name) const;
+  [[nodiscard]] Tensor get_parameter(const std::string& name) const;
 
  protected:
   /// Takes a submodule in. The reference lasts as long as this module.
@@ -93,6 +112,9 @@ class Module {
   Tensor& add_buffer(const std::string& name, const Tensor& values);
 
  private:
+  friend uint64_t detail::birth_of(const Module& module);
+  friend std::vector<const Tensor*> detail::buffers_in_place(const Module& module);
+
   enum class Kind : uint8_t { parameter, buffer };
   struct Entry {
     std::string name;
@@ -102,6 +124,8 @@ class Module {
 
   void check_name(const std::string& name) const;
   Module& adopt(const std::string& name, std::unique_ptr<Module> module);
+  const void* object_end() const { return static_cast<const ModuleEnd*>(this); }
+  [[noreturn]] void refuse_unadded(const Module& layer) const;
   Entry* find_entry(std::string_view name);
   void collect(const std::string& prefix, std::vector<Entry>& entries) const;
   std::vector<Entry> all_entries() const;
@@ -111,6 +135,7 @@ class Module {
   std::list<Entry> entries_;  // a list, so that references to its tensors survive additions and moves
   std::vector<std::pair<std::string, std::unique_ptr<Module>>> children_;
   detail::Watched training_{1};
+  uint64_t birth_;
 };
 
 }  // namespace ebb::nn

@@ -40,8 +40,8 @@ class MultiheadAttention : public Module {
  public:
   MultiheadAttention(int64_t embed_dim, int64_t num_heads, const MultiheadAttentionOptions& options = {});
 
-  AttentionOutput operator()(const Tensor& query, const Tensor& key, const Tensor& value,
-                             const MultiheadAttentionCall& call = {}) const;
+  [[nodiscard]] AttentionOutput operator()(const Tensor& query, const Tensor& key, const Tensor& value,
+                                           const MultiheadAttentionCall& call = {}) const;
 
   /// All three projections, unless kdim or vdim calls for separate weights.
   const Tensor& in_proj_weight;
@@ -53,7 +53,7 @@ class MultiheadAttention : public Module {
 
  private:
   /// The projections of all three, as [batch, heads, length, features].
-  Tensors heads_of(const Tensors& sources) const;
+  [[nodiscard]] Tensors heads_of(const Tensors& sources) const;
 
   int64_t heads_;
   MultiheadAttentionOptions options_;

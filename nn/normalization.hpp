@@ -12,12 +12,12 @@ struct NormFuncOptions {
 };
 
 /// Standardizes over the last dimensions, which have `normalized_shape`, as the optional weight and bias do.
-Tensor layer_norm(const Tensor& input, const Dims& normalized_shape, const Tensor& weight = {}, const Tensor& bias = {},
-                  const NormFuncOptions& options = {});
+[[nodiscard]] Tensor layer_norm(const Tensor& input, const Dims& normalized_shape, const Tensor& weight = {},
+                                const Tensor& bias = {}, const NormFuncOptions& options = {});
 
 /// Standardizes each group of channels of input [batch, channels, ...]. The weight and bias are [channels].
-Tensor group_norm(const Tensor& input, int64_t num_groups, const Tensor& weight = {}, const Tensor& bias = {},
-                  const NormFuncOptions& options = {});
+[[nodiscard]] Tensor group_norm(const Tensor& input, int64_t num_groups, const Tensor& weight = {},
+                                const Tensor& bias = {}, const NormFuncOptions& options = {});
 
 /// For rms_norm().
 struct RMSNormFuncOptions {
@@ -26,8 +26,8 @@ struct RMSNormFuncOptions {
 };
 
 /// Divides by the root mean square over the last dimensions.
-Tensor rms_norm(const Tensor& input, const Dims& normalized_shape, const Tensor& weight = {},
-                const RMSNormFuncOptions& options = {});
+[[nodiscard]] Tensor rms_norm(const Tensor& input, const Dims& normalized_shape, const Tensor& weight = {},
+                              const RMSNormFuncOptions& options = {});
 
 /// For LayerNorm.
 struct LayerNormOptions {
@@ -40,7 +40,7 @@ struct LayerNormOptions {
 class LayerNorm : public Module {
  public:
   explicit LayerNorm(const Dims& normalized_shape, const LayerNormOptions& options = {});
-  Tensor operator()(const Tensor& x) const { return layer_norm(x, shape_, weight, bias, {eps_}); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return layer_norm(x, shape_, weight, bias, {eps_}); }
 
   const Tensor& weight;
   const Tensor& bias;
@@ -60,7 +60,7 @@ struct GroupNormOptions {
 class GroupNorm : public Module {
  public:
   GroupNorm(int64_t num_groups, int64_t num_channels, const GroupNormOptions& options = {});
-  Tensor operator()(const Tensor& x) const { return group_norm(x, groups_, weight, bias, {eps_}); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return group_norm(x, groups_, weight, bias, {eps_}); }
 
   const Tensor& weight;
   const Tensor& bias;
@@ -80,7 +80,7 @@ struct RMSNormOptions {
 class RMSNorm : public Module {
  public:
   explicit RMSNorm(const Dims& normalized_shape, const RMSNormOptions& options = {});
-  Tensor operator()(const Tensor& x) const { return rms_norm(x, shape_, weight, {eps_}); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return rms_norm(x, shape_, weight, {eps_}); }
 
   const Tensor& weight;
 

@@ -14,6 +14,6 @@ struct PadOptions {
 };
 
 /// `amounts` are {before, after} for the last dimension, then for the one before it, and so on. A negative one crops.
-Tensor pad(const Tensor& input, const std::vector<int64_t>& amounts, const PadOptions& options = {});
+[[nodiscard]] Tensor pad(const Tensor& input, const std::vector<int64_t>& amounts, const PadOptions& options = {});
 
 }  // namespace ebb::nn

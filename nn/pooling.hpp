@@ -16,7 +16,7 @@ struct MaxPool2dOptions {
 
 /// The maximum of each window of input [batch, channels, height, width], or of one such image. NaN wins, and the
 /// first of tied maxima takes the gradient. The result lies channels-last in memory.
-Tensor max_pool2d(const Tensor& input, Size2d kernel_size, const MaxPool2dOptions& options = {});
+[[nodiscard]] Tensor max_pool2d(const Tensor& input, Size2d kernel_size, const MaxPool2dOptions& options = {});
 
 /// max_pool2d() as a layer.
 class MaxPool2d : public Module {
@@ -24,7 +24,7 @@ class MaxPool2d : public Module {
   explicit MaxPool2d(Size2d kernel_size, const MaxPool2dOptions& options = {})
       : kernel_size_(kernel_size), options_(options) {}
 
-  Tensor operator()(const Tensor& x) const { return max_pool2d(x, kernel_size_, options_); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return max_pool2d(x, kernel_size_, options_); }
 
  private:
   Size2d kernel_size_;
@@ -40,14 +40,14 @@ struct MaxPool1dOptions {
 };
 
 /// The same over [batch, channels, length].
-Tensor max_pool1d(const Tensor& input, int64_t kernel_size, const MaxPool1dOptions& options = {});
+[[nodiscard]] Tensor max_pool1d(const Tensor& input, int64_t kernel_size, const MaxPool1dOptions& options = {});
 
 /// max_pool1d() as a layer.
 class MaxPool1d : public Module {
  public:
   explicit MaxPool1d(int64_t kernel_size, const MaxPool1dOptions& options = {})
       : size_(kernel_size), options_(options) {}
-  Tensor operator()(const Tensor& x) const { return max_pool1d(x, size_, options_); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return max_pool1d(x, size_, options_); }
 
  private:
   int64_t size_;

@@ -42,7 +42,7 @@ class RecurrentLayers : public Module {
  protected:
   RecurrentLayers(detail::Cell cell, int64_t input_size, int64_t hidden_size, const RecurrentOptions& options);
   /// The output, then the last h, and for an LSTM c.
-  Tensors run(const Tensor& input, const Tensors& state, const Tensor& lengths) const;
+  [[nodiscard]] Tensors run(const Tensor& input, const Tensors& state, const Tensor& lengths) const;
 
  private:
   detail::Cell cell_;
@@ -60,19 +60,20 @@ class RecurrentLayers : public Module {
 /// Elman's recurrent layers.
 struct RNN : RecurrentLayers {
   RNN(int64_t input_size, int64_t hidden_size, const RNNOptions& options = {});
-  RNNOutput operator()(const Tensor& input, const Tensor& h_0 = {}, const Tensor& lengths = {}) const;
+  [[nodiscard]] RNNOutput operator()(const Tensor& input, const Tensor& h_0 = {}, const Tensor& lengths = {}) const;
 };
 
 /// Gated recurrent units.
 struct GRU : RecurrentLayers {
   GRU(int64_t input_size, int64_t hidden_size, const RecurrentOptions& options = {});
-  RNNOutput operator()(const Tensor& input, const Tensor& h_0 = {}, const Tensor& lengths = {}) const;
+  [[nodiscard]] RNNOutput operator()(const Tensor& input, const Tensor& h_0 = {}, const Tensor& lengths = {}) const;
 };
 
 /// Long short-term memory.
 struct LSTM : RecurrentLayers {
   LSTM(int64_t input_size, int64_t hidden_size, const RecurrentOptions& options = {});
-  LSTMOutput operator()(const Tensor& input, const LSTMState& state = {}, const Tensor& lengths = {}) const;
+  [[nodiscard]] LSTMOutput operator()(const Tensor& input, const LSTMState& state = {},
+                                      const Tensor& lengths = {}) const;
 };
 
 }  // namespace ebb::nn

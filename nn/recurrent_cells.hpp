@@ -39,7 +39,7 @@ class RecurrentCell : public Module {
  protected:
   RecurrentCell(detail::Cell cell, int64_t input_size, int64_t hidden_size, bool bias);
   /// From and to h, and for an LSTM c.
-  Tensors advance(const Tensor& input, const Tensors& state) const;
+  [[nodiscard]] Tensors advance(const Tensor& input, const Tensors& state) const;
 
  private:
   detail::Cell cell_;
@@ -50,19 +50,19 @@ class RecurrentCell : public Module {
 /// One step of an RNN.
 struct RNNCell : RecurrentCell {
   RNNCell(int64_t input_size, int64_t hidden_size, const RNNCellOptions& options = {});
-  Tensor operator()(const Tensor& input, const Tensor& h = {}) const { return advance(input, {h})[0]; }
+  [[nodiscard]] Tensor operator()(const Tensor& input, const Tensor& h = {}) const { return advance(input, {h})[0]; }
 };
 
 /// One step of a GRU.
 struct GRUCell : RecurrentCell {
   GRUCell(int64_t input_size, int64_t hidden_size, const CellOptions& options = {});
-  Tensor operator()(const Tensor& input, const Tensor& h = {}) const { return advance(input, {h})[0]; }
+  [[nodiscard]] Tensor operator()(const Tensor& input, const Tensor& h = {}) const { return advance(input, {h})[0]; }
 };
 
 /// One step of an LSTM.
 struct LSTMCell : RecurrentCell {
   LSTMCell(int64_t input_size, int64_t hidden_size, const CellOptions& options = {});
-  LSTMState operator()(const Tensor& input, const LSTMState& state = {}) const;
+  [[nodiscard]] LSTMState operator()(const Tensor& input, const LSTMState& state = {}) const;
 };
 
 }  // namespace ebb::nn

@@ -1,11 +1,8 @@
-#include <cxxabi.h>
-
 #include <algorithm>
-#include <cstdlib>
+#include <ebb/nn/detail/type_name.hpp>
 #include <ebb/nn/summary.hpp>
 #include <ebb/tensor/detail/tensor_impl.hpp>
 #include <ostream>
-#include <typeinfo>
 #include <unordered_set>
 
 namespace ebb::nn {
@@ -15,16 +12,6 @@ using namespace detail;
 namespace {
 
 using Row = std::array<std::string, 4>;
-
-/// Without namespaces and template arguments.
-std::string type_of(const Module& module) {
-  const char* mangled = typeid(module).name();
-  const std::unique_ptr<char, void (*)(void*)> readable(abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr),
-                                                        std::free);
-  std::string name = readable ? readable.get() : mangled;
-  name = name.substr(0, name.find('<'));
-  return name.substr(name.rfind(':') + 1);
-}
 
 std::string with_commas(int64_t count) {
   std::string digits = std::to_string(count);
@@ -60,7 +47,7 @@ std::string to_string(const Module& module) {
       append_item(shapes, {name, " ", parameter.shape(), parameter.requires_grad() ? "" : " frozen",
                            seen.insert(&impl(parameter)).second ? "" : " tied"});
     }
-    rows.push_back({path.empty() ? "(model)" : path, type_of(*layer), with_commas(count), shapes});
+    rows.push_back({path.empty() ? "(model)" : path, type_name(*layer), with_commas(count), shapes});
   }
   int64_t trainable = 0;
   int64_t frozen = 0;

@@ -39,7 +39,7 @@ class TransformerEncoderLayer : public Module {
   TransformerEncoderLayer(int64_t d_model, int64_t nhead, const TransformerEncoderLayerOptions& options = {});
 
   /// `src` is laid out as for MultiheadAttention, and so is the result.
-  Tensor operator()(const Tensor& src, const TransformerEncoderLayerCall& masks = {}) const;
+  [[nodiscard]] Tensor operator()(const Tensor& src, const TransformerEncoderLayerCall& masks = {}) const;
 
   MultiheadAttention& self_attn;
   Linear& linear1;

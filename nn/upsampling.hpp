@@ -24,13 +24,13 @@ struct InterpolateOptions {
 };
 
 /// Resizes input [batch, channels, ...], up or down.
-Tensor interpolate(const Tensor& input, const InterpolateOptions& options);
+[[nodiscard]] Tensor interpolate(const Tensor& input, const InterpolateOptions& options);
 
 /// interpolate() as a layer.
 class Upsample : public Module {
  public:
   explicit Upsample(InterpolateOptions options) : options_(std::move(options)) {}
-  Tensor operator()(const Tensor& x) const { return interpolate(x, options_); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return interpolate(x, options_); }
 
  private:
   InterpolateOptions options_;

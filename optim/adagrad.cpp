@@ -9,7 +9,15 @@ Adagrad::Adagrad(const Tensors& parameters, const AdagradOptions& options) : Opt
   add_param_group(parameters, options);
 }
 
-void Adagrad::add_param_group(const Tensors& parameters, const AdagradOptions& options) {
+void Adagrad::add_param_group(const Tensors& parameters, const AdagradGroupOptions& options) {
+  const AdagradOptions first = options_.front();
+  add(parameters,
+      {options.lr.value_or(first.lr), options.lr_decay.value_or(first.lr_decay),
+       options.weight_decay.value_or(first.weight_decay),
+       options.initial_accumulator_value.value_or(first.initial_accumulator_value), options.eps.value_or(first.eps)});
+}
+
+void Adagrad::add(const Tensors& parameters, const AdagradOptions& options) {
   check_not_negative("lr_decay", options.lr_decay);
   check_not_negative("weight_decay", options.weight_decay);
   check_not_negative("initial_accumulator_value", options.initial_accumulator_value);

@@ -18,7 +18,13 @@ Adam::Adam(const Tensors& parameters, const AdamOptions& options) : Adam("Adam",
   add_param_group(parameters, options);
 }
 
-void Adam::add_param_group(const Tensors& parameters, const AdamOptions& options) {
+void Adam::add_param_group(const Tensors& parameters, const AdamGroupOptions& options) {
+  const AdamOptions first = options_.front();
+  add(parameters, {options.lr.value_or(first.lr), options.betas.value_or(first.betas), options.eps.value_or(first.eps),
+                   options.weight_decay.value_or(first.weight_decay), options.amsgrad.value_or(first.amsgrad)});
+}
+
+void Adam::add(const Tensors& parameters, const AdamOptions& options) {
   check_beta(name(), options.betas[1]);
   check_not_negative("eps", options.eps);
   check_not_negative("weight_decay", options.weight_decay);
@@ -41,10 +47,6 @@ void Adam::check_momentum(double momentum) const { check_beta(name(), momentum);
 
 AdamW::AdamW(const Tensors& parameters, const AdamWOptions& options) : Adam("AdamW", true) {
   add_param_group(parameters, options);
-}
-
-void AdamW::add_param_group(const Tensors& parameters, const AdamWOptions& options) {
-  Adam::add_param_group(parameters, {options.lr, options.betas, options.eps, options.weight_decay, options.amsgrad});
 }
 
 }  // namespace ebb::optim

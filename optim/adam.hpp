@@ -15,11 +15,31 @@ struct AdamOptions {
   bool amsgrad = false;
 };
 
+/// For Adam::add_param_group(). What is left out is as the constructor was given it.
+struct AdamGroupOptions {
+  /// An optional pair that can be written `{0.9, 0.99}`.
+  struct Betas : std::optional<std::array<double, 2>> {
+    Betas() = default;
+    Betas(const std::array<double, 2>& both) : optional(both) {}
+    Betas(double first, double second) : optional({first, second}) {}
+  };
+
+  std::optional<double> lr{};
+  Betas betas{};
+  std::optional<double> eps{};
+  std::optional<double> weight_decay{};
+  std::optional<bool> amsgrad{};
+};
+
 /// Adam, as torch.optim.Adam. Each parameter counts its own steps.
 class Adam : public Optimizer {
  public:
   explicit Adam(const Tensors& parameters, const AdamOptions& options = {});
-  void add_param_group(const Tensors& parameters, const AdamOptions& options);
+  void add_param_group(const Tensors& parameters, const AdamGroupOptions& options = {});
+  /// With a whole set of options.
+  void add_param_group(const Tensors& parameters, const std::same_as<AdamOptions> auto& options) {
+    add(parameters, options);
+  }
   void step() override;
 
  private:
@@ -27,6 +47,7 @@ class Adam : public Optimizer {
   Adam(const char* name, bool decouples_decay) : Optimizer(name), decouples_decay_(decouples_decay) {}
 
   void check_momentum(double momentum) const override;
+  void add(const Tensors& parameters, const AdamOptions& options);
   MomentNames moment_names(size_t group) const override;
 
   bool decouples_decay_;
@@ -47,7 +68,10 @@ struct AdamWOptions {
 class AdamW : public Adam {
  public:
   explicit AdamW(const Tensors& parameters, const AdamWOptions& options = {});
-  void add_param_group(const Tensors& parameters, const AdamWOptions& options);
+  using Adam::add_param_group;
+  void add_param_group(const Tensors& parameters, const std::same_as<AdamWOptions> auto& options) {
+    add(parameters, {options.lr, options.betas, options.eps, options.weight_decay, options.amsgrad});
+  }
 };
 
 }  // namespace ebb::optim

@@ -2,7 +2,7 @@
 #include <ebb/optim/clip.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/element.hpp>
+#include <ebb/tensor/detail/squares.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/math.hpp>
@@ -30,16 +30,21 @@ Tensor clip_grad_norm_(const Tensors& parameters, double max_norm, const ClipGra
   const NoGrad no_grad;
   const Tensors gradients = gradients_of(parameters);
   if (gradients.empty()) return zeros({});
+  // In f64, since a norm may be past the range of gradients that are all finite.
   Tensors norms;
+  DType dtype = DType::f32;
   for (const Tensor& gradient : gradients) {
-    norms.push_back(norm(gradient.to(widened(gradient.dtype())), options.norm_type).to(gradients[0].device()));
+    dtype = promote_types(dtype, gradient.dtype());
+    const Tensor length =
+        options.norm_type == 2 ? SumOfSquares(gradient).root_over(1) : norm(gradient.to(DType::f64), options.norm_type);
+    norms.push_back(length.to(gradients[0].device()));
   }
-  Tensor total = norm(stack(norms), options.norm_type);
+  const Tensor total = norm(stack(norms), options.norm_type);
   check(!options.error_if_nonfinite || std::isfinite(total.item<double>()), "clip_grad_norm_",
         "the gradients' norm is not finite");
-  const Tensor scale = minimum(max_norm / (total + 1e-6), 1);
+  const Tensor scale = minimum(max_norm / (total + 1e-6), 1).to(dtype);
   for (const Tensor& gradient : gradients) gradient *= scale.to(gradient.device());
-  return total;
+  return total.to(dtype);
 }
 
 void clip_grad_value_(const Tensors& parameters, double clip_value) {

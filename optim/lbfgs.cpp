@@ -3,6 +3,7 @@
 #include <ebb/optim/lbfgs.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/detail/flat_views.hpp>
 #include <ebb/tensor/detail/state_check.hpp>
 #include <ebb/tensor/elementwise.hpp>
@@ -22,7 +23,12 @@ namespace {
 constexpr double kLeastCurvature = 1e-10;
 constexpr double kSmallestMove = 1e-9;
 
-double inner(const Tensor& a, const Tensor& b) { return dot(a, b).item<double>(); }
+/// Again in f64 where the products may have left the range of f32.
+double inner(const Tensor& a, const Tensor& b) {
+  const auto product = dot(a, b).item<double>();
+  return std::isnormal(static_cast<float>(product)) ? product : dot(a.to(DType::f64), b.to(DType::f64)).item<double>();
+}
+
 double largest_magnitude(const Tensor& values) { return max(abs(values)).item<double>(); }
 
 std::string history_key(size_t index, const char* name) { return join({"history.", index, ".", name}); }
@@ -45,8 +51,7 @@ void LBFGS::save_shared_state(StateDict& state) const {
 
 void LBFGS::check_shared_state(StateCheck& checker) const {
   if (!checker.has("last_move")) return;
-  Shape flat{0};
-  for (const Tensor& parameter : parameters()) flat[0] += parameter.numel();
+  const Shape flat{total_numel(parameters())};
   checker.expect("last_move", flat);
   checker.expect("last_gradient", flat);
   for (size_t i = 0; std::cmp_less(i, options_.history_size) && checker.has(history_key(i, "move")); ++i) {
@@ -74,14 +79,19 @@ void LBFGS::load_shared_state(const StateDict& state) {
 
 Tensor LBFGS::flat_gradient() const {
   Tensors parts;
-  for (const Tensor& parameter : parameters())
-    parts.push_back((parameter.grad().defined() ? parameter.grad() : zeros_like(parameter)).flatten());
+  for (const Tensor& parameter : parameters()) {
+    const Tensor gradient = parameter.grad().defined() ? parameter.grad() : zeros_like(parameter);
+    parts.push_back(gradient.flatten().to(widened(gradient.dtype())));
+  }
   return cat(parts);
 }
 
-void LBFGS::add_to_parameters(const Tensor& flat) const {
+void LBFGS::add_to_parameters(const Tensor& flat) {
   const Tensors moves = views_like(flat, parameters());
-  for (size_t i = 0; i < moves.size(); ++i) parameters()[i] += moves[i];
+  for (size_t i = 0; i < moves.size(); ++i) {
+    precise_values(i) += moves[i];
+    round_to_parameter(i);
+  }
 }
 
 /// The two-loop recursion.
@@ -132,11 +142,14 @@ Tensor LBFGS::step(const std::function<Tensor()>& closure) {
     const bool searches = options_.line_search_fn == LineSearch::strong_wolfe;
     if (searches) {
       Tensors start;
-      for (const Tensor& parameter : parameters()) start.push_back(parameter.clone());
+      for (size_t i = 0; i < parameters().size(); ++i) start.push_back(precise_values(i).clone());
       const auto probe = [&](double at) {
         add_to_parameters(direction * at);
         const Probe found = evaluate();
-        for (size_t i = 0; i < start.size(); ++i) parameters()[i].copy_(start[i]);
+        for (size_t i = 0; i < start.size(); ++i) {
+          precise_values(i).copy_(start[i]);
+          round_to_parameter(i);
+        }
         return Probe{at, found.loss, inner(found.gradient, direction), found.gradient};
       };
       here = search_strong_wolfe(probe, origin, distance,

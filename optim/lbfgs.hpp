@@ -44,9 +44,9 @@ class LBFGS : public Optimizer {
   void check_shared_state(detail::StateCheck& checker) const override;
   void load_shared_state(const StateDict& state) override;
 
-  Tensor flat_gradient() const;
-  void add_to_parameters(const Tensor& flat) const;
-  Tensor direction_for(const Tensor& gradient);
+  [[nodiscard]] Tensor flat_gradient() const;
+  void add_to_parameters(const Tensor& flat);
+  [[nodiscard]] Tensor direction_for(const Tensor& gradient);
 
   LBFGSOptions options_;
   std::deque<Memory> history_;

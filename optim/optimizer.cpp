@@ -3,7 +3,9 @@
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/detail/backend.hpp>
 #include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/detail/observer.hpp>
+#include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <unordered_set>
 
@@ -30,6 +32,8 @@ void Optimizer::add_group(const Tensors& parameters, double lr, std::optional<do
   revision_.increment();
   parameters_.insert(parameters_.end(), parameters.begin(), parameters.end());
   states_.resize(parameters_.size());
+  masters_.resize(parameters_.size());
+  for (const Tensor& parameter : parameters) impl(parameter).is_optimized = true;
 }
 
 void Optimizer::check_not_negative(const char* option, double value) const {
@@ -86,27 +90,54 @@ void Optimizer::set_momentum(size_t group, double momentum) {
 void Optimizer::run(size_t group, const OptimizerStep& primitive) {
   const NoGrad no_grad;
   revision_.note_read();
-  for (const Device device : kDevices) run_on(device, groups_[group], primitive);
+  for (const Device device : kDevices) {
+    for (const bool takes_halves : {false, true}) run_on(device, takes_halves, groups_[group], primitive);
+  }
 }
 
-void Optimizer::run_on(Device device, Group& group, const OptimizerStep& primitive) {
+/// It starts as zeros, since a master that does not round to its parameter gives way to that.
+const Tensor& Optimizer::master_of(size_t parameter) {
+  const ObserverScope unobserved(nullptr);
+  const Tensors& state = states_[parameter];
+  Tensor& master = masters_[parameter];
+  const Tensor& model = state.size() > 1 ? state[1] : parameters_[parameter];
+  if (!master.defined()) master = zeros_like(model, {DType::f32});
+  return master = in_order(master.to(parameters_[parameter].device()), array(model).order());
+}
+
+Tensor Optimizer::precise_values(size_t parameter) {
+  const Tensor& values = parameters_[parameter];
+  if (!is_half(values.dtype())) return values;
+  const Tensor& master = master_of(parameter);
+  return master.copy_(where(master.to(values.dtype()) == values, master, values));
+}
+
+void Optimizer::round_to_parameter(size_t parameter) const {
+  if (is_half(parameters_[parameter].dtype())) parameters_[parameter].copy_(masters_[parameter]);
+}
+
+void Optimizer::run_on(Device device, bool takes_halves, Group& group, const OptimizerStep& primitive) {
   const size_t moments = std::visit([](const auto& rule) { return rule.moments(); }, primitive.rule);
-  Tensors inputs{Tensor()};
+  Tensors inputs;
   Tensors outputs;
   for (size_t i = group.begin; i < group.end; ++i) {
     const Tensor& parameter = parameters_[i];
-    if (parameter.device() != device || !parameter.grad().defined()) continue;
+    if (parameter.device() != device || is_half(parameter.dtype()) != takes_halves || !parameter.grad().defined())
+      continue;
+    if (inputs.empty()) inputs.emplace_back();  // for the pace
     inputs.push_back(safe_from_writes(parameter.grad(), parameter));
     outputs.push_back(parameter);
     const ObserverScope unobserved(nullptr);  // the state is made once, and not on every replay
+    const DType dtype = widened(parameter.dtype());
     Tensors& state = states_[i];
     if (state.empty()) state.push_back(zeros({}, {DType::i64, device}));
-    while (state.size() <= moments) state.push_back(zeros_like(state.size() > 1 ? state[1] : parameter));
+    while (state.size() <= moments) state.push_back(zeros_like(state.size() > 1 ? state[1] : parameter, {dtype}));
     for (Tensor& tensor : std::span(state).first(1 + moments)) {
       // The module may have moved since the last step.
-      tensor = tensor.to(device).to(is_floating_point(tensor.dtype()) ? parameter.dtype() : tensor.dtype());
+      tensor = tensor.to(device).to(is_floating_point(tensor.dtype()) ? dtype : tensor.dtype());
       outputs.push_back(tensor);
     }
+    if (takes_halves) outputs.push_back(master_of(i));
   }
   if (outputs.empty()) return;
   if (!group.paces.contains(device)) {

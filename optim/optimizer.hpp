@@ -15,6 +15,7 @@ namespace optim {
 
 /// The base of the optimizers. It holds handles to the parameters, so it follows a module's to() and load_state_dict().
 /// The constructor's parameters are group 0, and each add_param_group() makes another with options of its own.
+/// For an f16 or bf16 parameter it keeps the moments in f32, and an f32 master copy, so that small updates add up.
 class Optimizer {
  public:
   Optimizer(Optimizer&&) noexcept = default;
@@ -40,12 +41,12 @@ class Optimizer {
   std::optional<double> momentum(size_t group = 0) const;
   void set_momentum(size_t group, double momentum);
 
-  /// Each group's rate and momentum, and each parameter's step count and moments, which it shares. The other options
-  /// are the constructor's to give.
-  StateDict state_dict() const;
+  /// The kind of optimizer, each group's rate and momentum, and each parameter's step count, moments and master, which
+  /// it shares. The other options are the constructor's to give.
+  [[nodiscard]] StateDict state_dict() const;
   /// On any mismatch it lists them all, and changes nothing.
   void load_state_dict(const StateDict& state);
-  StateProblems check_state_dict(const StateDict& state) const;
+  [[nodiscard]] StateProblems check_state_dict(const StateDict& state) const;
 
  protected:
   /// PyTorch's names for a parameter's moments, in the kernel's order, and how many of them a group cannot do without.
@@ -74,25 +75,33 @@ class Optimizer {
   /// One fused pass over each parameter of a group, its gradient and its state.
   void run(size_t group, const detail::OptimizerStep& primitive);
   const char* name() const { return name_; }
+  /// The parameter itself, or for a half its master. After a write to that, call round_to_parameter().
+  [[nodiscard]] Tensor precise_values(size_t parameter);
+  void round_to_parameter(size_t parameter) const;
 
  private:
   friend class LRScheduler;
+  friend class ReduceLROnPlateau;
 
   struct Group {
     size_t begin, end;  // in parameters_
     detail::Watched lr;
     std::optional<detail::Watched> momentum;
-    std::optional<double> initial_lr{};  // when the first schedule began
-    std::map<Device, Tensor> paces{};    // lr and momentum, where the kernels read them
+    std::optional<double> initial_lr{};    // when the first schedule began
+    std::optional<double> scheduled_lr{};  // where a schedule has left it, past its first step
+    double plateau_factor = 1;             // what ReduceLROnPlateau has left of the rate
+    std::map<Device, Tensor> paces{};      // lr and momentum, where the kernels read them
   };
 
   void check_group_state(size_t group, const StateDict& state, detail::StateCheck& checker) const;
   void check_group(size_t group) const;
-  void run_on(Device device, Group& group, const detail::OptimizerStep& primitive);
+  void run_on(Device device, bool takes_halves, Group& group, const detail::OptimizerStep& primitive);
+  const Tensor& master_of(size_t parameter);
 
   const char* name_;
   Tensors parameters_;
   std::vector<Tensors> states_;  // for each parameter: its step count, then its moments
+  Tensors masters_;              // for each parameter that is a half
   std::vector<Group> groups_;
   detail::Watched revision_{0};  // counts the changes that the paces do not carry into a captured step
 };

@@ -3,6 +3,7 @@
 #include <ebb/optim/optimizer.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/detail/observer.hpp>
 #include <ebb/tensor/detail/state_check.hpp>
 #include <limits>
@@ -21,7 +22,7 @@ std::string parameter_key(size_t parameter, const char* name) { return join({"st
 }  // namespace
 
 StateDict Optimizer::state_dict() const {
-  StateDict state;
+  StateDict state{kind_entry(name_)};
   for (size_t index = 0; index < groups_.size(); ++index) {
     const Group& group = groups_[index];
     state[group_key(index, "lr")] = tensor(group.lr.get());
@@ -32,6 +33,7 @@ StateDict Optimizer::state_dict() const {
     for (size_t i = group.begin; i < group.end; ++i) {
       for (size_t slot = 0; slot < states_[i].size(); ++slot)
         state[parameter_key(i, slot == 0 ? "step" : names.at(slot - 1))] = states_[i][slot];
+      if (masters_[i].defined() && is_half(parameters_[i].dtype())) state[parameter_key(i, "master")] = masters_[i];
     }
   }
   save_shared_state(state);
@@ -55,10 +57,13 @@ void Optimizer::check_group_state(size_t group, const StateDict& state, StateChe
 
 StateProblems Optimizer::check_state_dict(const StateDict& state) const {
   StateCheck checker(state);
+  checker.expect_kind(name_);
   for (size_t group = 0; group < groups_.size(); ++group) {
     check_group_state(group, state, checker);
     const auto [names, needed] = moment_names(group);
     for (size_t i = groups_[group].begin; i < groups_[group].end; ++i) {
+      if (const std::string key = parameter_key(i, "master"); checker.has(key))
+        checker.expect(key, parameters_[i].shape());
       if (!checker.has(parameter_key(i, "step"))) continue;  // it has had no gradient yet
       checker.expect_number(parameter_key(i, "step"));
       for (size_t m = 0; m < names.size() && (m < needed || checker.has(parameter_key(i, names[m]))); ++m)
@@ -73,18 +78,23 @@ void Optimizer::load_state_dict(const StateDict& state) {
   refuse_while_recording("load_state_dict");
   refuse_problems("load_state_dict", check_state_dict(state));
   std::vector<Tensors> states(parameters_.size());
+  Tensors masters(parameters_.size());
   for (size_t group = 0; group < groups_.size(); ++group) {
     for (size_t i = groups_[group].begin; i < groups_[group].end; ++i) {
-      const auto keep = [&](const char* name, const Tensor& like) {
+      const auto load = [&](const char* name, const Tensor& like) -> Tensor {
         const auto found = state.find(parameter_key(i, name));
-        if (found != state.end()) states[i].push_back(empty_like(like).copy_(found->second.detach()));
+        if (found == state.end() || !found->second.defined()) return {};
+        return empty_like(like, {widened(like.dtype())}).copy_(found->second.detach());
       };
-      keep("step", empty({}, {DType::i64, parameters_[i].device()}));
-      for (const char* name : moment_names(group).names) keep(name, parameters_[i]);
+      states[i].push_back(load("step", empty({}, {DType::i64, parameters_[i].device()})));
+      for (const char* name : moment_names(group).names) states[i].push_back(load(name, parameters_[i]));
+      std::erase_if(states[i], [](const Tensor& tensor) { return !tensor.defined(); });
+      if (is_half(parameters_[i].dtype())) masters[i] = load("master", parameters_[i]);
     }
   }
   load_shared_state(state);
   states_ = std::move(states);
+  masters_ = std::move(masters);
   revision_.increment();
   for (size_t group = 0; group < groups_.size(); ++group) {
     const auto number = [&](const char* name) {

@@ -9,7 +9,14 @@ RMSprop::RMSprop(const Tensors& parameters, const RMSpropOptions& options) : Opt
   add_param_group(parameters, options);
 }
 
-void RMSprop::add_param_group(const Tensors& parameters, const RMSpropOptions& options) {
+void RMSprop::add_param_group(const Tensors& parameters, const RMSpropGroupOptions& options) {
+  const RMSpropOptions first = options_.front();
+  add(parameters, {options.lr.value_or(first.lr), options.alpha.value_or(first.alpha), options.eps.value_or(first.eps),
+                   options.weight_decay.value_or(first.weight_decay), options.momentum.value_or(first.momentum),
+                   options.centered.value_or(first.centered)});
+}
+
+void RMSprop::add(const Tensors& parameters, const RMSpropOptions& options) {
   check_not_negative("alpha", options.alpha);
   check_not_negative("eps", options.eps);
   check_not_negative("weight_decay", options.weight_decay);

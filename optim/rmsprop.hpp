@@ -15,14 +15,29 @@ struct RMSpropOptions {
   bool centered = false;
 };
 
+/// For RMSprop::add_param_group(). What is left out is as the constructor was given it.
+struct RMSpropGroupOptions {
+  std::optional<double> lr{};
+  std::optional<double> alpha{};
+  std::optional<double> eps{};
+  std::optional<double> weight_decay{};
+  std::optional<double> momentum{};
+  std::optional<bool> centered{};
+};
+
 /// As torch.optim.RMSprop.
 class RMSprop : public Optimizer {
  public:
   explicit RMSprop(const Tensors& parameters, const RMSpropOptions& options = {});
-  void add_param_group(const Tensors& parameters, const RMSpropOptions& options);
+  void add_param_group(const Tensors& parameters, const RMSpropGroupOptions& options = {});
+  /// With a whole set of options.
+  void add_param_group(const Tensors& parameters, const std::same_as<RMSpropOptions> auto& options) {
+    add(parameters, options);
+  }
   void step() override;
 
  private:
+  void add(const Tensors& parameters, const RMSpropOptions& options);
   MomentNames moment_names(size_t group) const override;
 
   std::vector<RMSpropOptions> options_;

@@ -18,23 +18,36 @@ class LRScheduler {
   /// How often step() has been called.
   int64_t last_epoch() const { return epoch_; }
 
-  /// Where the schedule stands. The current rates are in the optimizer's state.
-  StateDict state_dict() const;
+  /// Where the schedule stands, with the optimizer's current rates and momenta. Loading sets those too.
+  [[nodiscard]] StateDict state_dict() const;
   void load_state_dict(const StateDict& state);
-  StateProblems check_state_dict(const StateDict& state) const;
+  [[nodiscard]] StateProblems check_state_dict(const StateDict& state) const;
 
  protected:
-  explicit LRScheduler(Optimizer& optimizer);
+  /// `kind` tells this schedule's state from those of others.
+  explicit LRScheduler(Optimizer& optimizer, const char* kind = "LRScheduler");
+
+  /// For a schedule that sets the rates by a formula, whatever they were: sets those of epoch 0.
+  void begin();
+  /// Sets a rate from such a formula, less the cuts that ReduceLROnPlateau has made since begin().
+  void set_planned_lr(size_t group, double lr);
 
   /// Sets one group's rate for `epoch`.
   virtual void update(size_t group, int64_t epoch) = 0;
   Optimizer& optimizer() const { return *optimizer_; }
   /// A group's rate before its first schedule began.
   double base_lr(size_t group) const { return base_lrs_[group]; }
+  /// The current rate, or the first one again if this schedule takes over from another.
+  double starting_lr(size_t group) const;
 
  private:
+  std::vector<double> current_lrs() const;
+  void note_rates();
+
   Optimizer* optimizer_;
+  const char* kind_;
   std::vector<double> base_lrs_;
+  std::vector<double> first_lrs_;  // that begin() has set
   int64_t epoch_ = 0;
 };
 
@@ -71,7 +84,7 @@ struct CosineAnnealingLROptions {
   double eta_min = 0;
 };
 
-/// Half a cosine down to eta_min in `t_max` epochs, and then up again.
+/// Half a cosine down to eta_min in `t_max` epochs, and then up again. Each step goes on from the current rate.
 class CosineAnnealingLR : public LRScheduler {
  public:
   CosineAnnealingLR(Optimizer& optimizer, int64_t t_max, const CosineAnnealingLROptions& options = {});
@@ -133,16 +146,16 @@ struct ReduceLROnPlateauOptions {
   double eps = 1e-8;
 };
 
-/// Lowers the rates when a metric stops improving. The optimizer must outlive it.
+/// Lowers the rates when a metric stops improving. Other schedules keep its cuts. The optimizer must outlive it.
 class ReduceLROnPlateau {
  public:
   explicit ReduceLROnPlateau(Optimizer& optimizer, const ReduceLROnPlateauOptions& options = {});
   /// Call it once an epoch, with the validation's result.
   void step(double metric);
 
-  StateDict state_dict() const;
+  [[nodiscard]] StateDict state_dict() const;
   void load_state_dict(const StateDict& state);
-  StateProblems check_state_dict(const StateDict& state) const;
+  [[nodiscard]] StateProblems check_state_dict(const StateDict& state) const;
 
  private:
   Optimizer* optimizer_;

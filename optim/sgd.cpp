@@ -10,7 +10,14 @@ SGD::SGD(const Tensors& parameters, const SGDOptions& options) : Optimizer("SGD"
   add_param_group(parameters, options);
 }
 
-void SGD::add_param_group(const Tensors& parameters, const SGDOptions& options) {
+void SGD::add_param_group(const Tensors& parameters, const SGDGroupOptions& options) {
+  const SGDOptions first = options_.front();
+  add(parameters, {options.lr.value_or(first.lr), options.momentum.value_or(first.momentum),
+                   options.dampening.value_or(first.dampening), options.weight_decay.value_or(first.weight_decay),
+                   options.nesterov.value_or(first.nesterov)});
+}
+
+void SGD::add(const Tensors& parameters, const SGDOptions& options) {
   check_not_negative("weight_decay", options.weight_decay);
   check(!options.nesterov || (options.momentum > 0 && options.dampening == 0), "SGD",
         "nesterov needs momentum and no dampening");

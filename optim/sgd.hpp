@@ -13,14 +13,28 @@ struct SGDOptions {
   bool nesterov = false;
 };
 
+/// For SGD::add_param_group(). What is left out is as the constructor was given it.
+struct SGDGroupOptions {
+  std::optional<double> lr{};
+  std::optional<double> momentum{};
+  std::optional<double> dampening{};
+  std::optional<double> weight_decay{};
+  std::optional<bool> nesterov{};
+};
+
 /// Stochastic gradient descent, as torch.optim.SGD.
 class SGD : public Optimizer {
  public:
   explicit SGD(const Tensors& parameters, const SGDOptions& options = {});
-  void add_param_group(const Tensors& parameters, const SGDOptions& options);
+  void add_param_group(const Tensors& parameters, const SGDGroupOptions& options = {});
+  /// With a whole set of options.
+  void add_param_group(const Tensors& parameters, const std::same_as<SGDOptions> auto& options) {
+    add(parameters, options);
+  }
   void step() override;
 
  private:
+  void add(const Tensors& parameters, const SGDOptions& options);
   MomentNames moment_names(size_t group) const override;
 
   std::vector<SGDOptions> options_;

@@ -76,19 +76,24 @@ ebb_add_library(ebb_tensor tensor
   detail/dispatch.cpp
   detail/equation.cpp
   detail/files.cpp
+  detail/fingerprint.cpp
   detail/fused.cpp
   detail/layout.cpp
   detail/loop.cpp
+  detail/lost_writes.cpp
   detail/map.cpp
   detail/npy_format.cpp
   detail/observer.cpp
   detail/operands.cpp
   detail/primitives.cpp
+  detail/process_streams.cpp
   detail/reduce_plan.cpp
+  detail/squares.cpp
   detail/state_check.cpp
   detail/storage.cpp
   detail/stored.cpp
   detail/time_loop.cpp
+  detail/write_log.cpp
   device.cpp
   dlpack.cpp
   dtype.cpp
@@ -120,6 +125,7 @@ ebb_add_library(ebb_tensor tensor
   softmax.cpp
   sorting.cpp
   statistics.cpp
+  temporaries.cpp
   tensor.cpp
   trace.cpp
   views.cpp

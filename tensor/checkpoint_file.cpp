@@ -3,8 +3,9 @@
 #include <ebb/tensor/detail/check.hpp>
 #include <ebb/tensor/detail/files.hpp>
 #include <ebb/tensor/detail/layout.hpp>
+#include <ebb/tensor/detail/process_streams.hpp>
 #include <ebb/tensor/detail/state_check.hpp>
-#include <ebb/tensor/random.hpp>
+#include <ebb/tensor/detail/tensor_impl.hpp>
 #include <ebb/tensor/safetensors.hpp>
 
 namespace ebb {
@@ -15,6 +16,7 @@ struct detail::CheckpointAccess {
   static const std::string& name(const CheckpointPart& part) { return part.name_; }
   static StateDict get(const CheckpointPart& part) { return part.get_(); }
   static void set(const CheckpointPart& part, const StateDict& state) { part.set_(state); }
+  static Tensors optimized(const CheckpointPart& part) { return part.optimized_ ? part.optimized_() : Tensors(); }
 
   static StateProblems check(const CheckpointPart& part, const StateDict& state) {
     if (part.check_) return part.check_(state);
@@ -27,19 +29,15 @@ struct detail::CheckpointAccess {
 namespace {
 
 using Access = CheckpointAccess;
+using Metadata = std::map<std::string, std::string>;
 
 constexpr const char* kVersionKey = "ebb.checkpoint_version";
-constexpr const char* kVersion = "1";
+constexpr const char* kVersion = "2";
 constexpr const char* kRandomPart = "random";
 constexpr const char* kTensorKey = "value";
 
-struct SharedRandomStream {
-  static StateDict state_dict() { return {{"state", get_rng_state()}}; }
-  static void load_state_dict(const StateDict& state) { set_rng_state(state.at("state").to(DType::i64)); }
-};
-
 std::vector<CheckpointPart> all_parts(const std::string& context, std::vector<CheckpointPart> parts, bool with_random) {
-  static constexpr SharedRandomStream kStream;
+  static constexpr RandomStreamPart kStream;
   std::set<std::string> names{kRandomPart};
   for (const CheckpointPart& part : parts) {
     const std::string& name = Access::name(part);
@@ -48,6 +46,66 @@ std::vector<CheckpointPart> all_parts(const std::string& context, std::vector<Ch
   }
   if (with_random) parts.emplace_back(kRandomPart, kStream);
   return parts;
+}
+
+/// Under the names that they have in a file.
+StateDict tensors_of(const std::vector<CheckpointPart>& parts) {
+  StateDict tensors;
+  for (const CheckpointPart& part : parts) {
+    for (const auto& [name, tensor] : Access::get(part)) tensors.emplace(Access::name(part) + "." + name, tensor);
+  }
+  return tensors;
+}
+
+/// Before a load. A part may have no state until then, as a classical model that is not fitted.
+StateDict present_tensors_of(const std::vector<CheckpointPart>& parts) {
+  StateDict tensors;
+  for (const CheckpointPart& part : parts) {
+    try {
+      tensors.merge(tensors_of({part}));
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  std::erase_if(tensors, [](const auto& entry) { return !entry.second.defined(); });
+  return tensors;
+}
+
+/// An optimizer's state goes by position. So the metadata says which tensor of another part each parameter is.
+std::string parameter_key(const CheckpointPart& optimizer, size_t position) {
+  return join({"ebb.parameter.", Access::name(optimizer), ".", position});
+}
+
+void name_parameters(const std::vector<CheckpointPart>& parts, const StateDict& tensors, Metadata& metadata) {
+  std::multimap<const std::byte*, const StateDict::value_type*> by_address;
+  for (const auto& entry : tensors) {
+    if (entry.second.defined()) by_address.emplace(array(entry.second).data, &entry);
+  }
+  for (const CheckpointPart& part : parts) {
+    const Tensors parameters = Access::optimized(part);
+    for (size_t i = 0; i < parameters.size(); ++i) {
+      for (auto [next, end] = by_address.equal_range(array(parameters[i]).data); next != end; ++next) {
+        if (are_aliases(next->second->second, parameters[i]))
+          metadata.emplace(parameter_key(part, i), next->second->first);
+      }
+    }
+  }
+}
+
+StateProblems misplaced_parameters(const std::vector<CheckpointPart>& parts, const StateDict& own,
+                                   const Metadata& metadata) {
+  StateProblems problems;
+  for (const CheckpointPart& part : parts) {
+    const Tensors parameters = Access::optimized(part);
+    for (size_t i = 0; i < parameters.size(); ++i) {
+      const auto name = metadata.find(parameter_key(part, i));
+      if (name == metadata.end() || !own.contains(name->second) || are_aliases(own.at(name->second), parameters[i]))
+        continue;
+      problems.push_back(join({Access::name(part), "'s parameter ", i, " was ", name->second,
+                               " but is now another; give the optimizer its parameters in the same order"}));
+    }
+  }
+  return problems;
 }
 
 /// Moves one part's tensors out of the file's.
@@ -90,10 +148,8 @@ void save_checkpoint(const std::filesystem::path& path, const std::vector<Checkp
   for (const auto& [key, value] : options.metadata)
     check(!key.starts_with("ebb."), context, "the metadata's name \"", key, "\" is reserved");
   file.metadata[kVersionKey] = kVersion;
-  StateDict tensors;
-  for (const CheckpointPart& part : all_parts(context, parts, true)) {
-    for (const auto& [name, tensor] : Access::get(part)) tensors.emplace(Access::name(part) + "." + name, tensor);
-  }
+  const StateDict tensors = tensors_of(all_parts(context, parts, true));
+  name_parameters(parts, tensors, file.metadata);
   save_safetensors(path, tensors, file);
 }
 
@@ -104,11 +160,12 @@ std::map<std::string, std::string> load_checkpoint(const std::filesystem::path& 
   std::map<std::string, std::string> metadata = load_safetensors_metadata(path);
   const auto version = metadata.extract(kVersionKey);
   check(!version.empty(), context, "this is not a checkpoint; for plain weights, use load_safetensors()");
-  check(version.mapped() == kVersion, context, "the format's version is ", version.mapped(), ", and this Ebb reads ",
-        kVersion, "; use a newer one");
+  check(version.mapped() == "1" || version.mapped() == kVersion, context, "the format's version is ", version.mapped(),
+        ", and this Ebb reads up to ", kVersion, "; use a newer one");
 
   const std::vector<CheckpointPart> wanted = all_parts(context, parts, !options.partial);
   StateDict tensors = load_safetensors(path, {options.max_bytes});
+  const StateDict given = tensors;
   std::vector<StateDict> states;
   StateProblems problems;
   for (const CheckpointPart& part : wanted) {
@@ -121,7 +178,11 @@ std::map<std::string, std::string> load_checkpoint(const std::filesystem::path& 
     problems.back() += " (to leave parts out, pass {.partial = true})";
   }
   refuse_problems(context, problems);
+  const StateDict own = present_tensors_of(parts);
+  refuse_problems(context, misplaced_parameters(parts, own, metadata));
+  refuse_problems(context, conflicting_aliases(own, given));
   for (size_t i = 0; i < wanted.size(); ++i) Access::set(wanted[i], states[i]);
+  std::erase_if(metadata, [](const auto& entry) { return entry.first.starts_with("ebb."); });
   return metadata;
 }
 

@@ -26,6 +26,8 @@ class CheckpointPart {
         set_([&object](const StateDict& state) { object.load_state_dict(state); }) {
     if constexpr (requires { object.check_state_dict(StateDict()); })
       check_ = [&object](const StateDict& state) { return object.check_state_dict(state); };
+    if constexpr (requires { object.group_count(), Tensors(object.parameters()); })
+      optimized_ = [&object] { return object.parameters(); };
   }
   /// Whichever tensor the variable holds at the time. Loading writes into it.
   CheckpointPart(std::string name, const Tensor& tensor);
@@ -41,6 +43,7 @@ class CheckpointPart {
   std::function<StateDict()> get_;
   std::function<void(const StateDict&)> set_;
   std::function<StateProblems(const StateDict&)> check_;
+  std::function<Tensors()> optimized_;  // an optimizer's parameters
 };
 
 /// For save_checkpoint().

@@ -7,17 +7,17 @@
 namespace ebb {
 
 /// c64 from two tensors of f32, or c128 from two of f64. They broadcast.
-Tensor complex(const Tensor& real, const Tensor& imag);
+[[nodiscard]] Tensor complex(const Tensor& real, const Tensor& imag);
 /// The same from magnitudes and angles.
-Tensor polar(const Tensor& abs, const Tensor& angle);
+[[nodiscard]] Tensor polar(const Tensor& abs, const Tensor& angle);
 
 /// Views of the parts. A real tensor is its own real part, and has no other.
-Tensor real(const Tensor& input);
-Tensor imag(const Tensor& input);
+[[nodiscard]] Tensor real(const Tensor& input);
+[[nodiscard]] Tensor imag(const Tensor& input);
 
 /// A real tensor is its own conjugate.
-Tensor conj(const Tensor& input);
+[[nodiscard]] Tensor conj(const Tensor& input);
 /// In radians, from -π to π.
-Tensor angle(const Tensor& input);
+[[nodiscard]] Tensor angle(const Tensor& input);
 
 }  // namespace ebb

@@ -3,6 +3,7 @@
 #include <ebb/tensor/detail/backend.hpp>
 #include <ebb/tensor/detail/dispatch.hpp>
 #include <ebb/tensor/detail/element.hpp>
+#include <ebb/tensor/detail/lost_writes.hpp>
 #include <ebb/tensor/detail/observer.hpp>
 
 namespace ebb {
@@ -29,23 +30,25 @@ Tensor detail::safe_from_writes(const Tensor& source, const Tensor& destination)
   return apart || in_step ? source : source.clone();
 }
 
-Tensor Tensor::to(DType dtype) const {
-  return dtype == this->dtype() ? *this : copy_as(*this, array(*this).order(), dtype);
+Tensor Tensor::to(DType dtype) const& {
+  return dtype == this->dtype() ? *this : noted_as_copy("to", *this, copy_as(*this, array(*this).order(), dtype));
 }
 
-Tensor Tensor::to(Device device) const {
+Tensor Tensor::to(Device device) const& {
   if (device == this->device()) return *this;
   const Dims order = array(*this).order();
   Tensor result = allocate(shape(), order, dtype(), device);
   dispatch(Transfer{device != Device::cpu}, {in_order(*this, order)}, {result});
-  return result;
+  return noted_as_copy("to", *this, std::move(result));
 }
 
-Tensor Tensor::contiguous() const { return in_order(*this, row_major_order(dim())); }
+Tensor Tensor::contiguous() const& {
+  return noted_as_copy("contiguous", *this, in_order(*this, row_major_order(dim())));
+}
 
 Tensor Tensor::clone() const { return copy_as(*this, array(*this).order(), dtype()); }
 
-const Tensor& Tensor::copy_(const Tensor& source) const {
+const Tensor& Tensor::copy_(const Tensor& source) const& {
   check(defined() && source.defined(), "copy",
         "a tensor is undefined; to clear or replace a gradient, call set_grad()");
   check(broadcasts_to(source.shape(), shape()), "copy", "cannot write shape ", source.shape(), " into ", shape());
@@ -53,7 +56,7 @@ const Tensor& Tensor::copy_(const Tensor& source) const {
   return *this;
 }
 
-const Tensor& Tensor::fill_(Scalar value) const {
+const Tensor& Tensor::fill_(Scalar value) const& {
   check_fits("fill", value, dtype());
   dispatch(Fill{value}, {}, {*this}, Write::in_place);
   return *this;

@@ -14,26 +14,26 @@ struct TensorOptions {
 };
 
 /// A tensor of uninitialized elements.
-Tensor empty(const Shape& shape, const TensorOptions& options = {});
+[[nodiscard]] Tensor empty(const Shape& shape, const TensorOptions& options = {});
 /// A tensor of zeros, or of ones.
-Tensor zeros(const Shape& shape, const TensorOptions& options = {});
-Tensor ones(const Shape& shape, const TensorOptions& options = {});
+[[nodiscard]] Tensor zeros(const Shape& shape, const TensorOptions& options = {});
+[[nodiscard]] Tensor ones(const Shape& shape, const TensorOptions& options = {});
 /// The dtype defaults to bool, i64 or f32, whichever kind `fill_value` is.
-Tensor full(const Shape& shape, Scalar fill_value, const TensorOptions& options = {});
+[[nodiscard]] Tensor full(const Shape& shape, Scalar fill_value, const TensorOptions& options = {});
 
 /// These take the shape and layout of `input`, and by default its dtype and device.
-Tensor empty_like(const Tensor& input, const TensorOptions& options = {});
-Tensor zeros_like(const Tensor& input, const TensorOptions& options = {});
-Tensor ones_like(const Tensor& input, const TensorOptions& options = {});
-Tensor full_like(const Tensor& input, Scalar fill_value, const TensorOptions& options = {});
+[[nodiscard]] Tensor empty_like(const Tensor& input, const TensorOptions& options = {});
+[[nodiscard]] Tensor zeros_like(const Tensor& input, const TensorOptions& options = {});
+[[nodiscard]] Tensor ones_like(const Tensor& input, const TensorOptions& options = {});
+[[nodiscard]] Tensor full_like(const Tensor& input, Scalar fill_value, const TensorOptions& options = {});
 
 /// start, start + step, ... up to but without `end`. The dtype defaults to i64 for integers, else f32.
-Tensor arange(Scalar end, const TensorOptions& options = {});
-Tensor arange(Scalar start, Scalar end, const TensorOptions& options = {});
-Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& options = {});
+[[nodiscard]] Tensor arange(Scalar end, const TensorOptions& options = {});
+[[nodiscard]] Tensor arange(Scalar start, Scalar end, const TensorOptions& options = {});
+[[nodiscard]] Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& options = {});
 
 /// `steps` evenly spaced values from `start` to `end`, both included.
-Tensor linspace(double start, double end, int64_t steps, const TensorOptions& options = {});
+[[nodiscard]] Tensor linspace(double start, double end, int64_t steps, const TensorOptions& options = {});
 
 /// For logspace().
 struct LogspaceOptions {
@@ -43,12 +43,12 @@ struct LogspaceOptions {
 };
 
 /// The base to the power of each value of linspace().
-Tensor logspace(double start, double end, int64_t steps, const LogspaceOptions& options = {});
+[[nodiscard]] Tensor logspace(double start, double end, int64_t steps, const LogspaceOptions& options = {});
 
 /// The identity matrix.
-Tensor eye(int64_t n, const TensorOptions& options = {});
+[[nodiscard]] Tensor eye(int64_t n, const TensorOptions& options = {});
 /// Ones on the diagonal of [n, m].
-Tensor eye(int64_t n, std::integral auto m, const TensorOptions& options = {}) {
+[[nodiscard]] Tensor eye(int64_t n, std::integral auto m, const TensorOptions& options = {}) {
   const int64_t side = std::min<int64_t>(n, m);
   Tensor result = zeros({n, static_cast<int64_t>(m)}, options);
   result.slice(0, 0, side).flatten().slice(0, 0, {}, static_cast<int64_t>(m) + 1) = 1;
@@ -65,43 +65,43 @@ struct BlobOptions {
 
 namespace detail {
 
-Tensor borrow(void* data, DType dtype, const Shape& shape, const BlobOptions& options);
+[[nodiscard]] Tensor borrow(void* data, DType dtype, const Shape& shape, const BlobOptions& options);
 /// The memory of a new tensor, for filling it once. Unlike data(), it leaves a plan free to take it for a constant.
 void* data_to_fill(const Tensor& tensor);
 void check_literal_row(size_t length, int64_t expected);
 
 template <Element T, class Row>
-Tensor from_literal(const Row& literal, const TensorOptions& options);
+[[nodiscard]] Tensor from_literal(const Row& literal, const TensorOptions& options);
 
 }  // namespace detail
 
 /// A tensor over the caller's buffer, without a copy. The buffer must outlive the tensor, its views, any graph that
 /// uses them and, on a GPU, the queued work.
 template <Element T>
-Tensor from_blob(T* data, const Shape& shape, const BlobOptions& options = {}) {
+[[nodiscard]] Tensor from_blob(T* data, const Shape& shape, const BlobOptions& options = {}) {
   return detail::borrow(data, dtype_of<T>(), shape, options);
 }
 
 /// A copy of a number, a vector, or a literal such as `{{1.f, 2.f}, {3.f, 4.f}}`. The dtype defaults to that of T.
 template <Element T>
-Tensor tensor(T value, const TensorOptions& options = {}) {
+[[nodiscard]] Tensor tensor(T value, const TensorOptions& options = {}) {
   return detail::from_literal<T>(value, options);
 }
 template <Element T>
-Tensor tensor(const std::vector<T>& values, const TensorOptions& options = {}) {
+[[nodiscard]] Tensor tensor(const std::vector<T>& values, const TensorOptions& options = {}) {
   return detail::from_literal<T>(values, options);
 }
 template <Element T>
-Tensor tensor(std::initializer_list<T> values, const TensorOptions& options = {}) {
+[[nodiscard]] Tensor tensor(std::initializer_list<T> values, const TensorOptions& options = {}) {
   return detail::from_literal<T>(values, options);
 }
 template <Element T>
-Tensor tensor(std::initializer_list<std::initializer_list<T>> values, const TensorOptions& options = {}) {
+[[nodiscard]] Tensor tensor(std::initializer_list<std::initializer_list<T>> values, const TensorOptions& options = {}) {
   return detail::from_literal<T>(values, options);
 }
 template <Element T>
-Tensor tensor(std::initializer_list<std::initializer_list<std::initializer_list<T>>> values,
-              const TensorOptions& options = {}) {
+[[nodiscard]] Tensor tensor(std::initializer_list<std::initializer_list<std::initializer_list<T>>> values,
+                            const TensorOptions& options = {}) {
   return detail::from_literal<T>(values, options);
 }
 
@@ -126,7 +126,7 @@ void copy_literal(const Row& row, const int64_t* sizes, T*& next) {
 }
 
 template <Element T, class Row>
-Tensor from_literal(const Row& literal, const TensorOptions& options) {
+[[nodiscard]] Tensor from_literal(const Row& literal, const TensorOptions& options) {
   Shape shape;
   measure_literal(literal, shape);
   const Tensor result = empty(shape, {.dtype = dtype_of<T>()});

@@ -13,6 +13,6 @@ namespace ebb {
 [[nodiscard]] DLManagedTensor* to_dlpack(const Tensor& tensor);
 
 /// Calls the deleter once no tensor shares the elements. If it throws, `managed` stays the caller's.
-Tensor from_dlpack(DLManagedTensor* managed);
+[[nodiscard]] Tensor from_dlpack(DLManagedTensor* managed);
 
 }  // namespace ebb

@@ -29,41 +29,46 @@ class Operand {
 };
 
 /// Arithmetic. Integers wrap around.
-Tensor operator-(const Tensor& input);
-Tensor operator+(const Operand& a, const Operand& b);
-Tensor operator-(const Operand& a, const Operand& b);
-Tensor operator*(const Operand& a, const Operand& b);
+[[nodiscard]] Tensor operator-(const Tensor& input);
+[[nodiscard]] Tensor operator+(const Operand& a, const Operand& b);
+[[nodiscard]] Tensor operator-(const Operand& a, const Operand& b);
+[[nodiscard]] Tensor operator*(const Operand& a, const Operand& b);
 /// True division: integers give f32.
-Tensor operator/(const Operand& a, const Operand& b);
-Tensor pow(const Operand& input, const Operand& exponent);
+[[nodiscard]] Tensor operator/(const Operand& a, const Operand& b);
+[[nodiscard]] Tensor pow(const Operand& input, const Operand& exponent);
 
 /// In place, like Tensor::copy_. The shape and dtype of `target` must be able to hold the result.
 const Tensor& operator+=(const Tensor& target, const Operand& other);
 const Tensor& operator-=(const Tensor& target, const Operand& other);
 const Tensor& operator*=(const Tensor& target, const Operand& other);
 const Tensor& operator/=(const Tensor& target, const Operand& other);
+/// The same for a temporary, which must not be a copy that stands where a view could.
+const Tensor& operator+=(Tensor&& target, const Operand& other);
+const Tensor& operator-=(Tensor&& target, const Operand& other);
+const Tensor& operator*=(Tensor&& target, const Operand& other);
+const Tensor& operator/=(Tensor&& target, const Operand& other);
 
 /// Comparisons give bool tensors.
-Tensor operator==(const Operand& a, const Operand& b);
-Tensor operator!=(const Operand& a, const Operand& b);
-Tensor operator<(const Operand& a, const Operand& b);
-Tensor operator<=(const Operand& a, const Operand& b);
-Tensor operator>(const Operand& a, const Operand& b);
-Tensor operator>=(const Operand& a, const Operand& b);
+[[nodiscard]] Tensor operator==(const Operand& a, const Operand& b);
+[[nodiscard]] Tensor operator!=(const Operand& a, const Operand& b);
+[[nodiscard]] Tensor operator<(const Operand& a, const Operand& b);
+[[nodiscard]] Tensor operator<=(const Operand& a, const Operand& b);
+[[nodiscard]] Tensor operator>(const Operand& a, const Operand& b);
+[[nodiscard]] Tensor operator>=(const Operand& a, const Operand& b);
 
 /// `input` where the bool `condition` holds, and `other` elsewhere.
-Tensor where(const Tensor& condition, const Operand& input, const Operand& other);
+[[nodiscard]] Tensor where(const Tensor& condition, const Operand& input, const Operand& other);
 
 /// The magnitude, the sign as -1, 0 or 1, and the larger of the element and 0.
-Tensor abs(const Tensor& input);
-Tensor sign(const Tensor& input);
-Tensor relu(const Tensor& input);
+[[nodiscard]] Tensor abs(const Tensor& input);
+[[nodiscard]] Tensor sign(const Tensor& input);
+[[nodiscard]] Tensor relu(const Tensor& input);
 
 /// These give f32 for integers.
-Tensor exp(const Tensor& input);
-Tensor log(const Tensor& input);
-Tensor sqrt(const Tensor& input);
-Tensor tanh(const Tensor& input);
-Tensor sigmoid(const Tensor& input);
+[[nodiscard]] Tensor exp(const Tensor& input);
+[[nodiscard]] Tensor log(const Tensor& input);
+[[nodiscard]] Tensor sqrt(const Tensor& input);
+[[nodiscard]] Tensor tanh(const Tensor& input);
+[[nodiscard]] Tensor sigmoid(const Tensor& input);
 
 }  // namespace ebb

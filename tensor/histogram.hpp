@@ -25,9 +25,9 @@ struct Histogram {
 
 /// Counts all elements in equal bins. A bin includes its left edge, and the last one its right edge too.
 /// Elements outside the bins, and NaN, are left out. With NaN or an infinity, it needs a range.
-Histogram histogram(const Tensor& input, int64_t bins, const HistogramOptions& options = {});
+[[nodiscard]] Histogram histogram(const Tensor& input, int64_t bins, const HistogramOptions& options = {});
 /// The same between ascending edges.
-Histogram histogram(const Tensor& input, const Tensor& bins, const HistogramOptions& options = {});
+[[nodiscard]] Histogram histogram(const Tensor& input, const Tensor& bins, const HistogramOptions& options = {});
 
 /// For bincount().
 struct BincountOptions {
@@ -36,6 +36,6 @@ struct BincountOptions {
 };
 
 /// How often each of 0, 1, 2, ... occurs in a vector of integers, as i64, or the sum of its weights.
-Tensor bincount(const Tensor& input, const BincountOptions& options = {});
+[[nodiscard]] Tensor bincount(const Tensor& input, const BincountOptions& options = {});
 
 }  // namespace ebb

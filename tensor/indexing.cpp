@@ -2,6 +2,7 @@
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/detail/dispatch.hpp>
 #include <ebb/tensor/detail/element.hpp>
+#include <ebb/tensor/detail/lost_writes.hpp>
 #include <ebb/tensor/detail/operations.hpp>
 #include <ebb/tensor/indexing.hpp>
 
@@ -79,7 +80,7 @@ Tensor gather(const Tensor& input, int64_t dim, const Tensor& index) {
   const Tensor source = at_least_vector(input);
   const Tensor positions = at_least_vector(index);
   check_index_fits("gather", positions, "input", source, dim);
-  return gather_as({"gather", dim}, source, positions).reshape(index.shape());
+  return noted_as_copy("gather", input, gather_as({"gather", dim}, source, positions).reshape(index.shape()));
 }
 
 Tensor detail::select_slices(std::string_view op, const Tensor& input, int64_t dim, const Tensor& index) {
@@ -90,7 +91,7 @@ Tensor detail::select_slices(std::string_view op, const Tensor& input, int64_t d
 }
 
 Tensor index_select(const Tensor& input, int64_t dim, const Tensor& index) {
-  return select_slices("index_select", input, dim, index);
+  return noted_as_copy("index_select", input, select_slices("index_select", input, dim, index));
 }
 
 Tensor detail::scatter_into_zeros(const Scatter& primitive, const Tensor& source, const Tensor& index,

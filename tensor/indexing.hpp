@@ -7,16 +7,16 @@
 namespace ebb {
 
 /// Along dim 1, result[i][j] = input[i][index[i][j]]. The result has the shape of `index`.
-Tensor gather(const Tensor& input, int64_t dim, const Tensor& index);
+[[nodiscard]] Tensor gather(const Tensor& input, int64_t dim, const Tensor& index);
 
 /// The slices of `input` along `dim` that the vector `index` lists.
-Tensor index_select(const Tensor& input, int64_t dim, const Tensor& index);
+[[nodiscard]] Tensor index_select(const Tensor& input, int64_t dim, const Tensor& index);
 
 /// A copy of `input` in which, along dim 1, result[i][index[i][j]] = src[i][j]. `src` may be a number. Where an index
 /// repeats, the last wins; on a GPU, outside the deterministic mode, any may.
-Tensor scatter(const Tensor& input, int64_t dim, const Tensor& index, const Operand& src);
+[[nodiscard]] Tensor scatter(const Tensor& input, int64_t dim, const Tensor& index, const Operand& src);
 /// The same with +=.
-Tensor scatter_add(const Tensor& input, int64_t dim, const Tensor& index, const Operand& src);
+[[nodiscard]] Tensor scatter_add(const Tensor& input, int64_t dim, const Tensor& index, const Operand& src);
 
 /// For index_add().
 struct IndexAddOptions {
@@ -24,9 +24,9 @@ struct IndexAddOptions {
 };
 
 /// A copy of `input` with alpha times slice i of `source` added to slice index[i].
-Tensor index_add(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source,
-                 const IndexAddOptions& options = {});
+[[nodiscard]] Tensor index_add(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source,
+                               const IndexAddOptions& options = {});
 /// A copy of `input` with `value` in the listed slices.
-Tensor index_fill(const Tensor& input, int64_t dim, const Tensor& index, Scalar value);
+[[nodiscard]] Tensor index_fill(const Tensor& input, int64_t dim, const Tensor& index, Scalar value);
 
 }  // namespace ebb

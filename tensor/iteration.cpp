@@ -1,4 +1,6 @@
 #include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/detail/lost_writes.hpp>
+#include <ebb/tensor/detail/write_log.hpp>
 #include <ebb/tensor/iteration.hpp>
 
 namespace ebb {
@@ -13,6 +15,8 @@ void detail::begin_iteration(std::string_view op, const Tensor& tensor, DType dt
   if (!writes) return;
   check(!is_expanded(tensor.shape(), tensor.strides()), op,
         "cannot write to an expanded tensor, whose positions share elements; clone() it, or ask for const elements");
+  check_not_failed_view(op, tensor);
+  WriteLog::note(tensor);
   impl(tensor).storage->note_write();
 }
 

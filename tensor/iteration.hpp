@@ -16,7 +16,7 @@ namespace detail {
 void begin_iteration(std::string_view op, const Tensor& tensor, DType dtype, bool writes);
 Shape broadcast_for_iteration(const Tensor& a, const Tensor& b);
 /// `tensor` with `dim` moved last.
-Tensor lines_for_iteration(const Tensor& tensor, int64_t dim);
+[[nodiscard]] Tensor lines_for_iteration(const Tensor& tensor, int64_t dim);
 
 }  // namespace detail
 
@@ -88,7 +88,7 @@ ElementRange<T> elements(const Tensor& tensor) {
 
 /// A new tensor of `f(x)`, whose type gives the dtype.
 template <Element T, std::invocable<T> F>
-Tensor map(const Tensor& input, F f) {
+[[nodiscard]] Tensor map(const Tensor& input, F f) {
   using Result = std::remove_cvref_t<std::invoke_result_t<F, T>>;
   const ElementRange<const T> values("map", input);
   Tensor result = empty(input.shape(), {dtype_of<Result>()});
@@ -99,7 +99,7 @@ Tensor map(const Tensor& input, F f) {
 
 /// A new tensor of `f(x, y)`. The two broadcast, and the second has elements of U.
 template <Element T, Element U = T, std::invocable<T, U> F>
-Tensor map(const Tensor& input, const Tensor& other, F f) {
+[[nodiscard]] Tensor map(const Tensor& input, const Tensor& other, F f) {
   const Shape shape = detail::broadcast_for_iteration(input, other);
   const ElementRange<const U> others("map", other.expand(shape));
   auto next = others.begin();
@@ -126,7 +126,7 @@ Total fold(const Tensor& input, Total initial, F f) {
 
 /// The same along each line of `dim`, as a tensor of Total without that dimension.
 template <Element T, Element Total, std::invocable<Total, T> F>
-Tensor fold(const Tensor& input, int64_t dim, Total initial, F f) {
+[[nodiscard]] Tensor fold(const Tensor& input, int64_t dim, Total initial, F f) {
   const Tensor lines = detail::lines_for_iteration(input, dim);
   const ElementRange<const T> values("fold", lines);
   Shape shape = lines.shape();

@@ -5,9 +5,9 @@
 namespace ebb {
 
 /// Joins tensors along `dim`, in which alone they may differ. Dtypes promote.
-Tensor cat(const Tensors& tensors, int64_t dim = 0);
+[[nodiscard]] Tensor cat(const Tensors& tensors, int64_t dim = 0);
 
 /// Joins tensors of one shape along a new dimension `dim`.
-Tensor stack(const Tensors& tensors, int64_t dim = 0);
+[[nodiscard]] Tensor stack(const Tensors& tensors, int64_t dim = 0);
 
 }  // namespace ebb

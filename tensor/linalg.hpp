@@ -22,7 +22,7 @@ struct LuFactors {
 };
 
 /// With partial pivoting. A singular matrix is no error here: `info` tells.
-LuFactors lu_factor(const Tensor& A);
+[[nodiscard]] LuFactors lu_factor(const Tensor& A);
 
 /// A = P L U.
 struct Lu {
@@ -30,7 +30,7 @@ struct Lu {
 };
 
 /// The same factors, spelled out as three matrices.
-Lu lu(const Tensor& A);
+[[nodiscard]] Lu lu(const Tensor& A);
 
 /// For lu_solve().
 struct LuSolveOptions {
@@ -41,7 +41,8 @@ struct LuSolveOptions {
 };
 
 /// X with A X = B, from what lu_factor() gave for A. The batches broadcast.
-Tensor lu_solve(const Tensor& LU, const Tensor& pivots, const Tensor& B, const LuSolveOptions& options = {});
+[[nodiscard]] Tensor lu_solve(const Tensor& LU, const Tensor& pivots, const Tensor& B,
+                              const LuSolveOptions& options = {});
 
 /// For solve().
 struct SolveOptions {
@@ -51,7 +52,7 @@ struct SolveOptions {
 
 /// X with A X = B. The batches broadcast. B may be a vector. As in PyTorch, one with A's shape less its last size is a
 /// vector for each matrix.
-Tensor solve(const Tensor& A, const Tensor& B, const SolveOptions& options = {});
+[[nodiscard]] Tensor solve(const Tensor& A, const Tensor& B, const SolveOptions& options = {});
 
 /// For solve_triangular().
 struct SolveTriangularOptions {
@@ -63,13 +64,13 @@ struct SolveTriangularOptions {
 };
 
 /// X with A X = B, for a triangular A.
-Tensor solve_triangular(const Tensor& A, const Tensor& B, const SolveTriangularOptions& options);
+[[nodiscard]] Tensor solve_triangular(const Tensor& A, const Tensor& B, const SolveTriangularOptions& options);
 
 /// The inverse. A singular matrix is an error.
-Tensor inv(const Tensor& A);
+[[nodiscard]] Tensor inv(const Tensor& A);
 
 /// Its gradient is right at a singular matrix too.
-Tensor det(const Tensor& A);
+[[nodiscard]] Tensor det(const Tensor& A);
 
 /// The determinant is sign × exp(logabsdet).
 struct Slogdet {
@@ -77,7 +78,7 @@ struct Slogdet {
 };
 
 /// A determinant that cannot overflow. A singular matrix gives 0 and -inf.
-Slogdet slogdet(const Tensor& A);
+[[nodiscard]] Slogdet slogdet(const Tensor& A);
 
 // Decompositions. Vectors are unique only up to their sign.
 
@@ -88,7 +89,7 @@ struct CholeskyOptions {
 };
 
 /// The lower triangular L with A = L Lᵀ. It reads only the lower triangle of the positive definite A.
-Tensor cholesky(const Tensor& A, const CholeskyOptions& options = {});
+[[nodiscard]] Tensor cholesky(const Tensor& A, const CholeskyOptions& options = {});
 
 /// Which parts qr() gives.
 enum class QrMode : uint8_t {
@@ -108,7 +109,7 @@ struct Qr {
 };
 
 /// The gradient needs the first k columns to be independent.
-Qr qr(const Tensor& A, const QrOptions& options = {});
+[[nodiscard]] Qr qr(const Tensor& A, const QrOptions& options = {});
 
 /// For eigh() and eigvalsh().
 struct EighOptions {
@@ -125,8 +126,8 @@ struct Eigh {
 };
 
 /// The eigenvalues of a symmetric matrix, with or without their vectors.
-Eigh eigh(const Tensor& A, const EighOptions& options = {});
-Tensor eigvalsh(const Tensor& A, const EighOptions& options = {});
+[[nodiscard]] Eigh eigh(const Tensor& A, const EighOptions& options = {});
+[[nodiscard]] Tensor eigvalsh(const Tensor& A, const EighOptions& options = {});
 
 /// For svd().
 struct SvdOptions {
@@ -140,8 +141,8 @@ struct Svd {
 };
 
 /// The singular value decomposition, or its values alone.
-Svd svd(const Tensor& A, const SvdOptions& options = {});
-Tensor svdvals(const Tensor& A);
+[[nodiscard]] Svd svd(const Tensor& A, const SvdOptions& options = {});
+[[nodiscard]] Tensor svdvals(const Tensor& A);
 
 /// For randomized_svd().
 struct RandomizedSvdOptions {
@@ -152,25 +153,25 @@ struct RandomizedSvdOptions {
 };
 
 /// Approximates the `k` largest singular values and their vectors, after Halko, Martinsson and Tropp (2011).
-Svd randomized_svd(const Tensor& A, int64_t k, const RandomizedSvdOptions& options = {});
+[[nodiscard]] Svd randomized_svd(const Tensor& A, int64_t k, const RandomizedSvdOptions& options = {});
 
 // Any shape and rank
 
 /// Singular values up to max(atol, rtol × the largest) count as 0.
 struct RankOptions {
   double atol = 0;
-  /// Defaults to the dtype's epsilon times the longer side, or to 0 if there is an `atol`.
+  /// Defaults to the dtype's epsilon times the longer side (at most 256), or to 0 if there is an `atol`.
   std::optional<double> rtol{};
 };
 
 /// i64.
-Tensor matrix_rank(const Tensor& A, const RankOptions& options = {});
+[[nodiscard]] Tensor matrix_rank(const Tensor& A, const RankOptions& options = {});
 /// The Moore-Penrose inverse.
-Tensor pinv(const Tensor& A, const RankOptions& options = {});
+[[nodiscard]] Tensor pinv(const Tensor& A, const RankOptions& options = {});
 
 /// For lstsq().
 struct LstsqOptions {
-  /// As RankOptions::rtol, but by default at most 256 times the epsilon.
+  /// As RankOptions::rtol.
   std::optional<double> rcond{};
 };
 
@@ -183,7 +184,7 @@ struct Lstsq {
 };
 
 /// The X of the least norm among those that bring A X closest to B. B is as for solve().
-Lstsq lstsq(const Tensor& A, const Tensor& B, const LstsqOptions& options = {});
+[[nodiscard]] Lstsq lstsq(const Tensor& A, const Tensor& B, const LstsqOptions& options = {});
 
 /// The norms that have a name in place of an order.
 enum class MatrixNorm : uint8_t {
@@ -192,9 +193,9 @@ enum class MatrixNorm : uint8_t {
 };
 
 /// One number for each matrix.
-Tensor matrix_norm(const Tensor& A, MatrixNorm ord = MatrixNorm::fro, const ReduceOptions& options = {});
+[[nodiscard]] Tensor matrix_norm(const Tensor& A, MatrixNorm ord = MatrixNorm::fro, const ReduceOptions& options = {});
 /// The largest singular value for 2, sum of a column's magnitudes for 1, and of a row's for infinity. A negative order
 /// gives the smallest.
-Tensor matrix_norm(const Tensor& A, double ord, const ReduceOptions& options = {});
+[[nodiscard]] Tensor matrix_norm(const Tensor& A, double ord, const ReduceOptions& options = {});
 
 }  // namespace ebb::linalg

@@ -3,6 +3,7 @@
 #include <ebb/tensor/detail/check.hpp>
 #include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/detail/layout.hpp>
+#include <ebb/tensor/detail/lost_writes.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/masking.hpp>
@@ -51,7 +52,8 @@ Tensor masked_fill(const Tensor& input, const Tensor& mask, Scalar value) {
 Tensor masked_select(const Tensor& input, const Tensor& mask) {
   check_mask("masked_select", mask);
   const Shape shape = broadcast_shapes("masked_select", input.shape(), mask.shape());
-  return index_select(input.expand(shape).flatten(), 0, true_positions(mask.expand(shape).flatten()));
+  const Tensor positions = true_positions(mask.expand(shape).flatten());
+  return noted_as_copy("masked_select", input, index_select(input.expand(shape).flatten(), 0, positions));
 }
 
 Tensor nonzero(const Tensor& input) {

@@ -23,8 +23,7 @@ Tensor divided(MapOp op, const Operand& input, const Operand& other) {
   const Tensor& divisor = other.tensor();
   constexpr const char* kProblem = "integer division by zero";
   check(divisor.defined() || other.number().real() != 0, info(op).name, kProblem);
-  if (divisor.defined() && divisor.device() == Device::cpu)
-    require(all(divisor.to(result.dtype())), info(op).name, kProblem);
+  if (divisor.defined()) require(all(divisor.to(result.dtype())), info(op).name, kProblem);
   return result;
 }
 
@@ -73,7 +72,8 @@ Tensor clamp(const Tensor& input, const std::optional<Operand>& min, const std::
   check(min || max, "clamp", "give at least one of min and max");
   const Tensor above = min ? bounded(input, *min, input < *min) : input;
   const DType dtype = result_dtype(std::array<Operand, 3>{input, min.value_or(false), max.value_or(false)});
-  return (max ? bounded(above, *max, above > *max) : above).to(dtype);
+  const Tensor result = (max ? bounded(above, *max, above > *max) : above).to(dtype);
+  return is_recorded({result}) ? where(isnan(result), result.detach(), result) : result;
 }
 
 Tensor floor_divide(const Operand& input, const Operand& other) { return divided(MapOp::floor_divide, input, other); }

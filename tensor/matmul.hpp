@@ -7,11 +7,11 @@
 namespace ebb {
 
 /// Multiplies vectors, matrices, or batches of matrices whose leading dimensions broadcast.
-Tensor matmul(const Tensor& input, const Tensor& other);
+[[nodiscard]] Tensor matmul(const Tensor& input, const Tensor& other);
 /// The inner product of two vectors.
-Tensor dot(const Tensor& input, const Tensor& other);
+[[nodiscard]] Tensor dot(const Tensor& input, const Tensor& other);
 /// The matrix of all products of two vectors. Their dtypes promote.
-Tensor outer(const Tensor& input, const Tensor& vec2);
+[[nodiscard]] Tensor outer(const Tensor& input, const Tensor& vec2);
 
 /// The fused forms give beta * input + alpha * product, where `input` broadcasts to the product's shape.
 struct ProductOptions {
@@ -21,14 +21,19 @@ struct ProductOptions {
 };
 
 /// The product of [m, k] and [k, n].
-Tensor addmm(const Tensor& input, const Tensor& mat1, const Tensor& mat2, const ProductOptions& options = {});
+[[nodiscard]] Tensor addmm(const Tensor& input, const Tensor& mat1, const Tensor& mat2,
+                           const ProductOptions& options = {});
 /// The product of [m, k] and [k].
-Tensor addmv(const Tensor& input, const Tensor& mat, const Tensor& vec, const ProductOptions& options = {});
+[[nodiscard]] Tensor addmv(const Tensor& input, const Tensor& mat, const Tensor& vec,
+                           const ProductOptions& options = {});
 /// The outer product of [m] and [n].
-Tensor addr(const Tensor& input, const Tensor& vec1, const Tensor& vec2, const ProductOptions& options = {});
+[[nodiscard]] Tensor addr(const Tensor& input, const Tensor& vec1, const Tensor& vec2,
+                          const ProductOptions& options = {});
 /// The b products of [b, m, k] and [b, k, n].
-Tensor baddbmm(const Tensor& input, const Tensor& batch1, const Tensor& batch2, const ProductOptions& options = {});
+[[nodiscard]] Tensor baddbmm(const Tensor& input, const Tensor& batch1, const Tensor& batch2,
+                             const ProductOptions& options = {});
 /// The sum of the b products of [b, m, k] and [b, k, n].
-Tensor addbmm(const Tensor& input, const Tensor& batch1, const Tensor& batch2, const ProductOptions& options = {});
+[[nodiscard]] Tensor addbmm(const Tensor& input, const Tensor& batch1, const Tensor& batch2,
+                            const ProductOptions& options = {});
 
 }  // namespace ebb

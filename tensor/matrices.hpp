@@ -8,12 +8,12 @@ namespace ebb {
 
 /// The matrix with a vector on a diagonal, or a copy of that diagonal of a matrix. Diagonal 1 is the first above the
 /// main one.
-Tensor diag(const Tensor& input, int64_t diagonal = 0);
+[[nodiscard]] Tensor diag(const Tensor& input, int64_t diagonal = 0);
 /// Such a matrix for each vector along the last dimension.
-Tensor diag_embed(const Tensor& input, int64_t offset = 0);
+[[nodiscard]] Tensor diag_embed(const Tensor& input, int64_t offset = 0);
 
 /// The Kronecker product: a copy of `other` for each element of `input`, scaled by it. Each has up to 4 dimensions.
-Tensor kron(const Tensor& input, const Tensor& other);
+[[nodiscard]] Tensor kron(const Tensor& input, const Tensor& other);
 
 /// Whether meshgrid() orders its dimensions as a matrix or as a picture.
 enum class GridIndexing : uint8_t { ij, xy };
@@ -25,10 +25,10 @@ struct MeshgridOptions {
 };
 
 /// Each vector as an expanded view, along a dimension of its own.
-Tensors meshgrid(const Tensors& tensors, const MeshgridOptions& options = {});
+[[nodiscard]] Tensors meshgrid(const Tensors& tensors, const MeshgridOptions& options = {});
 
 /// 1 / (i + j + 1).
-Tensor hilbert(int64_t n, const TensorOptions& options = {});
+[[nodiscard]] Tensor hilbert(int64_t n, const TensorOptions& options = {});
 
 /// For vander().
 struct VanderOptions {
@@ -38,13 +38,13 @@ struct VanderOptions {
 };
 
 /// A row of powers for each element of the vector `x`, from N - 1 down to 0. Integers give i64.
-Tensor vander(const Tensor& x, const VanderOptions& options = {});
+[[nodiscard]] Tensor vander(const Tensor& x, const VanderOptions& options = {});
 
 /// Constant diagonals, from the first column and the first row, which defaults to conj(c). r[0] is ignored.
-Tensor toeplitz(const Tensor& c, const Tensor& r = {});
+[[nodiscard]] Tensor toeplitz(const Tensor& c, const Tensor& r = {});
 /// Constant anti-diagonals, from the first column and the last row, which defaults to zeros. r[0] is ignored.
-Tensor hankel(const Tensor& c, const Tensor& r = {});
+[[nodiscard]] Tensor hankel(const Tensor& c, const Tensor& r = {});
 /// The first column is `c`, and each other is the one before it, rolled down by one.
-Tensor circulant(const Tensor& c);
+[[nodiscard]] Tensor circulant(const Tensor& c);
 
 }  // namespace ebb

@@ -12,7 +12,7 @@
 namespace ebb {
 
 /// Integer types that Ebb lacks widen. An array in Fortran order keeps that layout.
-Tensor load_npy(const std::filesystem::path& path, const LoadOptions& options = {});
+[[nodiscard]] Tensor load_npy(const std::filesystem::path& path, const LoadOptions& options = {});
 /// NumPy has no bf16, so that is refused.
 void save_npy(const std::filesystem::path& path, const Tensor& tensor);
 
@@ -23,7 +23,7 @@ struct NpzOptions {
 };
 
 /// The same for an archive of named arrays.
-StateDict load_npz(const std::filesystem::path& path, const LoadOptions& options = {});
+[[nodiscard]] StateDict load_npz(const std::filesystem::path& path, const LoadOptions& options = {});
 void save_npz(const std::filesystem::path& path, const StateDict& tensors, const NpzOptions& options = {});
 
 }  // namespace ebb

@@ -8,9 +8,9 @@
 namespace ebb {
 
 /// The middle element, or the lower of the two. Ties share the gradient. For the mean of the two, use quantile().
-Tensor median(const Tensor& input);
+[[nodiscard]] Tensor median(const Tensor& input);
 /// The same along a dimension, where one element takes the gradient.
-ValuesAndIndices median(const Tensor& input, int64_t dim, const ReduceOptions& options = {});
+[[nodiscard]] ValuesAndIndices median(const Tensor& input, int64_t dim, const ReduceOptions& options = {});
 
 /// What a quantile is that falls between two elements.
 enum class QuantileInterpolation : uint8_t { linear, lower, higher, nearest, midpoint };
@@ -24,6 +24,6 @@ struct QuantileOptions {
 };
 
 /// `q` is from 0 to 1. A vector of them gives a new first dimension.
-Tensor quantile(const Tensor& input, const Operand& q, const QuantileOptions& options = {});
+[[nodiscard]] Tensor quantile(const Tensor& input, const Operand& q, const QuantileOptions& options = {});
 
 }  // namespace ebb

@@ -1,7 +1,10 @@
+#include <pthread.h>
+
 #include <ebb/tensor/detail/dispatch.hpp>
 #include <ebb/tensor/detail/observer.hpp>
 #include <ebb/tensor/detail/operands.hpp>
 #include <ebb/tensor/detail/philox.hpp>
+#include <ebb/tensor/detail/process_streams.hpp>
 #include <ebb/tensor/detail/random_stream.hpp>
 #include <ebb/tensor/random.hpp>
 #include <mutex>
@@ -14,23 +17,22 @@ namespace {
 
 struct Generator {
   std::recursive_mutex mutex;  // a TraceHook may draw during a draw
-  Tensor state = zeros({2}, {.dtype = DType::i64});
+  RandomStream stream{zeros({2}, {.dtype = DType::i64})};
 };
 
 Generator& generator() {
   const ObserverScope unobserved(nullptr);
-  static auto* instance = new Generator;  // never destroyed: static destructors may still draw
+  static Generator* const instance = [] {
+    auto* created = new Generator;  // never destroyed: static destructors may still draw
+    pthread_atfork(nullptr, nullptr, [] { new (&generator().mutex) std::recursive_mutex; });  // its holder is gone
+    return created;
+  }();
   return *instance;
 }
 
-thread_local const RandomStream* local_stream = nullptr;
+thread_local RandomStream* local_stream = nullptr;
 
-/// Of the stream that this thread draws from.
-const Tensor& current_state() { return local_stream != nullptr ? local_stream->state : generator().state; }
-
-std::unique_lock<std::recursive_mutex> lock_if_shared() {
-  return local_stream != nullptr ? std::unique_lock<std::recursive_mutex>() : std::unique_lock(generator().mutex);
-}
+const Tensor& current_state() { return current_stream().state; }
 
 Tensor first_state(uint64_t seed) { return tensor({static_cast<int64_t>(seed), int64_t{0}}); }
 
@@ -61,6 +63,12 @@ bool holds_exactly(DType dtype, int64_t first, int64_t last) {
 
 }  // namespace
 
+RandomStream& detail::current_stream() { return local_stream != nullptr ? *local_stream : generator().stream; }
+
+std::unique_lock<std::recursive_mutex> detail::lock_if_shared() {
+  return local_stream != nullptr ? std::unique_lock<std::recursive_mutex>() : std::unique_lock(generator().mutex);
+}
+
 Tensor detail::swap_random_state(const Tensor& state) {
   const auto lock = lock_if_shared();
   Tensor previous = current_state().clone();
@@ -70,7 +78,9 @@ Tensor detail::swap_random_state(const Tensor& state) {
 
 void manual_seed(uint64_t seed) {
   const auto lock = lock_if_shared();
-  current_state().copy_(first_state(seed));
+  const std::shared_ptr<ProcessStreams> processes = current_stream().processes.lock();
+  current_stream().loaded = {};
+  current_state().copy_(first_state(processes ? processes->own_seed(seed) : seed));
 }
 
 Tensor get_rng_state() { return swap_random_state({}); }

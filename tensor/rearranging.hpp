@@ -7,26 +7,26 @@ namespace ebb {
 // These give views.
 
 /// Pieces of `split_size` along `dim`, of which the last may be shorter.
-Tensors split(const Tensor& input, int64_t split_size, int64_t dim = 0);
+[[nodiscard]] Tensors split(const Tensor& input, int64_t split_size, int64_t dim = 0);
 /// Pieces of the given sizes, which must add up.
-Tensors split(const Tensor& input, const std::vector<int64_t>& sizes, int64_t dim = 0);
-inline Tensors split(const Tensor& input, std::initializer_list<int64_t> sizes, int64_t dim = 0) {
+[[nodiscard]] Tensors split(const Tensor& input, const std::vector<int64_t>& sizes, int64_t dim = 0);
+[[nodiscard]] inline Tensors split(const Tensor& input, std::initializer_list<int64_t> sizes, int64_t dim = 0) {
   return split(input, std::vector(sizes), dim);
 }
 /// At most `chunks` pieces of one size, of which the last may be shorter.
-Tensors chunk(const Tensor& input, int64_t chunks, int64_t dim = 0);
+[[nodiscard]] Tensors chunk(const Tensor& input, int64_t chunks, int64_t dim = 0);
 /// Each position of `dim`, without that dimension.
-Tensors unbind(const Tensor& input, int64_t dim = 0);
+[[nodiscard]] Tensors unbind(const Tensor& input, int64_t dim = 0);
 /// The diagonal of two dimensions, as a new last one. A positive `offset` goes along `dim2`.
-Tensor diagonal(const Tensor& input, int64_t offset = 0, int64_t dim1 = 0, int64_t dim2 = 1);
+[[nodiscard]] Tensor diagonal(const Tensor& input, int64_t offset = 0, int64_t dim1 = 0, int64_t dim2 = 1);
 
 // These copy.
 
 /// Reverses the order along `dims`.
-Tensor flip(const Tensor& input, const Dims& dims);
+[[nodiscard]] Tensor flip(const Tensor& input, const Dims& dims);
 /// Shifts towards the end, and wraps around. Without `dims`, it shifts the flattened tensor.
-Tensor roll(const Tensor& input, const Dims& shifts, const Dims& dims = {});
+[[nodiscard]] Tensor roll(const Tensor& input, const Dims& shifts, const Dims& dims = {});
 /// Tiles each dimension. Extra counts in front add dimensions.
-Tensor repeat(const Tensor& input, const Dims& repeats);
+[[nodiscard]] Tensor repeat(const Tensor& input, const Dims& repeats);
 
 }  // namespace ebb

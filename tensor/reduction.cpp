@@ -1,5 +1,6 @@
 #include <ebb/tensor/detail/autocast.hpp>
 #include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/detail/operations.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/reduction.hpp>
@@ -12,7 +13,7 @@ namespace {
 
 Tensor reduce(std::string_view name, ReduceOp op, const Tensor& input, const Dims& dims, bool keepdim) {
   const DimSet reduced(name, dims, input.shape());
-  const bool adds = op == ReduceOp::sum || op == ReduceOp::mean || op == ReduceOp::asum;
+  const bool adds = op == ReduceOp::sum || op == ReduceOp::mean || op == ReduceOp::asum || op == ReduceOp::squares;
   if (!adds) check_ordered(name, input.dtype());
   Shape shape;
   for (int64_t dim = 0; dim < input.dim(); ++dim) {
@@ -24,7 +25,8 @@ Tensor reduce(std::string_view name, ReduceOp op, const Tensor& input, const Dim
     }
   }
   const bool counts = op == ReduceOp::argmax || op == ReduceOp::argmin || (adds && is_whole(input.dtype()));
-  Tensor result = allocate(shape, counts ? DType::i64 : input.dtype(), input.device());
+  const DType dtype = op == ReduceOp::squares ? DType::f64 : input.dtype();
+  Tensor result = allocate(shape, counts ? DType::i64 : dtype, input.device());
   dispatch(Reduce{op, reduced}, {input}, {result});
   return result;
 }
@@ -37,6 +39,10 @@ ValuesAndIndices extreme_along(std::string_view name, ReduceOp op, const Tensor&
 }
 
 }  // namespace
+
+Tensor detail::add_squares(const Tensor& input, const Dims& dims, bool keepdim) {
+  return reduce("sum", ReduceOp::squares, input, dims, keepdim);
+}
 
 Tensor sum(const Tensor& input, const Dims& dims, const ReduceOptions& options) {
   return reduce("sum", ReduceOp::sum, raised(input), dims, options.keepdim);

@@ -20,7 +20,7 @@ void save_safetensors(const std::filesystem::path& path, const StateDict& tensor
                       const SafetensorsOptions& options = {});
 
 /// Reads every tensor of a file onto the CPU. Integer types that Ebb lacks widen.
-StateDict load_safetensors(const std::filesystem::path& path, const LoadOptions& options = {});
+[[nodiscard]] StateDict load_safetensors(const std::filesystem::path& path, const LoadOptions& options = {});
 
 /// Reads only the header.
 std::map<std::string, std::string> load_safetensors_metadata(const std::filesystem::path& path);

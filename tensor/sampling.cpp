@@ -13,9 +13,7 @@ using namespace detail;
 
 Tensor bernoulli(const Tensor& input) {
   check_floating_point("bernoulli", input.dtype());
-  // On a GPU this would wait, as PyTorch does not.
-  if (input.device() == Device::cpu)
-    require(all((input >= 0) & (input <= 1)), "bernoulli", "the probabilities must be from 0 to 1");
+  require(all((input >= 0) & (input <= 1)), "bernoulli", "the probabilities must be from 0 to 1");
   return (rand_like(input, {widened(input.dtype())}) < input).to(input.dtype());
 }
 

@@ -15,10 +15,11 @@ struct SearchsortedOptions {
 
 /// The i64 positions at which `values` would keep the last dimension of `sorted_sequence` in ascending order.
 /// A vector takes values of any shape. Otherwise the two may differ in their last dimension alone.
-Tensor searchsorted(const Tensor& sorted_sequence, const Operand& values, const SearchsortedOptions& options = {});
+[[nodiscard]] Tensor searchsorted(const Tensor& sorted_sequence, const Operand& values,
+                                  const SearchsortedOptions& options = {});
 
 /// Whether each element is among `test_elements`.
-Tensor isin(const Tensor& elements, const Tensor& test_elements);
+[[nodiscard]] Tensor isin(const Tensor& elements, const Tensor& test_elements);
 
 /// For unique() and unique_all().
 struct UniqueOptions {
@@ -27,7 +28,7 @@ struct UniqueOptions {
 };
 
 /// In ascending order. The first of equal elements takes the gradient.
-Tensor unique(const Tensor& input, const UniqueOptions& options = {});
+[[nodiscard]] Tensor unique(const Tensor& input, const UniqueOptions& options = {});
 
 /// What unique_all() gives. All but the values are i64.
 struct UniqueResult {
@@ -40,11 +41,11 @@ struct UniqueResult {
 };
 
 /// unique(), with where and how often each value occurs.
-UniqueResult unique_all(const Tensor& input, const UniqueOptions& options = {});
+[[nodiscard]] UniqueResult unique_all(const Tensor& input, const UniqueOptions& options = {});
 
 /// The sorted, distinct elements that are in either, in both, or in the first alone.
-Tensor union1d(const Tensor& input, const Tensor& other);
-Tensor intersect1d(const Tensor& input, const Tensor& other);
-Tensor setdiff1d(const Tensor& input, const Tensor& other);
+[[nodiscard]] Tensor union1d(const Tensor& input, const Tensor& other);
+[[nodiscard]] Tensor intersect1d(const Tensor& input, const Tensor& other);
+[[nodiscard]] Tensor setdiff1d(const Tensor& input, const Tensor& other);
 
 }  // namespace ebb

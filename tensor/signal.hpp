@@ -7,7 +7,7 @@
 namespace ebb {
 
 /// Each element less the one before it along `dim`, `n` times over. For bool, whether the two differ.
-Tensor diff(const Tensor& input, int64_t n = 1, int64_t dim = -1);
+[[nodiscard]] Tensor diff(const Tensor& input, int64_t n = 1, int64_t dim = -1);
 
 /// Which positions to give: wherever two vectors overlap, as many as the longer has, or where the shorter lies within
 /// it.
@@ -19,7 +19,7 @@ struct ConvolveOptions {
 };
 
 /// The convolution of two vectors, as in NumPy. Their dtypes promote. It takes the product of their lengths in time.
-Tensor convolve(const Tensor& a, const Tensor& v, const ConvolveOptions& options = {});
+[[nodiscard]] Tensor convolve(const Tensor& a, const Tensor& v, const ConvolveOptions& options = {});
 
 /// For correlate().
 struct CorrelateOptions {
@@ -27,6 +27,6 @@ struct CorrelateOptions {
 };
 
 /// The sums of a[n + k] conj(v[n]) for each k, as in NumPy.
-Tensor correlate(const Tensor& a, const Tensor& v, const CorrelateOptions& options = {});
+[[nodiscard]] Tensor correlate(const Tensor& a, const Tensor& v, const CorrelateOptions& options = {});
 
 }  // namespace ebb

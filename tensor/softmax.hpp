@@ -5,8 +5,8 @@
 namespace ebb {
 
 /// exp(input), scaled to sum to 1 along `dim`. Large inputs do not overflow.
-Tensor softmax(const Tensor& input, int64_t dim);
+[[nodiscard]] Tensor softmax(const Tensor& input, int64_t dim);
 /// log(softmax(input, dim)), accurate where the softmax would underflow.
-Tensor log_softmax(const Tensor& input, int64_t dim);
+[[nodiscard]] Tensor log_softmax(const Tensor& input, int64_t dim);
 
 }  // namespace ebb

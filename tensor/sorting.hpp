@@ -12,8 +12,8 @@ struct SortOptions {
 };
 
 /// Sorts each line along `dim`. argsort() gives the positions alone.
-ValuesAndIndices sort(const Tensor& input, int64_t dim = -1, const SortOptions& options = {});
-Tensor argsort(const Tensor& input, int64_t dim = -1, const SortOptions& options = {});
+[[nodiscard]] ValuesAndIndices sort(const Tensor& input, int64_t dim = -1, const SortOptions& options = {});
+[[nodiscard]] Tensor argsort(const Tensor& input, int64_t dim = -1, const SortOptions& options = {});
 
 /// For topk().
 struct TopkOptions {
@@ -21,7 +21,7 @@ struct TopkOptions {
 };
 
 /// The first `k` of a sort, from the most extreme on.
-ValuesAndIndices topk(const Tensor& input, int64_t k, int64_t dim = -1, const TopkOptions& options = {});
+[[nodiscard]] ValuesAndIndices topk(const Tensor& input, int64_t k, int64_t dim = -1, const TopkOptions& options = {});
 
 /// A flag would pass for the dimension.
 void sort(const Tensor& input, std::same_as<bool> auto descending) = delete;

@@ -4,6 +4,7 @@
 #include <ebb/tensor/detail/dispatch.hpp>
 #include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/detail/operations.hpp>
+#include <ebb/tensor/detail/squares.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/statistics.hpp>
 
@@ -21,13 +22,9 @@ Tensor accumulate(Scan primitive, const Tensor& input) {
   return result.reshape(input.shape());
 }
 
-/// With a gradient of 0 at 0, as PyTorch's norms have.
-Tensor root(const Tensor& value, double p) {
-  const Tensor is_zero = value == 0;
-  return where(is_zero, 0, pow(where(is_zero, 1, value), 1 / p));
-}
-
-Tensor variance(std::string_view op, const Tensor& input, const Dims& dims, const VarOptions& options) {
+/// The squared deviations from the mean, and what to divide them by.
+std::pair<SumOfSquares, double> spread(std::string_view op, const Tensor& input, const Dims& dims,
+                                       const VarOptions& options) {
   check_floating_point(op, input.dtype());
   const DimSet reduced(op, dims, input.shape());
   double count = 1;
@@ -36,18 +33,27 @@ Tensor variance(std::string_view op, const Tensor& input, const Dims& dims, cons
   const Tensor values = input.to(widened(input.dtype()));
   const auto centred = [&](const Tensor& x) { return x - mean(x, dims, {.keepdim = true}); };
   const Tensor deviations = centred(centred(values));  // the second time removes the rounding of a large mean
-  return sum(deviations * deviations, dims, {options.keepdim}) / std::max(count - options.correction, 0.0);
+  return {SumOfSquares(deviations, dims, {options.keepdim}), std::max(count - options.correction, 0.0)};
+}
+
+Tensor norm_by_powers(const Tensor& x, double p, const Dims& dims, const ReduceOptions& options) {
+  if (p > 0) return root(sum(root(abs(x), 1 / p), dims, options), p);
+  return where(all(x, dims, options) | any(isnan(x), dims, options),
+               pow(sum(pow(where(x == 0, 1, abs(x)), p), dims, options), 1 / p), 0);
 }
 
 Tensor wide_norm(const Tensor& x, double p, const Dims& dims, const ReduceOptions& options) {
-  if (p == 2) return root(sum(x * x, dims, options), 2);
+  if (p == 2) return SumOfSquares(x, dims, options).root_over(1).to(x.dtype());
   if (p == 1) return sum(abs(x), dims, options);
   if (p == 0) return sum(abs(sign(x)) + isnan(x), dims, options);
-  if (std::isinf(p)) return p > 0 ? amax(abs(x), dims, options) : amin(abs(x), dims, options);
-  if (p < 0)
-    return where(all(x, dims, options) | any(isnan(x), dims, options),
-                 pow(sum(pow(where(x == 0, 1, abs(x)), p), dims, options), 1 / p), 0);
-  return root(sum(root(abs(x), 1 / p), dims, options), p);
+  const auto extreme = p > 0 ? amax : amin;
+  if (std::isinf(p)) return extreme(abs(x), dims, options);
+  if (x.numel() == 0 || (p > 0 && p < 1)) return norm_by_powers(x, p, dims, options);
+  // With the largest term as 1, no power overflows, and those that underflow do not matter.
+  const Tensor leading = extreme(abs(x.detach()), dims, {.keepdim = true});
+  const Tensor unit = where(isfinite(leading) & (leading > 0), leading, 1);
+  const Tensor relative = norm_by_powers(x / unit, p, dims, options);
+  return relative * unit.reshape(relative.shape());
 }
 
 }  // namespace
@@ -77,11 +83,13 @@ Tensor prod(const Tensor& input, const Dims& dims, const ReduceOptions& options)
 }
 
 Tensor var(const Tensor& input, const Dims& dims, const VarOptions& options) {
-  return variance("var", input, dims, options).to(input.dtype());
+  const auto [squares, divisor] = spread("var", input, dims, options);
+  return squares.over(divisor).to(input.dtype());
 }
 
 Tensor std(const Tensor& input, const Dims& dims, const VarOptions& options) {
-  return root(variance("std", input, dims, options), 2).to(input.dtype());
+  const auto [squares, divisor] = spread("std", input, dims, options);
+  return squares.root_over(divisor).to(input.dtype());
 }
 
 Tensor norm(const Tensor& input, double p, const Dims& dims, const ReduceOptions& options) {

@@ -7,9 +7,9 @@
 namespace ebb {
 
 /// In these three, integers and bool give i64.
-Tensor cumsum(const Tensor& input, int64_t dim);
-Tensor cumprod(const Tensor& input, int64_t dim);
-Tensor prod(const Tensor& input, const Dims& dims = {}, const ReduceOptions& options = {});
+[[nodiscard]] Tensor cumsum(const Tensor& input, int64_t dim);
+[[nodiscard]] Tensor cumprod(const Tensor& input, int64_t dim);
+[[nodiscard]] Tensor prod(const Tensor& input, const Dims& dims = {}, const ReduceOptions& options = {});
 
 /// For var() and std().
 struct VarOptions {
@@ -19,14 +19,14 @@ struct VarOptions {
 };
 
 /// The variance, and below it its root.
-Tensor var(const Tensor& input, const Dims& dims = {}, const VarOptions& options = {});
+[[nodiscard]] Tensor var(const Tensor& input, const Dims& dims = {}, const VarOptions& options = {});
 /// Call it as `ebb::std`, since `std` alone is the namespace.
-Tensor std(const Tensor& input, const Dims& dims = {}, const VarOptions& options = {});
+[[nodiscard]] Tensor std(const Tensor& input, const Dims& dims = {}, const VarOptions& options = {});
 
 /// The vector p-norm. p may be 0, negative or infinite.
-Tensor norm(const Tensor& input, double p = 2, const Dims& dims = {}, const ReduceOptions& options = {});
+[[nodiscard]] Tensor norm(const Tensor& input, double p = 2, const Dims& dims = {}, const ReduceOptions& options = {});
 
 /// log(sum(exp(input))), without overflow.
-Tensor logsumexp(const Tensor& input, const Dims& dims = {}, const ReduceOptions& options = {});
+[[nodiscard]] Tensor logsumexp(const Tensor& input, const Dims& dims = {}, const ReduceOptions& options = {});
 
 }  // namespace ebb

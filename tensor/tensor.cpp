@@ -1,5 +1,6 @@
-// A tensor's properties and its gradient. The other methods are in views.cpp and copies.cpp.
+// A tensor's properties and its gradient. The other methods are in views.cpp, copies.cpp and temporaries.cpp.
 
+#include <algorithm>
 #include <ebb/tensor/detail/fork.hpp>
 #include <ebb/tensor/detail/observer.hpp>
 #include <ebb/tensor/detail/tensor_impl.hpp>
@@ -18,6 +19,7 @@ Tensor detail::make_tensor(const Array& array, std::shared_ptr<Storage> storage)
 Tensor detail::allocate(const Shape& shape, const Dims& order, DType dtype, Device device) {
   check_shape("Tensor", shape);
   auto storage = std::make_shared<Storage>(device, product(shape) * element_size(dtype));
+  storage->history().is_reordered = !std::ranges::is_sorted(order);
   const Array array{storage->owned_data(), dtype, shape, dense_strides(shape, order)};
   Tensor tensor = make_tensor(array, std::move(storage));
   if (observer != nullptr) observer->on_new_storage(tensor);
@@ -82,7 +84,7 @@ bool Tensor::requires_grad() const { return impl(*this).grad_slot != nullptr; }
 
 bool Tensor::is_leaf() const { return !requires_grad() || impl(*this).grad_slot->is_leaf(); }
 
-Tensor Tensor::detach() const { return make_tensor(array(*this), impl(*this).storage); }
+Tensor Tensor::detach() const& { return make_tensor(array(*this), impl(*this).storage); }
 
 Tensor Tensor::grad() const {
   if (observer != nullptr) observer->on_gradient(*this, true);

@@ -42,9 +42,9 @@ class Tensor {
   // NOLINTBEGIN(misc-unconventional-assign-operator)
   Tensor& operator=(const Tensor& other) &;
   Tensor& operator=(Tensor&& other) & noexcept;
-  /// Assigning to a view writes through it: `x[0] = y`, `x.slice(1, 0, 2) = 0`.
-  void operator=(const Tensor& source) && { copy_(source); }  // NOLINT(bugprone-unhandled-self-assignment)
-  void operator=(Scalar value) && { fill_(value); }
+  /// Assigning to a view writes through it: `x[0] = y`, `x.slice(1, 0, 2) = 0`. Any other temporary is an error.
+  void operator=(const Tensor& source) &&;
+  void operator=(Scalar value) &&;
   // NOLINTEND(misc-unconventional-assign-operator)
 
   // Properties
@@ -64,41 +64,44 @@ class Tensor {
   // Views: the result shares this tensor's elements.
 
   /// One size may be -1. Copies only where no strides can express the new shape.
-  Tensor reshape(const Shape& shape) const;
+  [[nodiscard]] Tensor reshape(const Shape& shape) const&;
   /// Merges a range of dimensions, both ends included. Copies where reshape() would.
-  Tensor flatten(int64_t start_dim = 0, int64_t end_dim = -1) const;
+  [[nodiscard]] Tensor flatten(int64_t start_dim = 0, int64_t end_dim = -1) const&;
   /// Splits `dim` into `sizes`, of which one may be -1.
-  Tensor unflatten(int64_t dim, const Shape& sizes) const;
+  [[nodiscard]] Tensor unflatten(int64_t dim, const Shape& sizes) const&;
   /// Drops those of `dims` that have size 1; by default, all that do.
-  Tensor squeeze(const Dims& dims = {}) const;
+  [[nodiscard]] Tensor squeeze(const Dims& dims = {}) const&;
   /// Adds a dimension of size 1.
-  Tensor unsqueeze(int64_t dim) const;
+  [[nodiscard]] Tensor unsqueeze(int64_t dim) const&;
   /// Swaps two dimensions.
-  Tensor transpose(int64_t dim0, int64_t dim1) const;
+  [[nodiscard]] Tensor transpose(int64_t dim0, int64_t dim1) const&;
   /// Dimension i of the result is dims[i] of this tensor.
-  Tensor permute(const Dims& dims) const;
+  [[nodiscard]] Tensor permute(const Dims& dims) const&;
   /// Repeats dimensions of size 1, and adds leading ones. -1 keeps a size.
-  Tensor expand(const Shape& shape) const;
+  [[nodiscard]] Tensor expand(const Shape& shape) const;
   /// Python's `start:end:step` along `dim`. Bounds are clamped, and the step is positive.
-  Tensor slice(int64_t dim, int64_t start, std::optional<int64_t> end = {}, int64_t step = 1) const;
+  [[nodiscard]] Tensor slice(int64_t dim, int64_t start, std::optional<int64_t> end = {}, int64_t step = 1) const&;
   /// Position `index` of `dim`, without that dimension.
-  Tensor select(int64_t dim, int64_t index) const;
-  Tensor operator[](int64_t index) const { return select(0, index); }
-  Tensor operator[](std::floating_point auto index) const = delete;
+  [[nodiscard]] Tensor select(int64_t dim, int64_t index) const&;
+  [[nodiscard]] Tensor operator[](int64_t index) const& { return select(0, index); }
+  [[nodiscard]] Tensor operator[](std::floating_point auto index) const& = delete;
 
   // Conversions: all but clone() return this tensor where there is nothing to do.
 
-  Tensor to(DType dtype) const;
-  Tensor to(Device device) const;
-  Tensor contiguous() const;
-  Tensor clone() const;
+  [[nodiscard]] Tensor to(DType dtype) const&;
+  [[nodiscard]] Tensor to(Device device) const&;
+  [[nodiscard]] Tensor contiguous() const&;
+  [[nodiscard]] Tensor clone() const;
 
-  // Writes. While gradients are on, neither side may require a gradient.
+  // Writes. While gradients are on, neither side may require a gradient. A write that would go to a copy in place
+  // of the original, as in `x.to(DType::f64).fill_(0)`, is an error.
 
   /// Broadcasts and converts `source`, which may overlap this tensor.
-  const Tensor& copy_(const Tensor& source) const;
+  const Tensor& copy_(const Tensor& source) const&;
+  const Tensor& copy_(const Tensor& source) &&;
   /// `value` must fit the dtype.
-  const Tensor& fill_(Scalar value) const;
+  const Tensor& fill_(Scalar value) const&;
+  const Tensor& fill_(Scalar value) &&;
 
   // Reads
 
@@ -123,7 +126,7 @@ class Tensor {
     }
   }
 
-  /// The memory of a contiguous CPU tensor of T, valid while a tensor shares it. Autograd does not see writes to it.
+  /// The memory of a contiguous CPU tensor of T, valid while a tensor shares it.
   template <Element T>
   std::span<T> data() const {
     return {static_cast<T*>(contiguous_data(dtype_of<T>())), static_cast<size_t>(numel())};
@@ -139,13 +142,31 @@ class Tensor {
   /// False for a tensor that was computed from a variable while gradients were on.
   bool is_leaf() const;
   /// The same elements, outside any graph.
-  Tensor detach() const;
+  [[nodiscard]] Tensor detach() const&;
   /// What backward() has accumulated in this variable; undefined before that, and in other tensors.
-  Tensor grad() const;
+  [[nodiscard]] Tensor grad() const;
   /// Replaces the gradient with one of the same shape, dtype and device, or clears it with `{}`.
   void set_grad(const Tensor& gradient) const;
   /// Adds this tensor's gradient to every variable behind it. With several elements it needs their `gradient`.
   void backward(const Tensor& gradient = {}, const BackwardOptions& options = {}) const;
+
+  // The same for a temporary, which hands its elements on. A write to the result can then tell who else would see it.
+
+  [[nodiscard]] Tensor reshape(const Shape& shape) &&;
+  [[nodiscard]] Tensor flatten(int64_t start_dim = 0, int64_t end_dim = -1) &&;
+  [[nodiscard]] Tensor unflatten(int64_t dim, const Shape& sizes) &&;
+  [[nodiscard]] Tensor squeeze(const Dims& dims = {}) &&;
+  [[nodiscard]] Tensor unsqueeze(int64_t dim) &&;
+  [[nodiscard]] Tensor transpose(int64_t dim0, int64_t dim1) &&;
+  [[nodiscard]] Tensor permute(const Dims& dims) &&;
+  [[nodiscard]] Tensor slice(int64_t dim, int64_t start, std::optional<int64_t> end = {}, int64_t step = 1) &&;
+  [[nodiscard]] Tensor select(int64_t dim, int64_t index) &&;
+  [[nodiscard]] Tensor operator[](int64_t index) &&;
+  [[nodiscard]] Tensor operator[](std::floating_point auto index) && = delete;
+  [[nodiscard]] Tensor to(DType dtype) &&;
+  [[nodiscard]] Tensor to(Device device) &&;
+  [[nodiscard]] Tensor contiguous() &&;
+  [[nodiscard]] Tensor detach() &&;
 
  private:
   friend detail::TensorAccess;

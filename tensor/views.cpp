@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/detail/lost_writes.hpp>
 
 namespace ebb {
 
@@ -36,16 +37,16 @@ Shape with_inferred_size(const Shape& requested, const Shape& current) {
 
 }  // namespace
 
-Tensor Tensor::reshape(const Shape& shape) const {
+Tensor Tensor::reshape(const Shape& shape) const& {
   if (shape == this->shape()) return *this;
   const Shape target = with_inferred_size(shape, this->shape());
   if (const auto new_strides = reshaped_strides(this->shape(), strides(), target)) {
     return view(*this, {Reshape{}}, target, *new_strides);
   }
-  return view(contiguous(), {Reshape{}}, target, contiguous_strides(target));
+  return noted_as_copy("reshape", *this, view(contiguous(), {Reshape{}}, target, contiguous_strides(target)));
 }
 
-Tensor Tensor::flatten(int64_t start_dim, int64_t end_dim) const {
+Tensor Tensor::flatten(int64_t start_dim, int64_t end_dim) const& {
   const int64_t first = wrap_dim("flatten", start_dim, shape());
   const int64_t last = wrap_dim("flatten", end_dim, shape());
   check(first <= last, "flatten", "start_dim ", start_dim, " comes after end_dim ", end_dim, " in shape ", shape());
@@ -57,7 +58,7 @@ Tensor Tensor::flatten(int64_t start_dim, int64_t end_dim) const {
   return reshape(merged);
 }
 
-Tensor Tensor::unflatten(int64_t dim, const Shape& sizes) const {
+Tensor Tensor::unflatten(int64_t dim, const Shape& sizes) const& {
   check(this->dim() > 0 && !sizes.empty(), "unflatten", "cannot split a dimension of shape ", shape(), " into ", sizes);
   dim = wrap_dim("unflatten", dim, shape());
   Shape split = shape();
@@ -67,7 +68,7 @@ Tensor Tensor::unflatten(int64_t dim, const Shape& sizes) const {
   return reshape(split);
 }
 
-Tensor Tensor::squeeze(const Dims& dims) const {
+Tensor Tensor::squeeze(const Dims& dims) const& {
   const DimSet candidates("squeeze", dims, shape());
   Shape kept;
   for (int64_t dim = 0; dim < this->dim(); ++dim) {
@@ -76,7 +77,7 @@ Tensor Tensor::squeeze(const Dims& dims) const {
   return reshape(kept);
 }
 
-Tensor Tensor::unsqueeze(int64_t dim) const {
+Tensor Tensor::unsqueeze(int64_t dim) const& {
   const int64_t places = this->dim() + 1;
   check(dim >= -places && dim < places, "unsqueeze", "dimension ", dim, " is out of range for shape ", shape());
   Shape widened = shape();
@@ -84,7 +85,7 @@ Tensor Tensor::unsqueeze(int64_t dim) const {
   return reshape(widened);
 }
 
-Tensor Tensor::transpose(int64_t dim0, int64_t dim1) const {
+Tensor Tensor::transpose(int64_t dim0, int64_t dim1) const& {
   const int64_t first = wrap_dim("transpose", dim0, shape());
   const int64_t second = wrap_dim("transpose", dim1, shape());
   if (first == second) return *this;
@@ -93,7 +94,7 @@ Tensor Tensor::transpose(int64_t dim0, int64_t dim1) const {
   return permute(order);
 }
 
-Tensor Tensor::permute(const Dims& dims) const {
+Tensor Tensor::permute(const Dims& dims) const& {
   check(dims.size() == dim(), "permute", dims, " does not list each dimension of shape ", shape());
   check_dims("permute", dims, shape());
   Permute permutation;
@@ -118,7 +119,7 @@ Tensor Tensor::expand(const Shape& shape) const {
   return view(*this, {Expand{}}, target, array(*this).strides_for(target));
 }
 
-Tensor Tensor::slice(int64_t dim, int64_t start, std::optional<int64_t> end, int64_t step) const {
+Tensor Tensor::slice(int64_t dim, int64_t start, std::optional<int64_t> end, int64_t step) const& {
   check(this->dim() > 0, "slice", "a tensor of shape [] has no dimension to slice");
   check(step > 0, "slice", "the step must be positive, got ", step);
   dim = wrap_dim("slice", dim, shape());
@@ -135,7 +136,7 @@ Tensor Tensor::slice(int64_t dim, int64_t start, std::optional<int64_t> end, int
   return view(*this, {Slice{dim, start, stop, step}}, new_shape, new_strides, start * strides()[dim]);
 }
 
-Tensor Tensor::select(int64_t dim, int64_t index) const {
+Tensor Tensor::select(int64_t dim, int64_t index) const& {
   check(this->dim() > 0, "select", "a tensor of shape [] has no dimension to index; read it with item()");
   const int64_t length = size(wrap_dim("select", dim, shape()));
   check(index >= -length && index < length, "select", "index ", index, " is out of range for dimension ", dim,

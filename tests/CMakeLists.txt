@@ -66,7 +66,14 @@ ebb_add_tests(optim ebb::ebb)
 ebb_add_tests(datasets ebb::ebb ZLIB::ZLIB)
 ebb_add_tests(checkpoint ebb::ebb)
 ebb_add_tests(hosting ebb::ebb $<LINK_ONLY:OpenMP::OpenMP_CXX>)
+set_source_files_properties(hosting/guest_test.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS ${OpenMP_CXX_FLAGS})
 add_subdirectory(fuzzers)
+
+# The target is never built. It gives clang-tidy the file's flags.
+add_library(dropped_results OBJECT EXCLUDE_FROM_ALL warnings/dropped_results.cpp)
+target_link_libraries(dropped_results PRIVATE ebb::ebb)
+add_test(NAME warnings COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER} -DINCLUDE=${EBB_INCLUDE_DIR}
+  -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/warnings/dropped_results.cpp -P ${CMAKE_CURRENT_SOURCE_DIR}/warnings/check.cmake)
 
 if(TARGET ebb::ml)
   ebb_add_tests(toolbox ebb::ebb ebb::ml)

@@ -3,6 +3,7 @@
 #include <ebb/autograd/detail/leaf.hpp>
 #include <ebb/tensor/autocast.hpp>
 #include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/detail/lost_writes.hpp>
 #include <ebb/tensor/detail/trace_span.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/grad_mode.hpp>
@@ -14,8 +15,8 @@ namespace ebb::detail {
 namespace {
 
 /// Undoes the broadcasting and promotion between an input and the gradient that a node gave for it.
-Tensor conform(Tensor gradient, const Snapshot& input) {
-  const Shape& shape = input.geometry().shape;
+Tensor conform(Tensor gradient, const Node::Input& input) {
+  const Shape& shape = input.value.geometry().shape;
   if (gradient.shape() != shape) {
     Dims broadcast;
     for (int64_t dim = -gradient.dim(); dim < 0; ++dim) {
@@ -23,18 +24,20 @@ Tensor conform(Tensor gradient, const Snapshot& input) {
     }
     gradient = sum(gradient, broadcast).reshape(shape);
   }
-  return gradient.to(input.geometry().dtype).to(input.device());
+  return gradient.to(input.edge.node->gradient_dtype(input.value.geometry().dtype)).to(input.value.device());
 }
 
 Tensor checked_seed(std::string_view op, const Tensor& root, const Tensor& seed) {
+  const Edge edge = edge_of(root);
+  const DType dtype = edge.node ? edge.node->gradient_dtype(root.dtype()) : root.dtype();
   if (!seed.defined()) {
     check(root.numel() == 1, op, "a tensor of shape ", root.shape(),
           " needs its gradient given; or reduce it to one element");
-    return ones_like(root);
+    return ones_like(root, {dtype});
   }
   check(seed.shape() == root.shape(), op, "the gradient has shape ", seed.shape(), " but the tensor has ",
         root.shape());
-  return seed.to(root.dtype()).to(root.device());
+  return seed.to(dtype).to(root.device());
 }
 
 class BackwardPass {
@@ -165,7 +168,7 @@ class BackwardPass {
     if (!task.is_target) std::ranges::fill(upstream, Tensor());
     if (!retains_graph_) task.node->release();
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (wanted_[i] && results_[i].defined()) add(inputs[i].edge, conform(std::move(results_[i]), inputs[i].value));
+      if (wanted_[i] && results_[i].defined()) add(inputs[i].edge, conform(std::move(results_[i]), inputs[i]));
     }
     results_.clear();
   }
@@ -193,7 +196,12 @@ Tensors compute_gradients(TensorList roots, TensorList seeds, TensorList targets
   uint64_t oldest = UINT64_MAX;
   std::vector<Edge> edges;
   for (const Tensor& target : targets) oldest = std::min(oldest, edges.emplace_back(edge_of(target)).node->sequence());
-  return gradients_at(roots, seeds, edges, oldest, options);
+  Tensors gradients = gradients_at(roots, seeds, edges, oldest, options);
+  const GradMode mode(options.create_graph);
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    if (gradients[i].defined()) gradients[i] = gradients[i].to(targets[i].dtype());
+  }
+  return gradients;
 }
 
 Tensors gradients_at(TensorList roots, TensorList seeds, std::span<const Edge> targets, uint64_t boundary,
@@ -209,7 +217,8 @@ Tensors gradients_at(TensorList roots, TensorList seeds, std::span<const Edge> t
 bool is_disposable(const Tensor& tensor) {
   const std::shared_ptr<Storage>& storage = impl(tensor).storage;
   return !is_grad_enabled() && !tensor.requires_grad() && TensorAccess::pointer(tensor).use_count() == 1 &&
-         storage.use_count() == 1 && storage->owned_data() != nullptr && !is_expanded(tensor.shape(), tensor.strides());
+         storage.use_count() == 1 && storage->owned_data() != nullptr &&
+         !is_expanded(tensor.shape(), tensor.strides()) && !is_failed_view(tensor);
 }
 
 }  // namespace ebb::detail

@@ -15,9 +15,18 @@ Tensor operand(const Map& map, PrimitiveNode& node, const Tensor& g, size_t inde
   return input.defined() ? input : full({}, map.constant, {map.dtype, g.device()});
 }
 
+/// What to divide by, so that the squares of `size` and of anything smaller stay in range.
+Tensor unit_for(const Tensor& size) { return where(isfinite(size) & (size > 0), size.detach(), 1); }
+
 Tensor atan2_rule(const Tensor& g, const Tensor& y, const Tensor& x, size_t i) {
-  const Tensor square = x * x + y * y;
-  return g * (i == 0 ? x : -y) / where(square == 0, 1, square);
+  const Tensor unit = unit_for(maximum(abs(x), abs(y)));
+  const Tensor square = pow(x / unit, 2) + pow(y / unit, 2);
+  return g * ((i == 0 ? x : -y) / unit / where(square == 0, 1, square) / unit);
+}
+
+Tensor asinh_slope(const Tensor& x) {
+  const Tensor unit = unit_for(maximum(abs(x), 1));
+  return rsqrt(pow(x / unit, 2) + pow(1 / unit, 2)) / unit;
 }
 
 Tensor pow_rule(const Map& map, PrimitiveNode& node, const Tensor& g, size_t i) {
@@ -45,8 +54,8 @@ Tensor slope(MapOp op, const Tensor& x) {
     case MapOp::atan: return 1 / (1 + x * x);
     case MapOp::sinh: return cosh(x);
     case MapOp::cosh: return sinh(x);
-    case MapOp::asinh: return rsqrt(x * x + 1);
-    case MapOp::acosh: return rsqrt(x * x - 1);
+    case MapOp::asinh: return asinh_slope(x);
+    case MapOp::acosh: return rsqrt(abs(x) - 1) * rsqrt(abs(x) + 1);
     case MapOp::atanh: return 1 / (1 - x * x);
     case MapOp::erf: return kErfPeak * exp(-x * x);
     case MapOp::erfc: return -kErfPeak * exp(-x * x);

@@ -1,6 +1,8 @@
 #include <ebb/autograd/detail/engine.hpp>
 #include <ebb/autograd/detail/node.hpp>
 #include <ebb/autograd/detail/primitive_node.hpp>
+#include <ebb/tensor/autocast.hpp>
+#include <ebb/tensor/detail/fingerprint.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 
 namespace ebb::detail {
@@ -38,7 +40,15 @@ Snapshot::Snapshot(const Tensor& tensor, bool keep_elements) : defined_(tensor.d
   array_ = source.array;
   device_ = source.storage->device();
   version_ = source.storage->version();
-  if (keep_elements) storage_ = source.storage;
+  if (!keep_elements) return;
+  storage_ = source.storage;
+  storage_->note_saved();
+  if (is_open_to_host()) fingerprint_ = fingerprint(array_);
+}
+
+bool Snapshot::has_host_written() const {
+  if (!is_open_to_host()) return false;
+  return fingerprint_ ? fingerprint_ != fingerprint(array_) : storage_->has_changed_since_exposure();
 }
 
 Tensor Snapshot::restore(std::string_view op, const Edge& edge) const {
@@ -47,12 +57,15 @@ Tensor Snapshot::restore(std::string_view op, const Edge& edge) const {
         " saved; pass {.retain_graph = true} to go through a graph twice, or detach() a state that is carried over");
   check(storage_->version() == version_, "backward", "a tensor of shape ", array_.shape, " that ", op,
         " saved has since been overwritten in place");
+  check(!has_host_written(), "backward", "a tensor of shape ", array_.shape, " that ", op,
+        " saved has since been overwritten through a pointer; clone() it, or write after backward()");
   Tensor tensor = make_tensor(array_, storage_);
   if (is_grad_enabled()) attach(tensor, edge);
   return tensor;
 }
 
-Node::Node() : sequence_(node_count.fetch_add(1, std::memory_order_relaxed)) {}
+Node::Node()
+    : sequence_(node_count.fetch_add(1, std::memory_order_relaxed)), widens_(get_autocast_dtype() == DType::f16) {}
 
 uint64_t Node::next_sequence() { return node_count.load(std::memory_order_relaxed); }
 
@@ -86,7 +99,20 @@ void Node::release() {
 }
 
 void Node::add_input(const Tensor& tensor, bool keep_elements) {
-  inputs_.push_back({Snapshot(tensor, keep_elements), edge_of(tensor)});
+  follow(inputs_.emplace_back(Input{Snapshot(tensor, keep_elements), edge_of(tensor)}));
+}
+
+void Node::add_input(Input input) { follow(inputs_.emplace_back(std::move(input))); }
+
+void Node::follow(const Input& tensor) {
+  const Node* origin = tensor.edge.node.get();
+  widens_ = widens_ || (origin != nullptr && origin->widens(tensor.value.geometry().dtype) && !origin->is_leaf());
+}
+
+Tensor Node::restored(const Snapshot& saved, std::string_view op, const Edge& edge) const {
+  Tensor tensor = saved.restore(op, edge);
+  if (saved.defined() && widens(saved.geometry().dtype)) return tensor.to(DType::f32);
+  return tensor;
 }
 
 void Node::add_output(const Tensor& tensor, bool keep_elements) {

@@ -34,9 +34,13 @@ class Snapshot {
   const std::shared_ptr<Storage>& storage() const { return storage_; }
 
  private:
+  bool is_open_to_host() const { return device_ == Device::cpu && storage_->is_exposed(); }
+  bool has_host_written() const;
+
   Array array_;
   std::shared_ptr<Storage> storage_;
   uint64_t version_ = 0;
+  std::optional<uint64_t> fingerprint_;  // of elements that a caller has the address of
   Device device_ = Device::cpu;
   bool defined_;
 };
@@ -71,6 +75,11 @@ class Node : public GradSlot, public std::enable_shared_from_this<Node> {
   /// Lets go of the saved elements.
   virtual void release();
 
+  /// Whether this node takes and computes the gradients of `dtype` in f32. That is so for what f16 autocast has made,
+  /// since gradients are often below the range of f16. Unlike a loss scale, it cannot overflow and cost a step.
+  bool widens(DType dtype) const { return widens_ && dtype == DType::f16; }
+  DType gradient_dtype(DType dtype) const { return widens(dtype) ? DType::f32 : dtype; }
+
   const std::vector<Input>& inputs() const { return inputs_; }
   size_t output_count() const { return std::max<size_t>(outputs_.size(), 1); }
   /// Later nodes have larger numbers, so counting down visits every consumer before its producer.
@@ -80,7 +89,11 @@ class Node : public GradSlot, public std::enable_shared_from_this<Node> {
 
  protected:
   void add_input(const Tensor& tensor, bool keep_elements);
-  void add_input(Input input) { inputs_.push_back(std::move(input)); }
+  void add_input(Input input);
+  /// Widens gradients if the origin of this tensor does.
+  void follow(const Input& tensor);
+  /// A saved tensor, in the dtype of the gradients that it will meet.
+  Tensor restored(const Snapshot& saved, std::string_view op, const Edge& edge) const;
   /// Makes this node the origin of `tensor`, if that is floating-point.
   void add_output(const Tensor& tensor, bool keep_elements);
   Edge output_edge(size_t index);
@@ -92,6 +105,7 @@ class Node : public GradSlot, public std::enable_shared_from_this<Node> {
   std::vector<Input> inputs_;
   std::vector<Snapshot> outputs_;
   uint64_t sequence_;
+  bool widens_;
 };
 
 }  // namespace ebb::detail

@@ -63,6 +63,7 @@ Tensor rule(const Reduce& reduce, PrimitiveNode& node, const Tensor& g, size_t /
   if (reduce.op == ReduceOp::mean) return (g / count).reshape(kept).expand(shape);
   const Tensor x = node.input(0);
   if (reduce.op == ReduceOp::asum) return g * sign(x);
+  if (reduce.op == ReduceOp::squares) return x.to(DType::f64) * (2 * g).reshape(kept);
   const Tensor is_extreme = (x == node.output().reshape(kept)) + (x != x);  // NOLINT(misc-redundant-expression): NaN
   const Tensor ties = sum(is_extreme, dims, {.keepdim = true});
   return where(is_extreme, (g.reshape(kept).to(widened(g.dtype())) / ties).to(g.dtype()), 0);
@@ -113,7 +114,8 @@ Tensor rule(const Gemm& gemm, PrimitiveNode& node, const Tensor& g, size_t i) {
   const Strides& strides = node.geometry(i).strides;
   const MatrixOrder order = strides[-2] == 1 && strides[-1] > 1 ? MatrixOrder::columns : MatrixOrder::rows;
   const Tensor other = node.input(1 - i).transpose(-2, -1);
-  return detail::gemm({.alpha = gemm.alpha}, i == 0 ? g : other, i == 0 ? other : g, {}, order);
+  return detail::gemm({.alpha = gemm.alpha, .allows_tf32 = node.widens(node.geometry(i).dtype)}, i == 0 ? g : other,
+                      i == 0 ? other : g, {}, order);
 }
 
 /// The three passes are the derivatives of one trilinear form, so each one's derivatives are the other two.
@@ -121,7 +123,8 @@ Tensor rule(const Conv& conv, PrimitiveNode& node, const Tensor& g, size_t i) {
   if (i == 2) return sum(g, {0, 2, 3});
   const Tensor other = node.input(1 - i);
   const auto pass = [&](ConvPass which, const Tensor& first, const Tensor& second) {
-    return convolve({which, conv.window, conv.groups}, first, second, node.geometry(i).shape);
+    const bool allows_tf32 = node.widens(node.geometry(i).dtype);
+    return convolve({which, conv.window, conv.groups, true, allows_tf32}, first, second, node.geometry(i).shape);
   };
   using enum ConvPass;
   if (conv.pass == forward) return i == 0 ? pass(input_grad, g, other) : pass(weight_grad, other, g);

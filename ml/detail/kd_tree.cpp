@@ -2,6 +2,7 @@
 #include <ebb/ml/detail/kd_tree.hpp>
 #include <ebb/tensor/cpu/parallel.hpp>
 #include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/detail/squares.hpp>
 #include <limits>
 #include <nanoflann.hpp>
 
@@ -84,6 +85,10 @@ std::shared_ptr<const KdTree> KdTree::build(const Tensor& points, ml::Metric met
   check(std::max(points.size(0), points.size(1)) <= kMost, "k-d tree", "there may be up to ", kMost,
         " samples, got shape ", points.shape());
   if (metric == ml::Metric::manhattan) return std::make_shared<Tree<false>>(points);
+  const double unit = points.dtype() == DType::f64 ? safe_unit(points).item<double>() : 1;
+  constexpr double kLeeway = 0x1p100;
+  check(unit <= kLeeway, "k-d tree", "the distances are too large for f64; scale the samples down");
+  check(unit >= 1 / kLeeway, "k-d tree", "the distances are too small for f64; scale the samples up");
   return std::make_shared<Tree<true>>(points);
 }
 

@@ -6,6 +6,7 @@
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/masking.hpp>
 #include <ebb/tensor/matmul.hpp>
+#include <limits>
 
 namespace ebb::detail {
 namespace {
@@ -64,6 +65,15 @@ Tensor checked_means(std::string_view op, const Tensor& x) {
   if (all(isfinite(means)).item<bool>()) return means;
   checked_samples(op, x);
   fail(op, "the sums are too large for ", x.dtype(), "; scale the samples down");
+}
+
+void check_squares(std::string_view op, double total, const Tensor& x) {
+  const bool is_f32 = x.dtype() == DType::f32;
+  check(total <= (is_f32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max()), op,
+        "the squared distances are too large for ", x.dtype(), "; scale the samples down");
+  const double least = is_f32 ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min();
+  check(total > least * static_cast<double>(x.numel()) || equal(amin(x, 0), amax(x, 0)), op,
+        "the squared distances are too small for ", x.dtype(), "; scale the samples up");
 }
 
 Tensor scatter_matrix(const Tensor& x, const Tensor& centre) {

@@ -32,6 +32,9 @@ void for_each_block(int64_t rows, int64_t width, const Visit& visit) {
 /// Of the columns. They show a NaN or an infinity, so one pass over unchecked samples serves for both.
 Tensor checked_means(std::string_view op, const Tensor& x);
 
+/// Throws if `total`, the sum of the squared deviations of `x`, shows that they have left the range of their dtype.
+void check_squares(std::string_view op, double total, const Tensor& x);
+
 /// (x - centre)ᵀ (x - centre), in f64.
 Tensor scatter_matrix(const Tensor& x, const Tensor& centre);
 /// The sum of (x - centre)² along each row.

@@ -29,20 +29,22 @@ Tensor attention_weights(const Tensor& query, const Tensor& key, const nn::Atten
   const DType dtype = lowered(query.dtype());
   const std::array factors{wide(query) * scale, wide(key).transpose(-2, -1)};
   const Autocast off({.enabled = false});
-  const Tensor scores = matmul(factors[0], factors[1]);
+  Tensor scores = matmul(factors[0], factors[1]);
   Tensor mask = options.attn_mask.defined() ? additive_mask(options.attn_mask, true, scores.dtype()) : Tensor();
   if (options.is_causal) {
     const TensorOptions where_scores_are{.device = scores.device()};
     const Tensor is_seen = arange(key.size(-2), where_scores_are) <=
                            arange(first_query, first_query + query.size(-2), where_scores_are).unsqueeze(1);
-    mask = mask.defined() ? where(is_seen, mask, kHidden) : additive_mask(is_seen, true, scores.dtype());
+    // Adding -inf would not hide a NaN.
+    scores = where(is_seen, scores, mask.defined() ? 0 : kHidden);
+    if (mask.defined()) mask = where(is_seen, mask, kHidden);
   }
   Tensor weights;
   if (options.attn_mask.defined()) {
     const Tensor is_blind = all(mask == kHidden, -1, {.keepdim = true});
     weights = softmax(scores + where(is_blind, 0, mask), -1) * ~is_blind;
   } else {
-    weights = softmax(mask.defined() ? scores + mask : scores, -1);
+    weights = softmax(scores, -1);
   }
   return nn::dropout(weights, {options.dropout_p}).to(dtype);
 }

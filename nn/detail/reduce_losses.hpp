@@ -1,10 +1,24 @@
 #pragma once
 
 #include <ebb/nn/loss.hpp>
+#include <ebb/tensor/detail/autocast.hpp>
 #include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/detail/element.hpp>
+#include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/reduction.hpp>
 
 namespace ebb::detail {
+
+/// The dtype of a loss of two tensors.
+inline DType loss_dtype(const Tensor& input, const Tensor& target) {
+  const DType dtype = promote_types(input.dtype(), target.dtype());
+  return is_autocast_enabled() ? widened(dtype) : dtype;
+}
+
+/// `share * cost`, where a share of 0 makes even an infinite cost count for nothing.
+inline Tensor share_of_cost(const Tensor& share, const Tensor& cost) {
+  return share * where((share == 0) & isinf(cost), 0, cost);
+}
 
 inline Tensor reduce_losses(std::string_view op, const Tensor& losses, nn::Reduction reduction) {
   check(reduction != nn::Reduction::batchmean, op, "batchmean is only for kl_div");

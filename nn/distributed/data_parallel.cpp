@@ -1,9 +1,13 @@
 #include <ebb/nn/distributed.hpp>
 #include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/detail/dispatch.hpp>
 #include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/detail/flat_views.hpp>
+#include <ebb/tensor/detail/observer.hpp>
+#include <ebb/tensor/detail/process_streams.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/grad_mode.hpp>
+#include <map>
 #include <utility>
 
 namespace ebb::distributed {
@@ -27,6 +31,19 @@ void check_alike(const nn::Module& model, const World& world) {
         "the processes' models differ in their names, shapes, dtypes, devices or frozen parameters");
 }
 
+/// Whether any process has a gradient, from the count of those that do. A recording keeps that answer, so its replays
+/// check it.
+bool is_used(const Tensor& users) {
+  const bool was_used = [&] {
+    const ObserverScope unobserved(nullptr);
+    return users.item<double>() > 0;
+  }();
+  require((users > 0) == was_used, "average_gradients",
+          "other processes have begun or ceased to use a parameter that this captured step leaves out; call the step "
+          "without capture()");
+  return was_used;
+}
+
 }  // namespace
 
 DataParallel::DataParallel(const nn::Module& model, World world, const DataParallelOptions& options)
@@ -34,6 +51,10 @@ DataParallel::DataParallel(const nn::Module& model, World world, const DataParal
   check(options.bucket_bytes > 0, "DataParallel", "bucket_bytes must be positive, got ", options.bucket_bytes);
   check_alike(model, world_);
   for (const auto& [name, values] : model.state_dict()) world_.broadcast(values);
+  if (world_.size() == 1) return;
+  if (options.broadcast_buffers) buffers_ = buffers_in_place(model);
+  streams_ = ProcessStreams::join(world_.rank(), world_.size());
+  streams_->exchange([&](const Tensor& states) { world_.all_reduce(states); });
 }
 
 void DataParallel::average_gradients(const Operand& samples) const {
@@ -56,20 +77,47 @@ void DataParallel::average_gradients(const Operand& samples) const {
     bytes += parameter.numel() * element_size(parameter.dtype());
   }
   if (!bucket.empty()) average(bucket, samples);
+  share_buffers();
+  streams_->exchange([&](const Tensor& states) { world_.all_reduce(states); });
 }
 
-/// The message ends with the weight, so that the sum of the weights arrives with it.
+/// After the gradients, the message has a 1 for each that is there, and then the weight. So their sums arrive with it.
 void DataParallel::average(const Tensors& bucket, const Operand& samples) const {
-  int64_t length = 1;
-  for (const Tensor& parameter : bucket) length += parameter.numel();
-  const Tensor message = empty({length}, {widened(bucket[0].dtype()), bucket[0].device()});
+  const int64_t length = total_numel(bucket);
+  const Tensor message = empty({length + std::ssize(bucket) + 1}, {widened(bucket[0].dtype()), bucket[0].device()});
   const Tensors places = views_like(message, bucket);
-  for (size_t i = 0; i < bucket.size(); ++i)
-    bucket[i].grad().defined() ? places[i].copy_(bucket[i].grad()) : places[i].fill_(0);
+  const Tensor users = message.slice(0, length, -1).fill_(1);
+  for (size_t i = 0; i < bucket.size(); ++i) {
+    if (bucket[i].grad().defined()) {
+      places[i].copy_(bucket[i].grad());
+    } else {
+      places[i].fill_(0);
+      users[static_cast<int64_t>(i)] = 0;
+    }
+  }
   samples.tensor().defined() ? message[-1].copy_(samples.tensor()) : message[-1].fill_(samples.number());
-  message.slice(0, 0, -1) *= message[-1];
+  message.slice(0, 0, length) *= message[-1];
   world_.all_reduce(message);
-  for (size_t i = 0; i < bucket.size(); ++i) bucket[i].set_grad((places[i] / message[-1]).to(bucket[i].dtype()));
+  for (size_t i = 0; i < bucket.size(); ++i) {
+    if (bucket[i].grad().defined() || is_used(users[static_cast<int64_t>(i)]))
+      bucket[i].set_grad((places[i] / message[-1]).to(bucket[i].dtype()));
+  }
+}
+
+/// Those of one dtype and device travel together.
+void DataParallel::share_buffers() const {
+  std::map<std::pair<DType, Device>, Tensors> kinds;
+  for (const Tensor* buffer : buffers_) {
+    if (buffer->defined()) kinds[{buffer->dtype(), buffer->device()}].push_back(*buffer);
+  }
+  for (const auto& [kind, buffers] : kinds) {
+    const Tensor message = empty({total_numel(buffers)}, {kind.first, kind.second});
+    const Tensors places = views_like(message, buffers);
+    for (size_t i = 0; i < buffers.size(); ++i) places[i].copy_(buffers[i]);
+    world_.broadcast(message);
+    if (world_.rank() == 0) continue;
+    for (size_t i = 0; i < buffers.size(); ++i) buffers[i].copy_(places[i]);
+  }
 }
 
 }  // namespace ebb::distributed

@@ -1,9 +1,11 @@
 // Attention goes through one head at a time, in blocks of queries whose weights never leave the cache. The backward
-// pass computes them again. A causal block stops at the last key that it sees.
+// pass computes them again. A causal block stops at the last key that it sees, unless a weight of 0 would have met an
+// infinity or a NaN after that.
 
 #include <ebb/tensor/cpu/kernels.hpp>
 #include <ebb/tensor/cpu/parallel.hpp>
 #include <ebb/tensor/cpu/simd/attention.hpp>
+#include <ebb/tensor/cpu/simd/folds.hpp>
 #include <ebb/tensor/cpu/small_product.hpp>
 #include <ebb/tensor/detail/element.hpp>
 
@@ -58,6 +60,7 @@ class Attender {
     if (head != head_) {
       begin(head);
       copy(head_of<T>(inputs_.values, head), keys_, value_size_, by_key_);
+      stops_early_ = attention_.is_causal && is_finite(by_key_, keys_, value_size_);
     }
     const int64_t rows = std::min(kBlockQueries, queries_ - first);
     const int64_t seen = weigh(first, rows);
@@ -73,6 +76,10 @@ class Attender {
     copy(head_of<T>(inputs_.keys, head), keys_, features_, by_key_);
     transpose(head_of<T>(inputs_.values, head), value_size_, transposed_values_);
     for (const Matrix<T>& sums : {of_keys_, of_values_}) std::fill_n(sums.data, keys_ * sums.stride, T{0});
+    stops_early_ = attention_.is_causal && is_finite(by_key_, keys_, features_) &&
+                   is_finite(transposed_values_, value_size_, keys_) &&
+                   is_finite(head_of<T>(inputs_.queries, head), queries_, features_) &&
+                   is_finite(head_of<T>(upstream, head), queries_, value_size_);
     for (int64_t first = 0; first < queries_; first += kBlockQueries) {
       backward_block(first, from_row(head_of<T>(upstream, head), first),
                      from_row(head_of<T>(*operands.out[0], head), first));
@@ -85,6 +92,14 @@ class Attender {
   static Matrix<T> from_row(Matrix<T> matrix, int64_t first) { return {matrix.row(first), matrix.stride}; }
   int64_t padded(int64_t length) const { return round_up(length, lanes_); }
   int64_t keys_seen_by(int64_t query) const { return attention_.is_causal ? std::min(query + 1, keys_) : keys_; }
+
+  static bool is_finite(Matrix<T> matrix, int64_t rows, int64_t columns) {
+    if (matrix.stride == columns) return are_finite(matrix.data, rows * columns);
+    for (int64_t row = 0; row < rows; ++row) {
+      if (!are_finite(matrix.row(row), columns)) return false;
+    }
+    return true;
+  }
 
   Matrix<T> take(int64_t rows, int64_t stride) {
     const Matrix<T> matrix{scratch_ != nullptr ? scratch_ + size_ : nullptr, stride};
@@ -116,7 +131,7 @@ class Attender {
 
   /// Fills weights_ for a block of queries, and returns how many keys they see.
   int64_t weigh(int64_t first, int64_t rows) {
-    const int64_t seen = keys_seen_by(first + rows - 1);
+    const int64_t seen = stops_early_ ? keys_seen_by(first + rows - 1) : keys_;
     const Matrix<T> queries = head_of<T>(inputs_.queries, head_);
     multiply<T>({.size = {rows, padded(seen), features_},
                  .a = {queries.row(first), queries.stride, 1},
@@ -150,7 +165,8 @@ class Attender {
                  .b = {transposed_values_.data, transposed_values_.stride},
                  .c = {of_scores_.data, of_scores_.stride}});
     for (int64_t row = 0; row < rows; ++row)
-      kernels_.unweigh(weights_.row(row), of_scores_.row(row), keys_seen_by(first + row), padded(seen));
+      kernels_.unweigh(weights_.row(row), of_scores_.row(row), stops_early_ ? keys_seen_by(first + row) : keys_,
+                       padded(seen));
     copy(from_row(head_of<T>(inputs_.queries, head_), first), rows, features_, block_);
     add_by_key(of_scores_, rows, seen, of_keys_, scale);
     multiply<T>({.size = {rows, padded(features_), seen},
@@ -174,6 +190,7 @@ class Attender {
   T* scratch_;
   int64_t size_ = 0;
   int64_t head_ = -1;
+  bool stops_early_ = false;
   Matrix<T> transposed_keys_{}, transposed_values_{};
   Matrix<T> by_key_{};  // the values going forward, and the keys going back
   Matrix<T> weights_{}, of_scores_{};

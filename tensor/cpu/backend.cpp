@@ -32,7 +32,7 @@ void run_widened(const P& primitive, const Operands& operands, Workspace& worksp
     array = next++;
   };
   for (const Array*& input : wide.in) widen(input, true);
-  for (const Array*& output : wide.out) widen(output, std::same_as<P, OptimizerStep>);
+  for (const Array*& output : wide.out) widen(output, false);
   run(primitive, wide, workspace);
   for (size_t i = 0; i < wide.out.size(); ++i) {
     if (wide.out[i] != operands.out[i]) copy(*wide.out[i], *operands.out[i]);
@@ -48,10 +48,7 @@ void run_job(const P& primitive, const Job& job, Workspace& workspace) {
   } else if constexpr (std::same_as<P, HostCode>) {
     primitive.run(operands_of(job.inputs, job.outputs));
   } else if constexpr (std::same_as<P, OptimizerStep>) {
-    for (size_t i = 0; i < parameter_count(job); ++i) {
-      run_widened(primitive, parameter_operands(job, i), workspace);
-      workspace.clear();
-    }
+    for (size_t i = 0; i < parameter_count(job); ++i) run(primitive, parameter_operands(job, i), workspace);
   } else if constexpr (!kIsOneOf<P, Movement, Transfer>) {
     run_widened(primitive, operands_of(job.inputs, job.outputs), workspace);
   }

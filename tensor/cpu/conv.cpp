@@ -2,6 +2,7 @@
 
 #include <ebb/tensor/cpu/conv_methods.hpp>
 #include <ebb/tensor/cpu/patches.hpp>
+#include <ebb/tensor/cpu/simd/folds.hpp>
 #include <ebb/tensor/cpu/tile_multiplier.hpp>
 #include <ebb/tensor/detail/element.hpp>
 
@@ -211,6 +212,34 @@ void convolve_turned(Conv conv, Size2d padding, const ConvShapes& shapes, Operan
   forward<T>({conv, shapes.output, shapes.input}, operands, workspace);
 }
 
+/// For a dense array.
+bool is_finite(const Array& array) {
+  return visit_float(array.dtype, [&]<class T>(T) { return are_finite(array.as<T>(), array.numel()); });
+}
+
+/// Runs another method than this file's, if one suits the shapes and the values.
+bool try_faster_method(const Conv& conv, const ConvShapes& shapes, const Operands& operands, Workspace& workspace) {
+  const bool suits_winograd = winograd::suits(conv, shapes);
+  if (!suits_winograd && !depthwise::suits(conv, shapes)) {
+    // A skipped zero would have made NaN of an infinity or a NaN in the other factor.
+    const Array& other = *operands.in[conv.pass == ConvPass::input_grad ? 1 : 0];
+    if (!sparse::suits(conv, shapes, operands) || !is_finite(other)) return false;
+    sparse::run(conv, operands, workspace);
+    return true;
+  }
+  const auto method = suits_winograd ? winograd::run : depthwise::run;
+  if (conv.pass != ConvPass::weight_grad) {
+    if (!suits_winograd && !is_finite(*operands.in[1])) return false;  // it skips the zeros of the padding
+    method(conv, operands, workspace);
+    return true;
+  }
+  // Here the result is the small one, and shows any such value in the operands.
+  method(conv, {operands.in, operands.out}, workspace);
+  if (!is_finite(*operands.out[0])) return false;
+  if (operands.sequel != nullptr) operands.sequel->run_all();
+  return true;
+}
+
 }  // namespace
 
 ConvShapes::ConvShapes(const Conv& conv, const Operands& operands)
@@ -226,15 +255,14 @@ void run(const Conv& conv, const Operands& operands, Workspace& workspace) {
     return;
   }
   const ConvShapes shapes(conv, operands);
-  if (winograd::suits(conv, shapes)) return winograd::run(conv, operands, workspace);
-  if (depthwise::suits(conv, shapes)) return depthwise::run(conv, operands, workspace);
-  if (sparse::suits(conv, shapes, operands)) return sparse::run(conv, operands, workspace);
+  if (try_faster_method(conv, shapes, operands, workspace)) return;
   const ConvGeometry g(conv, shapes.input, shapes.output);
   visit_float(operands.out[0]->dtype, [&]<class T>(T) {
     switch (conv.pass) {
       case ConvPass::forward: return forward<T>(g, operands, workspace);
       case ConvPass::input_grad:
-        if (const auto padding = padding_for_turning(conv, shapes))
+        // The turned filter meets padding that the filter itself never does.
+        if (const auto padding = padding_for_turning(conv, shapes); padding && is_finite(*operands.in[1]))
           return convolve_turned<T>(conv, *padding, shapes, operands, workspace);
         return input_gradient<T>(g, operands, workspace);
       case ConvPass::weight_grad: return weight_gradient<T>(g, operands, workspace);

@@ -1,6 +1,7 @@
 #pragma once
 
-// The ways to convolve besides conv.cpp's own. Each calls the Sequel.
+// The ways to convolve besides conv.cpp's own. Each calls the Sequel that it is given. They reorder or skip products,
+// which changes what an infinity or a NaN gives, so conv.cpp keeps the cases that they cannot do right.
 
 #include <ebb/tensor/cpu/kernels.hpp>
 
@@ -16,6 +17,7 @@ struct ConvShapes {
 /// 3×3 convolutions with a stride of 1 take 16 products for four pixels, in place of 36.
 namespace winograd {
 bool suits(const Conv& conv, const ConvShapes& shapes);
+/// A weight's gradient takes no Sequel, and is right only if it is finite. The other passes are right for any values.
 void run(const Conv& conv, const Operands& operands, Workspace& workspace);
 /// For the forward pass.
 Packing packing_for(const Array& weight);

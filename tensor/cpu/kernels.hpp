@@ -12,6 +12,8 @@ void run(const Copy& copy, const Operands& operands, Workspace& workspace);
 void run(const Random& random, const Operands& operands, Workspace& workspace);
 void run(const Map& map, const Operands& operands, Workspace& workspace);
 void run(const Gather& gather, const Operands& operands, Workspace& workspace);
+/// For one parameter: see parameter_operands().
+void run(const OptimizerStep& step, const Operands& operands, Workspace& workspace);
 
 // The backend hands these f32 in place of f16 and bf16, and Gemm i32 in place of u8.
 void run(const Reduce& reduce, const Operands& operands, Workspace& workspace);
@@ -27,8 +29,6 @@ void run(const RecurrentGrad& grad, const Operands& operands, Workspace& workspa
 void run(const Gemm& gemm, const Operands& operands, Workspace& workspace);
 void run(const Conv& conv, const Operands& operands, Workspace& workspace);
 void run(const MaxPool& pool, const Operands& operands, Workspace& workspace);
-/// For one parameter: see parameter_operands().
-void run(const OptimizerStep& step, const Operands& operands, Workspace& workspace);
 
 // These take f32 or f64 alone.
 void run(const Attention& attention, const Operands& operands, Workspace& workspace);

@@ -110,6 +110,19 @@ class Normalizer {
     for (int64_t i = 0; i < 2 * columns_; ++i) totals[i] += sums[i];
   }
 
+  /// Where squares may have left the range of T, this takes one row's or column's statistics again in double.
+  void remeasure_if_extreme(int64_t index, const T* x, int64_t count, int64_t stride) const {
+    constexpr double kLeastSafe = 1e-30;
+    if (std::isfinite(variances_[index]) && variances_[index] + norm_.eps > kLeastSafe) return;
+    double sum = 0;
+    double squares = 0;
+    for (int64_t i = 0; i < count && norm_.centers; ++i) sum += x[i * stride];
+    const double mean = sum / static_cast<double>(count);
+    for (int64_t i = 0; i < count; ++i) squares += (x[i * stride] - mean) * (x[i * stride] - mean);
+    means_[index] = mean;
+    variances_[index] = squares / static_cast<double>(count);
+  }
+
   /// In two loops, since each row's statistics take long to come out of the pipeline.
   void standardize_rows(Range rows, const T* bias, T* y) const {
     for (int64_t row = rows.begin; row < rows.end; ++row) {
@@ -117,8 +130,10 @@ class Normalizer {
       means_[row] = mean;
       variances_[row] = variance;
     }
-    for (int64_t row = rows.begin; row < rows.end; ++row)
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      remeasure_if_extreme(row, x_ + row * columns_, columns_, 1);
       kernels_.apply_to_row(block({row, row + 1}), standard_of(row), bias, y + row * columns_);
+    }
   }
 
   /// The totals are of deviations from the first row, in double.
@@ -138,6 +153,7 @@ class Normalizer {
       const double shift = totals[c] / static_cast<double>(rows_);
       means_[c] = x_[c] + shift;
       variances_[c] = std::max(totals[columns_ + c] / static_cast<double>(rows_) - shift * shift, 0.0);
+      remeasure_if_extreme(c, x_ + c, rows_, columns_);
     }
   }
 

@@ -14,16 +14,29 @@ bool is_plain(const Array& array) {
   return true;
 }
 
+/// Where the masters do not round to the parameter's `values`, they take those.
+template <class T>
+void follow_writes(const T* values, DType dtype, T* masters, int64_t count) {
+  visit_dtype(dtype, [&]<class Narrow>(Narrow) {
+    if constexpr (is_half(dtype_of<Narrow>())) {
+      for (int64_t i = 0; i < count; ++i)
+        masters[i] = convert<T>(convert<Narrow>(masters[i])) == values[i] ? masters[i] : values[i];
+    }
+  });
+}
+
 template <class T, class Factors>
 void update_parameter(const Factors& factors, const Operands& operands) {
   const Array& parameter = *operands.out[0];
-  const std::array arrays{operands.in[1], &parameter, operands.out[2], operands.out[3], operands.out[4]};
-  constexpr size_t kMomentOperand = 2;  // the loop's operand for all of them
-  const Array& moment = arrays[kMomentOperand] != nullptr ? *arrays[kMomentOperand] : parameter;
+  const Array* master = operands.out[kMasterOutput];
+  const std::array arrays{operands.in[1], &parameter, operands.out[2], operands.out[3], operands.out[4], master};
+  constexpr size_t kStateOperand = 2;  // the loop's operand for the moments and the master
+  const Array* state = master != nullptr ? master : arrays[kStateOperand];
   const UpdateRun<T, Factors> kernel = update_kernel<T, Factors>();
   const int64_t numel = parameter.numel();
   const int threads = threads_for(numel, numel);
-  if (std::ranges::all_of(arrays, [](const Array* array) { return array == nullptr || is_plain(*array); })) {
+  if (master == nullptr &&
+      std::ranges::all_of(arrays, [](const Array* array) { return array == nullptr || is_plain(*array); })) {
     parallel_for(numel, threads, [&](Range range, int) {
       const auto at = [&](size_t i) { return arrays[i] != nullptr ? arrays[i]->as<T>() + range.begin : nullptr; };
       kernel(factors, {at(0), at(1), {at(2), at(3), at(4)}}, range.size());
@@ -31,14 +44,19 @@ void update_parameter(const Factors& factors, const Operands& operands) {
     return;
   }
 
-  const Loop loop(parameter.shape, parameter.order(), {arrays[0]->strides, parameter.strides, moment.strides});
+  const Loop loop(parameter.shape, parameter.order(),
+                  {arrays[0]->strides, parameter.strides, (state != nullptr ? *state : parameter).strides});
   parallel_for(numel, threads, [&](Range range, int) {
     std::array<Stage<T>, arrays.size()> stages;
-    for (size_t i = 0; i < arrays.size() && arrays[i] != nullptr; ++i)
-      stages[i].bind(*arrays[i], loop, std::min(i, kMomentOperand));
+    for (size_t i = 0; i < arrays.size(); ++i) {
+      if (arrays[i] != nullptr) stages[i].bind(*arrays[i], loop, std::min(i, kStateOperand));
+    }
     for_each_chunk<T>(loop, range, stages, [&](int64_t count) {
-      kernel(factors, {stages[0].read(), stages[1].read(), {stages[2].read(), stages[3].read(), stages[4].read()}},
-             count);
+      T* values = stages[1].read();
+      T* precise = master != nullptr ? stages.back().read() : values;
+      if (master != nullptr) follow_writes(values, parameter.dtype, precise, count);
+      kernel(factors, {stages[0].read(), precise, {stages[2].read(), stages[3].read(), stages[4].read()}}, count);
+      if (master != nullptr) std::copy_n(precise, count, values);
       for (Stage<T>& stage : std::span(stages).subspan(1)) stage.write();
     });
   });
@@ -49,7 +67,7 @@ void update_parameter(const Factors& factors, const Operands& operands) {
 void run(const OptimizerStep& step, const Operands& operands, Workspace& /*workspace*/) {
   const Pace pace = pace_in(operands.in[0]->as<double>());
   const int64_t count = ++*operands.out[1]->as<int64_t>();
-  visit_float(operands.out[0]->dtype, [&]<class T>(T) {
+  visit_float(widened(operands.out[0]->dtype), [&]<class T>(T) {
     std::visit([&](const auto& rule) { update_parameter<T>(rule.template factors<T>(pace, count), operands); },
                step.rule);
   });

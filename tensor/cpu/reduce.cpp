@@ -56,6 +56,18 @@ struct Value {
   }
 };
 
+/// A running sum of squares.
+struct Squares {
+  static constexpr bool kHasSimd = true;
+  static Squares empty() { return {0}; }
+
+  double value;
+
+  void add(double next, int64_t /*position*/) { value += next * next; }
+  void merge(const Squares& later) { value += later.value; }
+  void store(const Array& result, int64_t offset, int64_t /*divisor*/) const { result.as<double>()[offset] = value; }
+};
+
 /// The running position of the first extreme.
 template <Fold kFold, class T>
 struct Position {
@@ -74,23 +86,42 @@ struct Position {
   }
 };
 
+constexpr int64_t kShortestRun = 8;
+
+/// Adds what a SIMD kernel has folded of a run. The kernels add in T, so a sum that overflowed is taken again.
+template <class State, class T>
+void add_folded(State& state, double folded, const T* data, int64_t length, int64_t step) {
+  if (State::kOp != Fold::sum || std::isfinite(folded)) return state.add(folded);
+  for (int64_t i = 0; i < length; ++i) state.add(data[i * step]);
+}
+
 /// Like fold(), where either the elements of a result or the results are contiguous. False elsewhere.
 template <class State, class T>
 bool fold_with_simd(const ReducePlan& plan, State* states, int64_t count, const T* data, int64_t length) {
-  constexpr int64_t kShortestRun = 8;
   const int64_t result_step = plan.kept.strides(0)[kSource];
   const int64_t step = plan.reduced.strides(0)[kSource];
   const FoldKernels<T>& kernels = fold_kernels<T>(State::kOp);
   if (step == 1 && plan.reduced.size(0) >= kShortestRun) {
-    for (int64_t i = 0; i < count; ++i) states[i].add(kernels.run(data + i * result_step, length));
+    for (int64_t i = 0; i < count; ++i, data += result_step)
+      add_folded(states[i], kernels.run(data, length), data, length, 1);
     return true;
   }
   if (result_step != 1 || plan.kept.size(0) < kShortestRun) return false;
   std::array<T, kMaxFoldColumns> columns;
   for (int64_t row = 0; row < length; row += kMaxFoldRows) {
-    kernels.columns(data + row * step, step, std::min(kMaxFoldRows, length - row), count, columns.data());
-    for (int64_t i = 0; i < count; ++i) states[i].add(columns[static_cast<size_t>(i)]);
+    const int64_t rows = std::min(kMaxFoldRows, length - row);
+    kernels.columns(data + row * step, step, rows, count, columns.data());
+    for (int64_t i = 0; i < count; ++i)
+      add_folded(states[i], columns[static_cast<size_t>(i)], data + row * step + i, rows, step);
   }
+  return true;
+}
+
+template <class T>
+bool fold_with_simd(const ReducePlan& plan, Squares* states, int64_t count, const T* data, int64_t length) {
+  if (plan.reduced.strides(0)[kSource] != 1 || plan.reduced.size(0) < kShortestRun) return false;
+  for (int64_t i = 0; i < count; ++i)
+    states[i].value += sum_of_squares(data + i * plan.kept.strides(0)[kSource], length);
   return true;
 }
 
@@ -178,6 +209,9 @@ void reduce_as(ReduceOp op, const ReducePlan& plan, const Array& source, const A
     case ReduceOp::asum:
     case ReduceOp::sum: return with(Value<Fold::sum, T>{});
     case ReduceOp::mean: return with(Value<Fold::sum, T>{}, plan.reduced.count());
+    case ReduceOp::squares:
+      if constexpr (std::floating_point<T>) with(Squares{});
+      return;
     case ReduceOp::max: return with(Value<Fold::max, T>{});
     case ReduceOp::min: return with(Value<Fold::min, T>{});
     case ReduceOp::argmax: return with(Position<Fold::max, T>{});
@@ -194,13 +228,13 @@ bool try_sum_few_rows(const Reduce& reduce, const Array& source, const Array& re
   const int64_t rows = source.shape[0];
   const int64_t columns = source.shape[1];
   if (source.strides[1] != 1 || rows == 0 || rows > kMaxFoldRows || rows * columns > kMostElements) return false;
-  visit_float(source.dtype, [&]<class T>(T) {
+  return visit_float(source.dtype, [&]<class T>(T) {
     for (int64_t first = 0; first < columns; first += kMaxFoldColumns) {
       fold_kernels<T>(Fold::sum).columns(source.as<T>() + first, source.strides[0], rows,
                                          std::min(kMaxFoldColumns, columns - first), result.as<T>() + first);
     }
+    return are_finite(result.as<T>(), columns);
   });
-  return true;
 }
 
 }  // namespace

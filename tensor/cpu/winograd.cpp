@@ -3,6 +3,7 @@
 
 #include <ebb/tensor/cpu/conv_methods.hpp>
 #include <ebb/tensor/cpu/parallel.hpp>
+#include <ebb/tensor/cpu/simd/folds.hpp>
 #include <ebb/tensor/cpu/simd/winograd.hpp>
 #include <ebb/tensor/cpu/small_product.hpp>
 #include <ebb/tensor/detail/element.hpp>
@@ -138,17 +139,60 @@ class Filters {
   int threads_ = threads_for(kPlanes * inputs_ * outputs_, kPlanes);
 };
 
+/// The plain sums of products. The transforms subtract, so they turn an infinity into NaN, and may overflow early.
 template <class T>
-void store_run(const Run& run, const Planes<T>& products, const T* bias, const Array& output, const Sequel* sequel) {
+struct DirectSums {
+  void compute(int64_t image, int64_t y, int64_t x, T* pixel) const {
+    std::copy_n(bias, columns, pixel);
+    for (int64_t tap = 0; tap < 9; ++tap) {
+      const T* row = row_of<T>(input, image, y - padding.height + tap / 3);
+      const int64_t column = x - padding.width + tap % 3;
+      const T* values = row != nullptr && column >= 0 && column < input.shape[3] ? row + column * depth : nullptr;
+      if (!goes_back) add_tap(values != nullptr ? values : zeros, weight + tap * depth * columns, pixel);
+      if (goes_back && values != nullptr) add_turned_tap(values, weight + (8 - tap) * depth * columns, pixel);
+    }
+  }
+
+  void add_tap(const T* values, const T* factors, T* pixel) const {
+    for (int64_t i = 0; i < depth; ++i, factors += columns) {
+      const T value = values[i];
+      for (int64_t c = 0; c < columns; ++c) pixel[c] += value * factors[c];
+    }
+  }
+
+  void add_turned_tap(const T* values, const T* factors, T* pixel) const {
+    for (int64_t c = 0; c < columns; ++c, factors += depth) {
+      T sum = 0;
+#pragma omp simd reduction(+ : sum)
+      for (int64_t i = 0; i < depth; ++i) sum += values[i] * factors[i];
+      pixel[c] += sum;
+    }
+  }
+
+  const Array& input;
+  const T *weight, *bias, *zeros;
+  Size2d padding;
+  bool goes_back;
+  int64_t depth, columns;
+};
+
+template <class T>
+void store_run(const Run& run, const Planes<T>& products, const DirectSums<T>& direct, const Array& output,
+               const Sequel* sequel) {
   const int64_t channels = output.shape[1];
   const int64_t width = std::min(2 * run.tiles, output.shape[3] - run.x);
   std::array rows{row_of<T>(output, run.image, run.y), row_of<T>(output, run.image, run.y + 1)};
   for (T*& row : rows) row = row != nullptr ? row + run.x * channels : nullptr;
-  winograd_kernels<T>().gather_output({products.data + run.place * products.tile_stride, products.stride,
-                                       products.tile_stride, width, channels, bias, rows[0], rows[1]});
-  for (const T* row : rows) {
-    if (sequel != nullptr && row != nullptr)
-      sequel->run({row - output.as<T>(), row - output.as<T>() + width * channels});
+  const bool is_finite =
+      winograd_kernels<T>().gather_output({products.data + run.place * products.tile_stride, products.stride,
+                                           products.tile_stride, width, channels, direct.bias, rows[0], rows[1]});
+  for (int64_t y = 0; y < 2 && rows[y] != nullptr; ++y) {
+    for (int64_t x = 0; x < width && !is_finite; ++x) {
+      T* pixel = rows[y] + x * channels;
+      if (!are_finite(pixel, channels)) direct.compute(run.image, run.y + y, run.x + x, pixel);
+    }
+    const int64_t start = rows[y] - output.as<T>();
+    if (sequel != nullptr) sequel->run({start, start + width * channels});
   }
 }
 
@@ -171,6 +215,7 @@ void convolve(const Conv& conv, const Operands& operands, Workspace& workspace) 
   T* bias = reserve_zeros<T>(columns, workspace);
   if (const Array* given = operands.in[2])
     copy(*given, {reinterpret_cast<std::byte*>(bias), given->dtype, {columns}, {1}});
+  const DirectSums<T> direct{input, operands.in[1]->as<T>(), bias, zeros, padding, goes_back, depth, columns};
 
   // Filters that come from the level-3 cache need more tiles to pay for the trip.
   const Tiling tiling(output.shape);
@@ -199,7 +244,7 @@ void convolve(const Conv& conv, const Operands& operands, Workspace& workspace) 
                        .c = {products[plane], products.tile_stride}});
         }
       }
-      tiling.for_each_run(own, [&](const Run& run) { store_run(run, products, bias, output, operands.sequel); });
+      tiling.for_each_run(own, [&](const Run& run) { store_run(run, products, direct, output, operands.sequel); });
     }
   });
 }
@@ -270,7 +315,6 @@ void weight_gradient(const Conv& conv, const Operands& operands, Workspace& work
     }
   });
   finish_filter(sums, parts, size, operands.out[0]->as<T>());
-  if (operands.sequel != nullptr) operands.sequel->run_all();
 }
 
 }  // namespace

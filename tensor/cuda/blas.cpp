@@ -39,24 +39,25 @@ cudaDataType data_type(DType dtype) {
   }
 }
 
-cublasComputeType_t compute_type(DType dtype) {
+cublasComputeType_t compute_type(DType dtype, bool allows_tf32) {
   if (dtype == DType::f64) return CUBLAS_COMPUTE_64F;
-  return dtype == DType::f32 && ebb::cuda::allow_tf32() ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+  return dtype == DType::f32 && allows_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
 }
 
 template <class T>
-void gemm(const GemmPlan& plan, DType dtype, T alpha, T beta) {
+void gemm(const GemmPlan& plan, DType dtype, T alpha, T beta, bool allows_tf32) {
   const auto& [routine, m, n, k, a, b, c, batch, calls] = plan;
   cublasHandle_t handle = handle_in(CUBLAS_POINTER_MODE_HOST);
   const cudaDataType type = data_type(dtype);
+  const cublasComputeType_t compute = compute_type(dtype, allows_tf32);
   if (batch == 1) {
     EBB_CUDA_CALL(cublasGemmEx_64, handle, operation(a), operation(b), m, n, k, &alpha,  //
                   a.data, type, a.leading, b.data, type, b.leading,                      //
-                  &beta, c.data, type, c.leading, compute_type(dtype), CUBLAS_GEMM_DEFAULT);
+                  &beta, c.data, type, c.leading, compute, CUBLAS_GEMM_DEFAULT);
   } else {
     EBB_CUDA_CALL(cublasGemmStridedBatchedEx_64, handle, operation(a), operation(b), m, n, k, &alpha,  //
                   a.data, type, a.leading, a.batch_stride, b.data, type, b.leading, b.batch_stride,    //
-                  &beta, c.data, type, c.leading, c.batch_stride, batch, compute_type(dtype), CUBLAS_GEMM_DEFAULT);
+                  &beta, c.data, type, c.leading, c.batch_stride, batch, compute, CUBLAS_GEMM_DEFAULT);
   }
 }
 
@@ -99,9 +100,9 @@ void asum(const Array& vector, const Array& result) {
 
 /// T is the type of the scalars, and of the elements unless they are halves.
 template <class T>
-void call(const GemmPlan& plan, DType dtype, T alpha, T beta) {
+void call(const GemmPlan& plan, DType dtype, T alpha, T beta, bool allows_tf32) {
   switch (plan.routine) {
-    case Routine::gemm: return gemm(plan, dtype, alpha, beta);
+    case Routine::gemm: return gemm(plan, dtype, alpha, beta, allows_tf32);
     case Routine::gemv: return gemv(plan, alpha, beta);
     case Routine::ger: return ger(plan, alpha);
     case Routine::dot: return dot<T>(plan);
@@ -110,7 +111,7 @@ void call(const GemmPlan& plan, DType dtype, T alpha, T beta) {
 
 }  // namespace
 
-void multiply(const GemmPlan& plan, DType dtype, double alpha, double beta) {
+void multiply(const GemmPlan& plan, DType dtype, double alpha, double beta, bool allows_tf32) {
   GemmPlan piece = plan;
   for (int64_t position = 0; position < plan.calls.count(); ++position) {
     const Offsets offsets = plan.calls.at(position);
@@ -123,9 +124,9 @@ void multiply(const GemmPlan& plan, DType dtype, double alpha, double beta) {
       piece.c.data = start(plan.c, offsets[2]);
       piece.batch = std::min(plan.batch - first, kMaxBatch);
       if (dtype == DType::f64) {
-        call(piece, dtype, alpha, beta);
+        call(piece, dtype, alpha, beta, allows_tf32);
       } else {
-        call(piece, dtype, static_cast<float>(alpha), static_cast<float>(beta));
+        call(piece, dtype, static_cast<float>(alpha), static_cast<float>(beta), allows_tf32);
       }
     }
   }

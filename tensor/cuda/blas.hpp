@@ -8,6 +8,6 @@ namespace ebb::detail::cuda {
 inline constexpr int64_t kMaxBatch = 32'768;
 
 /// Queues the cuBLAS calls of a plan, for a floating-point dtype.
-void multiply(const GemmPlan& plan, DType dtype, double alpha, double beta);
+void multiply(const GemmPlan& plan, DType dtype, double alpha, double beta, bool allows_tf32);
 
 }  // namespace ebb::detail::cuda

@@ -44,7 +44,7 @@ std::deque<ConvChoice> list_choices(const Conv& conv, const ConvRoles<Shape>& sh
 
 std::deque<ConvChoice>& conv_choices(const Conv& conv, const ConvRoles<Shape>& shapes, DType dtype) {
   static auto* plans = new std::map<Key, std::deque<ConvChoice>>;  // guarded by the context's mutex
-  const ConvDemands demands{dtype, ebb::cuda::allow_tf32(), are_deterministic_algorithms_enabled()};
+  const ConvDemands demands{dtype, conv.allows_tf32 || ebb::cuda::allow_tf32(), are_deterministic_algorithms_enabled()};
   const Key key = key_of(conv, shapes, demands);
   if (const auto known = plans->find(key); known != plans->end()) return known->second;
   if (plans->size() == kMaxPlans) plans->clear();

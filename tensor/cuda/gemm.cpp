@@ -1,3 +1,4 @@
+#include <ebb/tensor/cuda.hpp>
 #include <ebb/tensor/cuda/blas.hpp>
 #include <ebb/tensor/cuda/kernels.hpp>
 #include <ebb/tensor/detail/element.hpp>
@@ -22,7 +23,7 @@ Array with_batch_of(const Array& result, const Array& factor, Workspace& workspa
   return dense_copy(factor, shape, row_major_order(shape.size()), workspace);
 }
 
-void multiply_floats(const Operands& operands, double alpha, double beta, Workspace& workspace) {
+void multiply_floats(const Operands& operands, double alpha, double beta, bool allows_tf32, Workspace& workspace) {
   const auto readable = [&](const Array& factor) {
     return suits_blas(factor) ? factor : dense_copy(factor, factor.shape, row_major_order(factor.rank()), workspace);
   };
@@ -33,7 +34,7 @@ void multiply_floats(const Operands& operands, double alpha, double beta, Worksp
   if (is_fragmented(plan, result.dtype)) {
     plan = plan_gemm(with_batch_of(result, a, workspace), with_batch_of(result, b, workspace), result, alpha, beta);
   }
-  multiply(plan, result.dtype, alpha, beta);
+  multiply(plan, result.dtype, alpha, beta, allows_tf32);
 }
 
 }  // namespace
@@ -52,7 +53,7 @@ void run(const Gemm& gemm, const Operands& operands, Workspace& workspace) {
   } else {
     if (addend != nullptr && addend->data != result.data) copy(*addend, result);  // a plan may add in place
     if (is_floating_point(result.dtype)) {
-      multiply_floats(operands, gemm.alpha.real(), beta.real(), workspace);
+      multiply_floats(operands, gemm.alpha.real(), beta.real(), gemm.allows_tf32 || ebb::cuda::allow_tf32(), workspace);
     } else {
       multiply_integers(*operands.in[0], *operands.in[1], result, gemm.alpha.integer(), beta.integer());
     }

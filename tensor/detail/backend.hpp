@@ -65,7 +65,7 @@ class Workspace {
   std::byte* reserve_bytes(int64_t bytes);
 
   Allocator& owner_;
-  std::array<Block, 12> blocks_;
+  std::array<Block, 16> blocks_;
   size_t used_ = 0;
 };
 

@@ -2,9 +2,11 @@
 #include <ebb/tensor/detail/backend.hpp>
 #include <ebb/tensor/detail/complex_lowering.hpp>
 #include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/detail/lost_writes.hpp>
 #include <ebb/tensor/detail/observer.hpp>
 #include <ebb/tensor/detail/operands.hpp>
 #include <ebb/tensor/detail/trace_span.hpp>
+#include <ebb/tensor/detail/write_log.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 
 namespace ebb::detail {
@@ -41,8 +43,12 @@ void begin_in_place(const Call& call) {
   for (const Tensor& output : call.outputs) {
     check(!is_expanded(output.shape(), output.strides()), op,
           "cannot write to an expanded tensor, whose positions share elements; clone() it first");
+    check_not_failed_view(op, output);
   }
-  for (const Tensor& output : call.outputs) impl(output).storage->note_write();
+  for (const Tensor& output : call.outputs) {
+    WriteLog::note(output);
+    impl(output).storage->note_write();
+  }
 }
 
 void run_on(Backend& target, const Call& call) {

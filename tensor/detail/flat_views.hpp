@@ -4,6 +4,12 @@
 
 namespace ebb::detail {
 
+inline int64_t total_numel(const Tensors& tensors) {
+  int64_t count = 0;
+  for (const Tensor& tensor : tensors) count += tensor.numel();
+  return count;
+}
+
 /// Cuts the start of the vector `flat` into views with the shapes of `models`.
 inline Tensors views_like(const Tensor& flat, const Tensors& models) {
   Tensors views;

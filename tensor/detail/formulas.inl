@@ -29,7 +29,8 @@ EBB_FORMULA V gelu_gate(V x) {
 template <class V>
 EBB_FORMULA V gelu_tanh_slope(V x) {
   const V gate = gelu_gate(x);
-  return gate + x * gate * (V(1) - gate) * (V(kGeluLinear) + V(3 * kGeluCubic) * x * x);
+  const V bump = x * gate * (V(1) - gate);  // 0 far out, where x² may be infinite
+  return gate + bump * V(kGeluLinear) + bump * x * (V(3 * kGeluCubic) * x);
 }
 
 template <class V>

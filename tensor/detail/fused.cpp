@@ -3,6 +3,7 @@
 #include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/detail/fused.hpp>
 #include <ebb/tensor/detail/operations.hpp>
+#include <ebb/tensor/detail/squares.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/math.hpp>
@@ -33,9 +34,7 @@ Tensor next_state(Cell cell, const Tensor& from_input, const Tensor& from_hidden
   return cat({gate(3) * tanh(c), c}, 1);
 }
 
-}  // namespace
-
-Normalized normalize(const Norm& primitive, const Tensor& source, const Tensor& weight, const Tensor& bias) {
+Normalized normalize_as_given(const Norm& primitive, const Tensor& source, const Tensor& weight, const Tensor& bias) {
   const DType dtype = widened(source.dtype());
   const Tensor values = allocate(source.shape(), dtype, source.device());
   const Tensor statistics = allocate({2, source.size(1 - primitive.dim)}, DType::f64, source.device());
@@ -43,11 +42,23 @@ Normalized normalize(const Norm& primitive, const Tensor& source, const Tensor& 
   return {values.to(source.dtype()), statistics.detach()};
 }
 
+}  // namespace
+
+Normalized normalize(const Norm& primitive, const Tensor& source, const Tensor& weight, const Tensor& bias) {
+  if (source.dtype() != DType::f64) return normalize_as_given(primitive, source, weight, bias);
+  // The kernels square f32 in f64, and have nothing wider for f64. Large values stay large enough to dwarf eps.
+  const Tensor unit = maximum(safe_unit(source, primitive.dim), primitive.eps > 0 ? 1 : 0);
+  const auto [values, statistics] = normalize_as_given(primitive, source / unit, weight, bias);
+  const Tensor units = unit.flatten();
+  return {values, stack({statistics[0] * units, statistics[1] * units * units})};
+}
+
 Tensor normalize_composed(const Norm& primitive, const Tensor& source, const Tensor& weight, const Tensor& bias) {
   const auto average = [&](const Tensor& values) { return mean(values, primitive.dim, {.keepdim = true}); };
   const auto centre = [&](const Tensor& values) { return primitive.centers ? values - average(values) : values; };
   const Tensor centred = centre(centre(source));  // the second time removes the rounding of a large mean
-  Tensor result = centred * rsqrt(average(centred * centred) + primitive.eps);
+  const Tensor variance = add_squares(centred, primitive.dim, true) / source.size(primitive.dim);
+  Tensor result = (centred * rsqrt(variance + primitive.eps)).to(source.dtype());
   if (weight.defined()) result = result * weight;
   return bias.defined() ? result + bias : result;
 }

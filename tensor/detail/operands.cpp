@@ -1,3 +1,4 @@
+#include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/detail/operands.hpp>
 
 namespace ebb::detail {
@@ -13,8 +14,10 @@ size_t parameter_count(const Job& step) { return step.inputs.size() - 1; }
 
 Operands parameter_operands(const Job& step, size_t parameter) {
   const size_t outputs_each = step.outputs.size() / parameter_count(step);
-  return operands_of(std::array{step.inputs[0], step.inputs[parameter + 1]},
-                     step.outputs.subspan(parameter * outputs_each, outputs_each));
+  Operands operands = operands_of(std::array{step.inputs[0], step.inputs[parameter + 1]},
+                                  step.outputs.subspan(parameter * outputs_each, outputs_each));
+  if (is_half(operands.out[0]->dtype)) std::swap(operands.out[outputs_each - 1], operands.out[kMasterOutput]);
+  return operands;
 }
 
 }  // namespace ebb::detail

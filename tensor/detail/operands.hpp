@@ -34,7 +34,7 @@ class Sequel {
 
 struct Operands {
   std::array<const Array*, 6> in{};
-  std::array<const Array*, 5> out{};
+  std::array<const Array*, 6> out{};
   const Sequel* sequel = nullptr;
 };
 
@@ -43,9 +43,12 @@ inline constexpr size_t kPackedInput = 3;
 
 Operands operands_of(ArrayList inputs, ArrayList outputs);
 
+/// Where parameter_operands() puts the master, however many moments there are.
+inline constexpr size_t kMasterOutput = 2 + kMaxMoments;
+
 /// How many parameters an OptimizerStep has.
 size_t parameter_count(const Job& step);
-/// One parameter's share of it: (pace, gradient) -> (parameter, step count, moments...).
+/// One parameter's share of it: (pace, gradient) -> (parameter, step count, moments...), and a half's master.
 Operands parameter_operands(const Job& step, size_t parameter);
 
 /// An uninitialized dense array in the workspace.

@@ -23,6 +23,9 @@ Tensor gather_as(const Gather& primitive, const Tensor& source, const Tensor& in
 /// index_select, whose errors name `op`.
 Tensor select_slices(std::string_view op, const Tensor& input, int64_t dim, const Tensor& index);
 
+/// The f64 sum of the squares of floating-point elements. SumOfSquares keeps those of f64 in range too.
+Tensor add_squares(const Tensor& input, const Dims& dims, bool keepdim);
+
 /// A Scan of operands in any layout.
 Tensor scan(const Scan& primitive, const Tensor& factors, const Tensor& terms);
 

@@ -82,11 +82,11 @@ struct Map {
   Scalar constant = 0;
 };
 
-enum class ReduceOp : uint8_t { sum, mean, max, min, argmax, argmin, asum };
+enum class ReduceOp : uint8_t { sum, mean, max, min, argmax, argmin, asum, squares };
 
 /// (source) -> (contiguous result, with or without the reduced dimensions as ones).
 /// Sums of integers are i64. So are positions, which count through the reduced dimensions in row-major order.
-/// asum takes only a whole f32 or f64 vector.
+/// asum takes only a whole f32 or f64 vector. The sum of the squares is f64, and is computed in f64.
 struct Reduce {
   static constexpr std::string_view name = "reduce";
   ReduceOp op;
@@ -144,6 +144,8 @@ struct Gemm {
   static constexpr std::string_view name = "matmul";
   Scalar alpha = 1;
   Scalar beta = 1;
+  /// f32 operands stand in for f16 ones, so TF32, which has the same digits, will do.
+  bool allows_tf32 = false;
 };
 
 /// Channels last: [batch, channels, height, width] lies in memory as batch, height, width, channels.
@@ -171,6 +173,8 @@ struct Conv {
   int64_t groups;
   /// Whether a kernel may pick its method by the values. In inference none does, so that its memory is known.
   bool may_skip_zeros = true;
+  /// As in Gemm.
+  bool allows_tf32 = false;
 };
 
 /// (input) -> (maxima, i32 positions?), all dense in image_order(). A position is row * width + column.
@@ -256,8 +260,10 @@ struct HostCode {
   bool is_collective = false;
 };
 
-/// (f64 Pace, a gradient for each parameter) -> (for each: parameter, i64 step count, moments...), in place.
-/// The pace and counts are tensors so that a recorded step stays right as they change. The moments share a layout.
+/// (f64 Pace, a gradient for each parameter) -> (for each: parameter, i64 step count, moments..., master?), in place.
+/// The pace and counts are tensors so that a recorded step stays right as they change. The moments and the master share
+/// a layout. Either all parameters are halves or none is. A half has f32 moments and an f32 master, which holds the
+/// digits that it lacks. Where it no longer rounds to the parameter, that has been written to, and takes its place.
 struct OptimizerStep {
   static constexpr std::string_view name = "step";
   std::variant<SgdRule, AdamRule, RmspropRule, AdagradRule> rule;

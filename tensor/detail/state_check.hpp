@@ -18,6 +18,8 @@ class StateCheck {
     return expect(name, target.shape(), is_complex(target.dtype()));
   }
   bool expect_number(const std::string& name, double low = 0, double high = kLargestCount);
+  /// That a state with a kind_entry() is of this kind. Older ones have none.
+  void expect_kind(std::string_view kind);
   void report(const std::string& name, const std::string& problem);
   /// With each tensor that was not asked for.
   StateProblems finish();
@@ -30,6 +32,15 @@ class StateCheck {
   std::set<std::string> expected_;
   StateProblems problems_;
 };
+
+/// Names the class that a state is of, where another could have the same tensors.
+StateDict::value_type kind_entry(std::string_view kind);
+
+/// Whether two tensors are the very same elements.
+bool are_aliases(const Tensor& a, const Tensor& b);
+
+/// Finds the tensors of `own` that are aliases, such as tied weights, and to which `given` has different values.
+StateProblems conflicting_aliases(const StateDict& own, const StateDict& given);
 
 /// Throws them all in one message, if there are any.
 void refuse_problems(std::string_view context, const StateProblems& problems);

@@ -29,6 +29,7 @@ struct TensorImpl {
   std::shared_ptr<GradSlot> grad_slot{};
   size_t slot_output = 0;  // which of the slot's outputs this tensor is
   Tensor grad{};
+  bool is_optimized = false;  // whether an optimizer has ever taken it
 };
 
 struct TensorAccess {

@@ -15,11 +15,14 @@ using namespace detail;
 
 namespace {
 
-double longer_side(const Tensor& A) { return static_cast<double>(std::max(A.size(-2), A.size(-1))); }
+/// Without a cap, 100,000 rows of f32 would lose whatever is below 1% of the largest singular value.
+double default_rtol(const Tensor& A) {
+  return epsilon_of(A.dtype()) * std::min(static_cast<double>(std::max(A.size(-2), A.size(-1))), 256.0);
+}
 
 /// Which singular values of A count.
 Tensor significant(std::string_view op, const Tensor& S, const Tensor& A, const RankOptions& options) {
-  const double rtol = options.rtol.value_or(options.atol > 0 ? 0 : epsilon_of(A.dtype()) * longer_side(A));
+  const double rtol = options.rtol.value_or(options.atol > 0 ? 0 : default_rtol(A));
   check(rtol >= 0 && options.atol >= 0, op, "a tolerance must be 0 or more");
   return S > maximum(S.detach().slice(-1, 0, 1) * rtol, options.atol);
 }
@@ -57,9 +60,7 @@ Lstsq lstsq(const Tensor& A, const Tensor& B, const LstsqOptions& options) {
   check_system("lstsq", A, columns, true);
   const Autocast off({.enabled = false});
   const Svd parts = decompose("lstsq", A, SingularVectors::reduced);
-  // Without a cap, 100,000 rows of f32 would lose whatever is below 1% of the largest singular value.
-  const double rcond = options.rcond.value_or(epsilon_of(A.dtype()) * std::min(longer_side(A), 256.0));
-  const Tensor is_kept = significant("lstsq", parts.S, A, {.rtol = rcond});
+  const Tensor is_kept = significant("lstsq", parts.S, A, {.rtol = options.rcond});
   // Applying the factors in turn leaves smaller residuals. Only the whole inverse has a gradient at every rank.
   const Tensor X = is_recorded({A})
                        ? matmul(pseudo_inverse(A, parts, is_kept), columns)

@@ -49,7 +49,7 @@ TEST(Backward, AnIndexChangedBehindItsBackIsStillChecked) {
   const Tensor index = tensor({1});
   const Tensor y = index_select(variable(zeros({3})), 0, index);
   index.data<int>()[0] = 1 << 30;
-  EXPECT_REFUSED(y.backward(), "out of range");
+  EXPECT_REFUSED(y.backward(), "overwritten through a pointer");
 }
 
 TEST(Backward, BothOperandsBroadcast) {

@@ -138,9 +138,38 @@ TEST_F(Checkpoint, AFullDiskLeavesThePreviousOne) {
 TEST_F(Checkpoint, OtherFilesAreNamedForWhatTheyAre) {
   save_safetensors(path, {});
   EXPECT_REFUSED(load_checkpoint(path, {}), "not a checkpoint");
-  save_safetensors(path, {}, {{{"ebb.checkpoint_version", "2"}}});
-  EXPECT_REFUSED(load_checkpoint(path, {}), "version is 2");
+  save_safetensors(path, {}, {{{"ebb.checkpoint_version", "3"}}});
+  EXPECT_REFUSED(load_checkpoint(path, {}), "version is 3");
   EXPECT_REFUSED(save_checkpoint(path, {{"a.b", ones({})}}), "without dots");
+}
+
+TEST_F(Checkpoint, ParametersInAnotherOrderAreRefused) {
+  nn::Sequential model(nn::Linear(2, 2, {.bias = false}), nn::Linear(2, 2, {.bias = false}));
+  const Tensors parameters = model.parameters();
+  optim::Adam first(parameters);
+  save_checkpoint(path, {{"model", model}, {"optimizer", first}});
+  EXPECT_TRUE(load_checkpoint(path, {{"model", model}, {"optimizer", first}}).empty());
+  optim::Adam reversed({parameters[1], parameters[0]});
+  EXPECT_REFUSED(load_checkpoint(path, {{"model", model}, {"optimizer", reversed}}),
+                 "optimizer's parameter 0 was model.0.weight");
+  optim::AdamW other(parameters);
+  EXPECT_REFUSED(load_checkpoint(path, {{"model", model}, {"optimizer", other}}), "optimizer.kind is Adam");
+}
+
+TEST_F(Checkpoint, TiedWeightsMustBeEqualInTheFile) {
+  nn::Sequential untied(nn::Linear(2, 2), nn::Linear(2, 2));
+  nn::Sequential tied(nn::Linear(2, 2), nn::Linear(2, 2));
+  tied.tie_parameter("1.weight", tied.get_parameter("0.weight"));
+  const Tensor before = tied.get_parameter("0.weight").clone();
+  for (const bool strict : {true, false})
+    EXPECT_REFUSED(tied.load_state_dict(untied.state_dict(), {strict}), "1.weight differs from 0.weight");
+  save_checkpoint(path, {{"a", untied.at(0)}, {"b", untied.at(1)}});
+  EXPECT_REFUSED(load_checkpoint(path, {{"a", tied.at(0)}, {"b", tied.at(1)}}), "b.weight differs from a.weight");
+  EXPECT_MATCHES(tied.get_parameter("0.weight"), before);
+
+  untied.load_state_dict(tied.state_dict());
+  tied.load_state_dict(untied.state_dict());
+  EXPECT_MATCHES(untied.get_parameter("1.weight"), before);
 }
 
 TEST_F(Checkpoint, ATensorPartFollowsItsVariable) {
@@ -181,6 +210,32 @@ TEST_F(Checkpoint, Version1StillResumes) {
   // The first bias has a gradient of mere rounding errors, which Adam magnifies, and the running mean follows it.
   for (const char* name : {"0.weight", "1.weight", "1.running_var", "3.weight", "3.bias"})
     EXPECT_MATCHES(training.model.state_dict().at(name), fixture("checkpoint_v1_end").at(name), 1e-4) << name;
+}
+
+/// Eight steps of Adam on a bf16 weight, each too small to change it.
+struct HalfTraining {
+  void run(int64_t last) {
+    for (; schedule.last_epoch() < last; schedule.step()) {
+      weight.set_grad(ones_like(weight));
+      optimizer.step();
+    }
+  }
+
+  Tensor weight = variable(ones({2}, {DType::bf16}));
+  optim::Adam optimizer{{weight}, {.lr = 0x1p-10}};
+  optim::StepLR schedule{optimizer, 100};
+  std::vector<CheckpointPart> parts{{"weight", weight}, {"optimizer", optimizer}, {"schedule", schedule}};
+};
+
+// These files stay too. Each is that run after its first step, and version 1 has bf16 moments and no master.
+TEST_F(Checkpoint, HalfWeightsResumeFromEveryVersion) {
+  for (const auto& [name, steps_kept] : {std::pair("checkpoint_v1_half", 7), {"checkpoint_v2_half", 8}}) {
+    HalfTraining training;
+    load_checkpoint(fixture_path(name), training.parts);
+    training.run(8);
+    EXPECT_MATCHES(training.optimizer.state_dict().at("state.0.master"), full({2}, 1 - steps_kept * 0x1p-10), 2e-5)
+        << name;
+  }
 }
 
 TEST(CheckpointParts, AComplexTensorForARealOneChangesNothing) {

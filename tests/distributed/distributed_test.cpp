@@ -2,6 +2,7 @@
 
 #include "distributed/world.hpp"
 #include "support/expect.hpp"
+#include "support/files.hpp"
 
 namespace ebb::test {
 namespace {
@@ -85,6 +86,98 @@ TEST(Distributed, AMissingGradientCountsAsZerosAndAFrozenOneStaysOut) {
   parallel.average_gradients(1);
   EXPECT_MATCHES(model.weight.grad(), ones({1, 2}));
   EXPECT_FALSE(model.bias.grad().defined());
+}
+
+/// A row for each process.
+Tensor gathered(const Tensor& own) {
+  const Tensor rows = zeros({world().size(), own.numel()}, {DType::f64});
+  rows[world().rank()] = own.detach().flatten();
+  world().all_reduce(rows);
+  return rows;
+}
+
+bool is_alike_everywhere(const Tensor& own) {
+  const Tensor rows = gathered(own);
+  return equal(rows, rows[0].expand(rows.shape()));
+}
+
+TEST(Distributed, AParameterThatNoProcessUsesStays) {
+  for (const bool is_captured : {false, true}) {
+    nn::Linear model(1, 1);
+    model.to(default_device());
+    nn::init::constant_(model.bias, 1);
+    const distributed::DataParallel parallel(model, world());
+    optim::SGD sgd(model.parameters(), {.lr = 0.1, .weight_decay = 0.5});
+    const auto step = [&] {
+      sgd.zero_grad();
+      sum(model.weight).backward();
+      parallel.average_gradients(1);
+      sgd.step();
+    };
+    const auto captured = capture(step);
+    for (int i = 0; i < 3; ++i) is_captured ? captured() : step();
+    EXPECT_MATCHES(model.bias, ones({1}));
+  }
+}
+
+TEST(Distributed, BuffersStayAlike) {
+  for (const bool broadcast_buffers : {true, false}) {
+    nn::BatchNorm1d model(2);
+    model.to(default_device());
+    const distributed::DataParallel parallel(model, world(), {.broadcast_buffers = broadcast_buffers});
+    const auto step = capture([&](const Tensor& x) {
+      sum(model(x)).backward();
+      parallel.average_gradients(x.size(0));
+    });
+    for (int i = 0; i < 3; ++i) step(randn({4, 2}, {.device = default_device()}) + world().rank());
+    EXPECT_EQ(is_alike_everywhere(cat({model.running_mean, model.running_var})), broadcast_buffers);
+  }
+}
+
+Tensor mask() { return nn::dropout(ones({64}, {.device = default_device()})); }
+
+TEST(Distributed, ProcessesDrawDifferentlyWhileTheyTrainTogether) {
+  manual_seed(1);
+  const nn::Linear model(1, 1);
+  {
+    const distributed::DataParallel parallel(model, world());
+    const distributed::DataParallel second(model, world());
+    EXPECT_FALSE(is_alike_everywhere(mask()));
+    manual_seed(2);
+    EXPECT_FALSE(is_alike_everywhere(mask()));
+    const LocalSeed common(3);
+    EXPECT_TRUE(is_alike_everywhere(mask()));
+  }
+  EXPECT_TRUE(is_alike_everywhere(mask()));
+}
+
+TEST(Distributed, EachProcessResumesItsOwnStreamFromOneFile) {
+  const TemporaryFolder folder;
+  const std::filesystem::path path = folder.path() / "run";
+  manual_seed(static_cast<uint64_t>(world().rank()));
+  nn::Linear model(1, 1);
+  std::optional<distributed::DataParallel> parallel(std::in_place, model, world());
+  const auto step = capture([&] {
+    model.weight.set_grad(sum(rand({2 + 4 * int64_t{world().rank()}})).reshape({1, 1}));  // so the counters differ
+    parallel->average_gradients(1);
+  });
+  for (int i = 0; i < 3; ++i) step();
+  mask();
+
+  save_checkpoint(path, {{"model", model}});
+  const std::string own = read_file(path);
+  const Tensor bytes = tensor(std::vector<uint8_t>(own.begin(), own.end()));
+  world().broadcast(bytes);
+  folder.write("run", {static_cast<const char*>(bytes.data_ptr()), own.size()});
+
+  const Tensor expected = mask();
+  load_checkpoint(path, {{"model", model}});
+  EXPECT_MATCHES(mask(), expected);
+  parallel.reset();
+  manual_seed(9);
+  load_checkpoint(path, {{"model", model}});
+  parallel.emplace(model, world());
+  EXPECT_MATCHES(mask(), expected);
 }
 
 TEST(Distributed, ModelsThatDifferAreRefusedByAll) {

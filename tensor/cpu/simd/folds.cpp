@@ -97,6 +97,49 @@ void fold_columns(const T* data, int64_t row_stride, int64_t rows, int64_t colum
 }
 
 template <class T>
+HWY_INLINE Pack<double> load_as_double(const T* data) {
+  if constexpr (std::same_as<T, double>) {
+    return Pack<double>::load(data);
+  } else {
+    const Pack<double>::Tag wide;
+    return hn::PromoteTo(wide, hn::LoadU(hn::Rebind<T, Pack<double>::Tag>(), data));
+  }
+}
+
+template <class T>
+double add_squares(const T* data, int64_t length) {
+  using V = Pack<double>;
+  std::array<V, 4> sums{V(0), V(0), V(0), V(0)};
+  int64_t i = 0;
+  while (i + 4 * V::kLanes <= length) {
+    for (V& sum : sums) {
+      const V value = load_as_double(data + i);
+      sum = mul_add(value, value, sum);
+      i += V::kLanes;
+    }
+  }
+  double total = sum_of_lanes(sums[0] + sums[1] + (sums[2] + sums[3]));
+  for (; i < length; ++i) total += static_cast<double>(data[i]) * data[i];
+  return total;
+}
+
+/// x - x is 0 for a finite x, and otherwise NaN, whose bits survive an `or`.
+template <class T>
+HWY_FLATTEN bool has_only_finite(const T* data, int64_t length) {
+  Pack<T> marks(0);
+  for_each_pack<T>(length, [&](auto io, int64_t i) {
+    const Pack<T> value = io.load(data + i);
+    marks = hn::Or(marks.raw, (value - value).raw);  // NOLINT(misc-redundant-expression)
+  });
+  return sum_of_lanes(marks) == 0;
+}
+
+template <class T>
+constexpr double (*kAddSquares)(const T*, int64_t) = add_squares<T>;
+template <class T>
+constexpr bool (*kHasOnlyFinite)(const T*, int64_t) = has_only_finite<T>;
+
+template <class T>
 constexpr std::array<FoldKernels<T>, 3> kFoldKernels{{
     {fold_run<Fold::sum, T>, fold_columns<Fold::sum, T>},
     {fold_run<Fold::max, T>, fold_columns<Fold::max, T>},
@@ -117,6 +160,22 @@ const FoldKernels<T>& fold_kernels(Fold fold) {
 
 template const FoldKernels<float>& fold_kernels(Fold);
 template const FoldKernels<double>& fold_kernels(Fold);
+
+template <class T>
+double sum_of_squares(const T* data, int64_t length) {
+  return EBB_FOR_CURRENT_TARGET(kAddSquares<T>)(data, length);
+}
+
+template double sum_of_squares(const float*, int64_t);
+template double sum_of_squares(const double*, int64_t);
+
+template <class T>
+bool are_finite(const T* data, int64_t length) {
+  return EBB_FOR_CURRENT_TARGET(kHasOnlyFinite<T>)(data, length);
+}
+
+template bool are_finite(const float*, int64_t);
+template bool are_finite(const double*, int64_t);
 
 }  // namespace ebb::detail::cpu
 #endif

@@ -22,4 +22,12 @@ struct FoldKernels {
 template <class T>
 const FoldKernels<T>& fold_kernels(Fold fold);
 
+/// The sum of the squares of a contiguous run, computed in double.
+template <class T>
+double sum_of_squares(const T* data, int64_t length);
+
+/// Whether a contiguous run has no infinity and no NaN.
+template <class T>
+bool are_finite(const T* data, int64_t length);
+
 }  // namespace ebb::detail::cpu

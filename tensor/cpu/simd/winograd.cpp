@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <ebb/tensor/cpu/simd/targets.hpp>
 #include <ebb/tensor/cpu/simd/winograd.hpp>
 
@@ -55,9 +56,10 @@ HWY_FLATTEN void spread_gradient(const WinogradRow<T>& row) {
 }
 
 template <class T>
-HWY_FLATTEN void gather_output(const WinogradResult<T>& shared_result) {
+HWY_FLATTEN bool gather_output(const WinogradResult<T>& shared_result) {
   using V = Pack<T>;
   const WinogradResult<T> result = shared_result;  // a local copy, which the stores cannot alias
+  V total(0);                                      // of all values, which is finite only if they are
   for (int64_t x = 0; x < result.width; x += 2) {
     const T* tile = result.planes + x / 2 * result.tile_stride;
     for_each_channel_pack<T>(result.channels, [&](int64_t c) {
@@ -70,13 +72,18 @@ HWY_FLATTEN void gather_output(const WinogradResult<T>& shared_result) {
       }
       const V bias = V::load(result.bias + c);
       const auto store = [&](const std::array<V, 4>& m, int64_t at) {
-        (m[0] + m[1] + m[2] + bias).store(result.first + at);
-        if (result.second != nullptr) (m[1] - m[2] - m[3] + bias).store(result.second + at);
+        const V upper = m[0] + m[1] + m[2] + bias;
+        const V lower = m[1] - m[2] - m[3] + bias;
+        upper.store(result.first + at);
+        if (result.second != nullptr) lower.store(result.second + at);
+        return upper + lower;
       };
-      store(left, x * result.channels + c);
-      if (x + 1 < result.width) store(right, (x + 1) * result.channels + c);
+      V sum = store(left, x * result.channels + c);
+      if (x + 1 < result.width) sum = sum + store(right, (x + 1) * result.channels + c);
+      total = total + sum;
     });
   }
+  return std::isfinite(sum_of_lanes(total));
 }
 
 template <class T>

@@ -34,7 +34,8 @@ template <class T>
 struct WinogradKernels {
   void (*spread_input)(const WinogradRow<T>& row);
   void (*spread_gradient)(const WinogradRow<T>& row);
-  void (*gather_output)(const WinogradResult<T>& result);
+  /// False if a value is not finite.
+  bool (*gather_output)(const WinogradResult<T>& result);
 };
 
 template <class T>

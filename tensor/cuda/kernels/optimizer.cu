@@ -8,7 +8,7 @@
 namespace ebb::detail::cuda {
 namespace {
 
-constexpr int kMaxParameters = 64;  // as many as fit in a kernel's 4 KiB of arguments
+constexpr int kMaxParameters = 56;  // as many as fit in a kernel's 4 KiB of arguments
 constexpr int64_t kElementsPerBlock = int64_t{4} * kBlock;
 
 /// A parameter, its gradient and its moments, all dense in one layout.
@@ -16,7 +16,8 @@ template <class T>
 struct Slot {
   const T* gradient;
   T* parameter;
-  std::array<T*, kMaxMoments> moments;  // null where the rule has fewer
+  std::array<Compute<T>*, kMaxMoments> moments;  // null where the rule has fewer
+  Compute<T>* master;                            // of a half
   int64_t* steps;
   int64_t count;
 };
@@ -35,14 +36,16 @@ template <class T, class Factors>
 __device__ void update_element(const Factors& factors, const Slot<T>& slot, int64_t i) {
   using V = Compute<T>;
   V parameter = convert<V>(slot.parameter[i]);
+  if (slot.master != nullptr && convert<V>(convert<T>(slot.master[i])) == parameter) parameter = slot.master[i];
   math::Moments<V> moments{};
   for (size_t m = 0; m < moments.size(); ++m) {
-    if (slot.moments[m] != nullptr) moments[m] = convert<V>(slot.moments[m][i]);
+    if (slot.moments[m] != nullptr) moments[m] = slot.moments[m][i];
   }
   math::update(factors, convert<V>(slot.gradient[i]), parameter, moments);
   slot.parameter[i] = convert<T>(parameter);
+  if (slot.master != nullptr) slot.master[i] = parameter;
   for (size_t m = 0; m < moments.size(); ++m) {
-    if (slot.moments[m] != nullptr) slot.moments[m][i] = convert<T>(moments[m]);
+    if (slot.moments[m] != nullptr) slot.moments[m][i] = moments[m];
   }
 }
 
@@ -83,9 +86,11 @@ class Batch {
   /// The arrays must be dense in one layout.
   void add(const Operands& operands) {
     const auto data = data_or_null<T>;
+    const auto state = data_or_null<Compute<T>>;
     const Slot<T> slot{data(operands.in[1]),
                        data(operands.out[0]),
-                       {data(operands.out[2]), data(operands.out[3]), data(operands.out[4])},
+                       {state(operands.out[2]), state(operands.out[3]), state(operands.out[4])},
+                       state(operands.out[kMasterOutput]),
                        operands.out[1]->as<int64_t>(),
                        operands.out[0]->numel()};
     if (task_.size == kMaxParameters || overlaps(slot)) flush();
@@ -123,9 +128,10 @@ void step_as(const Rule& rule, std::span<const Operands> parameters, Workspace& 
     const Dims order = parameter.order();
     const Strides strides = dense_strides(parameter.shape, order);
     Operands dense = given;
-    std::array<Array, 2 + kMaxMoments> copies;
+    std::array<Array, 3 + kMaxMoments> copies;
     size_t copied = 0;
-    for (const Array** array : {&dense.in[1], &dense.out[0], &dense.out[2], &dense.out[3], &dense.out[4]}) {
+    for (const Array** array :
+         {&dense.in[1], &dense.out[0], &dense.out[2], &dense.out[3], &dense.out[4], &dense.out[kMasterOutput]}) {
       if (*array == nullptr || same_layout(parameter.shape, (*array)->strides, strides)) continue;
       batch.flush();
       copies[copied] = dense_copy(**array, parameter.shape, order, workspace);

@@ -21,11 +21,13 @@ struct Sum {
   __device__ State identity() const { return {0}; }
   template <class T>
   __device__ State state_of(T value, int64_t /*position*/) const {
-    return {convert<V>(value)};
+    const V term = convert<V>(value);
+    return {squares ? term * term : term};
   }
   __device__ State merge(State a, State b) const { return {a.total + b.total}; }
 
   V divisor;
+  bool squares;
 };
 
 /// The first extreme and its position. NaN displaces any number.
@@ -163,8 +165,8 @@ void reduce_as(const Reduce& reduce, const Array& source, const Array& result, W
   const ReducePlan plan(reduce, source);
   const ReduceOp op = reduce.op;
   using Wide = std::conditional_t<std::integral<T>, int64_t, double>;  // as on the CPU
-  if (op == ReduceOp::sum || op == ReduceOp::mean) {
-    const Sum<Wide> sum{static_cast<Wide>(op == ReduceOp::mean ? plan.reduced.count() : 1)};
+  if (op == ReduceOp::sum || op == ReduceOp::mean || op == ReduceOp::squares) {
+    const Sum<Wide> sum{static_cast<Wide>(op == ReduceOp::mean ? plan.reduced.count() : 1), op == ReduceOp::squares};
     reduce_with(sum, plan, source.as<T>(), result, workspace);
   } else {
     const Extreme<Wide> extreme{op == ReduceOp::max || op == ReduceOp::argmax,

@@ -1,0 +1,25 @@
+#include <ebb/tensor/detail/tensor_impl.hpp>
+#include <ebb/tensor/detail/write_log.hpp>
+#include <utility>
+
+namespace ebb::detail {
+namespace {
+
+std::atomic<uint64_t> log_count = 0;
+thread_local constinit WriteLog* innermost = nullptr;
+
+}  // namespace
+
+WriteLog::WriteLog() : outer_(std::exchange(innermost, this)), number_(++log_count) {}
+WriteLog::~WriteLog() { innermost = outer_; }
+
+void WriteLog::note(const Tensor& target) {
+  for (WriteLog* log = innermost; log != nullptr; log = log->outer_) {
+    if (impl(target).storage->history().born_in_log < log->number_)
+      log->entries_.push_back({target.detach(), target.detach().clone()});
+  }
+}
+
+uint64_t WriteLog::newest() { return innermost != nullptr ? innermost->number_ : 0; }
+
+}  // namespace ebb::detail
