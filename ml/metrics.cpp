@@ -117,7 +117,7 @@ double mean_absolute_error(const Tensor& y_true, const Tensor& y_pred) {
 
 double mean_squared_error(const Tensor& y_true, const Tensor& y_pred) {
   const auto [truth, guess] = paired("mean_squared_error", y_true, y_pred, DType::f64);
-  return SumOfSquares(truth - guess).over(static_cast<double>(truth.numel())).item<double>();
+  return mean_square(truth - guess).item<double>();
 }
 
 double mean_relative_error(const Tensor& y_true, const Tensor& y_pred) {

@@ -30,7 +30,7 @@ Tensor difference(std::string_view op, const Tensor& input, const Tensor& target
 Tensor mse_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
   const Tensor error = difference("mse_loss", input, target);
   const Tensor loss = options.reduction == Reduction::mean
-                          ? SumOfSquares(error).over(static_cast<double>(error.numel()))
+                          ? mean_square(error)
                           : reduce_losses("mse_loss", error * error, options.reduction);
   return loss.to(loss_dtype(input, target));
 }

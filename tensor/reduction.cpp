@@ -13,7 +13,7 @@ namespace {
 
 Tensor reduce(std::string_view name, ReduceOp op, const Tensor& input, const Dims& dims, bool keepdim) {
   const DimSet reduced(name, dims, input.shape());
-  const bool adds = op == ReduceOp::sum || op == ReduceOp::mean || op == ReduceOp::asum || op == ReduceOp::squares;
+  const bool adds = Reduce{op, reduced}.adds();
   if (!adds) check_ordered(name, input.dtype());
   Shape shape;
   for (int64_t dim = 0; dim < input.dim(); ++dim) {
@@ -25,7 +25,7 @@ Tensor reduce(std::string_view name, ReduceOp op, const Tensor& input, const Dim
     }
   }
   const bool counts = op == ReduceOp::argmax || op == ReduceOp::argmin || (adds && is_whole(input.dtype()));
-  const DType dtype = op == ReduceOp::squares ? DType::f64 : input.dtype();
+  const DType dtype = op == ReduceOp::sum_squares ? DType::f64 : input.dtype();
   Tensor result = allocate(shape, counts ? DType::i64 : dtype, input.device());
   dispatch(Reduce{op, reduced}, {input}, {result});
   return result;
@@ -41,8 +41,10 @@ ValuesAndIndices extreme_along(std::string_view name, ReduceOp op, const Tensor&
 }  // namespace
 
 Tensor detail::add_squares(const Tensor& input, const Dims& dims, bool keepdim) {
-  return reduce("sum", ReduceOp::squares, input, dims, keepdim);
+  return reduce("sum", ReduceOp::sum_squares, input, dims, keepdim);
 }
+
+Tensor detail::average_squares(const Tensor& input) { return reduce("mean", ReduceOp::mean_square, input, {}, false); }
 
 Tensor sum(const Tensor& input, const Dims& dims, const ReduceOptions& options) {
   return reduce("sum", ReduceOp::sum, raised(input), dims, options.keepdim);

@@ -63,7 +63,8 @@ Tensor rule(const Reduce& reduce, PrimitiveNode& node, const Tensor& g, size_t /
   if (reduce.op == ReduceOp::mean) return (g / count).reshape(kept).expand(shape);
   const Tensor x = node.input(0);
   if (reduce.op == ReduceOp::asum) return g * sign(x);
-  if (reduce.op == ReduceOp::squares) return x.to(DType::f64) * (2 * g).reshape(kept);
+  if (reduce.op == ReduceOp::sum_squares) return x.to(DType::f64) * (2 * g).reshape(kept);
+  if (reduce.op == ReduceOp::mean_square) return x * (g * (2 / static_cast<double>(count)));
   const Tensor is_extreme = (x == node.output().reshape(kept)) + (x != x);  // NOLINT(misc-redundant-expression): NaN
   const Tensor ties = sum(is_extreme, dims, {.keepdim = true});
   return where(is_extreme, (g.reshape(kept).to(widened(g.dtype())) / ties).to(g.dtype()), 0);

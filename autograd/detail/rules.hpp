@@ -20,7 +20,7 @@ inline Keep keeps(const Transfer& /*transfer*/) { return {}; }
 Keep keeps(const Map& map);
 inline Keep keeps(const Reduce& reduce) {
   const bool picks = reduce.op == ReduceOp::max || reduce.op == ReduceOp::min;
-  return {.inputs = picks || reduce.op == ReduceOp::asum || reduce.op == ReduceOp::squares, .result = picks};
+  return {.inputs = picks || reduce.op == ReduceOp::asum || reduce.squares(), .result = picks};
 }
 inline Keep keeps(const Softmax& /*softmax*/) { return {.result = true}; }
 inline Keep keeps(const CrossEntropy& /*loss*/) { return {.inputs = true}; }

@@ -24,7 +24,7 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 NORM_TOLERANCE = 2e-3
-SPIN_SECONDS = {"torch": 0.22, "ebb": 0.02}  # for which idle OpenMP threads go on spinning
+SPIN_SECONDS = {"torch": 0.22, "ebb": 0.02}  # for which idle threads go on spinning
 
 MODELS: dict[str, Callable[..., nn.Module]] = {
     "mlp": lambda a, b, c: nn.Sequential(nn.Linear(a, b), nn.ReLU(), nn.Linear(b, c), nn.ReLU(), nn.Linear(c, 10)),

@@ -65,7 +65,10 @@ struct Squares {
 
   void add(double next, int64_t /*position*/) { value += next * next; }
   void merge(const Squares& later) { value += later.value; }
-  void store(const Array& result, int64_t offset, int64_t /*divisor*/) const { result.as<double>()[offset] = value; }
+  void store(const Array& result, int64_t offset, int64_t divisor) const {
+    visit_float(result.dtype,
+                [&]<class T>(T) { result.as<T>()[offset] = static_cast<T>(value / static_cast<double>(divisor)); });
+  }
 };
 
 /// The running position of the first extreme.
@@ -209,8 +212,9 @@ void reduce_as(ReduceOp op, const ReducePlan& plan, const Array& source, const A
     case ReduceOp::asum:
     case ReduceOp::sum: return with(Value<Fold::sum, T>{});
     case ReduceOp::mean: return with(Value<Fold::sum, T>{}, plan.reduced.count());
-    case ReduceOp::squares:
-      if constexpr (std::floating_point<T>) with(Squares{});
+    case ReduceOp::sum_squares:
+    case ReduceOp::mean_square:
+      if constexpr (std::floating_point<T>) with(Squares{}, op == ReduceOp::mean_square ? plan.reduced.count() : 1);
       return;
     case ReduceOp::max: return with(Value<Fold::max, T>{});
     case ReduceOp::min: return with(Value<Fold::min, T>{});

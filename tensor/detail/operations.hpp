@@ -25,6 +25,8 @@ Tensor select_slices(std::string_view op, const Tensor& input, int64_t dim, cons
 
 /// The f64 sum of the squares of floating-point elements. SumOfSquares keeps those of f64 in range too.
 Tensor add_squares(const Tensor& input, const Dims& dims, bool keepdim);
+/// The mean of all those squares, rounded to the dtype of `input`.
+Tensor average_squares(const Tensor& input);
 
 /// A Scan of operands in any layout.
 Tensor scan(const Scan& primitive, const Tensor& factors, const Tensor& terms);

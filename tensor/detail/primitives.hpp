@@ -82,15 +82,20 @@ struct Map {
   Scalar constant = 0;
 };
 
-enum class ReduceOp : uint8_t { sum, mean, max, min, argmax, argmin, asum, squares };
+enum class ReduceOp : uint8_t { sum, mean, max, min, argmax, argmin, asum, sum_squares, mean_square };
 
 /// (source) -> (contiguous result, with or without the reduced dimensions as ones).
 /// Sums of integers are i64. So are positions, which count through the reduced dimensions in row-major order.
-/// asum takes only a whole f32 or f64 vector. The sum of the squares is f64, and is computed in f64.
+/// asum takes only a whole f32 or f64 vector. Squares are taken and added in f64. sum_squares gives f64, and
+/// mean_square takes only a whole tensor.
 struct Reduce {
   static constexpr std::string_view name = "reduce";
   ReduceOp op;
   DimSet dims;
+
+  bool squares() const { return op == ReduceOp::sum_squares || op == ReduceOp::mean_square; }
+  bool averages() const { return op == ReduceOp::mean || op == ReduceOp::mean_square; }
+  bool adds() const { return op == ReduceOp::sum || op == ReduceOp::asum || averages() || squares(); }
 };
 
 /// (contiguous source) -> (contiguous result), along the last dimension.

@@ -34,6 +34,11 @@ Tensor SumOfSquares::root_over(double divisor) const {
   return unit_.defined() ? root(quotient(divisor), 2) * unit_ : root(quotient(divisor), 2);
 }
 
+Tensor mean_square(const Tensor& values) {
+  if (values.dtype() != DType::f64) return average_squares(values);
+  return SumOfSquares(values).over(static_cast<double>(values.numel()));
+}
+
 Tensor root(const Tensor& value, double p) {
   const Tensor is_zero = value == 0;
   return where(is_zero, 0, pow(where(is_zero, 1, value), 1 / p));

@@ -27,6 +27,9 @@ class SumOfSquares {
   Tensor unit_;  // that f64 values were divided by
 };
 
+/// The mean of the squares of all floating-point `values`, in their dtype.
+Tensor mean_square(const Tensor& values);
+
 /// The p-th root, with a gradient of 0 at 0, as PyTorch's norms have.
 Tensor root(const Tensor& value, double p);
 

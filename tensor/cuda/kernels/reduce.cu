@@ -165,8 +165,8 @@ void reduce_as(const Reduce& reduce, const Array& source, const Array& result, W
   const ReducePlan plan(reduce, source);
   const ReduceOp op = reduce.op;
   using Wide = std::conditional_t<std::integral<T>, int64_t, double>;  // as on the CPU
-  if (op == ReduceOp::sum || op == ReduceOp::mean || op == ReduceOp::squares) {
-    const Sum<Wide> sum{static_cast<Wide>(op == ReduceOp::mean ? plan.reduced.count() : 1), op == ReduceOp::squares};
+  if (reduce.adds()) {
+    const Sum<Wide> sum{static_cast<Wide>(reduce.averages() ? plan.reduced.count() : 1), reduce.squares()};
     reduce_with(sum, plan, source.as<T>(), result, workspace);
   } else {
     const Extreme<Wide> extreme{op == ReduceOp::max || op == ReduceOp::argmax,
