@@ -17,7 +17,7 @@ std::atomic<int64_t> locks = 0;
 }  // namespace
 
 // Every form of new ends in one of the functions that are counted here.
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 extern "C" void __sanitizer_malloc_hook(const volatile void* /*block*/, size_t /*bytes*/) { ++allocations; }
 #else
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
