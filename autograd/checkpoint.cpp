@@ -3,6 +3,7 @@
 #include <ebb/autograd/detail/engine.hpp>
 #include <ebb/autograd/detail/leaf.hpp>
 #include <ebb/tensor/autocast.hpp>
+#include <ebb/tensor/detail/fingerprint.hpp>
 #include <ebb/tensor/detail/random_stream.hpp>
 #include <ebb/tensor/detail/write_log.hpp>
 #include <ebb/tensor/grad_mode.hpp>
@@ -36,6 +37,14 @@ struct RecordedGraph {
   size_t operations = 0;
 };
 
+/// A GPU may round differently from run to run, so only results on the CPU count.
+std::vector<uint64_t> fingerprints_of(const Tensors& results) {
+  std::vector<uint64_t> prints;
+  for (const Tensor& result : results)
+    prints.push_back(result.device() == Device::cpu ? fingerprint(array(result)) : 0);
+  return prints;
+}
+
 /// What the first run of the function started from, where running changes it.
 struct Start {
   Tensor random_state;
@@ -46,7 +55,8 @@ struct Start {
 class Rewind {
  public:
   explicit Rewind(const Start& start) : present_{swap_random_state({}), {}} {
-    for (const auto& [target, values] : start.overwritten) present_.overwritten.push_back({target, target.clone()});
+    for (const auto& [target, values, handle] : start.overwritten)
+      present_.overwritten.push_back({target, handle != nullptr ? *handle : target.clone(), handle});
     go_to(start);
   }
   ~Rewind() { go_to(present_); }  // NOLINT(bugprone-exception-escape)
@@ -55,7 +65,13 @@ class Rewind {
 
  private:
   static void go_to(const Start& state) {
-    for (const auto& [target, values] : state.overwritten) target.copy_(values);
+    for (const auto& [target, values, handle] : state.overwritten) {
+      if (handle != nullptr) {
+        *handle = values;
+      } else {
+        target.copy_(values);
+      }
+    }
     swap_random_state(state.random_state);
   }
 
@@ -67,10 +83,11 @@ class CheckpointNode final : public Node {
   CheckpointNode(std::function<Tensors()> function, Start start)
       : function_(std::move(function)), start_(std::move(start)) {}
 
-  void connect(const Tensors& arguments, RecordedGraph graph, const Tensors& outputs) {
+  void connect(const Tensors& arguments, RecordedGraph graph, const Tensors& results, const Tensors& outputs) {
     for (const Input& result : graph.results) follow(result);
     saved_ = std::move(graph.saved);
     operations_ = graph.operations;
+    fingerprints_ = fingerprints_of(results);
     for (const Tensor& argument : arguments) watched_.emplace_back(argument, true);
     for (Input& input : graph.outside) {
       if (input.edge.node->is_leaf())
@@ -91,14 +108,24 @@ class CheckpointNode final : public Node {
       check(!storage || storage->version() == version, "backward",
             "a tensor that checkpoint used has since been overwritten in place");
     }
+    differentiate_again(upstream, wanted, gradients);
+    for (auto& [watched, version] : saved_) {  // rewinding wrote to some
+      if (const std::shared_ptr<Storage> storage = watched.lock()) version = storage->version();
+    }
+  }
+
+  void differentiate_again(std::span<const Tensor> upstream, const std::vector<bool>& wanted,
+                           Tensors& gradients) const {
     const uint64_t boundary = next_sequence();
     const Rewind rewind(start_);
     const Tensors results = run_again();
     const RecordedGraph graph(results, boundary);
     check(results.size() == upstream.size() && graph.operations == operations_ &&
-              std::ranges::equal(graph.outside, inputs(), {}, &Input::edge, &Input::edge),
+              std::ranges::equal(graph.outside, inputs(), {}, &Input::edge, &Input::edge) &&
+              fingerprints_of(results) == fingerprints_,
           "checkpoint",
-          "the function used other tensors the second time; pass those that change as its arguments, and "
+          "the function used other tensors the second time, or gave other values; pass those that change as its "
+          "arguments, and "
           "do not freeze a module or change its mode before backward()");
 
     Tensors roots;
@@ -133,6 +160,7 @@ class CheckpointNode final : public Node {
   std::vector<Snapshot> watched_;
   decltype(RecordedGraph::saved) saved_;
   size_t operations_ = 0;
+  std::vector<uint64_t> fingerprints_;
 };
 
 }  // namespace
@@ -159,7 +187,7 @@ Tensors checkpoint(std::function<Tensors()> function, const Tensors& arguments) 
     outputs[i] = results[i];
   }
   std::make_shared<CheckpointNode>(std::move(function), std::move(start))
-      ->connect(arguments, std::move(graph), outputs);
+      ->connect(arguments, std::move(graph), results, outputs);
   return results;
 }
 

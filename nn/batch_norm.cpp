@@ -82,8 +82,8 @@ Tensor batch_norm(const Tensor& input, const Tensor& running_mean, const Tensor&
 BatchNorm::BatchNorm(bool takes_images, int64_t num_features, const BatchNormOptions& options)
     : weight(add_parameter("weight", options.affine ? ones({num_features}) : Tensor())),
       bias(add_parameter("bias", options.affine ? zeros({num_features}) : Tensor())),
-      running_mean(add_buffer("running_mean", options.track_running_stats ? zeros({num_features}) : Tensor())),
-      running_var(add_buffer("running_var", options.track_running_stats ? ones({num_features}) : Tensor())),
+      running_mean(add_statistic("running_mean", options.track_running_stats ? zeros({num_features}) : Tensor())),
+      running_var(add_statistic("running_var", options.track_running_stats ? ones({num_features}) : Tensor())),
       num_batches_tracked(
           add_buffer("num_batches_tracked", options.track_running_stats ? zeros({}, {DType::i64}) : Tensor())),
       takes_images_(takes_images),

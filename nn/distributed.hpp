@@ -38,7 +38,7 @@ class World {
   /// Gives each process the values of `root`'s.
   void broadcast(const Tensor& tensor, int root = 0) const;
 
-  /// Waits for all processes.
+  /// Waits for all processes. Each also learns where the others' random streams stand, for a checkpoint.
   void barrier() const;
 
  private:

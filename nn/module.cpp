@@ -3,6 +3,7 @@
 #include <ebb/nn/detail/loose_modules.hpp>
 #include <ebb/nn/detail/type_name.hpp>
 #include <ebb/nn/module.hpp>
+#include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/detail/state_check.hpp>
 #include <ebb/tensor/detail/tensor_impl.hpp>
 #include <ebb/tensor/grad_mode.hpp>
@@ -32,10 +33,17 @@ Module::Module(Module&& other) noexcept
       children_(std::move(other.children_)),
       training_(other.training_),  // NOLINT(performance-move-constructor-init)
       birth_(other.birth_) {
-  list_loose(*this);
+  list_loose(*this, &other);
 }
 
-Module::~Module() { unlist_loose(*this); }
+// NOLINTNEXTLINE(bugprone-exception-escape)
+Module::~Module() {
+  unlist_loose(*this);
+  for (const Entry& entry : entries_) {
+    if (entry.tensor.defined() && impl(entry.tensor).buffer_handle == &entry.tensor)
+      impl(entry.tensor).buffer_handle = nullptr;
+  }
+}
 
 Tensors Module::parameters() const { return without_names(named_parameters()); }
 Tensors Module::buffers() const { return without_names(named_buffers()); }
@@ -60,7 +68,7 @@ StateProblems Module::check_state_dict(const StateDict& state, const LoadStateDi
       checker.report(name, "is an expanded tensor in the module, which cannot be written");
     }
   }
-  StateProblems problems = checker.finish();
+  const StateProblems problems = checker.finish();
   return problems.empty() ? conflicting_aliases(own, given) : problems;
 }
 
@@ -89,21 +97,24 @@ IncompatibleKeys Module::load_state_dict(const StateDict& state, const LoadState
 }
 
 void Module::train(bool mode) {
-  for (const auto& [layer, is_member] : loose_modules_in(*this, object_end())) {
-    if (!is_member) refuse_unadded(*layer);  // it may be the first of many
-    layer->train(mode);
-  }
+  // A layer that only follows its holder's mode must still be found the next time.
+  thread_local int depth = 0;
+  if (depth == 0) note_managed(*this);
+  const std::unique_ptr<int, void (*)(int*)> nested(&++depth, [](int* count) { --*count; });
+  for (Module* layer : loose_modules_in(*this)) layer->train(mode);
   training_.set(mode ? 1 : 0);
   for (const auto& [name, child] : children_) child->train(mode);
 }
 
 void Module::to(Device device) {
-  convert([&](const Tensor& tensor) { return tensor.to(device); });
+  convert([&](const Tensor& tensor, const Entry&) { return tensor.to(device); });
 }
 
 void Module::to(DType dtype) {
   check(is_floating_point(dtype), "to", "a module's dtype must be floating-point, got ", dtype);
-  convert([&](const Tensor& tensor) { return is_floating_point(tensor.dtype()) ? tensor.to(dtype) : tensor; });
+  convert([&](const Tensor& tensor, const Entry& entry) {
+    return is_floating_point(tensor.dtype()) ? tensor.to(entry.stays_wide ? widened(dtype) : dtype) : tensor;
+  });
 }
 
 void Module::zero_grad() {
@@ -123,7 +134,8 @@ void Module::tie_parameter(const std::string& name, const Tensor& source) {
   check(source.shape() == old.shape() && source.dtype() == old.dtype() && source.device() == old.device(),
         "tie_parameter", name, " is ", old.dtype(), old.shape(), " on ", old.device(), ", but the source is ",
         source.dtype(), source.shape(), " on ", source.device());
-  check(!impl(old).is_optimized || impl(source).is_optimized, "tie_parameter", "an optimizer has already taken ", name,
+  check(impl(old).optimizer.expired() || !impl(source).optimizer.expired(), "tie_parameter",
+        "an optimizer has already taken ", name,
         ", and would not train the source; tie them before making the optimizer");
   entry->tensor = source;
 }
@@ -170,9 +182,18 @@ const Tensor& Module::add_parameter(const std::string& name, const Tensor& value
 
 Tensor& Module::add_buffer(const std::string& name, const Tensor& values) {
   check_name(name);
-  return entries_
-      .emplace_back(Entry{name, values.defined() && values.requires_grad() ? values.detach() : values, Kind::buffer})
-      .tensor;
+  Tensor& buffer = entries_
+                       .emplace_back(Entry{name, values.defined() && values.requires_grad() ? values.detach() : values,
+                                           Kind::buffer})
+                       .tensor;
+  if (buffer.defined()) impl(buffer).buffer_handle = &buffer;
+  return buffer;
+}
+
+Tensor& Module::add_statistic(const std::string& name, const Tensor& values) {
+  Tensor& buffer = add_buffer(name, values);
+  entries_.back().stays_wide = true;
+  return buffer;
 }
 
 void Module::check_name(const std::string& name) const {
@@ -197,16 +218,19 @@ void Module::refuse_unadded(const Module& layer) const {
 }
 
 void Module::collect(const std::string& prefix, std::vector<Entry>& entries) const {
-  for (const auto& [layer, is_member] : loose_modules_in(*this, object_end())) {
-    if (!layer->all_entries().empty()) refuse_unadded(*layer);
+  for (const Module* layer : loose_modules_in(*this)) {
+    std::vector<Entry> held;
+    layer->collect("", held);
+    if (!held.empty()) refuse_unadded(*layer);
   }
   for (const Entry& entry : entries_) {
-    if (entry.tensor.defined()) entries.push_back({prefix + entry.name, entry.tensor, entry.kind});
+    if (entry.tensor.defined()) entries.push_back({prefix + entry.name, entry.tensor, entry.kind, entry.stays_wide});
   }
   for (const auto& [name, child] : children_) child->collect(prefix + name + ".", entries);
 }
 
 std::vector<Module::Entry> Module::all_entries() const {
+  note_managed(*this);
   std::vector<Entry> entries;
   collect("", entries);
   return entries;
@@ -221,14 +245,14 @@ Module::NamedTensors Module::distinct(Kind kind) const {
   return named;
 }
 
-void Module::convert(const std::function<Tensor(const Tensor&)>& conversion) {
+void Module::convert(const std::function<Tensor(const Tensor&, const Entry&)>& conversion) {
   // Every conversion comes before any change, so that a failure leaves the module as it was.
   const NoGrad no_grad;
   std::vector<std::array<Tensor, 3>> changes;
   for (const Entry& entry : all_entries()) {
     const Tensor gradient = entry.tensor.grad();
-    changes.push_back(
-        {entry.tensor, conversion(entry.tensor).detach(), gradient.defined() ? conversion(gradient) : gradient});
+    changes.push_back({entry.tensor, conversion(entry.tensor, entry).detach(),
+                       gradient.defined() ? conversion(gradient, entry) : gradient});
   }
   for (const auto& [tensor, values, gradient] : changes) {
     impl(tensor).array = array(values);
@@ -240,8 +264,6 @@ void Module::convert(const std::function<Tensor(const Tensor&)>& conversion) {
 }  // namespace ebb::nn
 
 namespace ebb::detail {
-
-uint64_t birth_of(const nn::Module& module) { return module.birth_; }
 
 std::vector<const Tensor*> buffers_in_place(const nn::Module& module) {
   std::vector<const Tensor*> buffers;

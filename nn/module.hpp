@@ -21,8 +21,8 @@ struct ModuleEnd {
   uintptr_t unused = 0;  // an empty base would have no place of its own
 };
 
-/// Later modules have larger numbers. A move keeps it.
-uint64_t birth_of(const nn::Module& module);
+struct ModuleMemory;
+
 /// The buffers themselves, which stay where they are if the module moves or assigns to one.
 std::vector<const Tensor*> buffers_in_place(const nn::Module& module);
 
@@ -110,9 +110,11 @@ class Module : protected virtual detail::ModuleEnd {
   const Tensor& add_parameter(const std::string& name, const Tensor& values);
   /// State that is saved and moved but not trained.
   Tensor& add_buffer(const std::string& name, const Tensor& values);
+  /// A buffer of running statistics. Small updates are lost in f16 and bf16, so to() keeps it in f32 at least.
+  Tensor& add_statistic(const std::string& name, const Tensor& values);
 
  private:
-  friend uint64_t detail::birth_of(const Module& module);
+  friend struct detail::ModuleMemory;
   friend std::vector<const Tensor*> detail::buffers_in_place(const Module& module);
 
   enum class Kind : uint8_t { parameter, buffer };
@@ -120,22 +122,23 @@ class Module : protected virtual detail::ModuleEnd {
     std::string name;
     Tensor tensor;
     Kind kind;
+    bool stays_wide = false;
   };
 
   void check_name(const std::string& name) const;
   Module& adopt(const std::string& name, std::unique_ptr<Module> module);
-  const void* object_end() const { return static_cast<const ModuleEnd*>(this); }
   [[noreturn]] void refuse_unadded(const Module& layer) const;
   Entry* find_entry(std::string_view name);
   void collect(const std::string& prefix, std::vector<Entry>& entries) const;
   std::vector<Entry> all_entries() const;
   NamedTensors distinct(Kind kind) const;
-  void convert(const std::function<Tensor(const Tensor&)>& conversion);
+  void convert(const std::function<Tensor(const Tensor&, const Entry&)>& conversion);
 
   std::list<Entry> entries_;  // a list, so that references to its tensors survive additions and moves
   std::vector<std::pair<std::string, std::unique_ptr<Module>>> children_;
   detail::Watched training_{1};
-  uint64_t birth_;
+  uint64_t birth_;  // larger for later modules; a move keeps it
+  std::vector<uintptr_t> stale_words_;
 };
 
 }  // namespace ebb::nn

@@ -1,6 +1,7 @@
 #include <ebb/nn/detail/window.hpp>
 #include <ebb/nn/pooling.hpp>
 #include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/detail/lost_writes.hpp>
 #include <ebb/tensor/detail/primitives.hpp>
 #include <limits>
 
@@ -30,7 +31,7 @@ Tensor maxima_of(std::string_view op, const Tensor& input, Size2d kernel_size, c
         input.shape(), " have 2^31 pixels or more");
 
   const Shape shape{images.size(0), images.size(1), places.height, places.width};
-  const Tensor maxima = allocate(shape, image_order(), images.dtype(), images.device());
+  const Tensor maxima = noted_as_reordered(allocate(shape, image_order(), images.dtype(), images.device()));
   const Tensor positions =
       is_recorded({images}) ? allocate(shape, image_order(), DType::i32, images.device()) : Tensor();
   dispatch(MaxPool{window}, {images}, {maxima, positions});

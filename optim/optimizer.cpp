@@ -33,7 +33,7 @@ void Optimizer::add_group(const Tensors& parameters, double lr, std::optional<do
   parameters_.insert(parameters_.end(), parameters.begin(), parameters.end());
   states_.resize(parameters_.size());
   masters_.resize(parameters_.size());
-  for (const Tensor& parameter : parameters) impl(parameter).is_optimized = true;
+  for (const Tensor& parameter : parameters) impl(parameter).optimizer = lifetime_;
 }
 
 void Optimizer::check_not_negative(const char* option, double value) const {

@@ -88,7 +88,7 @@ class Optimizer {
     detail::Watched lr;
     std::optional<detail::Watched> momentum;
     std::optional<double> initial_lr{};    // when the first schedule began
-    std::optional<double> scheduled_lr{};  // where a schedule has left it, past its first step
+    std::optional<double> scheduled_lr{};  // where a schedule has left it on a curve of its own
     double plateau_factor = 1;             // what ReduceLROnPlateau has left of the rate
     std::map<Device, Tensor> paces{};      // lr and momentum, where the kernels read them
   };
@@ -99,6 +99,7 @@ class Optimizer {
   const Tensor& master_of(size_t parameter);
 
   const char* name_;
+  std::shared_ptr<void> lifetime_ = std::make_shared<char>();  // which the parameters watch
   Tensors parameters_;
   std::vector<Tensors> states_;  // for each parameter: its step count, then its moments
   Tensors masters_;              // for each parameter that is a half

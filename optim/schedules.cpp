@@ -33,12 +33,6 @@ void LRScheduler::step() {
         "the optimizer has gained a group since the schedule began");
   for (size_t group = 0; group < base_lrs_.size(); ++group) update(group, epoch_ + 1);
   ++epoch_;
-  note_rates();
-}
-
-void LRScheduler::note_rates() {
-  for (size_t group = 0; group < base_lrs_.size() && epoch_ > 1; ++group)
-    optimizer_->groups_[group].scheduled_lr = optimizer_->lr(group);
 }
 
 double LRScheduler::starting_lr(size_t group) const {
@@ -54,9 +48,14 @@ void LRScheduler::begin() {
   first_lrs_ = current_lrs();
 }
 
-void LRScheduler::set_planned_lr(size_t group, double lr) {
-  optimizer_->set_lr(group, lr * optimizer_->groups_[group].plateau_factor);
+void LRScheduler::set_planned_lr(size_t group, double lr) { set_lr_on_curve(group, lr * plateau_factor(group)); }
+
+void LRScheduler::set_lr_on_curve(size_t group, double lr) {
+  optimizer_->set_lr(group, lr);
+  optimizer_->groups_[group].scheduled_lr = lr;
 }
+
+double LRScheduler::plateau_factor(size_t group) const { return optimizer_->groups_[group].plateau_factor; }
 
 std::vector<double> LRScheduler::current_lrs() const {
   std::vector<double> lrs(base_lrs_.size());
@@ -67,16 +66,19 @@ std::vector<double> LRScheduler::current_lrs() const {
 StateDict LRScheduler::state_dict() const {
   std::vector<double> momenta;
   std::vector<double> factors;
+  std::vector<double> scheduled;
   for (size_t group = 0; group < base_lrs_.size(); ++group) {
     momenta.push_back(optimizer_->momentum(group).value_or(0));
-    factors.push_back(optimizer_->groups_[group].plateau_factor);
+    factors.push_back(plateau_factor(group));
+    scheduled.push_back(optimizer_->groups_[group].scheduled_lr.value_or(NAN));
   }
   return {kind_entry(kind_),
           {"last_epoch", tensor(epoch_)},
           {"base_lrs", tensor(base_lrs_)},
           {"last_lrs", tensor(current_lrs())},
           {"last_momenta", tensor(momenta)},
-          {"plateau_factors", tensor(factors)}};
+          {"plateau_factors", tensor(factors)},
+          {"scheduled_lrs", tensor(scheduled)}};
 }
 
 StateProblems LRScheduler::check_state_dict(const StateDict& state) const {
@@ -93,6 +95,7 @@ StateProblems LRScheduler::check_state_dict(const StateDict& state) const {
   };
   const auto check_rate = [&](double value) { optimizer_->check_not_negative("a rate", value); };
   expect_each("base_lrs", check_rate);
+  if (checker.has("scheduled_lrs")) checker.expect("scheduled_lrs", {std::ssize(base_lrs_)});
   if (checker.has("last_lrs")) {
     expect_each("last_lrs", check_rate);
     expect_each("plateau_factors", check_rate);
@@ -111,12 +114,12 @@ void LRScheduler::load_state_dict(const StateDict& state) {
       optimizer_->set_lr(group, number("last_lrs"));
       if (optimizer_->momentum(group)) optimizer_->set_momentum(group, number("last_momenta"));
       optimizer_->groups_[group].plateau_factor = number("plateau_factors");
+      optimizer_->groups_[group].scheduled_lr = number(state.contains("scheduled_lrs") ? "scheduled_lrs" : "last_lrs");
     }
   } else if (first_lrs_ == current_lrs()) {
     // Version 1 has no rates, and those of epoch 0 have displaced the optimizer's if that was loaded first.
     for (size_t group = 0; group < base_lrs_.size(); ++group) update(group, epoch_);
   }
-  note_rates();
 }
 
 StepLR::StepLR(Optimizer& optimizer, int64_t step_size, const StepLROptions& options)
@@ -149,9 +152,9 @@ void CosineAnnealingLR::update(size_t group, int64_t epoch) {
   const double lr = epoch == 1 ? starting_lr(group) : optimizer().lr(group);
   const double least = options_.eta_min;
   const bool leaves_bottom = (epoch - 1) % t_max_ == 0 && (epoch - 1) / t_max_ % 2 == 1;
-  const double next = leaves_bottom ? lr + (base_lr(group) - least) * height_at(epoch)
+  const double next = leaves_bottom ? lr + (base_lr(group) * plateau_factor(group) - least) * height_at(epoch)
                                     : least + (lr - least) * height_at(epoch) / height_at(epoch - 1);
-  optimizer().set_lr(group, std::max(next, 0.0));
+  set_lr_on_curve(group, std::max(next, 0.0));
 }
 
 OneCycleLR::OneCycleLR(Optimizer& optimizer, double max_lr, int64_t total_steps, const OneCycleLROptions& options)

@@ -32,6 +32,10 @@ class LRScheduler {
   /// Sets a rate from such a formula, less the cuts that ReduceLROnPlateau has made since begin().
   void set_planned_lr(size_t group, double lr);
 
+  /// Sets a rate that a schedule which takes over does not go on from.
+  void set_lr_on_curve(size_t group, double lr);
+  /// What ReduceLROnPlateau has left of the rate.
+  double plateau_factor(size_t group) const;
   /// Sets one group's rate for `epoch`.
   virtual void update(size_t group, int64_t epoch) = 0;
   Optimizer& optimizer() const { return *optimizer_; }
@@ -42,7 +46,6 @@ class LRScheduler {
 
  private:
   std::vector<double> current_lrs() const;
-  void note_rates();
 
   Optimizer* optimizer_;
   const char* kind_;

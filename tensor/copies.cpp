@@ -12,6 +12,7 @@ using namespace detail;
 
 Tensor detail::copy_as(const Tensor& source, const Dims& order, DType dtype) {
   Tensor result = allocate(source.shape(), order, dtype, source.device());
+  inherit_reordering(source, result);
   dispatch(Copy{}, {source}, {result});
   return result;
 }
@@ -38,6 +39,7 @@ Tensor Tensor::to(Device device) const& {
   if (device == this->device()) return *this;
   const Dims order = array(*this).order();
   Tensor result = allocate(shape(), order, dtype(), device);
+  inherit_reordering(*this, result);
   dispatch(Transfer{device != Device::cpu}, {in_order(*this, order)}, {result});
   return noted_as_copy("to", *this, std::move(result));
 }

@@ -97,6 +97,7 @@ Tensor index_select(const Tensor& input, int64_t dim, const Tensor& index) {
 Tensor detail::scatter_into_zeros(const Scatter& primitive, const Tensor& source, const Tensor& index,
                                   const Shape& shape, const Dims& order) {
   Tensor result = allocate(shape, order, source.dtype(), source.device());
+  inherit_reordering(source, result);
   dispatch(primitive, {source, index}, {result});
   return result;
 }

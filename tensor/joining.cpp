@@ -1,5 +1,6 @@
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/detail/lost_writes.hpp>
 #include <ebb/tensor/detail/operations.hpp>
 #include <ebb/tensor/joining.hpp>
 
@@ -58,6 +59,7 @@ Tensor stack(const Tensors& tensors, int64_t dim) {
 
 Tensor detail::unslice(const Tensor& source, const Slice& slice, const Shape& shape, const Dims& order) {
   Tensor result = allocate(shape, order, source.dtype(), source.device()).fill_(0);
+  inherit_reordering(source, result);
   dispatch(Copy{}, {source.detach()}, {take_slice(result, slice)});
   dispatch(Movement{Unslice{slice}}, {source}, {result});
   return result;

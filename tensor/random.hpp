@@ -28,7 +28,7 @@ void set_rng_state(const Tensor& state);
 /// For its scope, this thread draws from a stream of its own. The shared one stays where it is.
 class LocalSeed {
  public:
-  explicit LocalSeed(uint64_t seed);
+  [[nodiscard]] explicit LocalSeed(uint64_t seed);
   ~LocalSeed();
   LocalSeed(const LocalSeed&) = delete;
   LocalSeed& operator=(const LocalSeed&) = delete;

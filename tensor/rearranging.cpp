@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/detail/lost_writes.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/rearranging.hpp>
@@ -87,7 +88,7 @@ Tensor flip(const Tensor& input, const Dims& dims) {
   Tensor result = input;
   for (const int64_t dim : dims)
     result = index_select(result, dim, arange(input.size(dim) - 1, -1, -1, {.device = input.device()}));
-  return result;
+  return noted_as_copy("flip", input, std::move(result));
 }
 
 Tensor roll(const Tensor& input, const Dims& shifts, const Dims& dims) {

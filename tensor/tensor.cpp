@@ -1,9 +1,9 @@
 // A tensor's properties and its gradient. The other methods are in views.cpp, copies.cpp and temporaries.cpp.
 
-#include <algorithm>
 #include <ebb/tensor/detail/fork.hpp>
 #include <ebb/tensor/detail/observer.hpp>
 #include <ebb/tensor/detail/tensor_impl.hpp>
+#include <ebb/tensor/detail/write_log.hpp>
 
 namespace ebb {
 
@@ -19,7 +19,6 @@ Tensor detail::make_tensor(const Array& array, std::shared_ptr<Storage> storage)
 Tensor detail::allocate(const Shape& shape, const Dims& order, DType dtype, Device device) {
   check_shape("Tensor", shape);
   auto storage = std::make_shared<Storage>(device, product(shape) * element_size(dtype));
-  storage->history().is_reordered = !std::ranges::is_sorted(order);
   const Array array{storage->owned_data(), dtype, shape, dense_strides(shape, order)};
   Tensor tensor = make_tensor(array, std::move(storage));
   if (observer != nullptr) observer->on_new_storage(tensor);
@@ -43,6 +42,11 @@ Tensor& Tensor::operator=(const Tensor& other) & {  // NOLINT(bugprone-unhandled
 Tensor& Tensor::operator=(Tensor&& other) & noexcept {
   observed();
   other.observed();
+  if (impl_ && impl_->buffer_handle == this && other.impl_) {
+    WriteLog::note_assignment(*this);
+    impl_->buffer_handle = nullptr;
+    other.impl_->buffer_handle = this;
+  }
   impl_ = std::move(other.impl_);
   return *this;
 }

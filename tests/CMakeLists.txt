@@ -5,13 +5,13 @@ find_package(ZLIB REQUIRED)
 
 # Tests spend their time in the library, so optimizing them would only slow the build down.
 add_compile_options(-O0)
-# A test that expects an error has no use for the result.
-add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-unused-result>)
 
 add_library(test_support STATIC support/expect.cpp support/files.cpp)
 ebb_set_flags(test_support)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(test_support PUBLIC EBB_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+# A test that expects an error has no use for the result. Clang needs this after -Wall.
+target_compile_options(test_support PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-Wno-unused-result>)
 target_link_libraries(test_support PUBLIC ebb::tensor GTest::gtest_main)
 ebb_precompile_standard_headers(test_support <gtest/gtest.h>)
 

@@ -4,6 +4,7 @@
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/detail/dispatch.hpp>
 #include <ebb/tensor/detail/operands.hpp>
+#include <ebb/tensor/detail/process_streams.hpp>
 #include <tuple>
 
 namespace ebb::detail {
@@ -90,6 +91,10 @@ void World::broadcast(const Tensor& tensor, int root) const {
   }
 }
 
-void World::barrier() const { exchange("barrier", 0, transports_, empty({0}), {}); }
+void World::barrier() const {
+  exchange("barrier", 0, transports_, empty({0}), {});
+  if (const std::shared_ptr<ProcessStreams> streams = ProcessStreams::current())
+    streams->exchange([&](const Tensor& states) { all_reduce(states); });
+}
 
 }  // namespace ebb::distributed

@@ -5,11 +5,12 @@
 namespace ebb::detail::cpu {
 namespace {
 
-/// Row-major, without gaps.
-bool is_plain(const Array& array) {
+/// Plain is row-major, without gaps.
+bool is_absent_or_plain(const Array* array) {
+  if (array == nullptr) return true;
   int64_t stride = 1;
-  for (int64_t dim = array.rank() - 1; dim >= 0; stride *= array.shape[dim--]) {
-    if (array.strides[dim] != stride && array.shape[dim] != 1) return false;
+  for (int64_t dim = array->rank() - 1; dim >= 0; stride *= array->shape[dim--]) {
+    if (array->strides[dim] != stride && array->shape[dim] != 1) return false;
   }
   return true;
 }
@@ -35,8 +36,7 @@ void update_parameter(const Factors& factors, const Operands& operands) {
   const UpdateRun<T, Factors> kernel = update_kernel<T, Factors>();
   const int64_t numel = parameter.numel();
   const int threads = threads_for(numel, numel);
-  if (master == nullptr &&
-      std::ranges::all_of(arrays, [](const Array* array) { return array == nullptr || is_plain(*array); })) {
+  if (master == nullptr && std::ranges::all_of(arrays, is_absent_or_plain)) {
     parallel_for(numel, threads, [&](Range range, int) {
       const auto at = [&](size_t i) { return arrays[i] != nullptr ? arrays[i]->as<T>() + range.begin : nullptr; };
       kernel(factors, {at(0), at(1), {at(2), at(3), at(4)}}, range.size());

@@ -153,6 +153,7 @@ class Pool {
   void release() { mutex_.unlock(); }
   void forget_workers() {
     while (started_ > 0) workers_[--started_].reset();
+    capacity_ = kMaxThreads - 1;
     release();
   }
 

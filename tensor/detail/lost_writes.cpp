@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <ebb/tensor/detail/lost_writes.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 
@@ -15,18 +16,39 @@ bool is_last_handle(const Tensor& tensor) {
          storage->owned_data() != nullptr && tensor.numel() > 0;
 }
 
+/// Whether the strides descend but for the smallest, as those of a channels-last image do until its user permutes it.
+bool has_only_channels_moved(const Tensor& tensor) {
+  std::vector<int64_t> strides;
+  for (int64_t dim = 0; dim < tensor.dim(); ++dim) {
+    if (tensor.size(dim) > 1) strides.push_back(tensor.strides()[dim]);
+  }
+  if (strides.empty() || std::ranges::min(strides) == 0) return false;
+  strides.erase(std::ranges::min_element(strides));
+  return std::ranges::is_sorted(strides, std::greater());
+}
+
 }  // namespace
 
 Tensor noted_as_copy(std::string_view op, const Tensor& source, Tensor copy) {
   const std::shared_ptr<Storage>& original = impl(source).storage;
   if (impl(copy).storage == original) return copy;
-  const bool is_failed_view =
-      op == "reshape" && original->history().is_reordered && !is_expanded(source.shape(), source.strides());
+  const Storage::History& earlier = original->history();
   Storage::History& history = impl(copy).storage->history();
+  history.is_failed_view = op == "reshape" && earlier.is_reordered && has_only_channels_moved(source);
   history.copied_by = op;
-  history.original = original;
-  history.is_failed_view = is_failed_view;
+  // A copy of a copy may outlast the first.
+  history.original = history.is_failed_view || earlier.original.expired() ? original : earlier.original;
   return copy;
+}
+
+Tensor noted_as_reordered(Tensor image) {
+  impl(image).storage->history().is_reordered = !image.is_contiguous();
+  return image;
+}
+
+void inherit_reordering(const Tensor& source, const Tensor& result) {
+  if (source.defined() && impl(source).storage->history().is_reordered && has_only_channels_moved(source))
+    noted_as_reordered(result);
 }
 
 bool is_failed_view(const Tensor& tensor) {

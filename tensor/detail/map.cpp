@@ -1,6 +1,7 @@
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/detail/dispatch.hpp>
 #include <ebb/tensor/detail/element.hpp>
+#include <ebb/tensor/detail/lost_writes.hpp>
 #include <ebb/tensor/detail/map.hpp>
 #include <utility>
 
@@ -116,6 +117,7 @@ Tensor map(MapOp op, std::initializer_list<Operand> operands) {
   const Prepared prepared(op, operands);
   const DType dtype = info(op).kind == MapKind::predicate ? DType::boolean : prepared.primitive.dtype;
   Tensor result = allocate(prepared.shape, result_order(prepared.inputs(), prepared.shape), dtype, prepared.device);
+  for (const Tensor& input : prepared.inputs()) inherit_reordering(input, result);
   dispatch(prepared.primitive, prepared.inputs(), {result});
   return result;
 }

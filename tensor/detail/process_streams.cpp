@@ -41,6 +41,11 @@ std::shared_ptr<ProcessStreams> ProcessStreams::join(int rank, int count) {
   return streams;
 }
 
+std::shared_ptr<ProcessStreams> ProcessStreams::current() {
+  const auto lock = lock_if_shared();
+  return current_stream().processes.lock();
+}
+
 ProcessStreams::ProcessStreams(Tensor state, int rank, int count)
     : state_(std::move(state)), exchanged_(zeros({count, 2}, {DType::i64})), rank_(rank) {}
 

@@ -12,6 +12,8 @@ class ProcessStreams {
  public:
   /// For the stream that this thread draws from. Those who ask while one lives share it.
   static std::shared_ptr<ProcessStreams> join(int rank, int count);
+  /// That one, if it lives.
+  static std::shared_ptr<ProcessStreams> current();
 
   ProcessStreams(Tensor state, int rank, int count);
   ~ProcessStreams();

@@ -29,7 +29,8 @@ struct TensorImpl {
   std::shared_ptr<GradSlot> grad_slot{};
   size_t slot_output = 0;  // which of the slot's outputs this tensor is
   Tensor grad{};
-  bool is_optimized = false;  // whether an optimizer has ever taken it
+  std::weak_ptr<void> optimizer{};        // lives as long as the last optimizer that took it
+  const Tensor* buffer_handle = nullptr;  // the handle by which a module has it as a buffer
 };
 
 struct TensorAccess {

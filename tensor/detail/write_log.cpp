@@ -20,6 +20,13 @@ void WriteLog::note(const Tensor& target) {
   }
 }
 
+void WriteLog::note_assignment(Tensor& handle) {
+  for (WriteLog* log = innermost; log != nullptr; log = log->outer_) {
+    // A module that was made during the log may be gone before it is read.
+    if (impl(handle).storage->history().born_in_log < log->number_) log->entries_.push_back({{}, handle, &handle});
+  }
+}
+
 uint64_t WriteLog::newest() { return innermost != nullptr ? innermost->number_ : 0; }
 
 }  // namespace ebb::detail

@@ -9,6 +9,8 @@ class WriteLog {
  public:
   struct Entry {
     Tensor target, values;
+    /// If set, this handle was given another tensor, and `values` is the one that it had.
+    Tensor* handle = nullptr;
   };
   using Entries = std::vector<Entry>;
 
@@ -22,6 +24,8 @@ class WriteLog {
 
   /// Tells this thread's logs of a write that is about to happen.
   static void note(const Tensor& target);
+  /// The same for a module's buffer that is about to be assigned to.
+  static void note_assignment(Tensor& handle);
   /// The number of this thread's newest log, or 0. Later logs have larger ones.
   static uint64_t newest();
 

@@ -53,5 +53,24 @@ TEST(WritesThroughPointers, AreFoundByBackward) {
   }
 }
 
+TEST(Recomputation, UndoesAnAssignmentToABufferAndRefusesOtherChanges) {
+  struct Doubling : nn::Module {
+    Tensor& scale = add_buffer("scale", ones({1}));
+  } layer;
+  for (const bool assigns : {true, false}) {
+    layer.scale = ones({1});
+    const Tensor x = variable(ones({1}));
+    const Tensor y = checkpoint(
+        [&](const Tensor& v) { return v * (assigns ? layer.scale = layer.scale * 2 : layer.scale *= 2); }, x);
+    y.backward({}, {.retain_graph = true});
+    y.backward();
+    EXPECT_MATCHES(x.grad(), tensor({4.F}));
+    EXPECT_MATCHES(layer.scale, tensor({2.F}));
+  }
+  double gain = 1;
+  const Tensor drifting = checkpoint([&](const Tensor& v) { return v * ++gain; }, variable(ones({1})));
+  EXPECT_REFUSED(drifting.backward(), "gave other values");
+}
+
 }  // namespace
 }  // namespace ebb::test

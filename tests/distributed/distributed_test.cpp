@@ -162,6 +162,8 @@ TEST(Distributed, EachProcessResumesItsOwnStreamFromOneFile) {
     parallel->average_gradients(1);
   });
   for (int i = 0; i < 3; ++i) step();
+  if (world().rank() == 0) mask();
+  world().barrier();
   mask();
 
   save_checkpoint(path, {{"model", model}});

@@ -5,7 +5,7 @@
 using namespace ebb;
 
 extern "C" bool learns_xor() {
-  matmul(ones({256, 256}), ones({256, 256}));  // starts threads, which outlive this call
+  static_cast<void>(matmul(ones({256, 256}), ones({256, 256})));  // starts threads, which outlive this call
   const Tensor inputs = tensor({{0.F, 0.F}, {0.F, 1.F}, {1.F, 0.F}, {1.F, 1.F}});
   const Tensor labels = tensor({0, 1, 1, 0});
   const nn::Sequential model(nn::Linear(2, 16), nn::Tanh(), nn::Linear(16, 2));

@@ -143,5 +143,15 @@ TEST(HalfTraining, F16AutocastKeepsGradientsOfAnySizeThroughAnyNode) {
   EXPECT_MATCHES(grad(sum(hidden), {hidden})[0], ones({4, 2}, {DType::f16}));
 }
 
+TEST(HalfTraining, RunningStatisticsKeepTheirSmallUpdates) {
+  nn::BatchNorm1d norm(1, {.momentum = 0.02});
+  norm.to(DType::bf16);
+  norm.to(default_device());
+  const Tensor x = tensor({{99.F}, {101.F}}, {DType::bf16, default_device()});
+  for (int step = 0; step < 500; ++step) norm(x);
+  norm.eval();
+  EXPECT_MATCHES(norm(x).detach().to(Device::cpu).to(DType::f32), tensor({{-0.707F}, {0.707F}}), 0.01);
+}
+
 }  // namespace
 }  // namespace ebb::test

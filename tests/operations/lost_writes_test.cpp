@@ -61,5 +61,15 @@ TEST(LostWrites, DoNotIncludeThoseWhoseResultIsKept) {
   EXPECT_MATCHES(x, full({2, 3}, 2.0));
 }
 
+TEST(LostWrites, ACopyThatPyTorchMakesTooMayBeWritten) {
+  const TensorOptions place{.device = default_device()};
+  const Tensor turned = ones({2, 3}, place).transpose(0, 1) * 2;
+  const Tensor image = nn::conv2d(ones({2, 3, 4, 5}, place), ones({4, 3, 1, 1}, place));
+  for (const Tensor& copy : {turned.flatten(), image.permute({0, 3, 2, 1}).flatten(1)})
+    EXPECT_EQ(sum(copy *= 0).item<int>(), 0);
+  EXPECT_REFUSED(turned.to(DType::f64).to(DType::f16) *= 0, "temporary copy");
+  EXPECT_REFUSED(flip(turned, {0}) *= 0, "flip()");
+}
+
 }  // namespace
 }  // namespace ebb::test

@@ -120,5 +120,35 @@ TEST(Ties, ThatAnOptimizerWouldMissAreRefused) {
   EXPECT_EQ(model.parameters().size(), 3);
 }
 
+TEST(ACosineThatTakesOver, StartsFromTheFirstRateAfterAnyWarmUpOrCycle) {
+  for (const int warm_up : {0, 1, 2}) {
+    optim::SGD sgd({variable(ones({1}))}, {.lr = 1});
+    optim::LambdaLR rise(sgd, [](int64_t step) { return static_cast<double>(step) / 3; });
+    for (int step = 0; step < warm_up; ++step) rise.step();
+    optim::CosineAnnealingLR(sgd, 1).step();
+    optim::CosineAnnealingLR(sgd, 2).step();
+    EXPECT_DOUBLE_EQ(sgd.lr(), 0.5);
+  }
+}
+
+TEST(ACosineThatTakesOver, KeepsARateThatWasSetAlsoAfterAResume) {
+  optim::SGD sgd({variable(ones({1}))}, {.lr = 1});
+  optim::LambdaLR rise(sgd, [](int64_t) { return 0.7; });
+  optim::StepLR steps(sgd, 100);
+  for (int step = 0; step < 3; ++step) rise.step();
+  sgd.set_lr(0.1);
+  for (int step = 0; step < 3; ++step) steps.step();
+  rise.load_state_dict(rise.state_dict());
+  optim::CosineAnnealingLR(sgd, 2).step();
+  EXPECT_DOUBLE_EQ(sgd.lr(), 0.05);
+}
+
+TEST(Tying, IsFreeOnceTheOptimizerIsGone) {
+  nn::Sequential model(nn::Linear(2, 2), nn::Linear(2, 2));
+  optim::SGD({model.get_parameter("1.weight")}, {.lr = 1}).step();
+  model.tie_parameter("1.weight", model.get_parameter("0.weight"));
+  EXPECT_EQ(model.parameters().size(), 3);
+}
+
 }  // namespace
 }  // namespace ebb::test
