@@ -46,6 +46,8 @@ int main() try {
       {"idx", save_idx, [](const Path& path) { std::ignore = datasets::load_idx(path); }},
       {"png", [](const Path& path, const Tensor& x) { datasets::save_image(path, x); },
        [](const Path& path) { std::ignore = datasets::load_image(path); }},
+      {"jpg", [](const Path& path, const Tensor& x) { datasets::save_image(path, x); },
+       [](const Path& path) { std::ignore = datasets::load_image(path); }},
       {"csv", [](const Path& path, const Tensor& x) { datasets::save_csv(path, x); },
        [](const Path& path) { std::ignore = datasets::load_csv(path); }},
   };

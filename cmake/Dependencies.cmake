@@ -12,6 +12,26 @@ function(ebb_find_library name header)
   endif()
 endfunction()
 
+# What ebb::ebb reads its data with. Sets EBB_MISSING_LIBRARIES.
+function(ebb_find_data_libraries)
+  set(names csv exif gif jpeg png stb tiff utf8proc webp webpdemux)
+  set(headers csv.h libexif/exif-data.h gif_lib.h jpeglib.h png.h stb/stb_image.h tiffio.h utf8proc.h webp/decode.h
+    webp/demux.h)
+  set(missing "")
+  foreach(name header IN ZIP_LISTS names headers)
+    ebb_find_library(${name} ${header} ${ARGN})
+    if(NOT TARGET ebb_${name})
+      list(APPEND missing lib${name})
+    endif()
+  endforeach()
+  set(EBB_MISSING_LIBRARIES ${missing} PARENT_SCOPE)
+endfunction()
+
+# For $<LINK_LIBRARY:ebb_as_needed,...>: whatever the linker's default, a program loads these only if it calls them.
+set(CMAKE_LINK_LIBRARY_USING_ebb_as_needed "LINKER:--push-state,--as-needed" "<LINK_ITEM>" "LINKER:--pop-state"
+  CACHE INTERNAL "")
+set(CMAKE_LINK_LIBRARY_USING_ebb_as_needed_SUPPORTED TRUE CACHE INTERNAL "")
+
 # CMake's own FindHDF5 would need the C language to be enabled in the user's project.
 function(ebb_find_hdf5)
   ebb_find_library(libhdf5 hdf5.h PATH_SUFFIXES hdf5/serial NAMES hdf5_serial hdf5)

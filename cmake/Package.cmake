@@ -5,7 +5,8 @@ set(CPACK_PACKAGE_CONTACT "The Ebb project")
 set(CPACK_DEBIAN_PACKAGE_NAME libebb-dev)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "zlib1g-dev, libzip-dev, libcsv-dev, libstb-dev, libutf8proc-dev")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "zlib1g-dev, libzip-dev, libcsv-dev, libstb-dev, libutf8proc-dev, libexif-dev, \
+libgif-dev, libjpeg-dev, libpng-dev, libtiff-dev, libwebp-dev")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
   "libopenblas-dev, liblapacke-dev, libhdf5-dev, libcurl4-openssl-dev, libarchive-dev, libssl-dev, libopenmpi-dev")
 include(CPack)

@@ -4,16 +4,19 @@ target_sources(ebb PRIVATE
   csv_writer.cpp
   dataset.cpp
   detail/batch_source.cpp
+  detail/csv_column.cpp
   detail/csv_content.cpp
+  detail/csv_dialect.cpp
   detail/csv_grid.cpp
+  detail/csv_guard.cpp
   detail/csv_header.cpp
   detail/csv_numbers.cpp
-  detail/decode.cpp
+  detail/csv_times.cpp
   detail/folders.cpp
   detail/prefetcher.cpp
+  detail/text_file.cpp
   idx.cpp
-  image.cpp
-  image_folder.cpp
+  image_writer.cpp
   imdb.cpp
   loader.cpp
   mnist.cpp
@@ -23,10 +26,27 @@ target_sources(ebb PRIVATE
 )
 
 find_package(ZLIB REQUIRED GLOBAL)
-ebb_find_library(csv csv.h REQUIRED)
-ebb_find_library(stb stb/stb_image.h REQUIRED)
-ebb_find_library(utf8proc utf8proc.h REQUIRED)
-target_link_libraries(ebb PRIVATE Threads::Threads ZLIB::ZLIB ebb_csv ebb_stb ebb_utf8proc)
+ebb_find_data_libraries(REQUIRED)
+target_link_libraries(ebb PRIVATE Threads::Threads ZLIB::ZLIB ebb_csv "$<LINK_LIBRARY:ebb_as_needed,ebb_stb,ebb_utf8proc>")
+
+# A part of ebb::ebb, but a library of its own, so that a program that reads no picture loads none of the decoders.
+ebb_add_library(ebb_pictures pictures
+  image.cpp
+  image_folder.cpp
+  pictures/bmp.cpp
+  pictures/gif.cpp
+  pictures/jpeg.cpp
+  pictures/picture.cpp
+  pictures/png.cpp
+  pictures/pnm.cpp
+  pictures/stb.cpp
+  pictures/tiff.cpp
+  pictures/webp.cpp
+)
+target_link_libraries(ebb_pictures PUBLIC ebb::tensor PRIVATE
+  "$<LINK_LIBRARY:ebb_as_needed,ebb_exif,ebb_gif,ebb_jpeg,ebb_png,ebb_stb,ebb_tiff,ebb_utf8proc,ebb_webpdemux,ebb_webp>")
+target_precompile_headers(ebb_pictures PRIVATE <algorithm> <filesystem> <functional>)
+target_link_libraries(ebb INTERFACE "$<LINK_LIBRARY:ebb_as_needed,ebb::pictures>")
 
 # These two are built wherever their libraries are found.
 ebb_find_hdf5()
@@ -39,7 +59,8 @@ endif()
 
 ebb_find_download_libraries()
 if(EBB_HAS_DOWNLOAD_LIBRARIES)
-  ebb_add_library(ebb_download download COMPONENT download/catalog.cpp download/download.cpp download/unpack.cpp)
+  ebb_add_library(ebb_download download COMPONENT download/catalog.cpp download/download.cpp download/transfer.cpp
+    download/unpack.cpp)
   target_link_libraries(ebb_download PUBLIC ebb::tensor PRIVATE CURL::libcurl LibArchive::LibArchive OpenSSL::Crypto)
 else()
   message(STATUS "Ebb: not building ebb::download, which needs libcurl 7.85, libarchive and OpenSSL")

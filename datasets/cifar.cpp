@@ -46,7 +46,7 @@ TensorDataset read_batches(const std::string& context, const std::filesystem::pa
 
 TrainAndTest cifar10(const std::filesystem::path& folder, const LoadOptions& options) {
   const std::string context = file_context("cifar10", folder);
-  ByteBudget budget(options.max_bytes);
+  ByteBudget budget(options.max_bytes, 0);
   return {read_batches(context, folder,
                        {"data_batch_1", "data_batch_2", "data_batch_3", "data_batch_4", "data_batch_5"}, budget),
           read_batches(context, folder, {"test_batch"}, budget),

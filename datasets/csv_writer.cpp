@@ -1,13 +1,16 @@
 #include <csv.h>
-#include <ebb/tensor/detail/element.hpp>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
 #include <ebb/datasets/csv.hpp>
+#include <ebb/datasets/detail/csv_column.hpp>
+#include <ebb/datasets/detail/csv_guard.hpp>
 #include <ebb/datasets/detail/csv_numbers.hpp>
+#include <ebb/tensor/detail/atomic_file.hpp>
 #include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/files.hpp>
+#include <ebb/tensor/detail/element.hpp>
 
 namespace ebb::datasets {
 
@@ -15,11 +18,8 @@ using namespace detail;
 
 namespace {
 
-void append_text(std::string& line, std::string text) {
-  const size_t first = text.find_first_not_of(' ');
-  const bool is_formula =
-      first != std::string::npos && std::string_view("=+-@\t\r").find(text[first]) != std::string_view::npos;
-  if (is_formula && !is_number(text)) text.insert(0, "'");
+void append_text(std::string& line, std::string_view cell) {
+  const std::string text = guard_formulas(cell);
   const size_t start = line.size();
   line.resize(start + csv_write(nullptr, 0, text.data(), text.size()));
   csv_write(&line[start], line.size() - start, text.data(), text.size());
@@ -72,7 +72,29 @@ void write_columns(const std::string& context, const std::filesystem::path& path
   file.commit();
 }
 
+std::vector<std::string> written_cells(const Table& table, const CsvContent& content, size_t index) {
+  const size_t column = content.columns[index];
+  const bool swaps_marks =
+      table.is_numeric(static_cast<int64_t>(index)) && NumberColumn(content, column).decimal() == ',';
+  std::vector<std::string> cells;
+  for (const size_t row : content.data_rows()) {
+    std::string& cell = cells.emplace_back(content.grid.written(row, column));
+    if (!swaps_marks || !plain_number(cell, ',')) continue;
+    std::erase(cell, '.');
+    std::ranges::replace(cell, ',', '.');
+  }
+  return cells;
+}
+
 }  // namespace
+
+void save_table(const std::filesystem::path& path, const Table& table, const std::vector<CsvColumn>& further) {
+  std::vector<CsvColumn> columns;
+  for (const std::string& name : table.columns())
+    columns.push_back({name, written_cells(table, *table.content_, columns.size())});
+  columns.insert(columns.end(), further.begin(), further.end());
+  save_table(path, columns);
+}
 
 void save_table(const std::filesystem::path& path, const std::vector<CsvColumn>& columns) {
   const std::string context = file_context("save_table", path);

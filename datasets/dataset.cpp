@@ -17,6 +17,10 @@ void check_index(std::string_view op, int64_t index, int64_t size) {
 
 }  // namespace
 
+void Batch::check_count(size_t count) const {
+  check(count == 2 + extras.size(), "unpack", "the batch has ", 2 + extras.size(), " tensors, not ", count);
+}
+
 Dataset::Dataset(TensorDataset tensors) {
   const Tensor& inputs = tensors.inputs;
   const Tensor& targets = tensors.targets;
@@ -24,9 +28,14 @@ Dataset::Dataset(TensorDataset tensors) {
   check(inputs.dim() > 0 && targets.dim() > 0 && inputs.size(0) == targets.size(0), "Dataset", "inputs of shape ",
         inputs.shape(), " and targets of shape ", targets.shape(), " differ in their number of samples");
   size_ = tensors.size();
+  for (const Tensor& extra : tensors.extras)
+    check(extra.defined() && extra.dim() > 0 && extra.size(0) == size_, "Dataset", "each extra needs ", size_,
+          " samples");
   get_ = [tensors](int64_t index) {
     const Tensor one = tensors.inputs.slice(0, index, index + 1).clone();
-    return Sample{(tensors.transform ? tensors.transform(one) : one)[0], tensors.targets[index].clone()};
+    Sample sample{(tensors.transform ? tensors.transform(one) : one)[0], tensors.targets[index].clone()};
+    for (const Tensor& extra : tensors.extras) sample.extras.push_back(extra[index].clone());
+    return sample;
   };
   tensors_ = std::move(tensors);
 }
@@ -54,7 +63,7 @@ Dataset Dataset::map(Transform transform) const {
   mapped.tensors_.reset();
   mapped.get_ = [get = get_, transform = std::move(transform)](int64_t index) {
     const Sample sample = get(index);
-    return Sample{transform(sample.inputs), sample.targets};
+    return Sample{transform(sample.inputs), sample.targets, sample.extras};
   };
   return mapped;
 }

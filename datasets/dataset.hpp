@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <ebb/tensor/tensor.hpp>
 #include <functional>
+#include <utility>
 
 namespace ebb::detail {
 class BatchSource;
@@ -9,10 +11,35 @@ class BatchSource;
 
 namespace ebb::datasets {
 
-/// Samples along the first dimension of both tensors.
+/// Samples along the first dimension of each tensor. `auto [x, y] = batch` gives the inputs and the targets.
 struct Batch {
   Tensor inputs;
   Tensor targets;
+  /// Any further tensors, such as a mask or a weight for each sample.
+  Tensors extras{};
+
+  /// All `N` tensors in that order, as in `auto [x, y, mask] = batch.unpack<3>()`.
+  template <size_t N>
+  std::array<Tensor, N> unpack() const {
+    static_assert(N >= 2, "a batch has its inputs and its targets");
+    check_count(N);
+    std::array<Tensor, N> all{inputs, targets};
+    for (size_t i = 2; i < N; ++i) all[i] = extras[i - 2];
+    return all;
+  }
+
+  /// For structured bindings.
+  template <size_t I>
+  Tensor& get() {
+    return I == 0 ? inputs : targets;
+  }
+  template <size_t I>
+  const Tensor& get() const {
+    return I == 0 ? inputs : targets;
+  }
+
+ private:
+  void check_count(size_t count) const;
 };
 /// One of a batch, without its first dimension.
 using Sample = Batch;
@@ -20,12 +47,14 @@ using Sample = Batch;
 /// What turns stored inputs into those of a model.
 using Transform = std::function<Tensor(const Tensor&)>;
 
-/// Samples in memory, along the first dimension of both tensors.
+/// Samples in memory, along the first dimension of each tensor.
 struct TensorDataset {
   Tensor inputs;
   Tensor targets;
   /// If set, a Loader applies it to each batch of inputs. That lets images stay bytes until they are needed.
   Transform transform{};
+  /// They become each batch's extras.
+  Tensors extras{};
 
   int64_t size() const { return inputs.size(0); }
 };
@@ -77,3 +106,10 @@ class Dataset {
                                                 uint64_t seed);
 
 }  // namespace ebb::datasets
+
+template <>
+struct std::tuple_size<ebb::datasets::Batch> : std::integral_constant<size_t, 2> {};
+template <size_t I>
+struct std::tuple_element<I, ebb::datasets::Batch> {
+  using type = ebb::Tensor;
+};

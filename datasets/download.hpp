@@ -2,9 +2,10 @@
 
 // Data sets from the network. Link ebb::download.
 
-#include <ebb/tensor/load_options.hpp>
+#include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -39,8 +40,10 @@ struct DownloadOptions {
   std::string mirror{};
   /// Called as a file arrives. What it throws ends the download.
   std::function<void(const std::string& file, int64_t received, int64_t total)> progress{};
-  /// Of what an archive unpacks to.
-  int64_t max_bytes = LoadOptions().max_bytes;
+  /// Of what an archive unpacks to. By default 4 GiB plus eight times the archive's size.
+  std::optional<int64_t> max_bytes{};
+  /// How often in a row a transfer may fail without getting further, for a reason that may pass.
+  int retries = 4;
 };
 
 /// Fetches the files that the cache lacks, and returns their folder: `cifar10(download("cifar10"))`.

@@ -1,7 +1,8 @@
 #include <hdf5.h>
 
 #include <ebb/datasets/hdf5.hpp>
-#include <ebb/tensor/detail/files.hpp>
+#include <ebb/tensor/detail/atomic_file.hpp>
+#include <ebb/tensor/detail/file_kind.hpp>
 #include <ebb/tensor/detail/observer.hpp>
 #include <ebb/tensor/detail/stored.hpp>
 #include <ebb/tensor/detail/tensor_impl.hpp>
@@ -104,7 +105,7 @@ hid_t type_for(StoredType stored) {
   return type;
 }
 
-StoredType stored_type(const std::string& context, hid_t type) {
+std::optional<StoredType> stored_type(const std::string& context, hid_t type) {
   const auto size = static_cast<int64_t>(H5Tget_size(type));
   std::optional<StoredType> stored;
   if (H5Tget_class(type) == H5T_INTEGER) {
@@ -116,9 +117,7 @@ StoredType stored_type(const std::string& context, hid_t type) {
   } else if ((size == 8 || size == 16) && H5Tequal(type, Handle(context, complex_type(size))) > 0) {
     stored = {Kind::complex, size};
   }
-  check(stored && stored->dtype(), context,
-        "it does not hold booleans, integers or floats of up to 64 bits; read the others with load_hdf5_dataset()");
-  return *stored;
+  return stored && stored->dtype() ? stored : std::nullopt;
 }
 
 std::string dataset_context(const Session& session, const std::string& name) {
@@ -127,36 +126,38 @@ std::string dataset_context(const Session& session, const std::string& name) {
 
 class Reader {
  public:
-  Reader(std::string_view op, const std::filesystem::path& path, int64_t max_bytes)
+  Reader(std::string_view op, const std::filesystem::path& path, std::optional<int64_t> max_bytes = {})
       : session_(op, path),
-        size_(InputFile(session_.context, path).size()),
+        size_(checked_size(session_.context, path)),
         file_(session_.context, H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT)),
-        budget_(max_bytes) {}
+        access_(session_.context, H5Pcreate(H5P_DATASET_ACCESS)),
+        budget_(max_bytes, size_) {
+    H5Pset_elink_cb(access_, [](auto...) { return herr_t{-1}; }, nullptr);
+  }
 
-  /// Soft and external links are not followed.
-  std::vector<std::string> dataset_names() const {
-    std::vector<std::string> names;
-    const auto keep = [](hid_t, const char* name, const H5L_info_t* link, void* list) {
-      if (link->type == H5L_TYPE_HARD) static_cast<std::vector<std::string>*>(list)->emplace_back(name);
-      return herr_t{0};
-    };
-    checked(session_.context, H5Lvisit(file_, H5_INDEX_NAME, H5_ITER_INC, keep, &names));
-    std::erase_if(names, [&](const std::string& name) {
-      return H5Iget_type(Handle(session_.context, H5Oopen(file_, name.c_str(), H5P_DEFAULT))) != H5I_DATASET;
-    });
-    return names;
+  /// Every path to a dataset, and every link that leads nowhere in this file.
+  std::map<std::string, TensorInfo> list() {
+    std::map<std::string, TensorInfo> found;
+    std::vector<ObjectId> above;
+    reading(session_.context, [&] { list_group(file_, "", above, found); });
+    return found;
   }
 
   Tensor read(const std::string& name) {
     const std::string context = dataset_context(session_, name);
-    const Handle access(context, H5Pcreate(H5P_DATASET_ACCESS));
-    H5Pset_elink_cb(access, [](auto...) { return herr_t{-1}; }, nullptr);
-    const Handle dataset(context, H5Dopen2(file_, name.c_str(), access));
+    const hid_t id = H5Dopen2(file_, name.c_str(), access_);
+    if (H5L_info_t link{};
+        id < 0 && H5Lget_info(file_, name.c_str(), &link, access_) >= 0 && link.type != H5L_TYPE_HARD)
+      fail(context, "this link leads to another file or to no dataset", kReadOthersByName);
+    check(id >= 0, context, "the file has no such dataset, or it is damaged");
+    const Handle dataset(context, id);
     const Handle creation(context, H5Dget_create_plist(dataset));
     check(H5Pget_external_count(creation) == 0 && H5Pget_layout(creation) != H5D_VIRTUAL, context,
-          "its values lie in other files");
+          "its values lie in other files", kReadOthersByName);
     check(H5Dget_storage_size(dataset) <= static_cast<hsize_t>(size_), context, "the file is truncated");
-    const StoredType stored = stored_type(context, Handle(context, H5Dget_type(dataset)));
+    const std::optional<StoredType> type = stored_type(context, Handle(context, H5Dget_type(dataset)));
+    if (!type) fail(context, "it does not hold booleans, integers or floats of up to 64 bits", kReadOthersByName);
+    const StoredType stored = *type;
     const Shape shape = shape_of(context, Handle(context, H5Dget_space(dataset)));
     budget_.spend(context, stored.dtype().value(), shape);
     return read_elements(context, stored, shape, [&](void* data, int64_t bytes) {
@@ -167,6 +168,59 @@ class Reader {
   }
 
  private:
+  using ObjectId = std::pair<unsigned long, unsigned long>;
+
+  static int64_t checked_size(const std::string& context, const std::filesystem::path& path) {
+    std::error_code ignored;
+    check(!std::filesystem::is_fifo(path, ignored), context, "libhdf5 cannot read a pipe");
+    const InputFile file(context, path);
+    if (H5Fis_hdf5(path.c_str()) == 0) refuse_file(context, file.start(), "an HDF5 file", "it has no signature");
+    return file.size();
+  }
+
+  /// H5Lvisit would follow no soft link, and list a group with two names only once.
+  void list_group(hid_t group, const std::string& prefix, std::vector<ObjectId>& above,
+                  std::map<std::string, TensorInfo>& found) {
+    constexpr size_t kDeepest = 64;
+    const std::string& context = session_.context;
+    H5G_stat_t status{};
+    checked(context, H5Gget_objinfo(group, ".", true, &status));
+    const ObjectId id{status.objno[0], status.objno[1]};
+    if (std::ranges::count(above, id) > 0) return;  // all of it has shorter names
+    check(above.size() < kDeepest, context, "its groups lie more than ", kDeepest, " deep");
+    above.push_back(id);
+    for (const std::string& name : links_in(group)) {
+      check(++links_ <= size_, context, "its links make more paths than the file has bytes", kReadOthersByName);
+      const hid_t opened = H5Oopen(group, name.c_str(), access_);
+      if (opened < 0) {
+        found[prefix + name] = {};
+        continue;
+      }
+      const Handle object(context, opened);
+      if (H5Iget_type(object) == H5I_GROUP) list_group(object, prefix + name + "/", above, found);
+      if (H5Iget_type(object) == H5I_DATASET) found[prefix + name] = info_of(object);
+    }
+    above.pop_back();
+  }
+
+  std::vector<std::string> links_in(hid_t group) const {
+    std::vector<std::string> names;
+    const auto keep = [](hid_t, const char* name, const H5L_info_t*, void* list) {
+      static_cast<std::vector<std::string>*>(list)->emplace_back(name);
+      return herr_t{0};
+    };
+    checked(session_.context, H5Literate(group, H5_INDEX_NAME, H5_ITER_INC, nullptr, keep, &names));
+    return names;
+  }
+
+  TensorInfo info_of(hid_t dataset) const {
+    const std::string& context = session_.context;
+    const Handle space(context, H5Dget_space(dataset));
+    if (H5Sget_simple_extent_ndims(space) > static_cast<int>(kMaxRank)) return {};
+    const std::optional<StoredType> type = stored_type(context, Handle(context, H5Dget_type(dataset)));
+    return {type ? type->dtype() : std::nullopt, shape_of(context, space)};
+  }
+
   static Shape shape_of(const std::string& context, hid_t space) {
     if (H5Sget_simple_extent_type(space) == H5S_NULL) return {0};
     std::vector<hsize_t> sizes(static_cast<size_t>(checked(context, H5Sget_simple_extent_ndims(space))));
@@ -178,7 +232,9 @@ class Reader {
   Session session_;
   int64_t size_;
   Handle file_;
+  Handle access_;  // refuses links to other files
   ByteBudget budget_;
+  int64_t links_ = 0;
 };
 
 void write_dataset(const std::string& context, hid_t file, const std::string& name, const Tensor& tensor) {
@@ -199,8 +255,16 @@ void write_dataset(const std::string& context, hid_t file, const std::string& na
 StateDict load_hdf5(const std::filesystem::path& path, const LoadOptions& options) {
   Reader reader("load_hdf5", path, options.max_bytes);
   StateDict tensors;
-  for (const std::string& name : reader.dataset_names()) tensors.emplace(name, reader.read(name));
+  std::vector<std::string> names = options.names;
+  if (names.empty()) {
+    for (const auto& [name, info] : reader.list()) names.push_back(name);
+  }
+  for (const std::string& name : names) tensors.emplace(name, reader.read(name));
   return tensors;
+}
+
+std::map<std::string, TensorInfo> list_hdf5(const std::filesystem::path& path) {
+  return Reader("list_hdf5", path).list();
 }
 
 Tensor load_hdf5_dataset(const std::filesystem::path& path, const std::string& name, const LoadOptions& options) {

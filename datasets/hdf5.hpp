@@ -16,6 +16,8 @@ namespace ebb::datasets {
 /// One of them. The file's others may be of any type.
 [[nodiscard]] Tensor load_hdf5_dataset(const std::filesystem::path& path, const std::string& name,
                                        const LoadOptions& options = {});
+/// The names, without reading any values.
+std::map<std::string, TensorInfo> list_hdf5(const std::filesystem::path& path);
 
 /// A slash in a name makes a group. It replaces `path` whole, or not at all.
 void save_hdf5(const std::filesystem::path& path, const StateDict& tensors);

@@ -1,5 +1,5 @@
-#include <ebb/datasets/detail/decode.hpp>
 #include <ebb/datasets/detail/folders.hpp>
+#include <ebb/datasets/detail/text_file.hpp>
 #include <ebb/datasets/imdb.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/detail/check.hpp>
@@ -43,11 +43,10 @@ Reviews imdb(const fs::path& folder, const ImdbOptions& options) {
       const fs::path own = find_folder(context, above, reviews.classes[label]);
       for (const fs::directory_entry& file : entries_of(context, own)) {
         if (ascii_lower(file.path().extension().string()) != ".txt") continue;
-        const std::string own_context = file_context("imdb", file);
-        bytes += size_of_file(own_context, file);
+        const std::string text = read_text(file_context("imdb", file), file, options.encoding, options.max_bytes);
+        bytes += std::ssize(text);
         check(bytes <= options.max_bytes, context, "the texts take more than max_bytes, ", options.max_bytes);
-        split->texts.push_back(with_line_breaks(
-            decode(own_context, read_whole_file(own_context, file, options.max_bytes), options.encoding)));
+        split->texts.push_back(with_line_breaks(text));
       }
       check(split->texts.size() > labels.size(), context, own.string(), " has no .txt file");
       labels.resize(split->texts.size(), static_cast<int64_t>(label));

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <ebb/tensor/load_options.hpp>
 #include <ebb/tensor/tensor.hpp>
 #include <filesystem>
 #include <string>
@@ -27,7 +26,7 @@ struct ImdbOptions {
   /// A name that iconv knows.
   std::string encoding = "UTF-8";
   /// Of all the texts.
-  int64_t max_bytes = LoadOptions().max_bytes;
+  int64_t max_bytes = int64_t{1} << 32;
 };
 
 /// Reads the .txt files of train/neg, train/pos, test/neg and test/pos, from `folder` or up to two levels below it.

@@ -21,6 +21,8 @@ Loader::Loader(const Dataset& dataset, const LoaderOptions& options)
     : source_(std::make_shared<BatchSource>(dataset, options)), progress_(std::make_shared<LoaderProgress>()) {}
 
 int64_t Loader::size() const { return source_->batches(); }
+int64_t Loader::samples() const { return source_->samples(); }
+const LoaderOptions& Loader::options() const { return source_->options(); }
 
 Loader::Iterator Loader::begin() const {
   refuse_while_recording("Loader", "take the batch outside, and pass it as arguments");

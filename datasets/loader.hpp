@@ -67,6 +67,10 @@ class Loader {
 
   /// The number of batches in a pass.
   int64_t size() const;
+  /// The number of samples in the dataset.
+  int64_t samples() const;
+  /// Those that it was made with.
+  const LoaderOptions& options() const;
   /// Starts a pass. After load_state_dict(), it goes on with the one that was under way.
   Iterator begin() const;
   static std::default_sentinel_t end() { return {}; }

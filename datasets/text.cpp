@@ -1,9 +1,12 @@
 #include <utf8proc.h>
 
 #include <algorithm>
+#include <ebb/datasets/detail/text_file.hpp>
 #include <ebb/datasets/text.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/detail/files.hpp>
+#include <ebb/tensor/detail/observer.hpp>
 #include <utility>
 
 namespace ebb::datasets {
@@ -40,7 +43,46 @@ std::vector<utf8proc_int32_t> folded(std::string_view text) {
   return points;
 }
 
+void append_character(std::string& text, utf8proc_int32_t point) {
+  std::array<utf8proc_uint8_t, 4> bytes{};
+  text.append(bytes.begin(), bytes.begin() + utf8proc_encode_char(point, bytes.data()));
+}
+
 }  // namespace
+
+std::string load_text(const std::filesystem::path& path, const LoadTextOptions& options) {
+  refuse_while_recording("load_text");
+  std::string text = read_text(file_context("load_text", path), path, options.encoding, options.max_bytes);
+  size_t kept = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] != '\r' || text[i + 1] != '\n') text[kept++] = text[i] == '\r' ? '\n' : text[i];
+  }
+  text.resize(kept);
+  return text;
+}
+
+Tensor to_code_points(std::string_view text) {
+  const auto decode = [&](std::span<int32_t> points) {
+    return utf8proc_decompose(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), points.data(),
+                              std::ssize(points), utf8proc_option_t{});
+  };
+  const int64_t count = decode({});
+  check(count >= 0, "to_code_points", "the text is not UTF-8");
+  Tensor points = empty({count}, {DType::i32});
+  decode(points.data<int32_t>());
+  return points;
+}
+
+std::string from_code_points(const Tensor& points) {
+  check(!is_floating_point(points.dtype()), "from_code_points", "expected integers, got ", points.dtype());
+  std::string text;
+  for (const int64_t point : points.to_vector<int64_t>()) {
+    check(std::in_range<int32_t>(point) && utf8proc_codepoint_valid(static_cast<int32_t>(point)), "from_code_points",
+          point, " is no character");
+    append_character(text, static_cast<int32_t>(point));
+  }
+  return text;
+}
 
 std::vector<std::string> tokenize(std::string_view text) {
   const std::vector<utf8proc_int32_t> points = folded(text);
@@ -53,9 +95,7 @@ std::vector<std::string> tokenize(std::string_view text) {
     const bool was_in_word = std::exchange(is_in_word, role == Role::letter || joins);
     if (role == Role::gap) continue;
     if (!was_in_word || !is_in_word) tokens.emplace_back();
-    std::array<utf8proc_uint8_t, 4> bytes{};
-    const auto count = utf8proc_encode_char(role == Role::apostrophe ? '\'' : points[i], bytes.data());
-    tokens.back().append(bytes.begin(), bytes.begin() + count);
+    append_character(tokens.back(), role == Role::apostrophe ? '\'' : points[i]);
   }
   return tokens;
 }

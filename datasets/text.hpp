@@ -1,11 +1,27 @@
 #pragma once
 
 #include <ebb/tensor/tensor.hpp>
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 
 namespace ebb::datasets {
+
+/// For load_text().
+struct LoadTextOptions {
+  /// A name that iconv knows, such as "UTF-16" or "WINDOWS-1252".
+  std::string encoding = "UTF-8";
+  /// A larger text is refused.
+  int64_t max_bytes = int64_t{1} << 30;
+};
+
+/// A file or a pipe, gzipped or not, as UTF-8 without a byte order mark. Every line end becomes "\n".
+std::string load_text(const std::filesystem::path& path, const LoadTextOptions& options = {});
+
+/// The characters of UTF-8 text as an i32 vector, and the way back from a vector of integers.
+[[nodiscard]] Tensor to_code_points(std::string_view text);
+std::string from_code_points(const Tensor& points);
 
 /// The words and punctuation marks of UTF-8 text, with Unicode's case folding and NFKC. An apostrophe within a word
 /// stays in it. Each Chinese character and kana is a token by itself.

@@ -1,15 +1,12 @@
 // Trains a GRU or a small GPT to predict the next character of a text, and writes more of the same.
 
-#include <CLI/CLI.hpp>
 #include <iomanip>
 #include <iostream>
 
-#include "alphabet.hpp"
-#include "options.hpp"
 #include "text_models.hpp"
+#include "training.hpp"
 
 using namespace ebb;
-using examples::Alphabet;
 using examples::CharGru;
 using examples::Gpt;
 
@@ -31,36 +28,54 @@ struct Settings {
   Device device = Device::cpu;
 };
 
+/// A token is a character's position in the `alphabet`, which has code points in ascending order.
+Tensor tokens_of(const Tensor& characters, const Tensor& alphabet, const std::string& source) {
+  const std::vector<int32_t> known = alphabet.to_vector<int32_t>();
+  Tensor tokens = characters.clone();
+  for (int32_t& token : tokens.data<int32_t>()) {
+    const auto found = std::ranges::lower_bound(known, token);
+    if (found == known.end() || *found != token)
+      throw Error(source + " has \"" + datasets::from_code_points(tensor(token)) +
+                  "\", which the model has never seen");
+    token = static_cast<int32_t>(found - known.begin());
+  }
+  return tokens;
+}
+
 template <class Model>
-void train(Model& model, const Tensor& tokens, const Settings& settings) {
+void learn(Model& model, const Tensor& tokens, const Settings& settings) {
   constexpr int64_t kReportEvery = 10;
-  constexpr double kDivergedLoss = 1e3;  // Guessing among all of Unicode scores 14.
   const int64_t window = std::min(settings.window, tokens.numel() - 1);
   if (window < 1) throw Error(settings.text + " has fewer than two characters");
-  optim::Adam optimizer(model.parameters(), {.lr = settings.lr});
-  const auto loss_on = [&](const Tensor& batch) {
-    return examples::classify(model(batch.slice(1, 0, -1)), batch.slice(1, 1));
+  if (settings.steps == 0) return;
+  const auto windows_from = [&](const Tensor& starts) {
+    const Tensor positions = starts + arange(window + 1);
+    return index_select(tokens, 0, positions.flatten()).reshape(positions.shape()).to(settings.device);
   };
-  const auto learn = capture([&](const Tensor& batch) {
-    optimizer.zero_grad();
-    Tensor loss = loss_on(batch);
-    loss.backward();
-    optimizer.step();
-    return loss;
-  });
-  Tensors losses;
-  for (int64_t step = 1; step <= settings.steps; ++step) {
-    const Tensor positions = randint(0, tokens.numel() - window, {settings.batch_size, 1}) + arange(window + 1);
-    const Tensor batch = index_select(tokens, 0, positions.flatten()).reshape(positions.shape()).to(settings.device);
-    losses.push_back(learn(batch).detach());
-    if (step % kReportEvery != 0 && step != settings.steps) continue;
-    const auto recent = mean(stack(std::exchange(losses, {}))).item<double>();
-    // No loss has yet judged the weights that the last step left.
-    const double last = step == settings.steps ? loss_on(batch).template item<double>() : recent;
-    const bool is_sound = recent < kDivergedLoss && last < kDivergedLoss;  // false for NaN too
-    if (!is_sound) throw Error("training diverged, so nothing was saved; try a smaller --lr");
-    std::cout << "step " << step << "  loss " << std::fixed << std::setprecision(4) << recent << '\n' << std::flush;
-  }
+  const auto loader_of = [&](int64_t batches) {
+    const Tensor starts = randint(0, tokens.numel() - window, {batches * settings.batch_size, 1});
+    return datasets::Loader({starts, starts, windows_from}, {.batch_size = settings.batch_size});
+  };
+  const auto report = [recent = std::vector<double>()](const train::Status& status) mutable {
+    recent.push_back(status.loss);
+    if (status.step % kReportEvery != 0 && status.step != status.steps_per_epoch) return;
+    std::cout << "step " << status.step << "  loss " << std::fixed << std::setprecision(4)
+              << mean(tensor(std::exchange(recent, {}))).item<double>() << '\n'
+              << std::flush;
+  };
+
+  optim::Adam optimizer(model.parameters(), {.lr = settings.lr});
+  const datasets::Loader loader = loader_of(settings.steps);
+  const train::History history = train::fit(
+      {model, [&](const datasets::Batch& batch) { return model(batch.inputs.slice(1, 0, -1)); }}, optimizer, loader,
+      {.validation = loader_of(1),  // no other loss judges the weights that the last step leaves
+       .loss = [](const Tensor& logits,
+                  const datasets::Batch& batch) { return examples::classify(logits, batch.inputs.slice(1, 1)); },
+       .capture = true,
+       .callbacks = {{.on_step = report}}});
+  constexpr double kDivergedLoss = 1e3;  // Guessing among all of Unicode scores 14.
+  if (history.back().at("val_loss") > kDivergedLoss)
+    throw Error("training diverged, so the model was not saved; try a smaller --lr");
 }
 
 /// The logits after `tokens` [1, n], which follow those that `memory` stands for: a GRU's state, or a GPT's context.
@@ -76,7 +91,7 @@ Tensor continue_with(const Gpt& model, const Tensor& tokens, Tensor& memory) {
 }
 
 template <class Model>
-void sample(const Model& model, const Alphabet& alphabet, const Tensor& prompt, const Settings& settings) {
+void sample(const Model& model, const Tensor& alphabet, const Tensor& prompt, const Settings& settings) {
   const NoGrad no_grad;
   manual_seed(settings.seed);
   // Without a prompt it starts after the lowest character, which is the line end in most texts.
@@ -87,21 +102,21 @@ void sample(const Model& model, const Alphabet& alphabet, const Tensor& prompt, 
     const Tensor logits = continue_with(model, tokens.unsqueeze(0), memory).to(DType::f64);
     tokens = settings.temperature > 0 ? multinomial(softmax(logits / settings.temperature, 0), 1)
                                       : argmax(logits, 0, {true});
-    std::cout << alphabet.decode(tokens.item<int64_t>()) << std::flush;
+    std::cout << datasets::from_code_points(alphabet[tokens.item<int64_t>()]) << std::flush;
   }
   std::cout << '\n';
 }
 
 template <class Model>
-void run(Model model, const Alphabet& alphabet, const std::u32string& text,
-         const std::map<std::string, Tensor>& weights, const Settings& settings) {
+void run(Model model, const Tensor& alphabet, const Tensor& text, const std::map<std::string, Tensor>& weights,
+         const Settings& settings) {
   model.to(settings.device);
   if (!weights.empty()) model.load_state_dict(weights);
-  const Tensor prompt = alphabet.encode(examples::from_utf8(settings.prompt, "--prompt"), "--prompt");
-  if (!settings.text.empty()) train(model, alphabet.encode(text, settings.text), settings);
+  const Tensor prompt = tokens_of(datasets::to_code_points(settings.prompt), alphabet, "--prompt");
+  if (!settings.text.empty()) learn(model, tokens_of(text, alphabet, settings.text), settings);
   if (!settings.save.empty()) {
     std::map<std::string, Tensor> state = model.state_dict();
-    state[kAlphabetKey] = alphabet.to_tensor();
+    state[kAlphabetKey] = alphabet;
     save_safetensors(settings.save, state);
     std::cout << "saved " << settings.save << '\n';
   }
@@ -111,26 +126,26 @@ void run(Model model, const Alphabet& alphabet, const std::u32string& text,
 /// A saved model brings its alphabet, and says whether it is a GPT.
 void start(Settings settings, const CLI::App& given) {
   if (settings.text.empty() && settings.load.empty()) throw Error("give a text file to train on, or --load a model");
-  const std::u32string text = settings.text.empty() ? U"" : examples::read_text(settings.text);
+  const Tensor text = datasets::to_code_points(settings.text.empty() ? "" : datasets::load_text(settings.text));
   std::map<std::string, Tensor> weights;
-  Alphabet alphabet(text);
+  Tensor alphabet = nonzero(bincount(text)).flatten().to(DType::i32);
   if (!settings.load.empty()) {
     weights = load_safetensors(settings.load);
     const auto stored = weights.extract(kAlphabetKey);
     if (!stored || weights.empty()) throw Error(settings.load + " was not saved by this program");
-    alphabet = Alphabet(stored.mapped());
+    alphabet = stored.mapped();
     if (settings.gpt && !weights.contains("position.weight"))
       throw Error(settings.load + " holds a GRU, so leave out --gpt");
     settings.gpt = weights.contains("position.weight");
   }
 
   manual_seed(settings.seed);
-  if (!settings.gpt) return run(CharGru(alphabet.size(), kGruWidth, kGruWidth), alphabet, text, weights, settings);
+  if (!settings.gpt) return run(CharGru(alphabet.numel(), kGruWidth, kGruWidth), alphabet, text, weights, settings);
   if (given.count("--batch-size") == 0) settings.batch_size = 16;
   if (given.count("--lr") == 0) settings.lr = 2e-3;
   if (given.count("--window") == 0) settings.window = Gpt::kContext;
   if (settings.window > Gpt::kContext) throw Error("the GPT's --window is at most " + std::to_string(Gpt::kContext));
-  run(Gpt(alphabet.size()), alphabet, text, weights, settings);
+  run(Gpt(alphabet.numel()), alphabet, text, weights, settings);
 }
 
 }  // namespace
@@ -161,6 +176,5 @@ int main(int argc, char** argv) try {
   start(settings, app);
   return 0;
 } catch (const std::exception& error) {
-  std::cerr << "error: " << error.what() << '\n';
-  return 1;
+  return examples::exit_status_for(error);
 }

@@ -4,7 +4,6 @@
 #include <ebb/ml/ml.hpp>
 #include <iostream>
 
-#include "options.hpp"
 #include "training.hpp"
 
 using namespace examples;

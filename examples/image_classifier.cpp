@@ -1,13 +1,10 @@
 // Trains a ResNet-18 on a folder of pictures, anew or from ImageNet's weights, and predicts with it.
 
-#include <utf8.h>
-
-#include "model_file.hpp"
-#include "report.hpp"
 #include "resnet.hpp"
-#include "training_options.hpp"
+#include "training.hpp"
 
 using namespace examples;
+using train::ModelFile;
 
 namespace {
 
@@ -21,6 +18,7 @@ struct Settings {
   int64_t side = 64;
   int64_t width = 16;
   bool never_flips = false;
+  bool skips_unreadable = false;
   std::vector<std::string> pictures;
   std::string labels;
   int64_t top = 3;
@@ -84,20 +82,34 @@ void check_classes(const std::vector<std::string>& classes, const std::string& f
   if (has("train") && std::ranges::any_of(std::array{"test", "val", "valid", "validation"}, has))
     throw Error(folder + " is split already; name its train folder, and give --validation another");
   for (const std::string& name : classes) {
-    if (!utf8::is_valid(name)) throw Error("the name of the subfolder " + name + " is not UTF-8; rename it");
+    try {
+      std::ignore = datasets::to_code_points(name);
+    } catch (const Error&) {  // the model's file could not hold it
+      throw Error("the name of the subfolder " + name + " is not UTF-8; rename it");
+    }
   }
 }
 
+datasets::ImageFolder read_folder(const std::string& path, const std::vector<std::string>& classes,
+                                  const Settings& settings) {
+  datasets::ImageFolder folder(path, {.classes = classes, .skip_unreadable = true});
+  std::string list;
+  for (const auto& [file, reason] : folder.skipped()) list += "\n  " + file.string() + ": " + reason;
+  if (list.empty()) return folder;
+  if (!settings.skips_unreadable) throw Error("these cannot be read; remove them, or add --skip-unreadable:" + list);
+  std::cout << "left out, since they cannot be read:" << list << '\n';
+  return folder;
+}
+
 void train_command(Settings settings, const CLI::App& given) {
-  const datasets::ImageFolder folder(settings.folder);
+  const datasets::ImageFolder folder = read_folder(settings.folder, {}, settings);
   const std::vector<std::string>& classes = folder.classes();
   check_classes(classes, settings.folder);
   const double share = settings.validation_share;
   const std::vector<datasets::Dataset> parts =
       settings.validation_folder.empty()
           ? datasets::random_split(folder, {1 - share, share}, settings.training.seed)
-          : std::vector<datasets::Dataset>{folder,
-                                           datasets::ImageFolder(settings.validation_folder, {.classes = classes})};
+          : std::vector<datasets::Dataset>{folder, read_folder(settings.validation_folder, classes, settings)};
   if (parts[1].size() == 0) throw Error("no picture is left to validate with; raise --validation-share");
   std::cout << parts[0].size() << " pictures to train on and " << parts[1].size() << " to validate with, in "
             << classes.size() << " classes\n";
@@ -111,17 +123,16 @@ void train_command(Settings settings, const CLI::App& given) {
   const datasets::Dataset validation = parts[1].map(framing);
   Recipe recipe{.weight_decay = 0.05, .drops_lone_sample = true, .meaning = classes};
   recipe.meaning.push_back(std::to_string(settings.side) + (settings.never_flips ? "" : " flipped"));
-  const History history = train(model, recipe, augmented, validation, training);
-  const Evaluation result = evaluate(model, validation, training);
+  const train::History history = fit(model, recipe, augmented, validation, training);
+  const train::Predictions result = predict(model, validation, training);
 
   ModelFile file{model.state_dict(), {{"program", kProgram}, {"side", std::to_string(settings.side)}}};
   file.set_list("class", classes);
-  file.save(training.save);
-  if (!training.report.empty()) {
-    write_report(training.report, {"ResNet-18 on " + settings.folder, classes, history, result,
-                                   [&](int64_t i) { return framing.centred(parts[1].get(i).inputs); }});
-  }
-  std::cout << "validation accuracy: " << percent(result.accuracy()) << '\n';
+  save_model(file, training);
+  save_report({"ResNet-18 on " + settings.folder, history, result, classes,
+               [&](int64_t i) { return framing.centred(parts[1].get(i).inputs); }},
+              training);
+  std::cout << "validation accuracy: " << accuracy_of(result) << '\n';
 }
 
 std::vector<std::string> class_names(const ModelFile& file, int64_t count, const std::string& labels) {
@@ -182,6 +193,7 @@ int main(int argc, char** argv) try {
       ->check(CLI::Range(1, 256))
       ->excludes("--weights");
   train.add_flag("--no-flip", settings.never_flips, "For classes that a mirror changes, such as letters");
+  train.add_flag("--skip-unreadable", settings.skips_unreadable, "Leave out the pictures that cannot be read");
   train.add_option("--workers", settings.training.workers, "Threads that read pictures");
   add_training_options(train, settings.training);
 

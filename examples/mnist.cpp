@@ -4,8 +4,7 @@
 #include <iostream>
 
 #include "models.hpp"
-#include "report.hpp"
-#include "training_options.hpp"
+#include "training.hpp"
 
 using namespace examples;
 
@@ -58,29 +57,18 @@ std::string fingerprint(const datasets::TensorDataset& data) {
   return std::to_string(sum(data.targets * arange(data.size())).item<int64_t>());
 }
 
-void print_predictions(const Network& network, const Tensors& pictures, const std::vector<std::string>& classes,
+template <class Model>
+void print_predictions(Model& model, const Tensors& pictures, const std::vector<std::string>& classes,
                        const Settings& settings) {
   const NoGrad no_grad;
-  network.module.eval();
+  model.eval();
   for (size_t i = 0; i < pictures.size(); ++i) {
-    const Tensor logits = finite(network.forward(pictures[i].to(settings.training.device)));
+    const Tensor logits = finite(model(pictures[i].to(settings.training.device)));
     const auto [probability, label] = max(softmax(logits, 1), 1);
     const auto index = static_cast<size_t>(label.item<int64_t>());
     std::cout << settings.pictures[i] << ": class " << index << (classes.empty() ? "" : ", " + classes.at(index))
               << " (" << percent(probability.item<double>()) << ")\n";
   }
-}
-
-History train_together(const Network& network, const datasets::TrainAndTest& data, const Settings& settings,
-                       const distributed::World& world) {
-  const distributed::DataParallel parallel(network.module, world);
-  Recipe recipe = settings.model == "convnet" ? Recipe{.weight_decay = 0.05, .drops_lone_sample = true} : Recipe{};
-  recipe.meaning = {fingerprint(data.train)};
-  recipe.team = {.shard = world.shard(),
-                 .average_gradients = [&](int64_t samples) { parallel.average_gradients(samples); },
-                 .all_reduce = [&](const Tensor& values) { world.all_reduce(values); }};
-  const bool validates = !settings.training.report.empty();
-  return train(network, recipe, data.train, validates ? std::optional(data.test) : std::nullopt, settings.training);
 }
 
 template <class Model>
@@ -98,20 +86,20 @@ void run(const Settings& settings, const distributed::World& world) {
   }
 
   const datasets::TrainAndTest data = read_data(settings);
-  const History history = train_together(model, data, settings, world);
+  Recipe recipe = settings.model == "convnet" ? Recipe{.weight_decay = 0.05, .drops_lone_sample = true} : Recipe{};
+  recipe.meaning = {fingerprint(data.train)};
+  recipe.world = world;
+  const bool validates = !(training.report + training.log + training.tensorboard).empty();
+  const train::History history =
+      fit(model, recipe, data.train, validates ? std::optional(data.test) : std::nullopt, training);
   if (world.rank() > 0) return;
-  const Evaluation result = evaluate(model, data.test, training);
-  if (!training.save.empty()) {
-    save_safetensors(training.save, model.state_dict());
-    std::cout << "saved " << training.save << '\n';
-  }
-  if (!training.report.empty()) {
-    const std::string title = settings.model + " on " + (settings.data.empty() ? "Fashion-MNIST" : settings.data);
-    write_report(training.report,
-                 {title, data.classes, history, result, [&](int64_t i) { return data.test.inputs[i]; }});
-  }
+  const train::Predictions result = predict(model, data.test, training);
+  save_model({model.state_dict()}, training);
+  save_report({settings.model + " on " + (settings.data.empty() ? "Fashion-MNIST" : settings.data), history, result,
+               data.classes, [&](int64_t i) { return data.test.inputs[i]; }},
+              training);
   print_predictions(model, pictures, settings.data.empty() ? data.classes : std::vector<std::string>(), settings);
-  std::cout << "test accuracy: " << percent(result.accuracy()) << '\n';
+  std::cout << "test accuracy: " << accuracy_of(result) << '\n';
 }
 
 }  // namespace

@@ -23,8 +23,9 @@ inline void check_distinct_files(const std::vector<NamedFile>& files) {
   std::map<std::filesystem::path, std::string> owners;
   for (const auto& [option, path] : files) {
     if (path.empty()) continue;
-    const auto [owner, is_new] =
-        owners.emplace(std::filesystem::weakly_canonical(std::filesystem::absolute(path)), option);
+    std::error_code is_pipe;
+    const std::filesystem::path real = std::filesystem::weakly_canonical(std::filesystem::absolute(path), is_pipe);
+    const auto [owner, is_new] = owners.emplace(is_pipe ? std::filesystem::path(path) : real, option);
     if (!is_new) throw ebb::Error(owner->second + " and " + option + " must be two files, but both are " + path);
   }
 }

@@ -2,9 +2,7 @@
 
 #include <ebb/datasets/download.hpp>
 
-#include "model_file.hpp"
-#include "report.hpp"
-#include "training_options.hpp"
+#include "training.hpp"
 
 using namespace examples;
 
@@ -73,22 +71,20 @@ void train_command(const Settings& settings) {
   model.to(training.device);
   Recipe recipe{.weight_decay = 0.01, .meaning = vocabulary.tokens()};
   recipe.meaning.push_back(std::to_string(settings.length));
-  const History history = train(model, recipe, dataset(reviews.train), test, training);
-  const Evaluation result = evaluate(model, test, training);
+  const train::History history = fit(model, recipe, dataset(reviews.train), test, training);
+  const train::Predictions result = predict(model, test, training);
 
-  ModelFile file{model.state_dict(), {{"program", kProgram}, {"length", std::to_string(settings.length)}}};
+  train::ModelFile file{model.state_dict(), {{"program", kProgram}, {"length", std::to_string(settings.length)}}};
   file.set_list("token", vocabulary.tokens());
-  file.save(training.save);
-  if (!training.report.empty()) {
-    write_report(training.report,
-                 {"GRU on " + (settings.folder.empty() ? "IMDB" : settings.folder), reviews.classes, history, result,
-                  [&](int64_t i) { return reviews.test.texts[static_cast<size_t>(i)]; }});
-  }
-  std::cout << "test accuracy: " << percent(result.accuracy()) << '\n';
+  save_model(file, training);
+  save_report({"GRU on " + (settings.folder.empty() ? "IMDB" : settings.folder), history, result, reviews.classes,
+               [&](int64_t i) { return reviews.test.texts[static_cast<size_t>(i)]; }},
+              training);
+  std::cout << "test accuracy: " << accuracy_of(result) << '\n';
 }
 
 void predict_command(const Settings& settings) {
-  const ModelFile file = ModelFile::load(settings.model, kProgram);
+  const train::ModelFile file = load_model(settings.model, kProgram);
   const datasets::Vocabulary vocabulary(file.list("token"));
   Reader model(vocabulary.size());
   model.load_state_dict(file.tensors);

@@ -1,14 +1,13 @@
 // Trains a classifier or a regressor on a CSV file, and writes its predictions as another.
 
 #include <cmath>
-#include <ebb/ml/metrics.hpp>
-#include <set>
+#include <ctime>
 
-#include "features.hpp"
-#include "report.hpp"
-#include "training_options.hpp"
+#include "training.hpp"
 
 using namespace examples;
+using train::ColumnEncoder;
+using train::TableEncoder;
 
 namespace {
 
@@ -17,99 +16,102 @@ constexpr const char* kProgram = "tabular";
 struct Settings {
   TrainingSettings training{.epochs = 50, .batch_size = 32, .lr = 1e-2};
   std::string table, target, task, model, predictions;
-  std::vector<std::string> ignored, categorical;
+  train::TableEncoderOptions encoder;
   double validation_share = 0.2;
   datasets::CsvOptions csv;
 };
 
-/// How a table's columns become inputs and targets.
-struct Schema {
-  std::vector<Feature> features;
-  Feature target;
+bool has_classes(const ColumnEncoder& column) { return column.kind() == ColumnEncoder::Kind::category; }
 
-  Tensor inputs(const datasets::Table& table) const {
-    Tensors parts;
-    for (const Feature& feature : features) parts.push_back(feature.inputs(table));
-    return cat(parts, 1);
-  }
-  Tensor targets(const datasets::Table& table) const {
-    return target.is_numeric() ? target.standardized(table).unsqueeze(1) : target.labels(table);
-  }
-  std::vector<std::string> meaning() const {
-    std::vector<std::string> names;
-    const auto add = [&](const Feature& feature) {
-      names.push_back(feature.name);
-      names.insert(names.end(), feature.classes.begin(), feature.classes.end());
-    };
-    std::ranges::for_each(features, add);
-    add(target);
-    return names;
-  }
-  nn::Sequential network(int64_t inputs) const {
-    constexpr int64_t kWidth = 64;
-    return nn::Sequential(nn::Linear(inputs, kWidth), nn::ReLU(), nn::Linear(kWidth, kWidth), nn::ReLU(),
-                          nn::Linear(kWidth, target.is_numeric() ? 1 : std::ssize(target.classes)));
-  }
-};
-
-/// Text, or a few whole numbers, are classes.
-bool regresses(const datasets::Table& table, int64_t target, const std::string& task) {
-  constexpr size_t kFewNumbers = 10;
-  if (!task.empty()) return task == "regress";
-  if (!table.is_numeric(target)) return false;
-  const Tensor numbers = table.numbers(target, DType::f64);
-  return Feature::fit(table, target, arange(table.size()), false, kFewNumbers + 1).classes.size() > kFewNumbers ||
-         any(abs(numbers - round(numbers)) > 0).item<bool>();
+nn::Sequential network_for(const TableEncoder& features, const ColumnEncoder& target) {
+  constexpr int64_t kWidth = 64;
+  return nn::Sequential(nn::Linear(features.width(), kWidth), nn::ReLU(), nn::Linear(kWidth, kWidth), nn::ReLU(),
+                        nn::Linear(kWidth, has_classes(target) ? target.width() : 1));
 }
 
-Schema fit_schema(const datasets::Table& table, const Feature& target, const Tensor& rows, const Settings& settings) {
-  constexpr size_t kMostIndicators = 64;
-  const auto columns_named = [&](const std::vector<std::string>& names) {
-    std::set<int64_t> columns;
-    for (const std::string& name : names) columns.insert(table.column(name));
-    return columns;
+/// Text, or a few whole numbers, are classes.
+ColumnEncoder encode_target(const datasets::Table& table, const Settings& settings) {
+  constexpr int64_t kMostClasses = 1000;
+  constexpr int64_t kFewNumbers = 10;
+  const auto encode = [&](bool categorical) {
+    return ColumnEncoder(table, settings.target, {{}, categorical, kMostClasses + 1, settings.encoder.case_sensitive});
   };
-  std::set<int64_t> ignored = columns_named(settings.ignored);
-  const std::set<int64_t> categorical = columns_named(settings.categorical);
-  ignored.insert(table.column(target.name));
-  Schema schema{{}, target};
-  for (int64_t column = 0; column < std::ssize(table.columns()); ++column) {
-    const bool is_index = table.columns()[static_cast<size_t>(column)].empty();  // as pandas writes it
-    if (ignored.contains(column) || is_index) continue;
-    schema.features.push_back(
-        Feature::fit(table, column, rows, table.is_numeric(column) && !categorical.contains(column), kMostIndicators));
+  ColumnEncoder target = encode(settings.task == "classify");
+  const std::string name = '"' + target.name() + '"';
+  if (settings.task.empty() && target.kind() == ColumnEncoder::Kind::number && encode(true).width() <= kFewNumbers) {
+    const Tensor numbers = table.numbers(table.column(settings.target), DType::f64);
+    if (!any(abs(numbers - round(numbers)) > 0).item<bool>()) target = encode(true);
   }
-  if (schema.features.empty()) throw Error(settings.table + " has no column to predict from");
-  return schema;
+  if (!has_classes(target)) return target;
+  if (settings.task == "regress") throw Error(name + " is text, and cannot be regressed");
+  if (target.width() < 2 || target.width() > kMostClasses)
+    throw Error(name + " must have 2 to " + std::to_string(kMostClasses) + " classes");
+  if (settings.task.empty() && target.width() > std::max(table.size() / 2, kFewNumbers)) {
+    throw Error("most rows have a " + name + " of their own, such as \"" + target.classes()[0] +
+                "\"; make them plain numbers, or insist with --task classify");
+  }
+  return target;
+}
+
+/// Says how a column was understood, unless it is simply numbers.
+void describe(const ColumnEncoder& column, const datasets::Table& table, size_t most_names) {
+  if (column.kind() == ColumnEncoder::Kind::time) std::cout << "  \"" << column.name() << "\" is a point in time\n";
+  if (!has_classes(column)) return;
+  std::cout << "  \"" << column.name() << "\" has " << column.width() << " classes";
+  for (size_t i = 0; i < std::min(column.classes().size(), most_names); ++i)
+    std::cout << (i == 0 ? ": " : ", ") << column.classes()[i];
+  if (column.classes().size() > most_names) std::cout << ", ...";
+  if (const auto none = sum(column.targets(table) < 0).item<int64_t>())
+    std::cout << "; " << none << " rows have none of them";
+  std::cout << '\n';
+}
+
+std::vector<std::string> meaning_of(std::vector<ColumnEncoder> columns, const ColumnEncoder& target) {
+  columns.push_back(target);
+  std::vector<std::string> names;
+  for (const ColumnEncoder& column : columns) {
+    names.push_back(column.name());
+    names.insert(names.end(), column.classes().begin(), column.classes().end());
+  }
+  return names;
+}
+
+std::vector<std::string> as_dates(const Tensor& seconds) {
+  std::vector<std::string> dates;
+  for (const std::time_t time : round(seconds).to_vector<int64_t>()) {
+    std::tm fields{};
+    std::array<char, 64> text{};
+    gmtime_r(&time, &fields);
+    dates.emplace_back(text.data(), std::strftime(text.data(), text.size(), "%Y-%m-%d %H:%M:%S", &fields));
+  }
+  return dates;
 }
 
 /// The table's own columns, then the prediction.
-void write_predictions(const datasets::Table& table, const Schema& schema, nn::Sequential& model,
-                       const Settings& settings) {
+void write_predictions(const datasets::Table& table, const TableEncoder& features, const ColumnEncoder& target,
+                       nn::Sequential& model, const Settings& settings) {
   const Tensor outputs =
-      evaluate(model, datasets::TensorDataset{schema.inputs(table), zeros({table.size()})}, settings.training).outputs;
-  std::vector<datasets::CsvColumn> columns;
-  for (const std::string& name : table.columns()) columns.push_back({name, table.texts(std::ssize(columns))});
-  for (const Feature& feature : schema.features) {
-    const int64_t column = table.column(feature.name);
-    // So that the file has one decimal mark.
-    if (feature.is_numeric()) columns[static_cast<size_t>(column)].values = table.numbers(column, DType::f64);
-    const auto unknown = feature.is_numeric() ? 0 : sum(feature.labels(table) < 0).item<int64_t>();
-    if (unknown > 0) std::cout << unknown << " rows have a missing or unknown \"" << feature.name << "\"\n";
+      predict(model, datasets::TensorDataset{features.inputs(table), zeros({table.size()})}, settings.training).outputs;
+  for (const ColumnEncoder& feature : features.columns()) {
+    const auto unknown = has_classes(feature) ? sum(feature.targets(table) < 0).item<int64_t>() : 0;
+    if (unknown > 0) std::cout << unknown << " rows have a missing or unknown \"" << feature.name() << "\"\n";
   }
-  const std::string name = "predicted " + schema.target.name;
+  const std::string name = "predicted " + target.name();
   if (std::ranges::count(table.columns(), name) > 0) throw Error(settings.table + " has \"" + name + "\" already");
-  const bool is_taken = std::ranges::count(table.columns(), "probability") > 0;
-  if (schema.target.is_numeric()) {
-    columns.push_back({name, schema.target.unscaled(outputs.squeeze(1))});
-  } else {
+  std::vector<datasets::CsvColumn> columns;
+  if (has_classes(target)) {
     const auto [shares, labels] = max(softmax(outputs, 1), 1);
     std::vector<std::string> guesses;
     for (const int64_t label : labels.to_vector<int64_t>())
-      guesses.push_back(schema.target.classes[static_cast<size_t>(label)]);
-    columns.insert(columns.end(), {{name, guesses}, {is_taken ? "probability of " + name : "probability", shares}});
+      guesses.push_back(target.classes()[static_cast<size_t>(label)]);
+    const bool is_taken = std::ranges::count(table.columns(), "probability") > 0;
+    columns = {{name, guesses}, {is_taken ? "probability of " + name : "probability", shares}};
+  } else if (const Tensor values = target.unscale(outputs.squeeze(1)); target.kind() == ColumnEncoder::Kind::time) {
+    columns = {{name, as_dates(values)}};
+  } else {
+    columns = {{name, values}};
   }
-  datasets::save_table(settings.predictions, columns);
+  datasets::save_table(settings.predictions, table, columns);
   std::cout << "wrote " << settings.predictions << '\n';
 }
 
@@ -120,78 +122,57 @@ std::string describe_row(const datasets::Table& table, int64_t row) {
   return text;
 }
 
-Feature fit_target(const datasets::Table& table, const Settings& settings) {
-  constexpr size_t kMostClasses = 1000;
-  const int64_t column = table.column(settings.target);
-  Feature target =
-      Feature::fit(table, column, arange(table.size()), regresses(table, column, settings.task), kMostClasses + 1);
-  if (target.is_numeric() && !settings.training.report.empty())
-    throw Error("--report is for classifiers, and \"" + target.name + "\" is regressed");
-  if (!target.is_numeric() && (target.classes.size() < 2 || target.classes.size() > kMostClasses))
-    throw Error("\"" + target.name + "\" must have 2 to " + std::to_string(kMostClasses) + " classes");
-  if (settings.task.empty() && std::ssize(target.classes) > std::max<int64_t>(table.size() / 2, 10)) {
-    throw Error("most rows have a \"" + target.name + "\" of their own, such as \"" + target.classes[0] +
-                "\"; make them plain numbers, or insist with --task classify");
-  }
-  return target;
-}
-
-void print_scores(const Feature& target, const Evaluation& result) {
-  if (target.is_numeric()) {
-    const Tensor truth = target.unscaled(result.targets);
-    const Tensor guess = target.unscaled(result.outputs);
-    std::cout << "validation RMSE: " << std::sqrt(ml::mean_squared_error(truth, guess))
-              << ", MAE: " << ml::mean_absolute_error(truth, guess) << '\n';
-  } else {
-    std::cout << "validation accuracy: " << percent(result.accuracy()) << '\n';
-  }
-}
-
-void train_command(const datasets::Table& table, const Settings& settings) {
+void train_command(const datasets::Table& table, Settings settings) {
   const TrainingSettings& training = settings.training;
-  const Feature target = fit_target(table, settings);
-  const Tensor labelled =
-      nonzero(target.is_numeric() ? ~isnan(target.standardized(table)) : target.labels(table) >= 0).flatten();
+  const ColumnEncoder target = encode_target(table, settings);
+  const Tensor targets = target.targets(table);
+  const Tensor labelled = nonzero(has_classes(target) ? targets >= 0 : ~isnan(targets.flatten())).flatten();
   const Tensor shuffled = index_select(labelled, 0, randperm(labelled.numel()));
   const int64_t held_out = std::llround(settings.validation_share * static_cast<double>(labelled.numel()));
   if (held_out == 0) throw Error("no row is left to validate with; raise --validation-share");
   if (held_out == labelled.numel()) throw Error("no row is left to train on; lower --validation-share");
   const Tensor validation_rows = shuffled.slice(0, 0, held_out);
   const Tensor training_rows = shuffled.slice(0, held_out);
-  const Schema schema = fit_schema(table, target, training_rows, settings);
-  std::cout << (target.is_numeric() ? "regressing \"" : "classifying \"") << target.name << "\" from "
-            << schema.features.size() << " columns: " << training_rows.numel() << " rows to train on, " << held_out
+  settings.encoder.rows = training_rows;
+  settings.encoder.ignore.push_back(target.name());
+  const TableEncoder features(table, settings.encoder);
+  std::cout << (has_classes(target) ? "classifying \"" : "regressing \"") << target.name() << "\" from "
+            << features.columns().size() << " columns: " << training_rows.numel() << " rows to train on, " << held_out
             << " to validate with, " << table.size() - labelled.numel() << " without a target\n";
+  describe(target, table, 100);
+  for (const ColumnEncoder& feature : features.columns()) describe(feature, table, 8);
 
-  const Tensor inputs = schema.inputs(table);
-  const datasets::Dataset all = datasets::TensorDataset{inputs, schema.targets(table)};
-  nn::Sequential model = schema.network(inputs.size(1));
+  const datasets::Dataset all = datasets::TensorDataset{features.inputs(table), targets};
+  nn::Sequential model = network_for(features, target);
   model.to(training.device);
-  const History history = train(model, {.weight_decay = 0.01, .meaning = schema.meaning()}, all.subset(training_rows),
-                                all.subset(validation_rows), training);
-  const Evaluation result = evaluate(model, all.subset(validation_rows), training);
+  const train::History history = fit(model, {.weight_decay = 0.01, .meaning = meaning_of(features.columns(), target)},
+                                     all.subset(training_rows), all.subset(validation_rows), training);
+  const train::Predictions result = predict(model, all.subset(validation_rows), training);
 
-  ModelFile file{model.state_dict(), {{"program", kProgram}}};
+  train::ModelFile file{model.state_dict(), {{"program", kProgram}}};
   target.save(file, "target");
-  for (size_t i = 0; i < schema.features.size(); ++i) schema.features[i].save(file, ModelFile::item_key("feature", i));
-  file.save(training.save);
-  if (!settings.predictions.empty()) write_predictions(table, schema, model, settings);
-  if (!training.report.empty()) {
-    write_report(training.report, {target.name + " in " + settings.table, target.classes, history, result,
-                                   [&](int64_t i) { return describe_row(table, validation_rows[i].item<int64_t>()); }});
+  features.save(file);
+  save_model(file, training);
+  if (!settings.predictions.empty()) write_predictions(table, features, target, model, settings);
+  save_report({target.name() + " in " + settings.table, history, has_classes(target) ? result : train::Predictions(),
+               target.classes(), [&](int64_t i) { return describe_row(table, validation_rows[i].item<int64_t>()); }},
+              training);
+  if (has_classes(target)) {
+    std::cout << "validation accuracy: " << accuracy_of(result) << '\n';
+  } else {
+    const Tensor errors = target.unscale(result.outputs) - target.unscale(result.targets);
+    std::cout << "validation RMSE: " << sqrt(mean(errors * errors)).item<double>()
+              << ", MAE: " << mean(abs(errors)).item<double>() << '\n';
   }
-  print_scores(target, result);
 }
 
 void predict_command(const datasets::Table& table, const Settings& settings) {
-  ModelFile file = ModelFile::load(settings.model, kProgram);
-  Schema schema{{}, Feature::load(file, "target")};
-  for (size_t i = 0, count = file.list("feature").size(); i < count; ++i)
-    schema.features.push_back(Feature::load(file, ModelFile::item_key("feature", i)));
-  std::erase_if(file.tensors, [](const auto& entry) { return entry.first.ends_with(".scaling"); });
-  nn::Sequential model = schema.network(schema.inputs(table).size(1));
+  train::ModelFile file = load_model(settings.model, kProgram);
+  const ColumnEncoder target = ColumnEncoder::extract(file, "target");
+  const TableEncoder features = TableEncoder::extract(file);
+  nn::Sequential model = network_for(features, target);
   model.load_state_dict(file.tensors);
-  write_predictions(table, schema, model, settings);
+  write_predictions(table, features, target, model, settings);
 }
 
 void add_table_options(CLI::App& app, Settings& settings) {
@@ -206,10 +187,12 @@ void add_table_options(CLI::App& app, Settings& settings) {
   app.add_option("--encoding", csv.encoding, "Such as UTF-16 or WINDOWS-1252");
   app.add_option_function<char>(
       "--separator", [&csv](char mark) { csv.separator = mark; },
-      "Between the cells. This and the next three are otherwise found from the file");
+      "Between the cells. This and the next four are otherwise found from the file");
   app.add_option_function<char>("--decimal", [&csv](char mark) { csv.decimal = mark; }, ". or ,");
   app.add_option_function<bool>("--header", [&csv](bool has) { csv.header = has; }, "true or false");
   app.add_option_function<int>("--skip-lines", [&csv](int count) { csv.skip_lines = count; }, "Above the header");
+  app.add_option_function<bool>(
+      "--day-first", [&csv](bool is) { csv.day_first = is; }, "true if 01/02/2024 is in February");
 }
 
 }  // namespace
@@ -226,10 +209,13 @@ int main(int argc, char** argv) try {
   train.add_option("--target", settings.target, "The column's name; without a header, its number from 1")->required();
   train.add_option("--task", settings.task, "By default, text and up to 10 whole numbers are classes")
       ->check(CLI::IsMember({"classify", "regress"}));
-  train.add_option("--ignore", settings.ignored, "Columns to leave out, such as an id")->take_all()->default_str("");
-  train.add_option("--categorical", settings.categorical, "Columns whose numbers are only names")
+  train.add_option("--ignore", settings.encoder.ignore, "Columns to leave out, such as an id")
       ->take_all()
       ->default_str("");
+  train.add_option("--categorical", settings.encoder.categorical, "Columns whose numbers are only names")
+      ->take_all()
+      ->default_str("");
+  train.add_flag("--case-sensitive", settings.encoder.case_sensitive, "Keep dog and DOG apart as classes");
   train.add_option("--validation-share", settings.validation_share, "Of the rows, to hold out")
       ->check(CLI::Range(0.0, 1.0));
   add_training_options(train, settings.training);

@@ -1,231 +1,159 @@
 #include "training.hpp"
 
-#include <algorithm>
-#include <cmath>
 #include <csignal>
-#include <ebb/ml/metrics.hpp>
 #include <iomanip>
 #include <iostream>
 #include <sstream>
 
-#include "checkpoints.hpp"
-#include "progress.hpp"
-
 namespace examples {
-
 namespace {
 
-volatile std::sig_atomic_t stop_was_asked = 0;
-
-/// For its scope, Ctrl-C and SIGTERM only ask for a stop. A second one ends the program at once.
-class StopRequests {
- public:
-  StopRequests() {
-    handle_with([](int) {
-      stop_was_asked = 1;
-      handle_with(SIG_DFL);
-    });
-  }
-  ~StopRequests() { handle_with(SIG_DFL); }
-  StopRequests(const StopRequests&) = delete;
-  StopRequests& operator=(const StopRequests&) = delete;
-
- private:
-  static void handle_with(void (*handler)(int)) {
-    for (const int number : {SIGINT, SIGTERM}) std::signal(number, handler);
-  }
-};
-
-Tensor loss_of(const Tensor& outputs, const Tensor& targets) {
-  return is_floating_point(targets.dtype()) ? nn::mse_loss(outputs, targets) : nn::cross_entropy(outputs, targets);
+/// The flags that must stay the same for a checkpoint to belong to a run.
+std::map<std::string, std::string> identity_of(const Recipe& recipe, const TrainingSettings& settings) {
+  std::ostringstream rate;
+  rate << std::setprecision(15) << settings.lr;
+  std::map<std::string, std::string> identity{
+      {"--seed", std::to_string(settings.seed)},
+      {"--lr", rate.str()},
+      {"--batch-size", std::to_string(settings.batch_size * recipe.world.shard().count)}};
+  // A schedule stretches over them.
+  if (recipe.weight_decay && settings.epochs > 0) identity["--epochs"] = std::to_string(settings.epochs);
+  for (const std::string& item : recipe.meaning) identity["kind of data"] += item + '\n';
+  return identity;
 }
-
-/// The losses so far, as a part of a checkpoint.
-struct Log {
-  History history;
-  double loss_sum = 0;  // of the epoch under way
-  double samples = 0;
-
-  StateDict state_dict() const {
-    return {{"history",
-             stack({tensor(history.loss), tensor(history.validation_loss), tensor(history.validation_accuracy)})},
-            {"sums", tensor({loss_sum, samples})}};
-  }
-  static StateProblems check_state_dict(const StateDict& state) {
-    const bool fits = state.contains("history") && state.at("history").dim() == 2 && state.at("history").size(0) == 3 &&
-                      state.contains("sums") && state.at("sums").shape() == Shape{2};
-    return fits ? StateProblems() : StateProblems{"history is missing or misshapen"};
-  }
-  void load_state_dict(const StateDict& state) {
-    const auto row = [&](int64_t index) { return state.at("history")[index].to_vector<double>(); };
-    *this = {{row(0), row(1), row(2)}, state.at("sums")[0].item<double>(), state.at("sums")[1].item<double>()};
-  }
-};
-
-/// Batch norm cannot train on one sample, which a short last batch may leave to a process.
-int64_t samples_to_drop(const Recipe& recipe, int64_t samples, int64_t batch_size) {
-  const int64_t processes = recipe.team.shard.count;
-  const int64_t rest = samples % (batch_size * processes);
-  return recipe.drops_lone_sample && rest < 2 * processes ? rest : 0;
-}
-
-class Run {
- public:
-  Run(const Network& network, const Recipe& recipe, const datasets::Dataset& data, const TrainingSettings& settings)
-      : network_(network),
-        settings_(settings),
-        team_(recipe.team),
-        samples_(data.size() - samples_to_drop(recipe, data.size(), settings.batch_size)),
-        loader_(data, {.batch_size = settings.batch_size,
-                       .shuffle = true,
-                       .drop_last = samples_ < data.size(),
-                       .device = settings.device,
-                       .num_workers = settings.workers,
-                       .seed = settings.seed,
-                       .shard = team_.shard}),
-        optimizer_(network.module.parameters(), {.lr = settings.lr, .weight_decay = recipe.weight_decay.value_or(0)}),
-        checkpoints_(recipe, data.size(), loader_.size(), settings,
-                     {{"model", network.module}, {"optimizer", optimizer_}, {"loader", loader_}, {"log", log_}}) {
-    if (samples_ == 0) throw Error("there are too few samples to train on");
-    if (!recipe.weight_decay) return;
-    schedule_.emplace(optimizer_, settings.lr, std::max<int64_t>(settings.epochs * loader_.size(), 1));
-    checkpoints_.add({"schedule", *schedule_});
-  }
-
-  History go(const std::optional<datasets::Dataset>& validation) {
-    if (settings_.resumes) resume();
-    if (settings_.epochs == 0) return log_.history;
-    if (!settings_.resumes && team_.leads()) checkpoints_.replace_finished();
-    const StopRequests requests;
-    while (loader_.epoch() < settings_.epochs) {
-      train_epoch();
-      close_epoch(validation);
-    }
-    const bool stops = team_.sum({static_cast<double>(stop_was_asked)})[0] > 0;
-    if (checkpoints_.has_one() || settings_.keeps_last_checkpoint || stops) save(true);
-    if (stops) stop();
-    return log_.history;
-  }
-
- private:
-  void resume() {
-    checkpoints_.resume();
-    const std::vector<double> own{static_cast<double>(loader_.epoch()), static_cast<double>(loader_.position())};
-    if (team_.sum(team_.leads() ? own : std::vector<double>(2)) != own)
-      throw Error("the processes do not all see the same " + settings_.checkpoint + "; put it on a shared disk");
-    if (checkpoints_.has_one())
-      std::cout << "resumed after " << loader_.epoch() << " epochs and " << loader_.position() << " batches\n";
-  }
-
-  Tensor learn(const Tensor& inputs, const Tensor& targets) {
-    optimizer_.zero_grad();
-    Tensor loss = loss_of(network_.forward(inputs), targets);
-    loss.backward();
-    team_.average_gradients(inputs.size(0));
-    optimizer_.step();
-    return loss;
-  }
-
-  void train_epoch() {
-    network_.module.train();
-    Progress progress("epoch " + std::to_string(loader_.epoch() + 1) + "/" + std::to_string(settings_.epochs), samples_,
-                      static_cast<int64_t>(log_.samples), log_.loss_sum);
-    for (const auto& [inputs, targets] : loader_) {
-      const auto own = static_cast<double>(inputs.size(0));
-      const auto loss = finite(step_(inputs, targets), "losses").item<double>();
-      if (schedule_) schedule_->step();
-      const std::vector<double> sums = team_.sum({loss * own, own, static_cast<double>(stop_was_asked)});
-      log_.loss_sum += sums[0];
-      log_.samples += sums[1];
-      progress.advance(static_cast<int64_t>(sums[1]), sums[0] / sums[1]);
-      const bool stops = sums[2] > 0;
-      if (stops || checkpoints_.is_due()) save(false);
-      if (stops) stop();
-    }
-  }
-
-  void close_epoch(const std::optional<datasets::Dataset>& validation) {
-    History& history = log_.history;
-    history.loss.push_back(std::exchange(log_.loss_sum, 0) / std::exchange(log_.samples, 0));
-    history.validation_loss.push_back(NAN);
-    history.validation_accuracy.push_back(NAN);
-    if (!validation || validation->size() == 0 || !team_.leads()) return;
-    const Evaluation result = evaluate(network_, *validation, settings_);
-    history.validation_loss.back() = result.loss();
-    std::cout << "  validation loss " << std::fixed << std::setprecision(4) << result.loss();
-    if (!is_floating_point(result.targets.dtype())) {
-      history.validation_accuracy.back() = result.accuracy();
-      std::cout << "  accuracy " << percent(result.accuracy());
-    }
-    std::cout << '\n';
-  }
-
-  void save(bool is_finished) {
-    if (!team_.leads()) return;
-    for (const Tensor& parameter : network_.module.parameters()) finite(parameter, "weights");
-    checkpoints_.save(is_finished);
-  }
-
-  [[noreturn]] void stop() const {
-    team_.sum({0});  // mpirun would end the first process, while it saves, as soon as another has ended
-    throw Interrupted(team_.leads() ? "saved " + settings_.checkpoint + "; add --resume to go on" : "");
-  }
-
-  const Network& network_;
-  const TrainingSettings& settings_;
-  const Team& team_;
-  int64_t samples_;
-  datasets::Loader loader_;
-  optim::AdamW optimizer_;
-  std::optional<optim::OneCycleLR> schedule_;
-  Log log_;
-  Checkpoints checkpoints_;
-  std::function<Tensor(const Tensor&, const Tensor&)> step_ =
-      capture([this](const Tensor& inputs, const Tensor& targets) { return learn(inputs, targets); });
-};
 
 }  // namespace
 
-double Evaluation::loss() const { return loss_of(outputs, targets).item<double>(); }
-double Evaluation::accuracy() const { return ml::accuracy_score(targets, argmax(outputs, 1)); }
-
-Evaluation evaluate(const Network& network, const datasets::Dataset& data, const TrainingSettings& settings) {
-  const NoGrad no_grad;
-  network.module.eval();
-  const auto forward = capture(network.forward);
-  Tensors outputs;
-  Tensors targets;
-  for (const auto& [x, y] : datasets::Loader(
-           data, {.batch_size = settings.batch_size, .device = settings.device, .num_workers = settings.workers})) {
-    outputs.push_back(finite(forward(x)).to(Device::cpu));
-    targets.push_back(y.to(Device::cpu));
-  }
-  return {cat(outputs), cat(targets)};
+datasets::Loader TrainingSettings::loader_of(const datasets::Dataset& data) const {
+  return datasets::Loader(data, {.batch_size = batch_size, .device = device, .num_workers = workers});
 }
 
-History train(const Network& network, const Recipe& recipe, const datasets::Dataset& data,
-              const std::optional<datasets::Dataset>& validation, const TrainingSettings& settings) {
+void add_training_options(CLI::App& app, TrainingSettings& settings) {
+  app.add_option("--epochs", settings.epochs, "Passes over the training set; 0 only evaluates")->check(at_least(0));
+  app.add_option("--batch-size", settings.batch_size, "Samples in a step")->check(at_least(1));
+  app.add_option("--lr", settings.lr, "The learning rate, or on a schedule its peak");
+  app.add_option("--seed", settings.seed, "For the first weights, the split and the shuffling");
+  add_device_option(app);
+  app.add_option("--threads", settings.threads, "Of the CPU. The results do not depend on it");
+  const auto add_file = [&](const char* name, std::string& path, const char* description) {
+    app.add_option(name, path, description)->type_name("FILE")->check(check_can_be_saved);
+  };
+  add_file("--save", settings.save, "Write the model as safetensors");
+  add_file("--report", settings.report, "Write a page of HTML about the run");
+  add_file("--log", settings.log, "Write each epoch's results as CSV");
+  app.add_option("--tensorboard", settings.tensorboard, "Write events for TensorBoard")->type_name("DIR");
+  add_file("--checkpoint", settings.checkpoint,
+           "Where the run's state goes (default: --save's name, followed by .checkpoint)");
+  app.add_option("--save-every", settings.save_every, "Seconds between checkpoints. Ctrl-C saves one too")
+      ->check(CLI::NonNegativeNumber);
+  app.add_flag("--resume", settings.resumes, "Go on from the checkpoint. Give the other options as before");
+}
+
+void apply_training_options(const CLI::App& app, const std::string& program, TrainingSettings& settings,
+                            const NamedFile& weights, std::vector<NamedFile> files) {
+  settings.device = chosen_device(app);
+  settings.keeps_last_checkpoint = !settings.checkpoint.empty();
+  if (settings.checkpoint.empty())
+    settings.checkpoint = (settings.save.empty() ? program : settings.save) + ".checkpoint";
+  if (settings.epochs == 0 && app.count("--save") == 0) settings.save.clear();
+  files.insert(files.end(), {{"--checkpoint", settings.checkpoint},
+                             {"--save", settings.save},
+                             {"--report", settings.report},
+                             {"--log", settings.log}});
+  check_distinct_files(files);
+  check_distinct_files(
+      {weights, {"--checkpoint", settings.checkpoint}, {"--report", settings.report}, {"--log", settings.log}});
+  set_num_threads(settings.threads);
+  manual_seed(settings.seed);
+}
+
+train::History fit(const train::Network& network, const Recipe& recipe, const datasets::Dataset& data,
+                   const std::optional<datasets::Dataset>& validation, const TrainingSettings& settings) {
   std::cout << "device: " << settings.device << '\n';
-  return Run(network, recipe, data, settings).go(validation);
+  if (settings.resumes && !std::filesystem::exists(settings.checkpoint))
+    std::cout << "there is no " << settings.checkpoint << " yet, so this run starts anew\n";
+  const datasets::Shard shard = recipe.world.shard();
+  const int64_t rest = data.size() % (settings.batch_size * shard.count);
+  const datasets::Loader loader(data, {.batch_size = settings.batch_size,
+                                       .shuffle = true,
+                                       .drop_last = recipe.drops_lone_sample && rest < int64_t{2} * shard.count,
+                                       .device = settings.device,
+                                       .num_workers = settings.workers,
+                                       .seed = settings.seed,
+                                       .shard = shard});
+  optim::AdamW optimizer(network.module.parameters(),
+                         {.lr = settings.lr, .weight_decay = recipe.weight_decay.value_or(0)});
+  std::optional<optim::OneCycleLR> schedule;
+  if (recipe.weight_decay)
+    schedule.emplace(optimizer, settings.lr, std::max<int64_t>(settings.epochs * loader.size(), 1));
+  std::vector<train::Callback> callbacks{train::progress_bar()};
+  if (!settings.log.empty()) callbacks.push_back(train::csv_log(settings.log));
+  if (!settings.tensorboard.empty()) callbacks.push_back(train::tensorboard_log(settings.tensorboard));
+
+  return train::fit(network, optimizer, loader,
+                    {.epochs = settings.epochs,
+                     .validation = validation ? std::optional(settings.loader_of(*validation)) : std::nullopt,
+                     .schedule = schedule ? &*schedule : nullptr,
+                     .capture = true,
+                     .checkpoint = settings.checkpoint,
+                     .resume = settings.resumes,
+                     .save_every = settings.save_every,
+                     .save_at_end = settings.keeps_last_checkpoint,
+                     .identity = identity_of(recipe, settings),
+                     .handle_signals = true,
+                     .callbacks = callbacks,
+                     .world = recipe.world});
 }
 
-int exit_status_for(const std::exception& error) {
-  const bool was_interrupted = dynamic_cast<const Interrupted*>(&error) != nullptr;
-  const std::string message = error.what();
-  // In one piece, since several processes may print at once.
-  if (!message.empty()) std::cerr << (was_interrupted ? "\ninterrupted: " : "error: ") + message + '\n';
-  return was_interrupted ? 128 + SIGINT : 1;
+void save_model(const train::ModelFile& file, const TrainingSettings& settings) {
+  if (settings.save.empty()) return;
+  file.save(settings.save);
+  std::cout << "saved " << settings.save << '\n';
 }
 
-Tensor finite(const Tensor& values, const std::string& what) {
-  if (std::isfinite(sum(values.detach()).item<double>())) return values;
-  throw Error("the model's " + what + " are not finite, so it was not saved; train with a smaller --lr");
+void save_report(const train::Report& report, const TrainingSettings& settings) {
+  if (settings.report.empty()) return;
+  train::write_report(settings.report, report);
+  std::cout << "wrote " << settings.report << '\n';
+}
+
+train::ModelFile load_model(const std::string& path, const std::string& program) {
+  train::ModelFile file = train::ModelFile::load(path);
+  if (file.metadata["program"] != program) throw Error(path + " is not a model that " + program + " saved");
+  return file;
+}
+
+Tensor finite(const Tensor& outputs) {
+  if (all(isfinite(outputs)).item<bool>()) return outputs;
+  throw Error("the model's outputs are not finite, so it was not saved; train with a smaller --lr");
+}
+
+train::Predictions predict(const train::Network& network, const datasets::Dataset& data,
+                           const TrainingSettings& settings) {
+  const auto [outputs, targets] = train::predict(network, settings.loader_of(data));
+  return {finite(outputs), targets};
 }
 
 std::string percent(double share) {
   std::ostringstream text;
   text << std::fixed << std::setprecision(2) << 100 * share << '%';
   return text.str();
+}
+
+std::string accuracy_of(const train::Predictions& predictions) {
+  return percent(train::accuracy(predictions.outputs, {.inputs = {}, .targets = predictions.targets}).item<double>());
+}
+
+int exit_status_for(const std::exception& error) {
+  const std::string message = error.what();
+  // Each in one piece, since several processes may print at once.
+  if (dynamic_cast<const train::Interrupted*>(&error) != nullptr) {
+    std::cout << '\n' + message + "; add --resume to go on\n";
+    return 128 + SIGINT;
+  }
+  const bool can_resume = dynamic_cast<const train::UnfinishedRun*>(&error) != nullptr;
+  std::cerr << "error: " + message + (can_resume ? " (the flag is --resume)\n" : "\n");
+  return 1;
 }
 
 }  // namespace examples

@@ -1,14 +1,20 @@
 #pragma once
 
-// The training loop that the examples share.
+// The flags for training that the examples share, and the call of train::fit() that they make.
 
 #include <ebb/ebb.hpp>
+#include <ebb/train/train.hpp>
+
+#include "options.hpp"
 
 namespace examples {
 
 using namespace ebb;
 
 struct TrainingSettings {
+  /// A loader that goes through `data` in order.
+  datasets::Loader loader_of(const datasets::Dataset& data) const;
+
   int epochs;
   int64_t batch_size;
   double lr;
@@ -18,50 +24,21 @@ struct TrainingSettings {
   int workers = 0;
   std::string save{};
   std::string report{};
+  std::string log{};
+  std::string tensorboard{};
   std::string checkpoint{};
   bool keeps_last_checkpoint = false;
   bool resumes = false;
   double save_every = 60;
 };
 
-struct Network {
-  template <std::derived_from<nn::Module> Model>
-  Network(Model& model) : module(model), forward(std::ref(model)) {}
+/// The defaults are those that `settings` has now.
+void add_training_options(CLI::App& app, TrainingSettings& settings);
 
-  nn::Module& module;
-  datasets::Transform forward;
-};
-
-/// A network's outputs for a whole dataset, on the CPU. Integer targets are classes, and any others are regressed.
-struct Evaluation {
-  Tensor outputs, targets;
-
-  double loss() const;
-  double accuracy() const;
-};
-
-Evaluation evaluate(const Network& network, const datasets::Dataset& data, const TrainingSettings& settings);
-
-/// One entry for each epoch. What was not measured is NaN.
-struct History {
-  std::vector<double> loss, validation_loss, validation_accuracy;
-};
-
-/// The processes that train together, of which only the first saves and validates. By default, this one alone.
-/// These are functions so that only the programs that set them link MPI.
-struct Team {
-  datasets::Shard shard{};
-  std::function<void(int64_t samples)> average_gradients = [](int64_t) {};
-  std::function<void(const Tensor&)> all_reduce = [](const Tensor&) {};
-
-  bool leads() const { return shard.rank == 0; }
-  /// Waits for all processes.
-  std::vector<double> sum(const std::vector<double>& own) const {
-    const Tensor values = tensor(own);
-    all_reduce(values);
-    return values.to_vector<double>();
-  }
-};
+/// After parsing: completes the settings, and sets the threads and the seed. No output may replace one of `files`,
+/// and none but --save the `weights` that the run starts from.
+void apply_training_options(const CLI::App& app, const std::string& program, TrainingSettings& settings,
+                            const NamedFile& weights, std::vector<NamedFile> files = {});
 
 struct Recipe {
   /// With it, AdamW on a one-cycle schedule. Without it, Adam at a constant rate.
@@ -70,23 +47,26 @@ struct Recipe {
   bool drops_lone_sample = false;
   /// What the inputs and outputs stand for, such as the classes. A run resumes only with the same.
   std::vector<std::string> meaning{};
-  Team team{};
+  train::Team world{};
 };
 
-/// Saves a checkpoint from time to time. On Ctrl-C it saves one, and throws Interrupted.
-History train(const Network& network, const Recipe& recipe, const datasets::Dataset& data,
-              const std::optional<datasets::Dataset>& validation, const TrainingSettings& settings);
+train::History fit(const train::Network& network, const Recipe& recipe, const datasets::Dataset& data,
+                   const std::optional<datasets::Dataset>& validation, const TrainingSettings& settings);
 
-struct Interrupted : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
+/// These do what --save and --report ask for, if anything, and say so.
+void save_model(const train::ModelFile& file, const TrainingSettings& settings);
+void save_report(const train::Report& report, const TrainingSettings& settings);
+train::ModelFile load_model(const std::string& path, const std::string& program);
+
+/// Throws unless all of a model's outputs are finite.
+Tensor finite(const Tensor& outputs);
+train::Predictions predict(const train::Network& network, const datasets::Dataset& data,
+                           const TrainingSettings& settings);
+/// "12.34%"
+std::string percent(double share);
+std::string accuracy_of(const train::Predictions& predictions);
 
 /// Prints what ended the program.
 int exit_status_for(const std::exception& error);
-
-/// Throws unless all are finite. `what` names them.
-Tensor finite(const Tensor& values, const std::string& what = "outputs");
-/// "12.34%"
-std::string percent(double share);
 
 }  // namespace examples

@@ -1,6 +1,7 @@
 #include <ebb/ml/estimator.hpp>
 #include <ebb/tensor/detail/check.hpp>
 #include <ebb/tensor/detail/files.hpp>
+#include <ebb/tensor/detail/safetensors_reader.hpp>
 #include <ebb/tensor/detail/state_check.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/safetensors.hpp>
@@ -73,13 +74,14 @@ void Estimator::save(const std::filesystem::path& path) const {
 }
 
 void Estimator::load(const std::filesystem::path& path, const LoadOptions& options) {
-  const std::string context = file_context(join({name_, "::load"}), path);
-  std::map<std::string, std::string> metadata = load_safetensors_metadata(path);
+  SafetensorsReader file(join({name_, "::load"}), path, options);
+  const std::string& context = file.context();
+  std::map<std::string, std::string>& metadata = file.metadata();
   check(metadata.contains(kModelKey), context, "this is not a model of ebb::ml");
   check(metadata[kModelKey] == name_, context, "the file holds a ", metadata[kModelKey]);
   check(metadata[kVersionKey] == kVersion, context, "the format's version is ", metadata[kVersionKey],
         ", and this Ebb reads ", kVersion, "; use a newer one");
-  StateDict state = load_safetensors(path, options);
+  StateDict state = file.read();
   refuse_problems(context, check_state_dict(state));
   adopt(std::move(state));
 }

@@ -58,7 +58,7 @@ StateDict Module::state_dict() const {
 
 StateProblems Module::check_state_dict(const StateDict& state, const LoadStateDictOptions& options) const {
   const StateDict own = state_dict();
-  StateDict given = state;
+  StateDict given = with_aliases_filled(own, state);
   if (!options.strict)
     std::erase_if(given, [&](const auto& entry) { return !own.contains(entry.first) || !entry.second.defined(); });
   StateCheck checker(given);
@@ -75,9 +75,10 @@ StateProblems Module::check_state_dict(const StateDict& state, const LoadStateDi
 IncompatibleKeys Module::load_state_dict(const StateDict& state, const LoadStateDictOptions& options) {
   refuse_problems("load_state_dict", check_state_dict(state, options));
   const StateDict own = state_dict();
+  const StateDict given = with_aliases_filled(own, state);
   IncompatibleKeys keys;
   for (const auto& [name, tensor] : own) {
-    if (!state.contains(name) || !state.at(name).defined()) keys.missing_keys.push_back(name);
+    if (!given.contains(name) || !given.at(name).defined()) keys.missing_keys.push_back(name);
   }
   for (const auto& [name, tensor] : state) {
     if (!own.contains(name)) keys.unexpected_keys.push_back(name);

@@ -67,6 +67,7 @@ ebb_add_library(ebb_tensor tensor
   creation.cpp
   cuda.cpp
   detail/array.cpp
+  detail/atomic_file.cpp
   detail/backend.cpp
   detail/chain.cpp
   detail/check.cpp
@@ -75,6 +76,7 @@ ebb_add_library(ebb_tensor tensor
   detail/convolve.cpp
   detail/dispatch.cpp
   detail/equation.cpp
+  detail/file_kind.cpp
   detail/files.cpp
   detail/fingerprint.cpp
   detail/fused.cpp
@@ -88,6 +90,8 @@ ebb_add_library(ebb_tensor tensor
   detail/primitives.cpp
   detail/process_streams.cpp
   detail/reduce_plan.cpp
+  detail/safetensors_header.cpp
+  detail/safetensors_reader.cpp
   detail/squares.cpp
   detail/state_check.cpp
   detail/storage.cpp

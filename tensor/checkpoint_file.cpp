@@ -4,6 +4,7 @@
 #include <ebb/tensor/detail/files.hpp>
 #include <ebb/tensor/detail/layout.hpp>
 #include <ebb/tensor/detail/process_streams.hpp>
+#include <ebb/tensor/detail/safetensors_reader.hpp>
 #include <ebb/tensor/detail/state_check.hpp>
 #include <ebb/tensor/detail/tensor_impl.hpp>
 #include <ebb/tensor/safetensors.hpp>
@@ -156,15 +157,16 @@ void save_checkpoint(const std::filesystem::path& path, const std::vector<Checkp
 std::map<std::string, std::string> load_checkpoint(const std::filesystem::path& path,
                                                    const std::vector<CheckpointPart>& parts,
                                                    const LoadCheckpointOptions& options) {
-  const std::string context = file_context("load_checkpoint", path);
-  std::map<std::string, std::string> metadata = load_safetensors_metadata(path);
+  SafetensorsReader file("load_checkpoint", path, {options.max_bytes});
+  const std::string& context = file.context();
+  Metadata metadata = std::move(file.metadata());
   const auto version = metadata.extract(kVersionKey);
   check(!version.empty(), context, "this is not a checkpoint; for plain weights, use load_safetensors()");
   check(version.mapped() == "1" || version.mapped() == kVersion, context, "the format's version is ", version.mapped(),
         ", and this Ebb reads up to ", kVersion, "; use a newer one");
 
   const std::vector<CheckpointPart> wanted = all_parts(context, parts, !options.partial);
-  StateDict tensors = load_safetensors(path, {options.max_bytes});
+  StateDict tensors = file.read();
   const StateDict given = tensors;
   std::vector<StateDict> states;
   StateProblems problems;

@@ -56,7 +56,8 @@ struct SaveCheckpointOptions {
 struct LoadCheckpointOptions {
   /// Loads the given parts alone, and leaves the file's others and the random stream.
   bool partial = false;
-  int64_t max_bytes = LoadOptions().max_bytes;
+  /// As in LoadOptions.
+  std::optional<int64_t> max_bytes{};
 };
 
 /// Writes the parts and the random stream's state. It replaces `path` whole, or not at all.

@@ -1,4 +1,4 @@
-#include <ebb/tensor/detail/files.hpp>
+#include <ebb/tensor/detail/atomic_file.hpp>
 #include <ebb/tensor/detail/npy_format.hpp>
 #include <ebb/tensor/detail/observer.hpp>
 #include <ebb/tensor/npy.hpp>
@@ -10,9 +10,10 @@ using namespace detail;
 Tensor load_npy(const std::filesystem::path& path, const LoadOptions& options) {
   refuse_while_recording("load_npy");
   const std::string context = file_context("load_npy", path);
-  InputFile file(context, path);
-  ByteBudget budget(options.max_bytes);
-  return read_npy(context, file.size(), std::bind_front(&InputFile::read, &file), budget);
+  InputFile file(context, path, options.max_bytes);
+  ByteBudget budget(options.max_bytes, file.size());
+  const ReadBytes read = std::bind_front(&InputFile::read, &file);
+  return NpyArray::read_header(context, file.size(), read).read_data(context, read, budget);
 }
 
 void save_npy(const std::filesystem::path& path, const Tensor& tensor) {

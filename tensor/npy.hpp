@@ -24,6 +24,8 @@ struct NpzOptions {
 
 /// The same for an archive of named arrays.
 [[nodiscard]] StateDict load_npz(const std::filesystem::path& path, const LoadOptions& options = {});
+/// Reads only the arrays' headers.
+std::map<std::string, TensorInfo> list_npz(const std::filesystem::path& path);
 void save_npz(const std::filesystem::path& path, const StateDict& tensors, const NpzOptions& options = {});
 
 }  // namespace ebb

@@ -1,7 +1,9 @@
 #include <zip.h>
 
+#include <unistd.h>
+#include <ebb/tensor/detail/atomic_file.hpp>
 #include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/files.hpp>
+#include <ebb/tensor/detail/file_kind.hpp>
 #include <ebb/tensor/detail/npy_format.hpp>
 #include <ebb/tensor/detail/observer.hpp>
 #include <ebb/tensor/detail/tensor_impl.hpp>
@@ -18,38 +20,96 @@ constexpr size_t kMaxNameBytes = 0xffff;
 
 using Archive = std::unique_ptr<zip_t, void (*)(zip_t*)>;
 
-Archive open_archive(const std::string& context, const std::filesystem::path& path, int flags) {
-  int code = 0;
-  Archive archive(zip_open(path.c_str(), flags, &code), zip_discard);
-  if (archive) return archive;
-  check(code != ZIP_ER_NOZIP, context, "not a .npz file, or a truncated one: it has no zip directory");
+[[noreturn]] void fail_to_open(const std::string& context, int code) {
   zip_error_t error;
   zip_error_init_with_code(&error, code);
   const std::unique_ptr<zip_error_t, void (*)(zip_error_t*)> owner(&error, zip_error_fini);
   fail(context, zip_error_strerror(&error));
 }
 
-Tensor read_member(const std::string& context, zip_t* archive, const zip_stat_t& info, int64_t file_bytes,
-                   ByteBudget& budget) {
-  const bool is_deflated = info.comp_method == ZIP_CM_DEFLATE;
-  check(is_deflated || info.comp_method == ZIP_CM_STORE, context, "only deflate is supported for compression");
-  check(info.size / (is_deflated ? kBestDeflateRatio : 1) <= static_cast<uint64_t>(file_bytes), context,
-        "the file is truncated: it cannot hold ", info.size, " bytes");
-  const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> member(zip_fopen_index(archive, info.index, 0), zip_fclose);
-  if (!member) fail(context, zip_strerror(archive));
-  const auto read = [&](void* destination, int64_t bytes) {
-    for (int64_t done = 0; done < bytes;) {
-      const int64_t got = zip_fread(member.get(), static_cast<char*>(destination) + done,
-                                    static_cast<uint64_t>(std::min<int64_t>(bytes - done, 1 << 30)));
-      check(got > 0, context, "the data is truncated or damaged");
-      done += got;
+/// One member of an archive, from its start.
+class MemberReader {
+ public:
+  MemberReader(std::string context, zip_t* archive, const zip_stat_t& info, int64_t file_bytes)
+      : context_(std::move(context)), member_(zip_fopen_index(archive, info.index, 0), zip_fclose) {
+    const bool is_deflated = info.comp_method == ZIP_CM_DEFLATE;
+    check(is_deflated || info.comp_method == ZIP_CM_STORE, context_, "only deflate is supported for compression");
+    check(info.size / (is_deflated ? kBestDeflateRatio : 1) <= static_cast<uint64_t>(file_bytes), context_,
+          "the file is truncated: it cannot hold ", info.size, " bytes");
+    if (!member_) fail(context_, zip_strerror(archive));
+    // numpy.load takes any other member as plain bytes.
+    if (std::string_view(info.name).ends_with(kSuffix))
+      array_ = NpyArray::read_header(context_, static_cast<int64_t>(info.size), bytes());
+  }
+
+  TensorInfo info() const {
+    return array_ ? TensorInfo{array_->type ? array_->type->dtype() : std::nullopt, array_->shape} : TensorInfo();
+  }
+
+  Tensor read(ByteBudget& budget) const {
+    if (!array_) fail(context_, "this is no .npy file", kReadOthersByName);
+    if (!array_->type) fail(context_, array_->obstacle(), kReadOthersByName);
+    Tensor tensor = array_->read_data(context_, bytes(), budget);
+    char past_the_end = 0;  // libzip compares the checksum there
+    check(zip_fread(member_.get(), &past_the_end, 1) == 0, context_, "the data is damaged: its checksum differs");
+    return tensor;
+  }
+
+ private:
+  ReadBytes bytes() const {
+    return [this](void* destination, int64_t count) {
+      for (int64_t done = 0; done < count;) {
+        const int64_t got = zip_fread(member_.get(), static_cast<char*>(destination) + done,
+                                      static_cast<uint64_t>(std::min<int64_t>(count - done, 1 << 30)));
+        check(got > 0, context_, "the data is truncated or damaged");
+        done += got;
+      }
+    };
+  }
+
+  std::string context_;
+  std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> member_;
+  std::optional<NpyArray> array_;
+};
+
+class ArchiveReader {
+ public:
+  explicit ArchiveReader(const InputFile& file) : file_(file), archive_(open(file)) {
+    for (int64_t index = 0; index < zip_get_num_entries(archive_.get(), 0); ++index) {
+      zip_stat_t info;
+      if (zip_stat_index(archive_.get(), static_cast<uint64_t>(index), 0, &info) != 0)
+        fail(file.context(), zip_strerror(archive_.get()));
+      std::string name = info.name;
+      if (name.ends_with('/') || name.starts_with("__MACOSX/")) continue;  // what archivers add
+      check(!name.ends_with("/data.pkl"), file.context(), "not a .npz file, but a pickle that torch.save wrote");
+      if (name.ends_with(kSuffix)) name.resize(name.size() - kSuffix.size());
+      check(members_.emplace(name, info).second, context_of(name), "the archive has two of this name");
     }
-  };
-  Tensor tensor = read_npy(context, static_cast<int64_t>(info.size), read, budget);
-  char past_the_end = 0;  // libzip compares the checksum there
-  check(zip_fread(member.get(), &past_the_end, 1) == 0, context, "the data is damaged: its checksum differs");
-  return tensor;
-}
+  }
+
+  const std::map<std::string, zip_stat_t>& members() const { return members_; }
+  MemberReader member(const std::string& name) const {
+    return {context_of(name), archive_.get(), members_.at(name), file_.size()};
+  }
+
+ private:
+  static Archive open(const InputFile& file) {
+    int code = 0;
+    const int descriptor = file.lend();
+    Archive archive(zip_fdopen(descriptor, 0, &code), zip_discard);
+    if (archive) return archive;
+    close(descriptor);
+    if (code != ZIP_ER_NOZIP) fail_to_open(file.context(), code);
+    check(!file.start().starts_with("PK"), file.context(), "the file is truncated: it has no zip directory");
+    refuse_file(file.context(), file.start(), "a .npz file", "it has no zip directory, or is truncated");
+  }
+
+  std::string context_of(const std::string& name) const { return join({file_.context(), ": array \"", name, "\""}); }
+
+  const InputFile& file_;
+  Archive archive_;
+  std::map<std::string, zip_stat_t> members_;
+};
 
 /// libzip reads the members only as it closes the archive.
 struct Member {
@@ -74,7 +134,9 @@ bool add_member(zip_t* archive, Member& member, bool compresses) {
 
 void write_archive(const std::string& context, const std::filesystem::path& path, std::vector<Member>& members,
                    bool compresses) {
-  Archive archive = open_archive(context, path, ZIP_TRUNCATE);
+  int code = 0;
+  Archive archive(zip_open(path.c_str(), ZIP_CREATE | ZIP_EXCL, &code), zip_discard);
+  if (!archive) fail_to_open(context, code);
   for (Member& member : members) {
     if (!add_member(archive.get(), member, compresses)) fail(context, zip_strerror(archive.get()));
   }
@@ -86,23 +148,25 @@ void write_archive(const std::string& context, const std::filesystem::path& path
 
 StateDict load_npz(const std::filesystem::path& path, const LoadOptions& options) {
   refuse_while_recording("load_npz");
-  const std::string context = file_context("load_npz", path);
-  const int64_t file_bytes = size_of_file(context, path);
-  const Archive archive = open_archive(context, path, ZIP_RDONLY);
-  ByteBudget budget(options.max_bytes);
-  StateDict tensors;
-  for (int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
-    zip_stat_t info;
-    if (zip_stat_index(archive.get(), static_cast<uint64_t>(index), 0, &info) != 0)
-      fail(context, zip_strerror(archive.get()));
-    std::string name = info.name;
-    if (name.ends_with('/') || name.starts_with("__MACOSX/")) continue;  // what archivers add
-    if (name.ends_with(kSuffix)) name.resize(name.size() - kSuffix.size());
-    const std::string place = join({context, ": array \"", name, "\""});
-    check(!tensors.contains(name), place, "the archive has two of this name");
-    tensors.emplace(name, read_member(place, archive.get(), info, file_bytes, budget));
-  }
-  return tensors;
+  const InputFile file(file_context("load_npz", path), path, options.max_bytes);
+  return reading(file.context(), [&] {
+    const ArchiveReader archive(file);
+    ByteBudget budget(options.max_bytes, file.size());
+    StateDict tensors;
+    for (const auto* named : chosen_entries(file.context(), archive.members(), options.names))
+      tensors.emplace(named->first, archive.member(named->first).read(budget));
+    return tensors;
+  });
+}
+
+std::map<std::string, TensorInfo> list_npz(const std::filesystem::path& path) {
+  const InputFile file(file_context("list_npz", path), path);
+  return reading(file.context(), [&] {
+    const ArchiveReader archive(file);
+    std::map<std::string, TensorInfo> arrays;
+    for (const auto& [name, info] : archive.members()) arrays.emplace(name, archive.member(name).info());
+    return arrays;
+  });
 }
 
 void save_npz(const std::filesystem::path& path, const StateDict& tensors, const NpzOptions& options) {
@@ -118,9 +182,8 @@ void save_npz(const std::filesystem::path& path, const StateDict& tensors, const
                        tensor.detach().contiguous().to(Device::cpu)});
   }
   AtomicFile file(context, path);
-  write_archive(context, file.partial_path(), members, options.compressed);
-  file.reopen();
-  file.commit();
+  write_archive(context, file.companion(), members, options.compressed);
+  file.commit_companion();
 }
 
 }  // namespace ebb

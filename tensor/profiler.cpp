@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <ebb/tensor/cuda.hpp>
+#include <ebb/tensor/detail/atomic_file.hpp>
 #include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/files.hpp>
 #include <ebb/tensor/profiler.hpp>
 #include <iomanip>
 #include <nlohmann/json.hpp>

@@ -19,10 +19,12 @@ struct SafetensorsOptions {
 void save_safetensors(const std::filesystem::path& path, const StateDict& tensors,
                       const SafetensorsOptions& options = {});
 
-/// Reads every tensor of a file onto the CPU. Integer types that Ebb lacks widen.
+/// Reads the tensors onto the CPU. `path` is a file, the .json index of a sharded model, or a folder with one of the
+/// two. Integer types that Ebb lacks widen, and floats of eight bits become bf16.
 [[nodiscard]] StateDict load_safetensors(const std::filesystem::path& path, const LoadOptions& options = {});
 
-/// Reads only the header.
+/// These read only the header.
+std::map<std::string, TensorInfo> list_safetensors(const std::filesystem::path& path);
 std::map<std::string, std::string> load_safetensors_metadata(const std::filesystem::path& path);
 
 }  // namespace ebb

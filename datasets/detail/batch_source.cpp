@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <ebb/datasets/detail/batch_source.hpp>
 #include <ebb/tensor/cpu/parallel.hpp>
 #include <ebb/tensor/detail/check.hpp>
@@ -14,18 +15,30 @@ using datasets::Sample;
 namespace {
 
 /// A part that every sample leaves undefined stays so.
-Tensor stacked(const std::vector<Sample>& samples, Tensor Sample::* part, std::span<const int64_t> indices) {
+template <class Part>
+Tensor stacked(const std::vector<Sample>& samples, const Part& part, std::span<const int64_t> indices) {
   const auto describe = [](const Tensor& tensor) {
     return tensor.defined() ? join({tensor.dtype(), tensor.shape()}) : "nothing";
   };
-  const std::string first = describe(samples[0].*part);
+  const std::string first = describe(std::invoke(part, samples[0]));
   Tensors tensors;
   for (size_t i = 0; i < samples.size(); ++i) {
-    tensors.push_back(samples[i].*part);
+    tensors.push_back(std::invoke(part, samples[i]));
     check(describe(tensors[i]) == first, "Loader", "sample ", indices[i], " has ", describe(tensors[i]),
           " where sample ", indices[0], " has ", first, "; make them alike, or give a collate_fn");
   }
   return tensors[0].defined() ? stack(tensors) : Tensor();
+}
+
+Batch collate(const std::vector<Sample>& samples, std::span<const int64_t> indices) {
+  Batch batch{stacked(samples, &Sample::inputs, indices), stacked(samples, &Sample::targets, indices)};
+  size_t extras = 0;
+  for (const Sample& sample : samples) extras = std::max(extras, sample.extras.size());
+  for (size_t i = 0; i < extras; ++i) {
+    const auto extra = [i](const Sample& sample) { return i < sample.extras.size() ? sample.extras[i] : Tensor(); };
+    batch.extras.push_back(stacked(samples, extra, indices));
+  }
+  return batch;
 }
 
 }  // namespace
@@ -72,7 +85,9 @@ Batch BatchSource::read(const PassPlan& plan, int64_t index) const {
   if (picks_from_memory()) {
     const Tensor rows = dataset_.rows_.defined() ? index_select(dataset_.rows_, 0, indices) : indices;
     const auto pick = [&](const Tensor& all) { return index_select(all, 0, rows.to(all.device())); };
-    return {pick(dataset_.tensors_->inputs), pick(dataset_.tensors_->targets)};
+    Batch batch{pick(dataset_.tensors_->inputs), pick(dataset_.tensors_->targets)};
+    std::ranges::transform(dataset_.tensors_->extras, std::back_inserter(batch.extras), pick);
+    return batch;
   }
   const LocalSeed own_stream(static_cast<uint64_t>(plan.seed) +
                              static_cast<uint64_t>(index * options_.shard.count + options_.shard.rank));
@@ -80,8 +95,7 @@ Batch BatchSource::read(const PassPlan& plan, int64_t index) const {
   std::vector<Sample> samples;
   samples.reserve(list.size());
   for (const int64_t sample : list) samples.push_back(dataset_.get(sample));
-  if (options_.collate_fn) return options_.collate_fn(samples);
-  return {stacked(samples, &Sample::inputs, list), stacked(samples, &Sample::targets, list)};
+  return options_.collate_fn ? options_.collate_fn(samples) : collate(samples, list);
 }
 
 Batch BatchSource::deliver(const Batch& batch) const {
@@ -90,7 +104,9 @@ Batch BatchSource::deliver(const Batch& batch) const {
   };
   const Tensor inputs = moved(batch.inputs);
   const bool transforms = picks_from_memory() && dataset_.tensors_->transform;
-  return {transforms ? dataset_.tensors_->transform(inputs) : inputs, moved(batch.targets)};
+  Batch delivered{transforms ? dataset_.tensors_->transform(inputs) : inputs, moved(batch.targets)};
+  std::ranges::transform(batch.extras, std::back_inserter(delivered.extras), moved);
+  return delivered;
 }
 
 }  // namespace ebb::detail

@@ -1,20 +1,61 @@
 #include <algorithm>
+#include <ebb/datasets/detail/csv_dialect.hpp>
 #include <ebb/datasets/detail/csv_header.hpp>
 #include <ebb/datasets/detail/csv_numbers.hpp>
 #include <ebb/tensor/detail/check.hpp>
-#include <ranges>
 
 namespace ebb::detail {
 namespace {
 
 /// "x", then "1,5" and "2,25" may be one column of fractions as well as a title and two of whole numbers.
-void check_not_one_column(const CsvContent& content, size_t first) {
+void check_commas_separate(const CsvContent& content, size_t first) {
   const CsvGrid& grid = content.grid;
-  if (content.separator != ',' || first == 0 || grid.width(first - 1) != 1) return;
+  if (first == 0 || grid.width(first - 1) != 1) return;
   for (size_t row = first; row < grid.rows(); ++row) {
     if (grid.width(row) != 2 || !plain_number(join({grid.cell(row, 0), ",", grid.cell(row, 1)}), ',')) return;
   }
   fail(content.context, "line ", grid.line(first), " could be one number or two; set the option decimal");
+}
+
+/// "12 500" is two numbers, unless all rows could be one and something points to that: a single name above them, rows
+/// of several lengths, or a group such as "000".
+void check_spaces_separate(const CsvContent& content, size_t first) {
+  const CsvGrid& grid = content.grid;
+  bool is_doubtful = first > 0 && grid.width(first - 1) == 1;
+  for (size_t row = first; row < grid.rows(); ++row) {
+    std::string line;
+    for (size_t column = 0; column < grid.width(row); ++column) {
+      line += join({column > 0 ? " " : "", grid.cell(row, column)});
+      is_doubtful |= column > 0 && grid.cell(row, column).starts_with('0');
+    }
+    if (!is_number(line) && !is_missing(line)) return;
+    is_doubtful |= grid.width(row) != grid.width(first);
+  }
+  check(!is_doubtful, content.context,
+        "the spaces could separate columns or thousands; set the option separator to "
+        "' ' for columns, or else to ';'");
+}
+
+/// Leaves `text` at np.savetxt's "# x y z" without its mark, if that line names the columns.
+void find_commented_header(std::string_view& text, int64_t& line, CsvDialect dialect) {
+  std::string_view rest = text;
+  std::string_view from_last;
+  int64_t comments = 0;
+  for (; is_comment(rest); ++comments) {
+    from_last = rest.substr(2);
+    take_line(rest);
+  }
+  const std::string_view first_row = take_line(rest);
+  const CsvGrid grid(from_last.substr(0, comments > 0 ? from_last.size() - rest.size() : 0), dialect);
+  if (first_row.empty() || grid.rows() != 2 || !grid.is_rectangular()) return;
+  bool has_number = false;
+  for (size_t column = 0; column < grid.width(0); ++column) {
+    if (is_number(grid.cell(0, column)) || is_missing(grid.cell(0, column))) return;
+    has_number |= is_number(grid.cell(1, column));
+  }
+  if (!has_number) return;
+  text = from_last;
+  line += comments - 1;
 }
 
 /// From `top`, which is the header or the first row of data.
@@ -24,16 +65,19 @@ void find_columns(CsvContent& content, size_t top) {
   std::vector<bool> is_used(has_header ? grid.width(top) : grid.usual_width());
   for (size_t row = top; row < grid.rows(); ++row) {
     for (size_t column = 0; column < grid.width(row); ++column) {
-      if (grid.cell(row, column).empty()) continue;
+      if (grid.written(row, column).empty()) continue;
       if (column >= is_used.size()) fail(content.place(row, column), "the table has only ", is_used.size(), " columns");
       is_used[column] = true;
     }
   }
+  // Without names, a column is known by its position. So only the empty ones at the end go.
+  if (!has_header) std::fill(std::find(is_used.rbegin(), is_used.rend(), true), is_used.rend(), true);
   for (size_t column = 0; column < is_used.size(); ++column) {
     if (!is_used[column]) continue;
     content.columns.push_back(column);
-    content.names.emplace_back(has_header ? std::string(grid.cell(top, column))
+    content.names.emplace_back(has_header ? std::string(grid.written(top, column))
                                           : std::to_string(content.columns.size()));
+    content.positions.emplace(content.names.back(), content.positions.size());
   }
   check(!content.columns.empty(), content.context, "the file has no rows");
   for (size_t row = content.first_row; row < grid.rows(); ++row) {
@@ -45,7 +89,7 @@ void find_columns(CsvContent& content, size_t top) {
 
 /// Only a column of nothing but numbers has a say: among texts, "1,2" may be a list.
 std::optional<char> find_decimal(const CsvContent& content) {
-  const auto rows = std::views::iota(content.first_row, content.grid.rows());
+  const auto rows = content.data_rows();
   std::optional<char> found;
   for (const size_t column : content.columns) {
     const auto cell = [&](size_t row) { return content.grid.cell(row, column); };
@@ -64,35 +108,41 @@ std::string CsvContent::place(size_t row, size_t column) const {
   return join({context, ": line ", grid.line(row), ", column ", column + 1});
 }
 
+void CsvContent::refuse(size_t row, size_t column, const std::string& reason) const {
+  constexpr size_t kLongestQuote = 60;
+  fail(place(row, column), "\"", grid.cell(row, column).substr(0, kLongestQuote), "\" ", reason);
+}
+
 CsvContent CsvContent::parse(const std::string& context, std::string_view text, const datasets::CsvOptions& options) {
   check(options.decimal.value_or('.') == '.' || options.decimal == ',', context, "decimal must be '.' or ','");
   check(options.skip_lines.value_or(0) >= 0, context, "skip_lines cannot be negative");
   int64_t line = 1;
   for (; line <= options.skip_lines.value_or(0) && !text.empty(); ++line) take_line(text);
-  std::optional<char> separator = options.separator;
+  datasets::CsvOptions given = options;
   if (text.starts_with("sep=") && text.find_first_of("\r\n") == 5) {  // Excel's hint
-    separator = separator.value_or(text[4]);
+    given.separator = given.separator.value_or(text[4]);
     take_line(text);
     ++line;
   }
-  if (!separator) {
-    separator = find_separator(text);
-    // With decimal commas, a comma that separates needs quotes around the numbers.
-    if (separator == ',' && options.decimal == ',' && text.find('"') == std::string_view::npos) separator = ';';
-  }
-  check(std::string_view("\"\r\n").find(*separator) == std::string_view::npos, context,
+  check(std::string_view("\"\r\n").find(given.separator.value_or(',')) == std::string_view::npos, context,
         "a quote or a line break cannot be the separator");
+  const CsvDialect dialect = find_dialect(text, given);
+  if (dialect.merges_spaces && options.header.value_or(true)) find_commented_header(text, line, dialect);
 
-  CsvContent content{context, {text, *separator, line, options.na_values}, *separator, options.decimal};
+  CsvContent content{
+      context, {text, dialect, line, options.na_values}, dialect.separator, options.decimal, options.day_first};
   if (const auto& quote = content.grid.misplaced_quote()) {
     fail(context, "line ", quote->line, ", column ", quote->column + 1,
-         ": a quote is not closed, or stands within a cell without being doubled");
+         ": a quote is not closed, or stands within a quoted cell without being doubled");
   }
   check(content.grid.rows() > 0, context, "the file has no rows");
   const auto [top, has_header] = find_table_start(content, options);
   content.first_row = top + (has_header ? 1 : 0);
-  if (!options.decimal && !options.separator) check_not_one_column(content, top);
+  if (!given.separator && dialect.separator == ' ') check_spaces_separate(content, content.first_row);
+  if (!given.separator && dialect.separator == ',' && !options.decimal) check_commas_separate(content, top);
   find_columns(content, top);
+  // Just below a title, they are only a gap.
+  content.grid.restore_empty_rows(has_header || top > 0 ? top + 1 : 0, content.columns.back() + 1);
   if (!options.decimal) content.file_decimal = find_decimal(content);
   return content;
 }

@@ -1,16 +1,25 @@
 #include <algorithm>
+#include <charconv>
 #include <ebb/datasets/detail/csv_header.hpp>
 #include <ebb/datasets/detail/csv_numbers.hpp>
+#include <ebb/datasets/detail/csv_times.hpp>
 #include <ebb/tensor/detail/check.hpp>
 #include <set>
 
 namespace ebb::detail {
 namespace {
 
-/// What a row has in the columns that hold numbers further down.
+enum class Kind : uint8_t { text, number, time };
+
+Kind kind_of(std::string_view cell) {
+  if (is_number(cell) || as_truth(cell)) return Kind::number;
+  return is_time(cell) ? Kind::time : Kind::text;
+}
+
+/// What a row has in the columns that hold numbers or times further down.
 struct Profile {
   size_t filled = 0;  // of all columns
-  size_t numbers = 0;
+  size_t values = 0;  // of their column's kind
   size_t texts = 0;
 };
 
@@ -21,15 +30,15 @@ class HeaderFinder {
       : content_(content),
         grid_(content.grid),
         width_(grid_.usual_width()),
-        is_numeric_(width_),
+        kinds_(width_),
         may_have_header_(may_have_header) {
     std::vector<Votes> votes = votes_of_later_rows();
     add_earlier_numbers(votes);
     for (size_t column = 0; column < width_; ++column) {
-      is_numeric_[column] = votes[column].numbers > 0 && votes[column].numbers >= votes[column].texts;
+      kinds_[column] = votes[column].winner();
+      has_values_ |= kinds_[column] != Kind::text;
       used_ += votes[column].is_used ? 1 : 0;
     }
-    has_numbers_ = std::ranges::count(is_numeric_, true) > 0;
   }
 
   /// The header or the first row of data.
@@ -49,19 +58,34 @@ class HeaderFinder {
   }
 
   bool is_header(size_t row) const {
-    if (!has_numbers_) return true;
+    if (!has_values_) return true;
     const Profile own = profile(row);
-    const bool is_mixed = own.numbers > 0 && own.texts > 0;
-    check(!is_mixed && !counts_columns(row), content_.context, "line ", grid_.line(row),
+    if (own.texts > 0 && own.values == 0) return true;
+    const std::vector<int64_t> numbers = own.texts == 0 ? whole_numbers_in(row) : std::vector<int64_t>();
+    const bool is_numbering = counts_columns(row, numbers);
+    if (is_numbering && has_index_below(row)) return true;
+    check(own.texts == 0 && !is_numbering && !names_years(row, numbers) && !heads_fractions(row, numbers),
+          content_.context, "line ", grid_.line(row),
           " could be a header or data; set the option header to true or false");
-    return own.texts > 0;
+    return false;
   }
 
  private:
   static constexpr size_t kSampledRows = 1000;
 
   struct Votes {
+    void add(Kind kind) {
+      texts += kind == Kind::text ? 1 : 0;
+      numbers += kind == Kind::number ? 1 : 0;
+      times += kind == Kind::time ? 1 : 0;
+    }
+    Kind winner() const {
+      if (std::max(numbers, times) < std::max(texts, 1)) return Kind::text;
+      return numbers >= times ? Kind::number : Kind::time;
+    }
+
     int numbers = 0;
+    int times = 0;
     int texts = 0;
     bool is_used = false;
   };
@@ -74,7 +98,7 @@ class HeaderFinder {
       for (size_t column = 0; column < std::min(width_, grid_.width(row)); ++column) {
         const std::string_view cell = grid_.cell(row, column);
         votes[column].is_used |= !cell.empty();
-        if (!is_missing(cell) && !as_truth(cell)) ++(is_number(cell) ? votes[column].numbers : votes[column].texts);
+        if (!is_missing(cell)) votes[column].add(kind_of(cell));
       }
     }
     return votes;
@@ -85,7 +109,7 @@ class HeaderFinder {
     for (size_t row = 0; row < std::min(grid_.rows() / 2, kSampledRows); ++row) {
       for (size_t column = 0; column < std::min(width_, grid_.width(row)); ++column) {
         Votes& own = votes[column];
-        if (own.texts == 0 && own.numbers == 0 && is_number(grid_.cell(row, column))) own.numbers = 1;
+        if (own.texts + own.numbers + own.times == 0 && is_number(grid_.cell(row, column))) own.numbers = 1;
       }
     }
   }
@@ -95,21 +119,22 @@ class HeaderFinder {
     for (size_t column = 0; column < grid_.width(row); ++column) {
       const std::string_view cell = grid_.cell(row, column);
       own.filled += cell.empty() ? 0 : 1;
-      if (column < width_ && is_numeric_[column] && !is_missing(cell)) ++(is_number(cell) ? own.numbers : own.texts);
+      if (column < width_ && kinds_[column] != Kind::text && !is_missing(cell))
+        ++(kind_of(cell) == kinds_[column] ? own.values : own.texts);
     }
     return own;
   }
 
   bool is_header_like(size_t row) const {
     const Profile own = profile(row);
-    return own.texts > 0 && own.numbers == 0;
+    return own.texts > 0 && own.values == 0;
   }
 
   /// Unlike a row of "?".
   bool has_distinct_cells(size_t row) const {
     std::set<std::string_view> cells;
     for (size_t column = 0; column < width_; ++column) {
-      if (is_numeric_[column] && !cells.insert(grid_.cell(row, column)).second) return false;
+      if (kinds_[column] != Kind::text && !cells.insert(grid_.cell(row, column)).second) return false;
     }
     return true;
   }
@@ -117,30 +142,89 @@ class HeaderFinder {
   /// One cell of text, which cannot be a row of the table.
   bool is_title(size_t row) const {
     const Profile own = profile(row);
-    if (own.filled > 1 || own.numbers > 0 || is_missing(grid_.cell(row, 0))) return false;
-    if (used_ == 1) return is_header_like(row + 1) && grid_.line(row + 1) > grid_.line(row) + 1;
+    // Spaces cut a title into as many cells as it has words.
+    if (content_.separator == ' ' && grid_.width(row) != width_ && std::ranges::count(kinds_, Kind::text) == 0)
+      return kind_of(grid_.cell(row, 0)) == Kind::text && !is_missing(grid_.cell(row, 0));
+    if (own.filled > 1 || own.values > 0 || is_missing(grid_.cell(row, 0))) return false;
+    if (used_ == 1)
+      return is_header_like(row + 1) && (grid_.line(row + 1) > grid_.line(row) + 1 || is_comment(grid_.cell(row, 0)));
     return grid_.width(row) < width_ || own.texts > 0 ||
-           (may_have_header_ && (!has_numbers_ || is_header_like(row + 1)));
+           (may_have_header_ && (!has_values_ || is_header_like(row + 1)));
   }
 
-  /// "0,1,2" above fractions, as pandas heads columns that have no names.
-  bool counts_columns(size_t row) const {
-    if (width_ < 2 || row + 1 == grid_.rows()) return false;
-    const size_t first = grid_.cell(row, 0).empty() ? 1 : 0;
-    for (size_t column = first; column < width_; ++column) {
-      const bool has_fraction = grid_.cell(row + 1, column).find_first_of(".,") != std::string_view::npos;
-      if (grid_.cell(row, column) != std::to_string(column - first) || !has_fraction) return false;
+  // A row without text above the numbers is data, unless its numbers look like names in one of three ways.
+
+  /// A row's numbers, if all are plain digits, and else none.
+  std::vector<int64_t> whole_numbers_in(size_t row) const {
+    std::vector<int64_t> numbers;
+    for (size_t column = 0; row < grid_.rows() && column < grid_.width(row); ++column) {
+      const std::string_view cell = grid_.cell(row, column);
+      if (!is_number(cell)) continue;
+      if (!is_digits(cell)) return {};
+      std::from_chars(cell.data(), cell.data() + cell.size(), numbers.emplace_back(INT64_MAX));
+    }
+    return numbers;
+  }
+
+  /// Whether all of a column's cells below `row` are missing or pass the test.
+  template <class Test>
+  bool all_below(size_t row, size_t column, const Test& test) const {
+    for (size_t below = row + 1; below < std::min(row + kSampledRows, grid_.rows()); ++below) {
+      if (const std::string_view cell = grid_.cell(below, column); !is_missing(cell) && !test(cell)) return false;
     }
     return true;
+  }
+
+  static bool has_fraction(std::string_view cell) { return cell.find_first_of(".,") != std::string_view::npos; }
+
+  static bool count_from(const std::vector<int64_t>& numbers, int64_t first) {
+    return !numbers.empty() && std::ranges::all_of(numbers, [&](int64_t number) { return number == first++; });
+  }
+
+  /// 0, 1, 2, as pandas heads the columns that have no names. A next row that goes on counting makes it data.
+  bool counts_columns(size_t row, const std::vector<int64_t>& numbers) const {
+    if (row + 1 == grid_.rows() || !count_from(numbers, 0)) return false;
+    if (has_index_below(row)) return true;
+    if (count_from(whole_numbers_in(row + 1), std::ssize(numbers))) return false;
+    return width_ == 1 ? all_below(row, 0, has_fraction) : numbers.size() >= std::min<size_t>(width_, 3);
+  }
+
+  /// pandas leaves the cell above its index empty.
+  bool has_index_below(size_t row) const { return grid_.cell(row, 0).empty() && grid_.cell(row + 1, 0) == "0"; }
+
+  /// Distinct years above other things.
+  bool names_years(size_t row, const std::vector<int64_t>& numbers) const {
+    const auto is_year = [](std::string_view cell) {
+      return cell.size() == 4 && is_digits(cell) && cell >= "1900" && cell <= "2100";
+    };
+    size_t years = 0;
+    bool are_all_years = true;
+    for (size_t column = 0; column < width_ && !numbers.empty(); ++column) {
+      if (!is_year(grid_.cell(row, column))) continue;
+      ++years;
+      are_all_years = are_all_years && all_below(row, column, is_year);
+    }
+    return years == numbers.size() && !are_all_years && std::set(numbers.begin(), numbers.end()).size() == years;
+  }
+
+  /// Rising whole numbers, such as wavelengths, above two or more columns that hold nothing but fractions.
+  bool heads_fractions(size_t row, const std::vector<int64_t>& numbers) const {
+    constexpr size_t kEnoughRows = 3;
+    if (row + kEnoughRows >= grid_.rows() || std::ranges::adjacent_find(numbers, std::greater_equal()) != numbers.end())
+      return false;
+    size_t columns = 0;
+    for (size_t column = 0; column < width_ && !numbers.empty(); ++column)
+      columns += is_digits(grid_.cell(row, column)) && all_below(row, column, has_fraction) ? 1 : 0;
+    return columns >= 2;
   }
 
   const CsvContent& content_;
   const CsvGrid& grid_;
   size_t width_;
-  std::vector<bool> is_numeric_;
+  std::vector<Kind> kinds_;  // of the columns
   bool may_have_header_;
   size_t used_ = 0;  // columns with any value
-  bool has_numbers_ = false;
+  bool has_values_ = false;
 };
 
 }  // namespace

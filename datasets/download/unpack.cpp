@@ -3,11 +3,11 @@
 #include <dirent.h>
 #include <unistd.h>
 
-#include <array>
+#include <climits>
 #include <ebb/datasets/download/unpack.hpp>
+#include <ebb/tensor/detail/atomic_file.hpp>
 #include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/files.hpp>
-#include <fstream>
+#include <ebb/tensor/detail/stored.hpp>
 
 namespace ebb::detail {
 
@@ -15,42 +15,50 @@ namespace fs = std::filesystem;
 
 namespace {
 
-void copy_member(const std::string& context, archive* reader, const fs::path& path) {
-  fs::create_directories(path.parent_path());
-  std::ofstream file(path, std::ios::binary);
-  std::array<char, 16384> piece;
-  while (const la_ssize_t count = archive_read_data(reader, piece.data(), piece.size())) {
-    check(count > 0, context, "the archive is truncated or damaged");
-    file.write(piece.data(), count);
-  }
-  file.close();
-  if (!file) fail(context, "cannot write ", path.string(), ": ", std::generic_category().message(errno));
+int checked(const std::string& context, archive* handle, int status) {
+  if (status >= ARCHIVE_WARN) return status;
+  const char* reason = archive_error_string(handle);
+  fail(context, reason != nullptr ? reason : "the archive is damaged");
+}
+
+/// Puts a member's path below `folder`. Links and devices have no place in a data set.
+void place_member(const std::string& context, archive_entry* entry, const fs::path& folder) {
+  const char* given = archive_entry_pathname(entry);
+  const std::string name = given != nullptr ? given : "";
+  const bool is_directory = archive_entry_filetype(entry) == AE_IFDIR;
+  check(is_directory || (archive_entry_filetype(entry) == AE_IFREG && archive_entry_hardlink(entry) == nullptr),
+        context, "\"", name, "\" is not a regular file");
+  check(!name.starts_with('/'), context, "\"", name, "\" would lie outside the folder");
+  const std::string path = folder.string() + "/" + name;
+  // For a longer one, libarchive would change the working directory.
+  check(path.size() < PATH_MAX, context, "a member's name is too long");
+  archive_entry_copy_pathname(entry, path.c_str());
+  archive_entry_set_perm(entry, is_directory ? 0777 : 0666);
 }
 
 void unpack_into(const std::string& context, const fs::path& archive_path, const fs::path& folder, int64_t max_bytes) {
   const std::unique_ptr<archive, int (*)(archive*)> reader(archive_read_new(), archive_read_free);
+  const std::unique_ptr<archive, int (*)(archive*)> writer(archive_write_disk_new(), archive_write_free);
   archive_read_support_filter_gzip(reader.get());
   archive_read_support_format_tar(reader.get());
-  const auto check_status = [&](int status) {
-    const char* reason = archive_error_string(reader.get());
-    check(status >= ARCHIVE_WARN, context, reason != nullptr ? reason : "the archive is damaged");
-    return status;
-  };
-  check_status(archive_read_open_filename(reader.get(), archive_path.c_str(), 1 << 16));
+  archive_write_disk_set_options(writer.get(), ARCHIVE_EXTRACT_SECURE_NODOTDOT | ARCHIVE_EXTRACT_SECURE_SYMLINKS);
+  checked(context, reader.get(), archive_read_open_filename(reader.get(), archive_path.c_str(), 1 << 16));
   archive_entry* entry = nullptr;
   int64_t room = max_bytes;
-  while (check_status(archive_read_next_header(reader.get(), &entry)) != ARCHIVE_EOF) {
-    if (archive_entry_filetype(entry) == AE_IFDIR) continue;
-    const char* given = archive_entry_pathname(entry);
-    const fs::path name = fs::path(given != nullptr ? given : "").lexically_normal();
-    check(name.has_filename() && name.is_relative() && *name.begin() != "..", context, "\"", name.string(),
-          "\" would lie outside the folder");
-    check(archive_entry_filetype(entry) == AE_IFREG && archive_entry_hardlink(entry) == nullptr, context, "\"",
-          name.string(), "\" is not a regular file");
+  while (checked(context, reader.get(), archive_read_next_header(reader.get(), &entry)) != ARCHIVE_EOF) {
     room -= archive_entry_size(entry);
     check(room >= 0, context, "it unpacks to more than max_bytes, ", max_bytes);
-    copy_member(context, reader.get(), folder / name);
+    place_member(context, entry, folder);
+    // It reports a member that it refuses or cannot write as a mere warning.
+    if (archive_read_extract2(reader.get(), entry, writer.get()) != ARCHIVE_OK) {
+      const int code = archive_errno(reader.get());
+      const std::string_view path = archive_entry_pathname(entry);
+      checked(join({context, ": cannot unpack \"", path.substr(folder.native().size() + 1), "\"",
+                    code > 0 && code != EILSEQ ? ": " + std::generic_category().message(code) : ""}),
+              reader.get(), ARCHIVE_FAILED);
+    }
   }
+  checked(context, writer.get(), archive_write_close(writer.get()));
 }
 
 /// Else a power cut could leave the finished folder with empty files. One call is far quicker than one for each file.
@@ -61,16 +69,14 @@ void flush_to_disk(const std::string& context, const fs::path& folder) {
 
 }  // namespace
 
-void unpack(const fs::path& archive_path, const fs::path& folder, int64_t max_bytes) {
+void unpack(const fs::path& archive_path, const fs::path& folder, std::optional<int64_t> max_bytes) {
   const std::string context = file_context("download", archive_path);
-  const auto remove = [](const fs::path* path) {
-    std::error_code ignored;
-    fs::remove_all(*path, ignored);
-  };
-  const fs::path temporary = partial_name_beside(folder);
-  const std::unique_ptr<const fs::path, decltype(remove)> cleanup(&temporary, remove);
+  // libarchive's checks go over the whole path.
+  const PartialFile partial(context, fs::canonical(folder.parent_path()));
+  const fs::path temporary = partial.companion();
   fs::create_directory(temporary);
-  unpack_into(context, archive_path, temporary, max_bytes);
+  unpack_into(context, archive_path, temporary,
+              ByteBudget(max_bytes, static_cast<int64_t>(fs::file_size(archive_path))).limit());
   flush_to_disk(context, temporary);
   std::error_code error;
   fs::rename(temporary, folder, error);

@@ -1,48 +1,20 @@
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <ebb/tensor/detail/check.hpp>
 #include <ebb/tensor/detail/files.hpp>
-#include <random>
 
 namespace ebb::detail {
 
 namespace fs = std::filesystem;
 
-namespace {
+std::string file_context(std::string_view op, const fs::path& path) { return join({op, ": ", path.string()}); }
 
 void check_errno(bool succeeded, const std::string& context) {
   if (!succeeded) fail(context, std::generic_category().message(errno));
-}
-
-void check_code(const std::error_code& error, const std::string& context) {
-  if (error) fail(context, error.message());
-}
-
-}  // namespace
-
-std::string file_context(std::string_view op, const fs::path& path) { return join({op, ": ", path.string()}); }
-
-int64_t size_of_file(const std::string& context, const fs::path& path) {
-  std::error_code error;
-  const auto size = static_cast<int64_t>(fs::file_size(path, error));
-  check_code(error, context);
-  return size;
-}
-
-std::string read_whole_file(const std::string& context, const fs::path& path, int64_t max_bytes) {
-  InputFile file(context, path);
-  check(file.size() <= max_bytes, context, "the file has ", file.size(), " bytes, and max_bytes is ", max_bytes);
-  std::string bytes(static_cast<size_t>(file.size()), '\0');
-  file.read(bytes.data(), file.size());
-  return bytes;
-}
-
-void write_whole_file(const std::string& context, const fs::path& path, std::string_view bytes) {
-  AtomicFile file(context, path);
-  file.write(bytes.data(), std::ssize(bytes));
-  file.commit();
 }
 
 std::string ascii_lower(std::string text) {
@@ -52,10 +24,35 @@ std::string ascii_lower(std::string text) {
   return text;
 }
 
-InputFile::InputFile(std::string context, const fs::path& path)
-    : context_(std::move(context)), size_(size_of_file(context_, path)), file_(std::fopen(path.c_str(), "rbe")) {
-  check_errno(file_ != nullptr, context_);
+InputFile::InputFile(std::string context, const fs::path& path, std::optional<int64_t> max_bytes)
+    : context_(std::move(context)), file_(std::fopen(path.c_str(), "rbe")) {
+  struct stat status{};
+  check_errno(file_ != nullptr && fstat(fileno(file_.get()), &status) == 0, context_);
+  check(!S_ISDIR(status.st_mode), context_, std::generic_category().message(EISDIR));
+  if (S_ISFIFO(status.st_mode)) {
+    spool(std::max(max_bytes.value_or(0), int64_t{1} << 32));
+  } else {
+    check(S_ISREG(status.st_mode), context_, "this is neither a file nor a pipe");
+    size_ = status.st_size;
+  }
 }
+
+void InputFile::spool(int64_t max_bytes) {
+  const std::string context = context_ + ": copying the pipe to a temporary file";
+  FileHandle copy(std::tmpfile());
+  check_errno(copy != nullptr, context);
+  std::array<char, 16384> piece;
+  for (size_t count = piece.size(); count == piece.size(); size_ += static_cast<int64_t>(count)) {
+    count = std::fread(piece.data(), 1, piece.size(), file_.get());
+    check_errno(std::ferror(file_.get()) == 0 && std::fwrite(piece.data(), 1, count, copy.get()) == count, context);
+    check(size_ <= max_bytes, context_, "the pipe gives more than max_bytes, ", max_bytes);
+  }
+  file_ = std::move(copy);
+  check_errno(std::fflush(file_.get()) == 0, context);
+  seek(0);
+}
+
+void InputFile::seek(int64_t position) { check_errno(fseeko(file_.get(), position, SEEK_SET) == 0, context_); }
 
 void InputFile::read(void* destination, int64_t bytes) {
   const size_t got = std::fread(destination, 1, static_cast<size_t>(bytes), file_.get());
@@ -63,52 +60,50 @@ void InputFile::read(void* destination, int64_t bytes) {
   check(got == static_cast<size_t>(bytes), context_, "the file is truncated");
 }
 
-fs::path partial_name_beside(const fs::path& path) {
-  return path.parent_path() / (".ebb-" + std::to_string(std::random_device()()) + ".partial");
+std::string InputFile::read_all() {
+  std::string bytes(static_cast<size_t>(size_), '\0');
+  seek(0);
+  read(bytes.data(), size_);
+  return bytes;
 }
 
-AtomicFile::AtomicFile(std::string context, const fs::path& path) : context_(std::move(context)) {
-  std::error_code error;
-  target_ = fs::weakly_canonical(fs::path(".") / path, error);  // so that a link's target is replaced, not the link
-  check_code(error, context_);
-  const fs::file_status existing = fs::status(target_, error);
-  check(target_.has_filename() && (!fs::exists(existing) || fs::is_regular_file(existing)), context_,
-        "this is not the name of a regular file");
-  temporary_ = partial_name_beside(target_);
-  file_.reset(std::fopen(temporary_.c_str(), "wbxe"));
-  check_errno(file_ != nullptr, context_);
-  // Not every file system has permissions.
-  if (fs::exists(existing)) fs::permissions(temporary_, existing.permissions(), error);
+std::string InputFile::start() const {
+  std::array<char, 64> bytes{};
+  const ssize_t count = pread(fileno(file_.get()), bytes.data(), bytes.size(), 0);
+  check_errno(count >= 0, context_);
+  return {bytes.data(), static_cast<size_t>(count)};
 }
 
-AtomicFile::~AtomicFile() {
-  std::error_code ignored;
-  if (!temporary_.empty()) fs::remove(temporary_, ignored);
+int InputFile::lend() const {
+  check_errno(lseek(fileno(file_.get()), 0, SEEK_SET) == 0, context_);
+  const int descriptor = fcntl(fileno(file_.get()), F_DUPFD_CLOEXEC, 0);
+  check_errno(descriptor >= 0, context_);
+  return descriptor;
 }
 
-void AtomicFile::write(const void* source, int64_t bytes) {
-  const auto count = static_cast<size_t>(bytes);
-  check_errno(count == 0 || std::fwrite(source, 1, count, file_.get()) == count, context_);
-}
-
-void AtomicFile::reopen() {
-  file_.reset(std::fopen(temporary_.c_str(), "rbe"));
-  check_errno(file_ != nullptr, context_);
-}
-
-void AtomicFile::commit() {
-  check_errno(std::ferror(file_.get()) == 0 && std::fflush(file_.get()) == 0 && fsync(fileno(file_.get())) == 0,
-              context_);
-  check_errno(std::fclose(file_.release()) == 0, context_);
-  std::error_code error;
-  fs::rename(temporary_, target_, error);
-  check_code(error, context_);
-  temporary_.clear();
-  // So that the new name survives a power cut. Not every file system can do that, and the file is whole either way.
-  if (const int folder = open(target_.parent_path().c_str(), O_RDONLY | O_CLOEXEC); folder >= 0) {
-    fsync(folder);
-    close(folder);
+std::vector<fs::directory_entry> entries_of(const std::string& context, const fs::path& folder) {
+  std::vector<fs::directory_entry> entries;
+  try {
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+      const std::string name = entry.path().filename().string();
+      if (!name.starts_with('.') && name != "__MACOSX" && name != "lost+found") entries.push_back(entry);
+    }
+  } catch (const fs::filesystem_error& error) {
+    fail(context.ends_with(folder.string()) ? context : join({context, ": ", folder.string()}), error.code().message());
   }
+  std::ranges::sort(entries, {},
+                    [](const fs::directory_entry& entry) -> const std::string& { return entry.path().native(); });
+  return entries;
+}
+
+bool is_folder(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
+}
+
+bool is_folder(const fs::directory_entry& entry) {
+  std::error_code ignored;
+  return entry.is_directory(ignored);
 }
 
 }  // namespace ebb::detail

@@ -1,25 +1,34 @@
 #pragma once
 
-// Files for the readers and writers. Every failure is an Error that starts with the context, "op: path".
+// Reading files. Every failure is an Error that starts with the context, "op: path".
 
 #include <cstdint>
 #include <cstdio>
+#include <ebb/tensor/error.hpp>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace ebb::detail {
 
 std::string file_context(std::string_view op, const std::filesystem::path& path);
 
-/// The size of a regular file.
-int64_t size_of_file(const std::string& context, const std::filesystem::path& path);
+/// Throws the system's reason for the last failure.
+void check_errno(bool succeeded, const std::string& context);
 
-/// The whole of a file that has no more than `max_bytes`.
-std::string read_whole_file(const std::string& context, const std::filesystem::path& path, int64_t max_bytes);
-/// Through an AtomicFile.
-void write_whole_file(const std::string& context, const std::filesystem::path& path, std::string_view bytes);
+/// Calls `read`. Running out of memory in it becomes an Error too, since a file decides how much it takes.
+template <class Read>
+auto reading(const std::string& context, const Read& read) {
+  const OutOfMemoryError error(context + ": there is not enough memory to read it");  // made while there is room
+  try {
+    return read();
+  } catch (const std::bad_alloc&) {
+    throw OutOfMemoryError(error);
+  }
+}
 
 /// With A to Z in lower case, under any locale.
 std::string ascii_lower(std::string text);
@@ -27,42 +36,36 @@ std::string ascii_lower(std::string text);
 struct FileCloser {
   void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
 };
+using FileHandle = std::unique_ptr<std::FILE, FileCloser>;
 
+/// A file of a known size, in which one can seek. A pipe is copied to a temporary file for that.
 class InputFile {
  public:
-  InputFile(std::string context, const std::filesystem::path& path);
+  /// A pipe may give 4 GiB, or `max_bytes` if that is more.
+  InputFile(std::string context, const std::filesystem::path& path, std::optional<int64_t> max_bytes = {});
 
+  const std::string& context() const { return context_; }
   int64_t size() const { return size_; }
+  void seek(int64_t position);
   void read(void* destination, int64_t bytes);
+  std::string read_all();
+  /// The first few bytes, for describe_file(). The position stays.
+  std::string start() const;
+  /// A new descriptor at the file's start, for a library that reads by itself and closes it.
+  int lend() const;
 
  private:
+  void spool(int64_t max_bytes);
+
   std::string context_;
-  int64_t size_;
-  std::unique_ptr<std::FILE, FileCloser> file_;
+  FileHandle file_;
+  int64_t size_ = 0;
 };
 
-/// A hidden name that nothing else has, for what is to become `path`.
-std::filesystem::path partial_name_beside(const std::filesystem::path& path);
-
-/// Writes beside `path`, and takes its place on commit(). Until then, and on any failure, `path` is untouched.
-class AtomicFile {
- public:
-  AtomicFile(std::string context, const std::filesystem::path& path);
-  ~AtomicFile();
-  AtomicFile(const AtomicFile&) = delete;
-  AtomicFile& operator=(const AtomicFile&) = delete;
-
-  void write(const void* source, int64_t bytes);
-  /// A library that writes by itself may replace the file of this name. reopen() must follow.
-  const std::filesystem::path& partial_path() const { return temporary_; }
-  void reopen();
-  void commit();
-
- private:
-  std::string context_;
-  std::filesystem::path target_;
-  std::filesystem::path temporary_;
-  std::unique_ptr<std::FILE, FileCloser> file_;
-};
+/// In the order of their names, without hidden ones and what archivers and file managers add.
+std::vector<std::filesystem::directory_entry> entries_of(const std::string& context,
+                                                         const std::filesystem::path& folder);
+bool is_folder(const std::filesystem::path& path);
+bool is_folder(const std::filesystem::directory_entry& entry);
 
 }  // namespace ebb::detail

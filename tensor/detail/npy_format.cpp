@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <ebb/tensor/detail/file_kind.hpp>
 #include <ebb/tensor/detail/npy_format.hpp>
 #include <ebb/tensor/detail/tensor_impl.hpp>
 
@@ -13,7 +14,7 @@ constexpr std::string_view kKindLetters = "biufc";  // in the order of StoredTyp
 constexpr int64_t kMaxHeaderBytes = 1 << 20;
 
 struct Header {
-  std::optional<StoredType> type;
+  std::optional<std::string_view> descr;
   std::optional<bool> fortran_order;
   std::optional<Shape> shape;
 };
@@ -30,7 +31,7 @@ class HeaderParser {
       const std::string_view key = quoted();
       expect(":");
       if (key == "descr") {
-        header.type = type();
+        header.descr = descr();
       } else if (key == "shape") {
         header.shape = shape();
       } else {
@@ -39,7 +40,7 @@ class HeaderParser {
         if (!*header.fortran_order) expect("False");
       }
     });
-    check(header.type && header.fortran_order && header.shape, context_,
+    check(header.descr && header.fortran_order && header.shape, context_,
           "the header needs descr, fortran_order and shape");
     return header;
   }
@@ -90,33 +91,57 @@ class HeaderParser {
     return sizes;
   }
 
-  StoredType type() {
-    check(!accept("["), context_, "this is a structured array; save each field as an array of its own");
-    const std::string_view descr = quoted().substr(0, 16);
-    const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
-    check(!code.starts_with('O'), context_,
-          "this is an object array, which holds pickled Python objects; save an array of numbers");
-    if ((code.size() == 2 || code == "c16") && kKindLetters.find(code[0]) != std::string_view::npos) {
-      const StoredType stored{static_cast<StoredType::Kind>(kKindLetters.find(code[0])),
-                              code == "c16" ? 16 : code[1] - '0', descr[0] == '>'};
-      if (stored.dtype()) return stored;
+  /// A structured array has a list of fields here, for which "[" stands.
+  std::string_view descr() {
+    if (!accept("[")) return quoted().substr(0, 16);
+    for (int depth = 1; depth > 0;) {
+      rest_.remove_prefix(std::min(rest_.find_first_of("[]'\""), rest_.size()));
+      if (accept("[")) {
+        ++depth;
+      } else if (accept("]")) {
+        --depth;
+      } else {
+        quoted();
+      }
     }
-    fail(context_, "Ebb has no dtype for NumPy's '", descr,
-         "'; it reads booleans, integers, floats and complex numbers, of up to 64 bits to a part");
+    return "[";
   }
 
   const std::string& context_;
   std::string_view rest_;
 };
 
+std::string_view code_in(std::string_view descr) { return descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0); }
+
+std::optional<StoredType> type_of(std::string_view descr) {
+  const std::string_view code = code_in(descr);
+  if ((code.size() != 2 && code != "c16") || kKindLetters.find(code[0]) == std::string_view::npos) return {};
+  const StoredType stored{static_cast<StoredType::Kind>(kKindLetters.find(code[0])), code == "c16" ? 16 : code[1] - '0',
+                          descr[0] == '>'};
+  return stored.dtype() ? std::optional(stored) : std::nullopt;
+}
+
 }  // namespace
 
-Tensor read_npy(const std::string& context, int64_t size, const ReadBytes& read, ByteBudget& budget) {
+std::string NpyArray::obstacle() const {
+  if (descr == "[") return "this is a structured array; save each field as an array of its own";
+  if (code_in(descr).starts_with('O'))
+    return "this is an object array, which holds pickled Python objects; save an array of numbers";
+  return join({"Ebb has no dtype for NumPy's '", descr,
+               "'; it reads booleans, integers, floats and complex numbers, of up to 64 bits to a part"});
+}
+
+NpyArray NpyArray::read_header(const std::string& context, int64_t size, const ReadBytes& read) {
   std::array<char, 8> start{};
   read(start.data(), start.size());
   const std::string_view signature(start.data(), kMagic.size());
   check(!signature.starts_with("PK"), context, "this is a zip archive; read it with load_npz");
-  check(signature == kMagic, context, "not a .npy file");
+  if (signature != kMagic) {
+    std::string first(start.data(), start.size());
+    first.resize(static_cast<size_t>(std::clamp<int64_t>(size, std::ssize(start), 64)));
+    read(first.data() + start.size(), std::ssize(first) - std::ssize(start));
+    refuse_file(context, first, "a .npy file");
+  }
   const auto version = static_cast<uint8_t>(start[6]);
   check(version >= 1 && version <= 3, context, "the format's version is ", version, ", and Ebb reads 1 to 3");
   uint32_t length = 0;
@@ -129,17 +154,23 @@ Tensor read_npy(const std::string& context, int64_t size, const ReadBytes& read,
   read(text.data(), length);
 
   const Header header = HeaderParser(context, text).parse();
-  Shape shape = *header.shape;
-  const int64_t bytes = product(shape) * header.type->size;
+  return {std::string(header.descr.value()), type_of(header.descr.value()), header.fortran_order.value(),
+          header.shape.value(), data_bytes};
+}
+
+Tensor NpyArray::read_data(const std::string& context, const ReadBytes& read, ByteBudget& budget) const {
+  if (!type) fail(context, obstacle());
+  const int64_t bytes = product(shape) * type->size;
   check(bytes == data_bytes, context, bytes > data_bytes ? "the file is truncated" : "the file goes on past its array",
         ": shape ", shape, " takes ", bytes, " bytes, and there are ", data_bytes);
-  budget.spend(context, header.type->dtype().value(), shape);
+  budget.spend(context, type->dtype().value(), shape);
+  Shape stored = shape;
   Dims order = row_major_order(shape.size());
-  if (*header.fortran_order) {
-    std::ranges::reverse(shape);
+  if (fortran_order) {
+    std::ranges::reverse(stored);
     std::ranges::reverse(order);
   }
-  return read_elements(context, *header.type, shape, read).permute(order);
+  return read_elements(context, *type, stored, read).permute(order);
 }
 
 std::string npy_header(const std::string& context, const Tensor& tensor) {

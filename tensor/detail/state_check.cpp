@@ -79,6 +79,20 @@ bool are_aliases(const Tensor& a, const Tensor& b) {
   return x.numel() > 0 && x.data == y.data && x.dtype == y.dtype && x.shape == y.shape && x.strides == y.strides;
 }
 
+StateDict with_aliases_filled(const StateDict& own, StateDict given) {
+  const auto is_given = [&](const std::string& name) { return given.contains(name) && given.at(name).defined(); };
+  std::multimap<const std::byte*, std::string> present;
+  for (const auto& [name, target] : own) {
+    if (is_given(name)) present.emplace(array(target).data, name);
+  }
+  for (const auto& [name, target] : own) {
+    for (auto [next, end] = present.equal_range(array(target).data); next != end && !is_given(name); ++next) {
+      if (are_aliases(own.at(next->second), target)) given.insert_or_assign(name, given.at(next->second));
+    }
+  }
+  return given;
+}
+
 StateProblems conflicting_aliases(const StateDict& own, const StateDict& given) {
   StateProblems problems;
   std::multimap<const std::byte*, std::string> earlier;

@@ -39,6 +39,10 @@ StateDict::value_type kind_entry(std::string_view kind);
 /// Whether two tensors are the very same elements.
 bool are_aliases(const Tensor& a, const Tensor& b);
 
+/// `given`, in which each name of `own` that it lacks has the tensor of an alias, if one is there. A file stores tied
+/// weights once.
+StateDict with_aliases_filled(const StateDict& own, StateDict given);
+
 /// Finds the tensors of `own` that are aliases, such as tied weights, and to which `given` has different values.
 StateProblems conflicting_aliases(const StateDict& own, const StateDict& given);
 

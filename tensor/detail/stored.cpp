@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <ebb/tensor/detail/stored.hpp>
 #include <ebb/tensor/detail/tensor_impl.hpp>
@@ -22,10 +23,34 @@ void widen_in_place(std::byte* data, size_t count) {
   }
 }
 
+float float8_value(Kind kind, int byte) {
+  if (kind == Kind::e8m0fnu) return byte == 0xff ? NAN : std::ldexp(1.F, byte - 127);
+  const bool has_one_zero = kind == Kind::e4m3fnuz || kind == Kind::e5m2fnuz;
+  const int magnitude = byte & 0x7f;
+  if (has_one_zero ? byte == 0x80 : magnitude > (kind == Kind::e5m2 ? 0x7c : 0x7e)) return NAN;
+  const float sign = byte >= 0x80 ? -1 : 1;
+  if (kind == Kind::e5m2 && magnitude == 0x7c) return sign * INFINITY;
+  const int mantissa_bits = kind == Kind::e4m3fn || kind == Kind::e4m3fnuz ? 3 : 2;
+  const int bias = (1 << (6 - mantissa_bits)) - (has_one_zero ? 0 : 1);
+  const int exponent = magnitude >> mantissa_bits;
+  const int mantissa = magnitude % (1 << mantissa_bits) + (exponent > 0 ? 1 << mantissa_bits : 0);
+  return sign * std::ldexp(static_cast<float>(mantissa), std::max(exponent, 1) - bias - mantissa_bits);
+}
+
+/// bf16 holds every one of their values, as the upper half of an f32.
+void widen_float8(Kind kind, std::byte* data, size_t count) {
+  std::array<uint16_t, 256> table{};
+  for (size_t byte = 0; byte < table.size(); ++byte)
+    table[byte] = static_cast<uint16_t>(std::bit_cast<uint32_t>(float8_value(kind, static_cast<int>(byte))) >> 16U);
+  for (size_t i = count; i-- > 0;) std::memcpy(data + 2 * i, &table[std::to_integer<size_t>(data[i])], 2);
+}
+
 void convert_in_place(std::string_view context, StoredType type, std::byte* data, size_t count) {
   const auto is = [&](Kind kind, int64_t size) { return type.kind == kind && type.size == size; };
   if (type.kind == Kind::boolean) {  // any other byte is not a valid C++ bool
     std::transform(data, data + count, data, [](std::byte value) { return std::min(value, std::byte{1}); });
+  } else if (type.kind >= Kind::e4m3fn) {
+    widen_float8(type.kind, data, count);
   } else if (is(Kind::signed_integer, 1)) {
     widen_in_place<int8_t, int32_t>(data, count);
   } else if (is(Kind::signed_integer, 2)) {
@@ -56,10 +81,14 @@ std::optional<DType> StoredType::dtype() const {
                             DType::c64, DType::c128}) {
     if (of(exact) == StoredType{kind, size}) return exact;
   }
+  if (kind >= Kind::e4m3fn) return DType::bf16;
   if (kind != Kind::signed_integer && kind != Kind::unsigned_integer) return {};
   if (size == 1 || size == 2) return DType::i32;
   return size == 4 || size == 8 ? std::optional(DType::i64) : std::nullopt;
 }
+
+ByteBudget::ByteBudget(std::optional<int64_t> max_bytes, int64_t file_bytes)
+    : limit_(max_bytes.value_or((int64_t{1} << 32) + 8 * std::min(file_bytes, int64_t{1} << 59))) {}
 
 void ByteBudget::spend(std::string_view context, DType dtype, const Shape& shape) {
   check_shape(context, shape);

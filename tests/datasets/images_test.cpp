@@ -30,6 +30,25 @@ TEST(Images, FoldersGiveAClassForEachSubfolder) {
   EXPECT_REFUSED(ImageFolder(folder.path() / "all/cat"), "expected a subfolder");
 }
 
+TEST(Images, AFolderNamesAllItsUnreadableFilesAtOnce) {
+  const TemporaryFolder folder;
+  const std::string whole = encode_image(rand({3, 40, 50}), "jpg");
+  folder.write("cat/cut.jpg", whole.substr(0, whole.size() / 2));
+  folder.write("cat/fine.jpg", whole);
+  folder.write("dog/fine.jpg", whole);
+  folder.write("dog/phone.heic", std::string("\0\0\0\x18", 4) + "ftypheic");
+  for (const char* part :
+       {"2 of 4 pictures", "cut.jpg: the file is truncated", "phone.heic: not a picture that Ebb reads, but a HEIC"})
+    EXPECT_REFUSED(ImageFolder(folder.path()), part);
+  const ImageFolder rest(folder.path(), {.skip_unreadable = true});
+  EXPECT_EQ(rest.labels(), (std::vector<int64_t>{0, 1}));
+  EXPECT_EQ(rest.files().at(1), folder.path() / "dog/fine.jpg");
+  EXPECT_EQ(rest.skipped().at(0).path, folder.path() / "cat/cut.jpg");
+  EXPECT_REFUSED(ImageFolder(folder.path(), {.check = false}).get(0), "truncated");
+  folder.write("dog/fine.jpg", "");
+  EXPECT_REFUSED(ImageFolder(folder.path(), {.skip_unreadable = true}), "\"dog\" has no file");
+}
+
 TEST(Images, TruncatedAndOversizedFilesAreRefused) {
   const TemporaryFolder folder;
   for (const char* format : {"png", "jpg", "bmp", "tga"}) {
@@ -38,7 +57,7 @@ TEST(Images, TruncatedAndOversizedFilesAreRefused) {
     EXPECT_REFUSED(load_image(folder.path() / "a", {.max_pixels = 1999}), "max_pixels");
     EXPECT_REFUSED(load_image(folder.write("a", bytes.substr(0, bytes.size() - 300))), "truncated") << format;
   }
-  EXPECT_REFUSED(load_image(folder.write("a", "P5 9999 9999 255\nabc")), "cannot hold");
+  EXPECT_REFUSED(load_image(folder.write("a", "P5 9999 9999 255\nabc")), "truncated");
   EXPECT_REFUSED(save_image(folder.path() / "a.webp", ones({2, 2})), "the format must be");
 }
 

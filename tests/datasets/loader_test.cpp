@@ -121,5 +121,21 @@ TEST(LoaderShards, GiveEachSampleOnceAndNoEmptyBatch) {
   EXPECT_REFUSED(datasets::Loader({arange(2), arange(2)}, {.shard = {0, 3}}), "2 samples are too few for 3 shards");
 }
 
+TEST(Loader, BatchesHaveAnyNumberOfTensors) {
+  const datasets::Dataset data =
+      datasets::TensorDataset{.inputs = arange(5), .targets = arange(5) * 2, .extras = {arange(5) * 3, ones({5, 2})}};
+  for (const datasets::Dataset& own : {data, data.map([](const Tensor& x) { return x; })}) {
+    for (const datasets::Batch& batch : datasets::Loader(own, {.batch_size = 2, .shuffle = true, .num_workers = 1})) {
+      const auto [x, y, triple, mask] = batch.unpack<4>();
+      EXPECT_MATCHES(triple, x + y);
+      EXPECT_EQ(mask.shape(), (Shape{x.size(0), 2}));
+      EXPECT_REFUSED(batch.unpack<3>(), "has 4 tensors");
+    }
+  }
+  for (auto [x, y] : datasets::Loader(data)) EXPECT_MATCHES(y, x * 2);
+  EXPECT_REFUSED(datasets::Dataset({.inputs = ones({2}), .targets = ones({2}), .extras = {ones({3})}}),
+                 "needs 2 samples");
+}
+
 }  // namespace
 }  // namespace ebb::test

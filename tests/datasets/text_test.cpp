@@ -40,5 +40,15 @@ TEST(Text, ImdbLeavesOutUnlabelledReviews) {
   EXPECT_REFUSED(imdb(folder.path(), {.max_bytes = 20}), "max_bytes");
 }
 
+TEST(Text, LoadsWithPlainLineEndsAndBecomesCodePoints) {
+  const TemporaryFolder folder;
+  const std::string text = datasets::load_text(folder.write("a", "\xef\xbb\xbfé\r\n😀\r"));
+  EXPECT_EQ(text, "é\n😀\n");
+  EXPECT_MATCHES(datasets::to_code_points(text), tensor({0xe9, 10, 0x1f600, 10}));
+  EXPECT_EQ(datasets::from_code_points(datasets::to_code_points(text)), text);
+  EXPECT_REFUSED(datasets::to_code_points("\xe9"), "not UTF-8");
+  EXPECT_REFUSED(datasets::from_code_points(tensor({0xd800})), "no character");
+}
+
 }  // namespace
 }  // namespace ebb::test

@@ -3,6 +3,10 @@
 add_library(distributed_checks OBJECT main.cpp distributed_test.cpp)
 ebb_set_flags(distributed_checks)
 target_link_libraries(distributed_checks PUBLIC test_support ebb::mpi)
+if(TARGET ebb::train)
+  target_sources(distributed_checks PRIVATE fit_test.cpp)
+  target_link_libraries(distributed_checks PUBLIC ebb::train)
+endif()
 target_precompile_headers(distributed_checks REUSE_FROM test_support)
 
 function(ebb_add_distributed_tests name)

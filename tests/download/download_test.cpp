@@ -45,6 +45,8 @@ class Download : public testing::Test {
     server.Get("/moved/(.*)", [](const httplib::Request& request, httplib::Response& response) {
       response.set_redirect("/" + request.matches[1].str());
     });
+    server.Get("/flaky/.*",
+               [this](const httplib::Request& request, httplib::Response& response) { flaky(request, response); });
     options.mirror = "http://127.0.0.1:" + std::to_string(server.bind_to_any_port("127.0.0.1"));
     thread = std::thread([this] { server.listen_after_bind(); });
     while (!server.is_running()) std::this_thread::yield();
@@ -62,7 +64,8 @@ class Download : public testing::Test {
   }
 
   TemporaryFolder served, cache;
-  DownloadOptions options{.cache = cache.path()};
+  DownloadOptions options{.cache = cache.path(), .retries = 1};
+  httplib::Server::Handler flaky;  // answers below /flaky
   httplib::Server server;
   std::thread thread;
 };
@@ -94,6 +97,62 @@ TEST_F(Download, AFailureLeavesNoFile) {
   EXPECT_EQ(count_entries(cache.path() / "set"), 0);
 }
 
+TEST_F(Download, NamesMayHaveAnyCharacters) {
+  EXPECT_EQ(read_file(download(offer("größe 100% #1?.bin", "a"), options) / "größe 100% #1?.bin"), "a");
+}
+
+TEST_F(Download, RetriesWhatMayPassAndNothingElse) {
+  const RemoteDataset dataset = offer("a.bin", "good");
+  options.mirror += "/flaky";
+  std::atomic<int> requests = 0;
+  flaky = [&](const httplib::Request&, httplib::Response& response) {
+    response.status = std::array{404, 503, 503, 503, 200}.at(static_cast<size_t>(requests++));
+    response.body = "good";
+  };
+  EXPECT_REFUSED(download(dataset, options), "404");
+  EXPECT_EQ(requests, 1);
+  EXPECT_REFUSED(download(dataset, options), "503");
+  EXPECT_EQ(read_file(download(dataset, options) / "a.bin"), "good");
+}
+
+TEST_F(Download, ACutTransferGoesOnWhereItEndedAlsoInALaterCall) {
+  std::string bytes;
+  for (int i = 0; bytes.size() < 10'000; ++i) bytes += std::to_string(i);
+  const RemoteDataset dataset = offer("a.bin", bytes);
+  options.mirror += "/flaky";
+  std::mutex mutex;
+  std::vector<size_t> starts;
+  flaky = [&](const httplib::Request&, httplib::Response& response) {
+    response.set_content_provider(bytes.size(), "text/plain", [&](size_t offset, size_t left, httplib::DataSink& sink) {
+      const std::scoped_lock lock(mutex);
+      starts.push_back(offset);
+      sink.write(&bytes[offset], std::min<size_t>(left, 4000));
+      return left <= 4000;
+    });
+  };
+  options.retries = 0;
+  EXPECT_REFUSED(download(dataset, options), "To do without the network");
+  options.retries = 1;
+  EXPECT_EQ(read_file(download(dataset, options) / "a.bin"), bytes);
+  go_offline();
+  EXPECT_EQ(starts, (std::vector<size_t>{0, 4000, 8000}));
+  EXPECT_EQ(count_entries(cache.path() / "set"), 1);
+}
+
+TEST_F(Download, ItStartsAgainWhereItCannotGoOn) {
+  const RemoteDataset dataset = offer("a.bin", "good");
+  cache.write("set/.a.bin.download", "ba");
+  EXPECT_EQ(read_file(download(dataset, options) / "a.bin"), "good");
+  std::filesystem::remove(cache.path() / "set/a.bin");
+  cache.write("set/.a.bin.download", "go");
+  options.mirror += "/flaky";
+  flaky = [](const httplib::Request& request, httplib::Response& response) {
+    const_cast<httplib::Request&>(request).ranges.clear();  // a server without ranges
+    response.body = "good";
+  };
+  EXPECT_EQ(read_file(download(dataset, options) / "a.bin"), "good");
+}
+
 TEST_F(Download, ADamagedCopyIsFetchedAgain) {
   cache.write("set/a.bin", "bad!");
   EXPECT_EQ(read_file(download(offer("a.bin", "good"), options) / "a.bin"), "good");
@@ -111,7 +170,8 @@ TEST_F(Download, OfflineItSaysWhichFilesToPutWhere) {
 }
 
 TEST_F(Download, AnArchiveStaysWithinItsFolderAndTheLimit) {
-  EXPECT_REFUSED(download(offer("a.tgz", tar_gz("x/../../b", "c")), options), "outside the folder");
+  EXPECT_REFUSED(download(offer("a.tgz", tar_gz("x/../../b", "c")), options), "cannot unpack \"x/../../b\"");
+  EXPECT_REFUSED(download(offer("a.tgz", tar_gz((cache.path() / "b").string(), "c")), options), "outside the folder");
   options.max_bytes = 99;
   EXPECT_REFUSED(download(offer("b.tgz", tar_gz("b", std::string(100, 'c'))), options), "max_bytes");
   EXPECT_EQ(count_entries(cache.path() / "set"), 2);

@@ -92,9 +92,9 @@ TEST_F(Examples, CharRnnLearnsATextHoweverItsLinesEnd) {
     EXPECT_TRUE(read_file(folder.path() / "first") == read_file(folder.path() / "second"));
     EXPECT_EQ(run("char_rnn --load first --prompt éb --length 9 --temperature 0").output, "ébb tide\néb\n");
   }
-  expect("char_rnn plain.txt --steps 2 --batch-size 2 --lr 1e30 --save third", false, "nothing was saved");
+  expect("char_rnn plain.txt --steps 2 --batch-size 2 --lr 1e30 --save third", false, "was not saved");
   expect("char_rnn --load first --prompt x", false, "--prompt has \"x\", which the model has never seen");
-  expect("char_rnn " + folder.write("latin1.txt", "\xe9 bb").string(), false, "not UTF-8 text, at byte 0");
+  expect("char_rnn " + folder.write("latin1.txt", "\xe9 bb").string(), false, "line 1 is not UTF-8 text");
   expect("char_rnn " + folder.write("empty.txt", "").string(), false, "fewer than two characters");
 }
 
@@ -113,6 +113,18 @@ TEST_F(Examples, MnistTrainsSavesLoadsAndPredicts) {
     expect(mnist + " --load weights three.pgm", true, "three.pgm: class 3");
     expect(mnist + " --load weights --invert seven.pgm", true, "seven.pgm: class 7");
   }
+}
+
+TEST_F(Examples, TheModelsOfTheFirstReleaseOpen) {
+  const auto model = [](const std::string& program) { return fixture_path(program + "_v1").string(); };
+  expect("mnist --model mlp --data data --epochs 0 --load " + model("mnist"), true, "test accuracy: 100.00%");
+  EXPECT_EQ(run("char_rnn --prompt éb --length 9 --temperature 0 --load " + model("char_rnn")).output,
+            "ébb tide\néb\n");
+  datasets::save_image(folder.path() / "a.png", tensor({0.1F, 0.8F, 0.1F}).reshape({3, 1, 1}).expand({3, 20, 20}));
+  expect("image_classifier predict " + model("image_classifier") + " a.png", true, "a.png: green (");
+  if (!std::filesystem::exists(EBB_EXAMPLES "/sentiment")) GTEST_SKIP() << "sentiment needs ebb::download";
+  EXPECT_THAT(run("sentiment predict " + model("sentiment") + " 'a fine film' 'a dull film'").output,
+              testing::MatchesRegex("positive.*\nnegative.*\n"));
 }
 
 TEST_F(Examples, MnistsWeightsDependOnTheSeedAlone) {
@@ -155,7 +167,7 @@ TEST_F(Examples, MnistNamesBadInput) {
   expect("mnist --data data text.png", false, "text.png: not a picture");
   for (const auto& [bytes, cause] : {std::pair("P5 28 28 255\n" + std::string(700, 'a'), "truncated"),
                                      std::pair("P5 0 0 255\n" + std::string(9, 'a'), "must have 1 to"),
-                                     std::pair("P5 28 28 65535\n" + std::string(1568, 'a'), "16-bit")}) {
+                                     std::pair("P5 28 28 65535\n" + std::string(1567, 'a'), "truncated")}) {
     folder.write("bad.pgm", bytes);
     expect("mnist --data data bad.pgm", false, cause);
   }

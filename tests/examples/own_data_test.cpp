@@ -60,7 +60,7 @@ TEST_F(OwnData, TabularClassifiesAndRegressesHoweverTheFileIsSaved) {
 
   folder.write("new.csv", "price,colour,size\n1200,red,20.5\n1300,blue,20.5\n");
   expect("tabular predict a new.csv --predictions out.csv", true, "wrote out.csv");
-  EXPECT_EQ(datasets::load_table(folder.path() / "out.csv").texts(3), (std::vector<std::string>{"<b>", "'=x"}));
+  EXPECT_EQ(datasets::load_table(folder.path() / "out.csv").texts(3), (std::vector<std::string>{"<b>", "=x"}));
   expect("tabular train plain.csv --target price --ignore kind --save c", true, "validation RMSE");
   expect("tabular predict c new.csv --predictions out.csv", true, "wrote out.csv");
   EXPECT_MATCHES(datasets::load_table(folder.path() / "out.csv").numbers(3), tensor({1200.F, 1300.F}), 0.02);
@@ -73,6 +73,35 @@ TEST_F(OwnData, TabularReadsAModelOfTheFirstRelease) {
   EXPECT_MATCHES(datasets::load_table(folder.path() / "out.csv").numbers(2), tensor({1200.F, 1300.F}), 0.02);
 }
 
+TEST_F(OwnData, TabularResumesARunOfTheFirstRelease) {
+  write_table("plain.csv", false);
+  std::filesystem::copy_file(fixture_path("tabular_run_v1"), folder.path() / "run");
+  const std::string train =
+      "tabular train plain.csv --target price --device cpu --epochs 12 --batch-size 4 --log log.csv";
+  expect(train + " --save whole", true, "saved whole");
+  const Tensor losses = datasets::load_table(folder.path() / "log.csv").numbers(2);
+  expect(train + " --save pieces --checkpoint run --resume", true, "resumed after 3 epochs and 12 steps");
+  EXPECT_MATCHES(datasets::load_table(folder.path() / "log.csv").numbers(2), losses, 1e-4);
+}
+
+TEST_F(OwnData, TabularLearnsFromFormattedCellsAndPassesThemOn) {
+  std::string text = "zip,rate,day,kind,price\n";
+  for (int i = 0; i < 200; ++i) {
+    const int day = 1 + i * 7 % 28;
+    text += "0123" + std::to_string(i % 2) + "," + std::to_string(i % 90) + "%,2024-02-" + std::to_string(day) +
+            (i % 3 == 0 ? ",DOG" : ",dog") + ",\"$1," + std::to_string(100 + i % 90 + 10 * day) + ".50\"\n";
+  }
+  folder.write("a.csv", text);
+  const std::string output =
+      run("tabular train /dev/stdin --target price --predictions out.csv --report page", "cat a.csv |").output;
+  EXPECT_THAT(output,
+              testing::AllOf(HasSubstr("\"day\" is a point in time"), HasSubstr("\"kind\" has 1 classes: dog")));
+  const datasets::Table table = datasets::load_table(folder.path() / "out.csv");
+  EXPECT_EQ(table.texts(0)[0], "01230");
+  EXPECT_EQ(table.texts(4)[0], "$1,110.50");
+  EXPECT_MATCHES(table.numbers(5), table.numbers(4), 0.01);
+}
+
 TEST_F(OwnData, TabularOverwritesNoInput) {
   write_table("plain.csv", false);
   expect("tabular train plain.csv --target kind --save ./plain.csv", false, "the table and --save must be two files");
@@ -83,7 +112,7 @@ TEST_F(OwnData, TabularTellsClassesByTheirValue) {
   std::string text = "x,y,price\n";
   for (int i = 0; i < 60; ++i) {
     const std::string label = i == 5 ? "NA" : std::to_string(i % 2) + (i % 3 == 0 ? ".0" : "");
-    text += (i == 9 ? "?" : std::to_string(i % 2)) + "," + label + ",$" + std::to_string(i) + "\n";
+    text += (i == 9 ? "?" : std::to_string(i % 2)) + "," + label + "," + std::to_string(i) + " kg\n";
   }
   folder.write("a.csv", text);
   expect("tabular train a.csv --na-values '?' --target y --ignore price --epochs 1 --save a", true,
@@ -133,6 +162,8 @@ TEST_F(OwnData, ImageClassifierTrainsFineTunesAndPredicts) {
          "validation accuracy: 100.00%");
   folder.write("pictures/red/bad.jpg", "text");
   expect("image_classifier train pictures --size 16 --width 4 --epochs 1", false, "bad.jpg: not a picture");
+  expect("image_classifier train pictures --size 16 --width 4 --epochs 1 --skip-unreadable", true,
+         "bad.jpg: not a picture");
 }
 
 TEST_F(OwnData, SentimentLearnsImdbsLayout) {

@@ -1,4 +1,5 @@
-// Reads a file and writes it in another format, for check.py: convert_file IN OUT [compressed|f32|f64]
+// Reads a file and writes it in another format, for the Python tests:
+// convert_file IN OUT [compressed|f32|stored|times|channels=N|only=NAME]
 
 #include <ebb/datasets/hdf5.hpp>
 #include <ebb/ebb.hpp>
@@ -11,12 +12,19 @@ namespace {
 
 StateDict load(const Path& path, const std::string& option) {
   const Path kind = path.extension();
-  if (kind == ".safetensors") return load_safetensors(path);
-  if (kind == ".npz") return load_npz(path);
-  if (kind == ".h5") return datasets::load_hdf5(path);
+  const std::string value = option.substr(option.find('=') + 1);
+  LoadOptions options;
+  if (option.starts_with("only=")) options.names = {value};
+  if (kind == ".safetensors") return load_safetensors(path, options);
+  if (kind == ".npz") return load_npz(path, options);
+  if (kind == ".h5") return datasets::load_hdf5(path, options);
   if (kind == ".npy") return {{"x", load_npy(path)}};
-  if (kind == ".csv") return {{"x", datasets::load_csv(path, option == "f32" ? DType::f32 : DType::f64)}};
-  return {{"x", datasets::load_image(path, {.dtype = option == "f32" ? DType::f32 : DType::u8})}};
+  if (option == "times") return {{"x", datasets::load_table(path).times(0)}};
+  if (kind == ".csv" || kind == ".gz") return {{"x", datasets::load_csv(path, DType::f64)}};
+  return {{"x", datasets::load_image(
+                    path, {.channels = option.starts_with("channels=") ? std::optional(std::stoi(value)) : std::nullopt,
+                           .dtype = option == "f32" ? DType::f32 : DType::u8,
+                           .apply_exif_orientation = option != "stored"})}};
 }
 
 void convert(const Path& from, const Path& to, const std::string& option) {

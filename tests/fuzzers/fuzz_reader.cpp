@@ -6,6 +6,8 @@
 
 #include <ebb/datasets/csv.hpp>
 #include <ebb/datasets/idx.hpp>
+#include <ebb/datasets/image.hpp>
+#include <ebb/datasets/text.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/npy.hpp>
 #include <ebb/tensor/safetensors.hpp>
@@ -16,7 +18,7 @@ using Path = std::filesystem::path;
 
 namespace {
 
-constexpr LoadOptions kLimit{1 << 20};
+const LoadOptions kLimit{1 << 20};
 
 struct Target {
   void (*read)(const Path& file);
@@ -33,8 +35,34 @@ void read_table(const Path& file) {
   const datasets::Table table = datasets::load_table(file);
   for (int64_t column = 0; column < std::ssize(table.columns()); ++column) {
     use(table.labels(column).indices);
+    if (table.is_time(column)) use(table.times(column));
     if (table.is_numeric(column)) use(table.numbers(column, column % 2 == 0 ? DType::f32 : DType::i32));
   }
+}
+
+/// Any text without spaces at its ends must come back from a file as it was.
+void round_trip_text(const Path& file) {
+  const std::string text = "<" + datasets::load_text(file);
+  const std::vector<std::string> cells{text.substr(1, text.find_last_not_of(" \t\n")) + ">"};
+  if (cells[0].find_first_of(" \t\n") == 0) return;
+  static const Path copy = std::filesystem::temp_directory_path() / ("ebb-fuzz-" + std::to_string(getpid()));
+  datasets::save_table(copy, {{"text", cells}, {"number", ones({1})}});
+  if (datasets::load_table(copy, {.separator = ',', .header = true, .skip_lines = 0}).texts(0) != cells) std::abort();
+  std::filesystem::remove(copy);
+}
+
+/// The formats that Ebb decodes itself.
+void read_picture(const Path& file) {
+  std::string start(2, ' ');
+  std::ifstream(file).read(start.data(), 2);
+  if (start[0] == 'P' || start == "BM") use(datasets::load_image(file, {.channels = 2, .max_pixels = 1 << 16}));
+}
+
+void read_index(const Path& file) {
+  static const Path folder = std::filesystem::temp_directory_path() / "ebb-fuzz-index";
+  if (std::filesystem::create_directory(folder)) save_safetensors(folder / "s", {{"a", ones({1})}});
+  std::filesystem::copy_file(file, folder / "index.json", std::filesystem::copy_options::overwrite_existing);
+  use(load_safetensors(folder / "index.json", kLimit));
 }
 
 std::map<std::string, Tensor> samples() { return {{"a", ones({2, 3})}, {"b", tensor({true})}, {"c", tensor(7)}}; }
@@ -62,6 +90,22 @@ const std::map<std::string, Target> kTargets{
       [](const Path& folder) {
         std::ofstream(folder / "a") << "Title\n\nw,h,kind\n1.5,2,\"a \"\"b\"\"\"\n-3e2,NA,TRUE\n";
         std::ofstream(folder / "b") << "sep=;\r\nw;h\r\n1.234,5;2\r\n;;\r\n3;4\r\n";
+        std::ofstream(folder / "c") << "# x y z\n12 255 1e-3\n3   4\t5\n# end\n";
+        std::ofstream(folder / "d")
+            << "day,cost,share\n13/01/2024 1:02:03.5 PM +01:00,\"($1,200.50)\",5 %\n\"Feb 1, 2024\",3 €,'=x\n";
+      }}},
+    {"guard", {round_trip_text, [](const Path& folder) { std::ofstream(folder / "a") << "'-a\n =b\n\n@c"; }}},
+    {"index", {read_index, [](const Path& folder) { std::ofstream(folder / "a") << R"({"weight_map":{"a":"s"}})"; }}},
+    {"pictures",
+     {read_picture,
+      [](const Path& folder) {
+        std::ofstream(folder / "a") << "P2\n# c\n2 1 300\n0 300";
+        std::ofstream(folder / "b") << "P4 9 1\nab";
+        std::string bmp = datasets::encode_image(ones({3, 4, 4}), "bmp");
+        bmp[28] = 8;  // bits
+        std::ofstream(folder / "c") << bmp;
+        bmp[30] = 1;  // in runs
+        std::ofstream(folder / "d") << bmp;
       }}},
 };
 

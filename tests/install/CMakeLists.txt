@@ -24,7 +24,7 @@ add_dependencies(plugin_host plugin)
 if(README_PROGRAM)
   add_executable(readme ${README_PROGRAM})
   target_link_libraries(readme PRIVATE ebb::ebb)
-  target_link_options(readme PRIVATE -s)
+  target_link_options(readme PRIVATE -s LINKER:--no-as-needed) # as Clang links
 endif()
 
 function(add_consumer name)

@@ -1,0 +1,32 @@
+#pragma once
+
+// The values of one column, which are all read by one convention. Rows and columns are those of the grid.
+
+#include <ebb/datasets/detail/csv_content.hpp>
+
+namespace ebb::detail {
+
+/// With one decimal mark, and in one currency.
+class NumberColumn {
+ public:
+  NumberColumn(const CsvContent& content, size_t column);
+
+  char decimal() const { return decimal_; }
+  double real(size_t row, DType dtype);
+  int64_t integer(size_t row, DType dtype);
+
+ private:
+  std::string plain(size_t row);
+  [[noreturn]] void refuse(size_t row, const std::string& reason) const { content_.refuse(row, column_, reason); }
+
+  const CsvContent& content_;
+  size_t column_;
+  char decimal_;
+  bool is_certain_;  // enough to take the other mark as one for thousands
+  std::string_view currency_;
+};
+
+/// In seconds, and with one order of day and month.
+std::vector<double> times_in(const CsvContent& content, size_t column);
+
+}  // namespace ebb::detail

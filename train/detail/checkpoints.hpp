@@ -1,0 +1,39 @@
+#pragma once
+
+#include <chrono>
+#include <ebb/train/fit.hpp>
+
+namespace ebb::detail {
+
+/// A run's checkpoint file. It refuses to resume another run's, and to overwrite an unfinished one.
+class Checkpoints {
+ public:
+  using Metadata = std::map<std::string, std::string>;
+
+  /// `identity` is all that must stay the same for the file to belong to the run.
+  Checkpoints(const train::FitOptions& options, std::vector<CheckpointPart> parts, Metadata identity);
+
+  bool exists() const;
+  void resume() const;
+  /// Before a new run. A finished one is replaced at once, or this run could be killed and then resume as that one.
+  void claim();
+  /// Finds now what would make a save fail later, such as a missing folder.
+  void check_can_be_saved() const;
+
+  bool is_due() const { return Clock::now() - last_save_ >= interval_; }
+  void save(bool is_finished);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  Metadata stored_metadata() const;
+
+  std::filesystem::path path_;
+  std::string context_;
+  std::chrono::duration<double> interval_;
+  std::vector<CheckpointPart> parts_;
+  Metadata identity_;
+  Clock::time_point last_save_ = Clock::now();
+};
+
+}  // namespace ebb::detail
