@@ -34,6 +34,12 @@ CsvContent read_content(std::string_view op, const std::filesystem::path& path, 
   return reading(context, [&] { return CsvContent::parse(context, text, options); });
 }
 
+/// Letters with digits. ">89" is rather a number that has gone wrong.
+bool is_code(std::string_view cell) {
+  const auto is_letter = [](unsigned char c) { return c >= 0x80 || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z'); };
+  return cell.find_first_of("0123456789") != std::string_view::npos && std::ranges::any_of(cell, is_letter);
+}
+
 /// Row by row, so that an error is the first in the file.
 Tensor numbers_in(const CsvContent& content, std::span<const size_t> columns, DType dtype) {
   std::vector<NumberColumn> readers;
@@ -62,7 +68,9 @@ int64_t Table::line_of(int64_t row) const {
 int64_t Table::column(const std::string& name) const {
   if (content_->positions.count(name) == 1) return content_->positions.find(name)->second;
   const std::string plain = folded(name);
-  const auto matches = [&](const std::string& own) { return folded(own) == plain; };
+  const auto matches = [&](const std::string& own) {
+    return folded(is_comment(own) ? own.substr(2) : own) == plain || folded(own) == plain;
+  };
   const auto count = std::ranges::count_if(columns(), matches);
   if (count == 1) return std::ranges::find_if(columns(), matches) - columns().begin();
   std::string names;
@@ -83,7 +91,7 @@ bool Table::is_numeric(int64_t column) const {
       are_digits = are_digits && is_digits(cell);
     } else {
       --balance;
-      has_code = has_code || cell.find_first_of("0123456789") != std::string_view::npos;
+      has_code = has_code || is_code(cell);
     }
   }
   return balance >= 0 && !(are_digits && has_code);

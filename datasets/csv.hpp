@@ -78,7 +78,7 @@ class Table {
   std::shared_ptr<const detail::CsvContent> content_;
 };
 
-/// Reads a CSV file or a pipe, gzipped or not. docs/files.md has the rules.
+/// Reads a CSV file or a pipe, gzipped or not. docs/tables.md has the rules.
 Table load_table(const std::filesystem::path& path, const CsvOptions& options = {});
 
 /// A file of numbers alone, as [rows, columns].

@@ -74,12 +74,12 @@ void write_columns(const std::string& context, const std::filesystem::path& path
 
 std::vector<std::string> written_cells(const Table& table, const CsvContent& content, size_t index) {
   const size_t column = content.columns[index];
-  const bool swaps_marks =
-      table.is_numeric(static_cast<int64_t>(index)) && NumberColumn(content, column).decimal() == ',';
+  const bool is_numeric = table.is_numeric(static_cast<int64_t>(index));
+  const NumberColumn numbers(content, column);
   std::vector<std::string> cells;
   for (const size_t row : content.data_rows()) {
     std::string& cell = cells.emplace_back(content.grid.written(row, column));
-    if (!swaps_marks || !plain_number(cell, ',')) continue;
+    if (!is_numeric || !numbers.has_decimal_comma(cell)) continue;
     std::erase(cell, '.');
     std::ranges::replace(cell, ',', '.');
   }

@@ -154,8 +154,8 @@ void train_command(const datasets::Table& table, Settings settings) {
   features.save(file);
   save_model(file, training);
   if (!settings.predictions.empty()) write_predictions(table, features, target, model, settings);
-  save_report({target.name() + " in " + settings.table, history, has_classes(target) ? result : train::Predictions(),
-               target.classes(), [&](int64_t i) { return describe_row(table, validation_rows[i].item<int64_t>()); }},
+  save_report({target.name() + " in " + settings.table, history, result, target.classes(),
+               [&](int64_t i) { return describe_row(table, validation_rows[i].item<int64_t>()); }},
               training);
   if (has_classes(target)) {
     std::cout << "validation accuracy: " << accuracy_of(result) << '\n';

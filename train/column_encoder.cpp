@@ -58,6 +58,13 @@ void refuse_amounts(const std::string& name, const Counts& texts) {
         "\"; make them plain numbers, or name the column as categorical");
 }
 
+/// A few codes among many numbers.
+bool are_numbers_with_typos(const Counts& texts) {
+  const auto codes = std::ranges::count_if(
+      texts, [](const auto& text) { return text.first.find_first_not_of("0123456789") != std::string::npos; });
+  return codes > 0 && 20 * codes < std::ssize(texts);
+}
+
 }  // namespace
 
 ColumnEncoder::ColumnEncoder(const datasets::Table& table, const std::string& name, const ColumnEncoderOptions& options)
@@ -101,6 +108,8 @@ void ColumnEncoder::find_classes(const datasets::Table& table, const Tensor& row
   for (const int64_t row : rows.to_vector<int64_t>()) ++texts[names[static_cast<size_t>(row)]];
   texts.erase("");
   if (!options.categorical) refuse_amounts(name_, texts);
+  if (!options.categorical && are_numbers_with_typos(texts))
+    std::ignore = table.numbers(table.column(name_));  // names one
 
   struct Class {
     int64_t count = 0;

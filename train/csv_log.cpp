@@ -20,6 +20,8 @@ class CsvLog {
 
   /// From the history, so that the epochs which a resumed run repeats do not stand twice.
   void rewrite(const Status& status) {
+    std::error_code ignored;  // saving names the cause
+    std::filesystem::create_directories(path_.parent_path(), ignored);
     names_ = {"loss"};
     for (const Metrics& metrics : status.history) {
       for (const auto& [name, value] : metrics) names_.insert(name);

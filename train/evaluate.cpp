@@ -16,6 +16,8 @@ std::vector<double> Team::sum(std::vector<double> own) const {
 }
 
 Tensor accuracy(const Tensor& outputs, const Batch& batch) {
+  check(outputs.dim() > 1 && outputs.size(1) > 1, "accuracy", "expected an output for each class, got shape ",
+        outputs.shape(), "; for a single score, give a metric with its threshold");
   const Tensor guesses = argmax(outputs, 1);
   const Tensor targets = batch.targets.to(DType::i64);
   check(guesses.shape() == targets.shape(), "accuracy", "outputs of shape ", outputs.shape(),

@@ -18,6 +18,10 @@ using namespace detail;
 
 namespace {
 
+bool uses_monitor(const FitOptions& options) {
+  return options.patience || options.keep_best || options.plateau != nullptr;
+}
+
 const FitOptions& checked(const FitOptions& options, const datasets::Loader& loader) {
   check(options.epochs >= 0, "fit", "epochs cannot be negative, got ", options.epochs);
   check(options.accumulate >= 1, "fit", "accumulate must be 1 or more, got ", options.accumulate);
@@ -34,9 +38,8 @@ const FitOptions& checked(const FitOptions& options, const datasets::Loader& loa
   const bool has_results = options.validation || std::ranges::any_of(options.callbacks, [](const Callback& callback) {
                              return callback.on_validation != nullptr;
                            });
-  check(has_results || options.monitor == "loss" ||
-            !(options.patience || options.keep_best || options.plateau != nullptr),
-        "fit", "patience, keep_best and plateau need a validation, or {.monitor = \"loss\"}");
+  check(has_results || options.monitor == "loss" || !uses_monitor(options), "fit",
+        "patience, keep_best and plateau need a validation, or {.monitor = \"loss\"}");
   check(options.validation || options.metrics.empty(), "fit", "the metrics need a validation");
   return options;
 }
@@ -71,10 +74,12 @@ class Run {
     if (options_.handle_signals) signals_.emplace();
     // A model in training mode may have modules that its user keeps in evaluation mode.
     if (!model_.is_training()) model_.train();
+    modes_.emplace(model_);
     try {
       notify(&Callback::on_start);
       while (!is_finished() && !should_stop()) {
         if (train_epoch()) close_epoch();
+        if (!is_finished()) save_if_due();
       }
     } catch (...) {
       save_after_failure();
@@ -96,8 +101,12 @@ class Run {
   }
 
   Checkpoints::Metadata identity(const datasets::Loader& loader) const {
-    std::string rates;  // a checkpoint has its own, which would replace these unnoticed
-    for (size_t group = 0; group < optimizer_.group_count(); ++group) append_item(rates, {optimizer_.lr(group)});
+    // A checkpoint has its own rates, which would replace these unnoticed. An optimizer in use no longer has its first.
+    const bool is_new = std::ranges::none_of(optimizer_.state_dict(),
+                                             [](const auto& entry) { return entry.first.starts_with("state."); });
+    std::string rates;
+    for (size_t group = 0; group < optimizer_.group_count() && is_new; ++group)
+      append_item(rates, {optimizer_.lr(group)});
     return {{"number of samples", std::to_string(loader.samples())},
             {"number of steps in an epoch", std::to_string(status_.steps_per_epoch)},
             {"number of batches in a step", std::to_string(options_.accumulate)},
@@ -117,7 +126,7 @@ class Run {
     }
     if (options_.epochs == 0 || !status_.is_main) return;
     if (!options_.resume) checkpoints.claim();
-    checkpoints.check_can_be_saved();
+    checkpoints.prepare();
   }
 
   bool is_finished() const { return std::ssize(log_.history) >= options_.epochs || monitor_.is_out_of_patience(); }
@@ -136,10 +145,11 @@ class Run {
     datasets::Loader::Iterator next = place_.begin_pass();
     mark();
     while (place_.position() < batches_) {
+      if (!model_.is_training()) modes_->restore();  // a callback has tried the model out
       take_step(fetch(next));
       notify(&Callback::on_step);
       if (should_stop()) return !is_interrupted_ && place_.position() == batches_;
-      if (checkpoints_ && status_.is_main && checkpoints_->is_due()) save_unfinished();
+      if (place_.position() < batches_) save_if_due();
     }
     return true;
   }
@@ -209,8 +219,7 @@ class Run {
     for (const Callback& callback : options_.callbacks) {
       if (callback.on_validation) callback.on_validation(status_, metrics);
     }
-    const bool is_monitored = options_.patience || options_.keep_best || options_.plateau != nullptr;
-    const double monitored = is_monitored ? monitor_.value_in(metrics) : 0;
+    const double monitored = uses_monitor(options_) ? monitor_.value_in(metrics) : 0;
     if (monitor_.add(metrics) && options_.keep_best) best_.take();
     log_ = {std::move(log_.history)};
     log_.history.push_back(metrics);
@@ -249,6 +258,10 @@ class Run {
   /// Notes where a run that fails from here on will resume.
   void mark() {
     if (checkpoints_) random_state_ = get_rng_state();
+  }
+
+  void save_if_due() {
+    if (checkpoints_ && status_.is_main && checkpoints_->is_due()) save_unfinished();
   }
 
   void save_unfinished() {
@@ -291,6 +304,7 @@ class Run {
   Monitor monitor_;
   Status status_;
 
+  std::optional<Modes> modes_;
   std::optional<Checkpoints> checkpoints_;
   std::optional<StopSignals> signals_;
   Tensor random_state_;

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <ebb/datasets/image.hpp>
 #include <ebb/nn/loss.hpp>
@@ -205,6 +206,7 @@ void write_report(const std::filesystem::path& path, const Report& report) {
   const std::string context = file_context("write_report", path);
   Report own = report;
   const auto& [outputs, targets] = own.predictions;
+  if (targets.defined() && is_floating_point(targets.dtype())) own.predictions = {};
   if (outputs.defined()) check_predictions(context, own);
   std::ostringstream page;
   page.imbue(std::locale::classic());

@@ -12,7 +12,7 @@ using Exhibit = std::variant<Tensor, std::string>;
 struct Report {
   std::string title = "Training";
   History history{};
-  /// A classifier's, on samples that it was not trained on. They give the confusion matrix.
+  /// A classifier's, on samples that it was not trained on. They give the confusion matrix. A regressor's are ignored.
   Predictions predictions{};
   /// The name of each label. By default its number.
   std::vector<std::string> classes{};

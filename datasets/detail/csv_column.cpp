@@ -15,7 +15,21 @@ NumberColumn::NumberColumn(const CsvContent& content, size_t column) : content_(
     own = proven_decimal(content.grid.cell(row, column));
   const char usual = content.separator == ';' ? ',' : '.';
   decimal_ = own.value_or(content.file_decimal.value_or(usual));
+  is_proven_ = own.has_value();
   is_certain_ = own || content.file_decimal == usual;
+}
+
+bool NumberColumn::is_doubtful(std::string_view cell) const {
+  const std::string_view currency = currency_of(cell);
+  const auto has = [&](char mark) { return cell.find(mark) != std::string_view::npos; };
+  // Money seldom has three decimals, and those who write "$1,200" have a decimal point.
+  if (decimal_ == '.' && (currency == "$" || currency == "£") && !cell.ends_with(currency)) return false;
+  if (!currency.empty() && !is_proven_ && has(decimal_)) return true;
+  return !is_certain_ && has(decimal_ == '.' ? ',' : '.');
+}
+
+bool NumberColumn::has_decimal_comma(std::string_view cell) const {
+  return decimal_ == ',' && plain_number(cell, ',') && !is_doubtful(cell);
 }
 
 double NumberColumn::real(size_t row, DType dtype) {
@@ -54,10 +68,7 @@ std::string NumberColumn::plain(size_t row) {
     const std::string_view currency = currency_of(cell);
     if (currency_.empty()) currency_ = currency;
     if (!currency.empty() && currency != currency_) refuse(row, join({"is in a column of ", currency_}));
-    // Those who write "$1,200" do not mean a fraction.
-    const bool is_grouped_money = decimal_ == '.' && !currency.empty() && !cell.ends_with(currency);
-    if (!is_certain_ && !is_grouped_money && cell.find(decimal_ == '.' ? ',' : '.') != std::string_view::npos)
-      refuse(row, "could have a decimal mark or one for thousands; set the option decimal");
+    if (is_doubtful(cell)) refuse(row, "could have a decimal mark or one for thousands; set the option decimal");
     return *text;
   }
   if (const std::optional<bool> truth = as_truth(cell)) return *truth ? "1" : "0";
@@ -66,7 +77,8 @@ std::string NumberColumn::plain(size_t row) {
   if (content_.columns.size() == 1 && cell.find_first_of(" \t;|:") != std::string_view::npos)
     refuse(row, "is not a number; if it is several, set the option separator");
   refuse(row,
-         "is not a number; if it stands for a missing one, set the option na_values, or else read its column as text");
+         "is not a number; if it stands for a missing one, set the option na_values, or else take its column as text "
+         "(categorical)");
 }
 
 std::vector<double> times_in(const CsvContent& content, size_t column) {
@@ -74,6 +86,11 @@ std::vector<double> times_in(const CsvContent& content, size_t column) {
   std::optional<size_t> doubtful_row;
   for (size_t row = content.first_row; row < content.grid.rows() && !day_first; ++row) {
     const std::string_view cell = content.grid.cell(row, column);
+    const bool may_start_with_year =
+        cell.size() >= 8 && cell[2] == '-' && cell[5] == '-' && !is_digits(cell.substr(8, 1));
+    if (may_start_with_year && is_time(cell))
+      content.refuse(row, column,
+                     "could start with the year; write that with four digits, or set the option day_first");
     const std::optional<double> with_day_first = parse_time(cell, true);
     const std::optional<double> with_month_first = parse_time(cell, false);
     if (with_day_first.has_value() != with_month_first.has_value()) day_first = with_day_first.has_value();
@@ -88,9 +105,9 @@ std::vector<double> times_in(const CsvContent& content, size_t column) {
     const std::optional<double> time = is_missing(cell) ? NAN : parse_time(cell, day_first.value_or(true));
     if (!time) {
       content.refuse(row, column,
-                     is_time(cell)
-                         ? "has another order of day and month than the rest of its column"
-                         : "is not a date or a time; if it stands for a missing one, set the option na_values");
+                     is_time(cell) ? "has another order of day and month than the rest of its column"
+                                   : "is not a date or a time; if it stands for a missing one, set the option "
+                                     "na_values, or else take its column as text (categorical)");
     }
     times.push_back(*time);
   }

@@ -11,17 +11,20 @@ class NumberColumn {
  public:
   NumberColumn(const CsvContent& content, size_t column);
 
-  char decimal() const { return decimal_; }
+  /// Whether a cell is read with a decimal comma.
+  bool has_decimal_comma(std::string_view cell) const;
   double real(size_t row, DType dtype);
   int64_t integer(size_t row, DType dtype);
 
  private:
   std::string plain(size_t row);
+  bool is_doubtful(std::string_view cell) const;
   [[noreturn]] void refuse(size_t row, const std::string& reason) const { content_.refuse(row, column_, reason); }
 
   const CsvContent& content_;
   size_t column_;
   char decimal_;
+  bool is_proven_;   // by the options or the column itself
   bool is_certain_;  // enough to take the other mark as one for thousands
   std::string_view currency_;
 };

@@ -3,6 +3,7 @@
 #include <ebb/datasets/detail/csv_header.hpp>
 #include <ebb/datasets/detail/csv_numbers.hpp>
 #include <ebb/tensor/detail/check.hpp>
+#include <ranges>
 
 namespace ebb::detail {
 namespace {
@@ -36,26 +37,32 @@ void check_spaces_separate(const CsvContent& content, size_t first) {
         "' ' for columns, or else to ';'");
 }
 
-/// Leaves `text` at np.savetxt's "# x y z" without its mark, if that line names the columns.
-void find_commented_header(std::string_view& text, int64_t& line, CsvDialect dialect) {
+bool has_number(const CsvGrid& grid, size_t row) {
+  return row < grid.rows() && std::ranges::any_of(
+                                  std::views::iota(size_t{0}, grid.width(row)),
+                                  [&](size_t column) { return is_number(grid.cell(row, column)); });
+}
+
+/// Takes the comments off the top of `text`. The last stays if it can be the header, as np.savetxt's "# x y z" is.
+void skip_comments(std::string_view& text, int64_t& line, CsvDialect dialect, bool may_have_header) {
   std::string_view rest = text;
   std::string_view from_last;
   int64_t comments = 0;
   for (; is_comment(rest); ++comments) {
-    from_last = rest.substr(2);
+    from_last = rest;
     take_line(rest);
   }
-  const std::string_view first_row = take_line(rest);
-  const CsvGrid grid(from_last.substr(0, comments > 0 ? from_last.size() - rest.size() : 0), dialect);
-  if (first_row.empty() || grid.rows() != 2 || !grid.is_rectangular()) return;
-  bool has_number = false;
-  for (size_t column = 0; column < grid.width(0); ++column) {
-    if (is_number(grid.cell(0, column)) || is_missing(grid.cell(0, column))) return;
-    has_number |= is_number(grid.cell(1, column));
-  }
-  if (!has_number) return;
+  if (comments == 0 || rest.empty()) return;
+  text = rest;
+  line += comments;
+  if (dialect.merges_spaces) from_last.remove_prefix(2);
+  for (int row = 0; row < 2; ++row) take_line(rest);
+  const CsvGrid top(from_last.substr(0, from_last.size() - rest.size()), {dialect.separator, dialect.merges_spaces});
+  if (top.rows() < 2 || top.width(0) != top.width(1)) return;
+  const bool is_above_header = !has_number(top, 1) && has_number(top, 2);
+  if (is_above_header || (dialect.merges_spaces && (!may_have_header || has_number(top, 0)))) return;
   text = from_last;
-  line += comments - 1;
+  --line;
 }
 
 /// From `top`, which is the header or the first row of data.
@@ -126,8 +133,8 @@ CsvContent CsvContent::parse(const std::string& context, std::string_view text, 
   }
   check(std::string_view("\"\r\n").find(given.separator.value_or(',')) == std::string_view::npos, context,
         "a quote or a line break cannot be the separator");
-  const CsvDialect dialect = find_dialect(text, given);
-  if (dialect.merges_spaces && options.header.value_or(true)) find_commented_header(text, line, dialect);
+  const CsvDialect dialect = find_dialect(context, text, given);
+  if (dialect.has_comments) skip_comments(text, line, dialect, options.header.value_or(true));
 
   CsvContent content{
       context, {text, dialect, line, options.na_values}, dialect.separator, options.decimal, options.day_first};

@@ -2,6 +2,7 @@
 #include <ebb/datasets/detail/csv_dialect.hpp>
 #include <ebb/datasets/detail/csv_numbers.hpp>
 #include <ebb/datasets/detail/csv_times.hpp>
+#include <ebb/tensor/detail/check.hpp>
 #include <ranges>
 
 namespace ebb::detail {
@@ -55,8 +56,9 @@ bool has_only_numbers(const CsvGrid& grid) {
   });
 }
 
-/// Spaces also stand within texts. So they separate only rows of numbers, or equal rows with a column of numbers.
-bool is_separated_by_spaces(std::string_view sample, std::optional<char> mark, const std::vector<std::string>& blanks) {
+/// Spaces also stand within texts. So they separate only rows of numbers, or equal rows with columns of numbers.
+bool is_separated_by_spaces(const std::string& context, std::string_view sample, std::optional<char> mark,
+                            const std::vector<std::string>& blanks) {
   const CsvGrid grid(sample, kSpaces, 1, blanks);
   if (std::ranges::none_of(later_rows(grid), [&](size_t row) { return grid.width(row) > 1; })) return false;
   if (mark) return mark == ',' && has_only_numbers(grid) && !has_only_numbers(CsvGrid(sample, {','}, 1, blanks));
@@ -65,13 +67,16 @@ bool is_separated_by_spaces(std::string_view sample, std::optional<char> mark, c
   if (!grid.is_rectangular() || grid.misplaced_quote() ||
       (lines.rows() > 0 && is_time(lines.cell(lines.rows() - 1, 0))))
     return false;
-  return std::ranges::any_of(std::views::iota(size_t{0}, grid.width(0)),
-                             [&](size_t column) { return has_numbers_in(grid, column); });
+  const auto columns = std::ranges::count_if(std::views::iota(size_t{0}, grid.width(0)),
+                                             [&](size_t column) { return has_numbers_in(grid, column); });
+  check(columns != 1, context,
+        "the spaces could separate columns or words; set the option separator to ' ' for columns, or else to ','");
+  return columns > 1;
 }
 
 }  // namespace
 
-CsvDialect find_dialect(std::string_view text, const datasets::CsvOptions& options) {
+CsvDialect find_dialect(const std::string& context, std::string_view text, const datasets::CsvOptions& options) {
   const std::string_view sample = first_lines(text);
   if (options.separator == ' ') {
     // pandas writes a missing value as nothing between two spaces.
@@ -81,7 +86,7 @@ CsvDialect find_dialect(std::string_view text, const datasets::CsvOptions& optio
   if (options.separator)
     return {*options.separator, false, CsvGrid(sample, {*options.separator, false, true}).usual_width() > 1};
   const std::optional<char> mark = find_mark(sample);
-  if (is_separated_by_spaces(sample, mark, options.na_values)) return kSpaces;
+  if (is_separated_by_spaces(context, sample, mark, options.na_values)) return kSpaces;
   // With decimal commas, a comma that separates needs quotes around the numbers.
   if (mark.value_or(',') == ',' && options.decimal == ',' && text.find('"') == std::string_view::npos) return {';'};
   return {mark.value_or(','), false, mark.has_value()};

@@ -6,6 +6,6 @@
 namespace ebb::detail {
 
 /// Finds from the first rows what the options leave open.
-CsvDialect find_dialect(std::string_view text, const datasets::CsvOptions& options);
+CsvDialect find_dialect(const std::string& context, std::string_view text, const datasets::CsvOptions& options);
 
 }  // namespace ebb::detail

@@ -4,6 +4,7 @@
 #include <ebb/datasets/detail/csv_numbers.hpp>
 #include <ebb/datasets/detail/csv_times.hpp>
 #include <ebb/tensor/detail/check.hpp>
+#include <functional>
 #include <set>
 
 namespace ebb::detail {
@@ -16,11 +17,14 @@ Kind kind_of(std::string_view cell) {
   return is_time(cell) ? Kind::time : Kind::text;
 }
 
+bool is_formatted(std::string_view cell) { return cell.ends_with('%') || as_truth(cell) || !currency_of(cell).empty(); }
+
 /// What a row has in the columns that hold numbers or times further down.
 struct Profile {
   size_t filled = 0;  // of all columns
   size_t values = 0;  // of their column's kind
   size_t texts = 0;
+  size_t oddities = 0;  // such as "25%" or "True" above plain numbers
 };
 
 /// Tells the title, the header and the data apart.
@@ -52,7 +56,10 @@ class HeaderFinder {
       const Profile own = profile(below);
       if (own.filled < used_ || grid_.width(below) < width_) continue;
       const bool follows_header = is_header_like(row) && grid_.cell(row, 0).empty();  // with pandas's unnamed index
-      return is_header_like(below) && has_distinct_cells(below) && !follows_header ? below : row;
+      if (below == row || follows_header || !is_header_like(below) || !has_distinct_cells(below)) return row;
+      check(profile(row).filled < 2 || profile(row).texts < own.texts, content_.context, "line ", grid_.line(row),
+            " or line ", grid_.line(below), " could be the header; set the option skip_lines");
+      return below;
     }
     return row;
   }
@@ -63,8 +70,10 @@ class HeaderFinder {
     if (own.texts > 0 && own.values == 0) return true;
     const std::vector<int64_t> numbers = own.texts == 0 ? whole_numbers_in(row) : std::vector<int64_t>();
     const bool is_numbering = counts_columns(row, numbers);
-    if (is_numbering && has_index_below(row)) return true;
-    check(own.texts == 0 && !is_numbering && !names_years(row, numbers) && !heads_fractions(row, numbers),
+    if ((is_numbering || own.values == 0) && has_index_below(row)) return true;
+    const bool lacks_values = own.values == 0 && row + 1 < grid_.rows() && (own.oddities > 0 || has_only_texts(row));
+    check(own.texts == 0 && !lacks_values && !is_numbering && !names_years(row, numbers) &&
+              !heads_fractions(row, numbers),
           content_.context, "line ", grid_.line(row),
           " could be a header or data; set the option header to true or false");
     return false;
@@ -119,8 +128,12 @@ class HeaderFinder {
     for (size_t column = 0; column < grid_.width(row); ++column) {
       const std::string_view cell = grid_.cell(row, column);
       own.filled += cell.empty() ? 0 : 1;
-      if (column < width_ && kinds_[column] != Kind::text && !is_missing(cell))
-        ++(kind_of(cell) == kinds_[column] ? own.values : own.texts);
+      if (column >= width_ || kinds_[column] == Kind::text || is_missing(cell)) continue;
+      if (kind_of(cell) != kinds_[column]) {
+        ++own.texts;
+      } else {
+        ++(is_formatted(cell) && all_below(row, column, std::not_fn(is_formatted)) ? own.oddities : own.values);
+      }
     }
     return own;
   }
@@ -128,6 +141,14 @@ class HeaderFinder {
   bool is_header_like(size_t row) const {
     const Profile own = profile(row);
     return own.texts > 0 && own.values == 0;
+  }
+
+  /// As a header has, whose columns of numbers have no names.
+  bool has_only_texts(size_t row) const {
+    for (size_t column = 0; column < width_; ++column) {
+      if (kinds_[column] != Kind::text && !grid_.cell(row, column).empty()) return false;
+    }
+    return profile(row).filled > 0;
   }
 
   /// Unlike a row of "?".
@@ -145,7 +166,7 @@ class HeaderFinder {
     // Spaces cut a title into as many cells as it has words.
     if (content_.separator == ' ' && grid_.width(row) != width_ && std::ranges::count(kinds_, Kind::text) == 0)
       return kind_of(grid_.cell(row, 0)) == Kind::text && !is_missing(grid_.cell(row, 0));
-    if (own.filled > 1 || own.values > 0 || is_missing(grid_.cell(row, 0))) return false;
+    if (own.filled > 1 || own.values + own.oddities > 0 || is_missing(grid_.cell(row, 0))) return false;
     if (used_ == 1)
       return is_header_like(row + 1) && (grid_.line(row + 1) > grid_.line(row) + 1 || is_comment(grid_.cell(row, 0)));
     return grid_.width(row) < width_ || own.texts > 0 ||
@@ -184,13 +205,15 @@ class HeaderFinder {
   /// 0, 1, 2, as pandas heads the columns that have no names. A next row that goes on counting makes it data.
   bool counts_columns(size_t row, const std::vector<int64_t>& numbers) const {
     if (row + 1 == grid_.rows() || !count_from(numbers, 0)) return false;
-    if (has_index_below(row)) return true;
+    if (grid_.cell(row, 0).empty()) return true;
     if (count_from(whole_numbers_in(row + 1), std::ssize(numbers))) return false;
     return width_ == 1 ? all_below(row, 0, has_fraction) : numbers.size() >= std::min<size_t>(width_, 3);
   }
 
   /// pandas leaves the cell above its index empty.
-  bool has_index_below(size_t row) const { return grid_.cell(row, 0).empty() && grid_.cell(row + 1, 0) == "0"; }
+  bool has_index_below(size_t row) const {
+    return row + 1 < grid_.rows() && grid_.cell(row, 0).empty() && grid_.cell(row + 1, 0) == "0";
+  }
 
   /// Distinct years above other things.
   bool names_years(size_t row, const std::vector<int64_t>& numbers) const {

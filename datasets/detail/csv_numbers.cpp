@@ -58,8 +58,11 @@ struct Affixes {
   /// Takes them off `cell`.
   explicit Affixes(std::string_view& cell) {
     if (cell.empty() || (leading_digits(cell.substr(0, 1)) + leading_digits(cell.substr(cell.size() - 1)) == 2)) return;
-    // Accountants' negative numbers. A bare "(1)" is rather a label.
-    is_negative = cell.starts_with('(') && cell.ends_with(')') && !is_digits(cell.substr(1, cell.size() - 2));
+    // Accountants' negative numbers. "(1)" is rather a label, and "(3,4)" a pair.
+    const size_t comma = cell.rfind(',');
+    is_negative = cell.starts_with('(') && cell.ends_with(')') &&
+                  (cell.find_first_not_of("(-0123456789, )") != std::string_view::npos ||
+                   (comma != std::string_view::npos && comma + 5 == cell.size()));
     if (is_negative) cell = cell.substr(1, cell.size() - 2);
     const bool has_sign = is_negative || take_sign(cell);
     is_percentage = take_last(cell, "%");
@@ -107,6 +110,8 @@ bool is_missing(std::string_view cell) {
 
 std::optional<std::string> plain_number(std::string_view cell, char decimal) {
   const Affixes affixes(cell);
+  if (!affixes.currency.empty() && (affixes.is_negative ? cell.empty() : cell == "-"))
+    return "0";  // as accountants write it
   std::string plain = affixes.is_negative ? "-" : "";
   take_whole_part(cell, decimal, plain);
   if (take(cell, {&decimal, 1})) plain += '.';

@@ -90,8 +90,9 @@ class TimeReader {
     if (!take(" %H:%M")) return {};
     int hour = fields_.tm_hour;
     double seconds = 60 * fields_.tm_min;
-    if (take(":%S")) seconds += fields_.tm_sec;
-    if (double fraction = 0; *next_ == '.') {
+    const bool has_seconds = take(":%S");
+    if (has_seconds) seconds += fields_.tm_sec;
+    if (double fraction = 0; has_seconds && *next_ == '.') {
       next_ = std::from_chars(next_, next_ + std::strlen(next_), fraction, std::chars_format::fixed).ptr;
       seconds += fraction;
     }

@@ -2,11 +2,22 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <ebb/datasets/pictures/picture.hpp>
 #include <ebb/tensor/detail/check.hpp>
 
 namespace ebb::detail {
 namespace {
+
+/// As ImageMagick stores one in a text: a line with its name, one with its size, and lines of hexadecimal bytes.
+std::vector<uint8_t> raw_profile(std::string_view text) {
+  text.remove_prefix(text.find('\n', text.find_first_of("0123456789")) + 1);
+  std::vector<uint8_t> bytes;
+  for (size_t i = 0; i + 1 < text.size(); i += text[i] == '\n' ? 1 : 2) {
+    if (text[i] != '\n') std::from_chars(&text[i], &text[i] + 2, bytes.emplace_back(), 16);
+  }
+  return bytes;
+}
 
 class PngDecoder {
  public:
@@ -40,20 +51,31 @@ class PngDecoder {
     }
     // The EXIF block may follow the pixels. They are whole even if the rest is not.
     succeeds([&] { png_read_end(png_, info_); });
-    png_uint_32 size = 0;
-    if (png_bytep exif = nullptr; png_get_eXIf_1(png_, info_, &size, &exif) != 0)
-      picture.orientation = exif_orientation({exif, size});
+    picture.orientation = orientation();
     return picture;
   }
 
  private:
+  int orientation() const {
+    png_uint_32 size = 0;
+    if (png_bytep exif = nullptr; png_get_eXIf_1(png_, info_, &size, &exif) != 0) return exif_orientation({exif, size});
+    png_textp texts = nullptr;
+    const int count = png_get_text(png_, info_, &texts, nullptr);
+    for (const png_text& text : std::span(texts, static_cast<size_t>(count))) {
+      if (std::string_view(text.key) == "Raw profile type exif") return exif_orientation(raw_profile(text.text));
+    }
+    return 1;
+  }
+
   void read_header() {
-    constexpr std::array<png_byte, 5> kExif{"eXIf"};
+    constexpr std::array<png_byte, 15> kWithExif{"eXIf\0tEXt\0zTXt"};
     png_set_read_fn(png_, this, on_read);
     png_set_user_limits(png_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);  // max_pixels is the limit
-    // Texts and profiles are compressed, and of no use here.
+    // A small chunk can inflate to any size.
+    png_set_chunk_cache_max(png_, 50);
+    png_set_chunk_malloc_max(png_, png_alloc_size_t{1} << 20U);
     png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
-    png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_AS_DEFAULT, kExif.data(), 1);
+    png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_AS_DEFAULT, kWithExif.data(), 3);
     png_read_info(png_, info_);
   }
 

@@ -163,7 +163,8 @@ TEST_F(Csv, SpacesSeparateColumnsOrAreAnError) {
   EXPECT_MATCHES(read("sum\n1 250\n2 500\n", {.separator = ';'}).flatten(), tensor({1250.F, 2500.F}));
   EXPECT_MATCHES(read("1  3\n4 5 6\n", {.separator = ' '})[0], tensor({1.F, NAN, 3.F}));
   EXPECT_REFUSED(read("1:2\n3:4:x\n"), "separator");
-  EXPECT_EQ(table("name age\nann 3\n\"b c\" 5\n").texts(0), (Texts{"ann", "b c"}));
+  EXPECT_EQ(table("name age kg\nann 3 9\n\"b c\" 5 20\n").texts(0), (Texts{"ann", "b c"}));
+  EXPECT_REFUSED(table("Product name\nPixel 7\nGalaxy 22\n"), "set the option separator");
   EXPECT_EQ(table("address\n12 Main St\n14 Oak St\n").texts(0), (Texts{"12 Main St", "14 Oak St"}));
   EXPECT_EQ(table("# x y\n1 2\n").columns(), (Texts{"x", "y"}));
 }
@@ -171,12 +172,36 @@ TEST_F(Csv, SpacesSeparateColumnsOrAreAnError) {
 TEST_F(Csv, NumbersThatCouldBeNamesAreNotTakenForData) {
   for (const char* doubtful : {"0,1,2\n0.5,0.7,1\n0.4,0.6,0\n", "0,1,2\n7,7,7\n", "0,1,2,kind\n1,5,1,a\n",
                                "0\n0.5\n0.7\n", "country,2019,2020\nPeru,32,33\nChad,16,17\n", "city,2024\nLima,9.5\n",
-                               "sample,400,410\na,0.1,0.2\nb,0.3,0.4\nc,0.5,0.6\n"})
+                               ",0\n3,0.5\n4,1.0\n", "name,25%,50%\na,1.5,2\n", "True,False\n10,20\n",
+                               "name,note,\nann,hi,5\nbob,ho,6\n", "sample,400,410\na,0.1,0.2\nb,0.3,0.4\nc,0.5,0.6\n"})
     EXPECT_REFUSED(table(doubtful), "set the option header") << doubtful;
   for (const char* data : {"1,2,3\n4,5,6\n", "0,1,2\n3,4,5\n", "2019,5\n2020,6\n", "0\n1\n", "0,0\n0.1,0.2\n",
                            "2024-01-01,a\n2024-01-02,b\n", "a,TRUE\nb,FALSE\n"})
     EXPECT_EQ(table(data).size(), 2) << data;
   EXPECT_EQ(table("city,2024-01-01\nLima,3\n").size(), 1);
+}
+
+TEST_F(Csv, TheHeaderIsNeverLostToATitleOrAComment) {
+  for (const char* doubtful : {"name,age,\nann,?,x\nbob,5,\ncy,6,y\n", "name,,age\nann,x,?\nbob,y,5\ncy,z,6\n"})
+    EXPECT_REFUSED(table(doubtful), "set the option skip_lines") << doubtful;
+  for (const char* text : {",x\n0,a\n1,b\n", ",x,25%\nb,1,2\nc,3,4\n", "# seed 1, run 2\nx,y\n1,2\n3,4\n",
+                           "# a, b, c\n# x,y\n1,2\n3,4\n"}) {
+    EXPECT_EQ(table(text).size(), 2) << text;
+    EXPECT_LE(table(text).column("x"), 1);
+  }
+  EXPECT_EQ(read("# seed 1, run 2\n1.5,2.5,3\n4,5,6\n").shape(), (Shape{2, 3}));
+}
+
+TEST_F(Csv, LookalikesAreNoNumbersOrTimes) {
+  EXPECT_FALSE(table("at,n\n\"(3,4)\",1\n\"(10,25)\",2\n").is_numeric(0));
+  EXPECT_FALSE(table("lap\n1:23.45\n").is_time(0));
+  EXPECT_REFUSED(table("a;b\nx;$1,200\ny;$950\n").numbers(1), "set the option decimal");
+  EXPECT_REFUSED(read("a\n€1.200\n€950\n"), "set the option decimal");
+  EXPECT_REFUSED(table("a\n24-01-15\n").times(0), "could start with the year");
+  EXPECT_TRUE(table("age\n34\n>89\n28\n").is_numeric(0));
+  EXPECT_MATCHES(read("a,b\n$-,\"(1,200.5)\"\n")[0], tensor({0.F, -1200.5F}));
+  save_table(folder.path() / "b.csv", table("v;x\n1.125;0\n"), {});
+  EXPECT_EQ(load_table(folder.path() / "b.csv").texts(0), Texts{"1.125"});
 }
 
 TEST_F(Csv, RowsAndColumnsOfMissingValuesKeepTheirPlaces) {

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import tifffile
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 from support import Formats, random, values
 
 MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
@@ -88,6 +88,15 @@ class Pictures(Formats):
                     self.same({"x": stored}, {"x": planes(picture.convert("L" if picture.mode == "1" else "RGB"))})
                 else:
                     self.as_pillow("a." + kind, "RGB")
+
+    def test_an_orientation_as_imagemagick_stores_it_in_png(self):
+        exif, texts = Image.Exif(), PngImagePlugin.PngInfo()
+        exif[274] = 6
+        digits = exif.tobytes().hex()
+        texts.add_text("Raw profile type exif", f"\nexif\n{len(digits) // 2:8}\n{digits[:36]}\n{digits[36:]}\n", True)
+        smooth().save("a.png", pnginfo=texts)
+        self.assertEqual(self.read("a.png")["x"].shape, (3, 90, 70))
+        self.as_pillow("a.png", "RGB")
 
     def test_jpeg(self):
         for mode, options in [("RGB", {}), ("RGB", {"progressive": True}), ("RGB", {"subsampling": 0}), ("L", {}),

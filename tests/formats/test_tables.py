@@ -55,5 +55,5 @@ class Tables(Formats):
                 texts = pd.Series(times.strftime(spelling), name="when")
                 texts.to_csv("a.csv", index=False)
                 pattern = spelling.replace(".250+05:30", ".%f%z")
-                expected = (pd.to_datetime(texts, format=pattern, utc=True) - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
-                self.same(self.read("a.csv", "times"), {"x": expected.to_numpy()})
+                since_1970 = pd.to_datetime(texts, format=pattern, utc=True) - pd.Timestamp(0, tz="UTC")
+                self.same(self.read("a.csv", "times"), {"x": since_1970.dt.total_seconds().to_numpy()})

@@ -56,6 +56,9 @@ TEST_F(Encoder, AmountsNeverBecomeClassesUnasked) {
   EXPECT_REFUSED(ColumnEncoder(goods, "weight"), "numbers with a unit");
   EXPECT_REFUSED(ColumnEncoder(goods, "price"), "numbers with a unit");
   EXPECT_REFUSED(ColumnEncoder(goods, "typo"), "line 11, column 4");
+  std::string distances = "km\n1\n12k\n";
+  for (int i = 0; i < 50; ++i) distances += std::to_string(i) + "\n";
+  EXPECT_REFUSED(ColumnEncoder(table(distances), "km"), "line 3, column 1");
   EXPECT_EQ(ColumnEncoder(goods, "code").width(), 20);
   EXPECT_EQ(ColumnEncoder(goods, "weight", {.categorical = true}).width(), 20);
 }

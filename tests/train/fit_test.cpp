@@ -105,6 +105,24 @@ TEST(Fit, AModuleThatIsKeptInEvaluationModeStaysThere) {
   EXPECT_MATCHES(model.state_dict().at("0.running_mean"), zeros({4}));
 }
 
+TEST(Fit, ACallbackMayTryTheModelOut) {
+  Problem plain(0.5);
+  train::fit(plain.model, plain.optimizer, plain.loader(5));
+  Problem tried(0.5);
+  train::fit(tried.model, tried.optimizer, tried.loader(5),
+             {.callbacks = {{.on_step = [&](const train::Status&) { tried.model.eval(); }}}});
+  EXPECT_MATCHES(tried.weight(), plain.weight());
+}
+
+TEST(Fit, GoesOnWithTheSameObjectsAndMakesItsFolder) {
+  const TemporaryFolder folder;
+  Problem problem;
+  optim::StepLR schedule(problem.optimizer, 1);
+  train::FitOptions options{.epoch_schedule = &schedule, .checkpoint = folder.path() / "runs/a", .resume = true};
+  for (options.epochs = 1; options.epochs < 4; ++options.epochs)
+    EXPECT_EQ(train::fit(problem.model, problem.optimizer, problem.loader(5), options).size(), options.epochs);
+}
+
 TEST(Fit, BatchesMayHaveFurtherTensors) {
   nn::Linear model(1, 1, {.bias = false});
   optim::SGD optimizer(model.parameters(), {.lr = 0.3});
@@ -131,7 +149,11 @@ TEST(Fit, MistakesAreNamed) {
                  "there are loss, lr, val_accuracy");
   EXPECT_REFUSED(fit({.accumulate = 0}), "accumulate");
   EXPECT_REFUSED(fit({.loss = [](const Tensor& outputs, const Batch&) { return outputs; }}), "the batch's mean");
-  EXPECT_REFUSED(fit({.checkpoint = "/absent/run"}), "No such file");
+  EXPECT_REFUSED(fit({.checkpoint = "/dev/null/run"}), "Not a directory");
+  const train::Callback unknown{
+      .on_validation = [](const train::Status&, train::Metrics& all) { all["val_loss"] = NAN; }};
+  EXPECT_REFUSED(fit({.keep_best = true, .callbacks = {unknown}}), "is NaN");
+  EXPECT_REFUSED(train::accuracy(ones({2, 1}), {{}, ones({2})}), "an output for each class");
   problem.data.inputs[7] = NAN;
   EXPECT_REFUSED(fit({}), "the loss of step 2 is not finite");
   problem.data.targets = problem.data.targets.to(DType::f32);

@@ -32,8 +32,8 @@ class Resume : public testing::Test {
     options.epoch_schedule = &epoch_schedule;
     options.accumulate = 2;
     options.keep_best = true;
-    train::History history = train::fit(problem.model, problem.optimizer,
-                                        datasets::Loader(data, {.batch_size = 5, .shuffle = true}), options);
+    const train::History history = train::fit(problem.model, problem.optimizer,
+                                              datasets::Loader(data, {.batch_size = 5, .shuffle = true}), options);
     return {problem.weight(), history};
   }
 
@@ -105,6 +105,9 @@ TEST_F(Resume, OnlyTheSameRunGoesOnAndNoneIsOverwritten) {
   EXPECT_REFUSED(run({.checkpoint = path, .resume = true, .identity = {{"size", "large"}}}), "another size: small");
   EXPECT_REFUSED(run({.checkpoint = path, .resume = true}, -1, 0.01), "another learning rate at the start: 0.05");
   run({.checkpoint = path, .resume = true});
+  const std::string finished = read_file(path);
+  EXPECT_THROW(run({.checkpoint = path}, 2), std::runtime_error);
+  EXPECT_TRUE(read_file(path) == finished);
   EXPECT_EQ(run({.checkpoint = path}, -1, 0.01).second.size(), 4) << "a finished run may be replaced";
   EXPECT_REFUSED(train::ModelFile::load(path), "a checkpoint and not a model");
 }

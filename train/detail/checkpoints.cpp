@@ -33,12 +33,14 @@ Checkpoints::Metadata Checkpoints::stored_metadata() const {
   return stored;
 }
 
-void Checkpoints::resume() const {
+void Checkpoints::resume() {
   constexpr size_t kLongestQuote = 40;
   const Metadata stored = stored_metadata();
-  for (const auto& [name, value] : identity_) {
+  for (auto& [name, value] : identity_) {
     const auto other = stored.find(name);
-    if (other == stored.end() || other->second == value) continue;
+    if (other == stored.end() || other->second.empty()) continue;
+    if (value.empty()) value = other->second;
+    if (other->second == value) continue;
     const bool is_short = other->second.size() <= kLongestQuote && other->second.find('\n') == std::string::npos;
     fail("fit", path_.string(), " is of a run with another ", name, is_short ? ": " + other->second : "");
   }
@@ -49,15 +51,20 @@ void Checkpoints::claim() {
   if (!exists()) return;
   if (stored_metadata().at(kFinishedKey) != "yes")
     throw train::UnfinishedRun(join({"fit: ", path_.string(), " holds an unfinished run; resume it, or delete it"}));
-  save(true);  // with nothing to lose yet, it may be replaced in turn
+  is_of_earlier_run_ = true;
 }
 
-void Checkpoints::check_can_be_saved() const { const AtomicFile trial(context_, path_); }
+void Checkpoints::prepare() const {
+  std::error_code ignored;  // the trial names the cause
+  std::filesystem::create_directories(path_.parent_path(), ignored);
+  const AtomicFile trial(context_, path_);
+}
 
 void Checkpoints::save(bool is_finished) {
   Metadata metadata = identity_;
   metadata[kFinishedKey] = is_finished ? "yes" : "no";
   save_checkpoint(path_, parts_, {metadata});
+  is_of_earlier_run_ = false;
   last_save_ = Clock::now();
 }
 

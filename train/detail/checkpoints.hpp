@@ -10,17 +10,18 @@ class Checkpoints {
  public:
   using Metadata = std::map<std::string, std::string>;
 
-  /// `identity` is all that must stay the same for the file to belong to the run.
+  /// `identity` is all that must stay the same for the file to belong to the run. An empty value matches any.
   Checkpoints(const train::FitOptions& options, std::vector<CheckpointPart> parts, Metadata identity);
 
   bool exists() const;
-  void resume() const;
-  /// Before a new run. A finished one is replaced at once, or this run could be killed and then resume as that one.
+  void resume();
+  /// Before a new run: throws if the file is one that could go on.
   void claim();
-  /// Finds now what would make a save fail later, such as a missing folder.
-  void check_can_be_saved() const;
+  /// Makes the folder, and finds now what would make a save fail later.
+  void prepare() const;
 
-  bool is_due() const { return Clock::now() - last_save_ >= interval_; }
+  /// An earlier run's file is replaced after the first step, or this run could be killed and then resume as that one.
+  bool is_due() const { return is_of_earlier_run_ || Clock::now() - last_save_ >= interval_; }
   void save(bool is_finished);
 
  private:
@@ -33,6 +34,7 @@ class Checkpoints {
   std::chrono::duration<double> interval_;
   std::vector<CheckpointPart> parts_;
   Metadata identity_;
+  bool is_of_earlier_run_ = false;
   Clock::time_point last_save_ = Clock::now();
 };
 

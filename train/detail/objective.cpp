@@ -37,7 +37,7 @@ Objective::Objective(std::string_view op, train::Network network, train::Evaluat
 }
 
 Objective::Result Objective::operator()(const Batch& batch) const {
-  check(batch.extras.empty() || network_.sees_extras || options_.loss || !options_.metrics.empty(), op_,
+  check(batch.extras.empty() || network_.sees_extras || options_.loss, op_,
         "nothing uses the batches' extras; give the model as {model, function of a Batch}, or give the option loss");
   std::optional<Autocast> autocast;
   if (options_.autocast) autocast.emplace(AutocastOptions{*options_.autocast});
@@ -98,14 +98,12 @@ void check_shard(std::string_view op, const datasets::Loader& loader, const trai
         "; give the loader {.shard = world.shard()}, and this call {.world = world}");
 }
 
-EvaluationScope::EvaluationScope(nn::Module& model) {
+Modes::Modes(nn::Module& model) {
   for (const auto& [name, module] : model.named_modules()) modes_.emplace_back(module, module->is_training());
-  model.eval();
 }
 
 // Each module comes after the one that holds it.
-// NOLINTNEXTLINE(bugprone-exception-escape): eval() would have thrown
-EvaluationScope::~EvaluationScope() {
+void Modes::restore() const {
   for (const auto& [module, was_training] : modes_) {
     if (module->is_training() != was_training) module->train(was_training);
   }

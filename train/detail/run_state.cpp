@@ -107,7 +107,10 @@ Monitor::Monitor(const train::FitOptions& options) : options_(options) {
 }
 
 double Monitor::value_in(const train::Metrics& metrics) const {
-  if (const auto found = metrics.find(options_.monitor); found != metrics.end()) return found->second;
+  if (const auto found = metrics.find(options_.monitor); found != metrics.end()) {
+    check(!std::isnan(found->second), "fit", "the monitored \"", options_.monitor, "\" is NaN");
+    return found->second;
+  }
   std::string names;
   for (const auto& [name, value] : metrics) append_item(names, {name});
   fail("fit", "there is no result \"", options_.monitor, "\" to monitor; there are ", names);
