@@ -12,7 +12,8 @@ bool is_fused(const Step& step) {
 
 std::string name_of(const Step& step) {
   constexpr std::array kPasses{"", "_input_grad", "_weight_grad"};
-  constexpr std::array kReductions{"sum", "mean", "max", "min", "argmax", "argmin", "asum"};
+  constexpr std::array kReductions{"sum",    "mean", "max",         "min",        "argmax",
+                                   "argmin", "asum", "sum_squares", "mean_square"};
   if (step.is_bare_chain()) return "";
   if (const auto* reduce = std::get_if<Reduce>(&step.primitive)) return kReductions.at(static_cast<size_t>(reduce->op));
   std::string name(detail::name_of(step.primitive));

@@ -169,5 +169,11 @@ TEST(Inference, NeedsTheSameMemoryForSilenceAndForASignal) {
   }
 }
 
+TEST(Plan, NamesTheSumsOfSquares) {
+  const auto step = capture([](const Tensor& x) { return nn::mse_loss(x, x * 2) + norm(x); });
+  step(ones({3}));
+  for (const char* name : {"mean_square", "sum_squares"}) EXPECT_NE(step.plan().find(name), std::string::npos) << name;
+}
+
 }  // namespace
 }  // namespace ebb::test
