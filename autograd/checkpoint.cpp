@@ -3,10 +3,10 @@
 #include <ebb/autograd/detail/engine.hpp>
 #include <ebb/autograd/detail/leaf.hpp>
 #include <ebb/tensor/autocast.hpp>
-#include <ebb/tensor/detail/fingerprint.hpp>
-#include <ebb/tensor/detail/random_stream.hpp>
-#include <ebb/tensor/detail/write_log.hpp>
+#include <ebb/tensor/core/fingerprint.hpp>
+#include <ebb/tensor/core/write_log.hpp>
 #include <ebb/tensor/grad_mode.hpp>
+#include <ebb/tensor/ops/random_stream.hpp>
 #include <set>
 
 namespace ebb::detail {

@@ -4,11 +4,11 @@
 #include <ebb/autograd/grad.hpp>
 #include <ebb/autograd/gradcheck.hpp>
 #include <ebb/autograd/variable.hpp>
+#include <ebb/tensor/core/layout.hpp>
+#include <ebb/tensor/core/tensor_impl.hpp>
 #include <ebb/tensor/creation.hpp>
-#include <ebb/tensor/detail/layout.hpp>
-#include <ebb/tensor/detail/philox.hpp>
-#include <ebb/tensor/detail/tensor_impl.hpp>
 #include <ebb/tensor/grad_mode.hpp>
+#include <ebb/tensor/primitives/philox.hpp>
 #include <numeric>
 
 namespace ebb {

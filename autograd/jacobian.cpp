@@ -2,8 +2,8 @@
 #include <ebb/autograd/grad.hpp>
 #include <ebb/autograd/jacobian.hpp>
 #include <ebb/autograd/variable.hpp>
+#include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/creation.hpp>
-#include <ebb/tensor/detail/check.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/joining.hpp>

@@ -1,7 +1,22 @@
+#include <ebb/autograd/detail/engine.hpp>
 #include <ebb/autograd/detail/leaf.hpp>
+#include <ebb/autograd/detail/primitive_node.hpp>
 #include <ebb/autograd/variable.hpp>
 
 namespace ebb {
+namespace {
+
+/// Every graph starts here, so this is where the core learns of autograd.
+std::shared_ptr<detail::Leaf> make_leaf(const Tensor& variable) {
+  [[maybe_unused]] static const detail::AutogradHooks hooks =
+      detail::autograd_hooks() = {[](const detail::Call& call) { detail::PrimitiveNode::create(call); },
+                                  [](const Tensor& root, const Tensor& gradient, const BackwardOptions& options) {
+                                    detail::accumulate_gradients({root}, {gradient}, options);
+                                  }};
+  return std::make_shared<detail::Leaf>(variable);
+}
+
+}  // namespace
 
 Tensor variable(const Tensor& values) {
   detail::check(!is_complex(values.dtype()), "variable", "complex tensors have no gradient; use two real ones");
@@ -9,7 +24,7 @@ Tensor variable(const Tensor& values) {
   detail::check(values.is_leaf(), "variable", "the tensor is part of a graph; detach() it to start a new one");
   if (values.requires_grad()) return values;
   Tensor leaf = values.detach();
-  detail::impl(leaf).grad_slot = std::make_shared<detail::Leaf>(leaf);
+  detail::impl(leaf).grad_slot = make_leaf(leaf);
   return leaf;
 }
 
@@ -17,7 +32,7 @@ void set_requires_grad(const Tensor& leaf, bool requires_grad) {
   detail::check(leaf.is_leaf(), "set_requires_grad", "the tensor is part of a graph; detach() it instead");
   if (requires_grad == leaf.requires_grad()) return;
   detail::check_floating_point("set_requires_grad", leaf.dtype());
-  detail::impl(leaf).grad_slot = requires_grad ? std::make_shared<detail::Leaf>(leaf) : nullptr;
+  detail::impl(leaf).grad_slot = requires_grad ? make_leaf(leaf) : nullptr;
   leaf.set_grad({});
 }
 

@@ -1,9 +1,9 @@
 #include <ebb/datasets/cifar.hpp>
 #include <ebb/datasets/detail/folders.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/files.hpp>
-#include <ebb/tensor/detail/stored.hpp>
+#include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/elementwise.hpp>
+#include <ebb/tensor/io/files.hpp>
+#include <ebb/tensor/io/stored.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/reduction.hpp>
 

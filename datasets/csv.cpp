@@ -5,12 +5,12 @@
 #include <ebb/datasets/detail/csv_times.hpp>
 #include <ebb/datasets/detail/text_file.hpp>
 #include <ebb/datasets/detail/unicode.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/core/observer.hpp>
 #include <ebb/tensor/creation.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/element.hpp>
-#include <ebb/tensor/detail/file_kind.hpp>
-#include <ebb/tensor/detail/files.hpp>
-#include <ebb/tensor/detail/observer.hpp>
+#include <ebb/tensor/io/file_kind.hpp>
+#include <ebb/tensor/io/files.hpp>
 #include <map>
 
 namespace ebb::datasets {

@@ -8,9 +8,9 @@
 #include <ebb/datasets/detail/csv_column.hpp>
 #include <ebb/datasets/detail/csv_guard.hpp>
 #include <ebb/datasets/detail/csv_numbers.hpp>
-#include <ebb/tensor/detail/atomic_file.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/element.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/io/atomic_file.hpp>
 
 namespace ebb::datasets {
 

@@ -1,6 +1,6 @@
 #include <cmath>
 #include <ebb/datasets/dataset.hpp>
-#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/random.hpp>
 #include <numeric>

@@ -1,11 +1,11 @@
 #include <hdf5.h>
 
 #include <ebb/datasets/hdf5.hpp>
-#include <ebb/tensor/detail/atomic_file.hpp>
-#include <ebb/tensor/detail/file_kind.hpp>
-#include <ebb/tensor/detail/observer.hpp>
-#include <ebb/tensor/detail/stored.hpp>
-#include <ebb/tensor/detail/tensor_impl.hpp>
+#include <ebb/tensor/core/observer.hpp>
+#include <ebb/tensor/core/tensor_impl.hpp>
+#include <ebb/tensor/io/atomic_file.hpp>
+#include <ebb/tensor/io/file_kind.hpp>
+#include <ebb/tensor/io/stored.hpp>
 #include <mutex>
 
 namespace ebb::datasets {

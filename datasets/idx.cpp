@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <ebb/datasets/detail/gzip_reader.hpp>
 #include <ebb/datasets/idx.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/file_kind.hpp>
-#include <ebb/tensor/detail/files.hpp>
-#include <ebb/tensor/detail/layout.hpp>
-#include <ebb/tensor/detail/observer.hpp>
-#include <ebb/tensor/detail/stored.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/layout.hpp>
+#include <ebb/tensor/core/observer.hpp>
+#include <ebb/tensor/io/file_kind.hpp>
+#include <ebb/tensor/io/files.hpp>
+#include <ebb/tensor/io/stored.hpp>
 
 namespace ebb::datasets {
 

@@ -1,11 +1,11 @@
 #include <ebb/datasets/detail/image_checks.hpp>
 #include <ebb/datasets/image.hpp>
 #include <ebb/datasets/pictures/picture.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/observer.hpp>
 #include <ebb/tensor/creation.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/files.hpp>
-#include <ebb/tensor/detail/observer.hpp>
 #include <ebb/tensor/elementwise.hpp>
+#include <ebb/tensor/io/files.hpp>
 #include <ebb/tensor/math.hpp>
 
 namespace ebb::datasets {

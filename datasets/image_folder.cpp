@@ -3,10 +3,10 @@
 #include <ebb/datasets/detail/unicode.hpp>
 #include <ebb/datasets/image_folder.hpp>
 #include <ebb/datasets/pictures/picture.hpp>
-#include <ebb/tensor/cpu/parallel.hpp>
+#include <ebb/tensor/core/observer.hpp>
+#include <ebb/tensor/core/parallel.hpp>
 #include <ebb/tensor/creation.hpp>
-#include <ebb/tensor/detail/files.hpp>
-#include <ebb/tensor/detail/observer.hpp>
+#include <ebb/tensor/io/files.hpp>
 #include <map>
 
 namespace ebb::datasets {
@@ -74,7 +74,7 @@ void ImageFolder::add_classes(const std::string& context, const fs::path& folder
 void ImageFolder::leave_out_unreadable() {
   std::vector<std::string> problems(files_.size());
   const std::string context = "-";
-  cpu::balanced_for(size(), static_cast<int>(std::min<int64_t>(size(), get_num_threads())), 1, [&](Range range, int) {
+  balanced_for(size(), static_cast<int>(std::min<int64_t>(size(), get_num_threads())), 1, [&](Range range, int) {
     for (auto i = static_cast<size_t>(range.begin); i < static_cast<size_t>(range.end); ++i) {
       try {
         read_picture(context, files_[i], image_options_.max_pixels);

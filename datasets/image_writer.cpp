@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <ebb/datasets/image.hpp>
-#include <ebb/tensor/detail/atomic_file.hpp>
-#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/elementwise.hpp>
+#include <ebb/tensor/io/atomic_file.hpp>
 #include <ebb/tensor/math.hpp>
 
 namespace ebb::datasets {

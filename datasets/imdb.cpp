@@ -1,9 +1,9 @@
 #include <ebb/datasets/detail/folders.hpp>
 #include <ebb/datasets/detail/text_file.hpp>
 #include <ebb/datasets/imdb.hpp>
+#include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/creation.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/files.hpp>
+#include <ebb/tensor/io/files.hpp>
 
 namespace ebb::datasets {
 

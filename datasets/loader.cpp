@@ -1,8 +1,8 @@
 #include <ebb/datasets/detail/loader_pass.hpp>
+#include <ebb/tensor/core/observer.hpp>
 #include <ebb/tensor/creation.hpp>
-#include <ebb/tensor/detail/observer.hpp>
-#include <ebb/tensor/detail/state_check.hpp>
 #include <ebb/tensor/logic.hpp>
+#include <ebb/tensor/ops/state_check.hpp>
 #include <ebb/tensor/sorting.hpp>
 
 namespace ebb::datasets {

@@ -2,8 +2,8 @@
 #include <cmath>
 #include <ebb/datasets/detail/image_checks.hpp>
 #include <ebb/datasets/transforms.hpp>
+#include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/creation.hpp>
-#include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/math.hpp>
 
 namespace ebb::datasets {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <ebb/datasets/detail/text_file.hpp>
 #include <ebb/datasets/text.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/observer.hpp>
 #include <ebb/tensor/creation.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/files.hpp>
-#include <ebb/tensor/detail/observer.hpp>
+#include <ebb/tensor/io/files.hpp>
 #include <utility>
 
 namespace ebb::datasets {

@@ -1,9 +1,9 @@
 #include <ebb/ml/detail/samples.hpp>
 #include <ebb/ml/distances.hpp>
-#include <ebb/tensor/detail/squares.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/math.hpp>
 #include <ebb/tensor/matmul.hpp>
+#include <ebb/tensor/ops/squares.hpp>
 #include <ebb/tensor/rearranging.hpp>
 #include <ebb/tensor/statistics.hpp>
 

@@ -1,9 +1,9 @@
 #include <ebb/ml/estimator.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/files.hpp>
-#include <ebb/tensor/detail/safetensors_reader.hpp>
-#include <ebb/tensor/detail/state_check.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/io/files.hpp>
+#include <ebb/tensor/io/safetensors_reader.hpp>
 #include <ebb/tensor/logic.hpp>
+#include <ebb/tensor/ops/state_check.hpp>
 #include <ebb/tensor/safetensors.hpp>
 
 namespace ebb::ml {

@@ -1,10 +1,10 @@
 #include <ebb/ml/metrics.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/squares.hpp>
+#include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/histogram.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/math.hpp>
+#include <ebb/tensor/ops/squares.hpp>
 #include <ebb/tensor/sets.hpp>
 #include <ebb/tensor/sorting.hpp>
 
@@ -25,8 +25,8 @@ Pair paired(std::string_view op, const Tensor& y_true, const Tensor& y_pred, DTy
 }
 
 void check_labels(std::string_view op, const Tensor& labels) {
-  check(labels.dim() == 1 && is_whole(labels.dtype()), op, "expected a vector of integer labels, got ", labels.dtype(),
-        labels.shape(), "; for scores, take argmax() first");
+  check(labels.dim() == 1 && is_integral(labels.dtype()), op, "expected a vector of integer labels, got ",
+        labels.dtype(), labels.shape(), "; for scores, take argmax() first");
 }
 
 Pair paired_labels(std::string_view op, const Tensor& y_true, const Tensor& y_pred) {

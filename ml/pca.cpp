@@ -1,7 +1,7 @@
 #include <ebb/ml/detail/samples.hpp>
 #include <ebb/ml/pca.hpp>
 #include <ebb/tensor/autocast.hpp>
-#include <ebb/tensor/detail/element.hpp>
+#include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/linalg/calls.hpp>
 #include <ebb/tensor/math.hpp>

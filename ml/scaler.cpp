@@ -1,8 +1,8 @@
 #include <ebb/ml/detail/samples.hpp>
 #include <ebb/ml/scaler.hpp>
-#include <ebb/tensor/detail/squares.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/math.hpp>
+#include <ebb/tensor/ops/squares.hpp>
 #include <limits>
 
 namespace ebb::ml {

@@ -1,10 +1,10 @@
 #include <ebb/ml/detail/samples.hpp>
 #include <ebb/ml/statistics.hpp>
-#include <ebb/tensor/detail/map_ops.hpp>
-#include <ebb/tensor/detail/squares.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/math.hpp>
+#include <ebb/tensor/ops/squares.hpp>
+#include <ebb/tensor/primitives/map_ops.hpp>
 #include <ebb/tensor/rearranging.hpp>
 #include <limits>
 
@@ -56,7 +56,7 @@ Tensor correlation(const Tensor& X) {
 
 Tensor normal_pdf(const Tensor& x, const Operand& mean, const Operand& stddev) {
   const Tensor scale = as_tensor(stddev, x);
-  const Tensor z = (x.to(is_whole(x.dtype()) ? DType::f32 : x.dtype()) - mean) / scale;
+  const Tensor z = (x.to(is_integral(x.dtype()) ? DType::f32 : x.dtype()) - mean) / scale;
   return where(scale > 0, exp(z * z * -0.5) * kNormalPeak / scale, kNan);
 }
 

@@ -1,8 +1,8 @@
 #include <ebb/nn/activation.hpp>
-#include <ebb/tensor/detail/autocast.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/map.hpp>
+#include <ebb/tensor/core/autocast.hpp>
+#include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/math.hpp>
+#include <ebb/tensor/ops/map.hpp>
 
 namespace ebb::nn {
 
@@ -32,7 +32,7 @@ Tensor elu(const Tensor& input, const ELUOptions& options) {
 
 Tensor softplus(const Tensor& input, const SoftplusOptions& options) {
   check_floating_point("softplus", input.dtype());
-  const Tensor x = raised(input);
+  const Tensor x = upcast(input);
   const Tensor scaled = x * options.beta;
   return where(scaled > options.threshold, x, logsigmoid(-scaled) / -options.beta);
 }

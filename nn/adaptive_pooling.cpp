@@ -1,8 +1,8 @@
 #include <ebb/nn/adaptive_pooling.hpp>
 #include <ebb/nn/detail/resample.hpp>
 #include <ebb/nn/detail/window.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/element.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/element.hpp>
 
 namespace ebb::nn {
 

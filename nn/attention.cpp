@@ -4,13 +4,14 @@
 #include <ebb/nn/attention.hpp>
 #include <ebb/nn/detail/attention_weights.hpp>
 #include <ebb/nn/detail/checks.hpp>
-#include <ebb/tensor/detail/autocast.hpp>
-#include <ebb/tensor/detail/dispatch.hpp>
-#include <ebb/tensor/detail/element.hpp>
-#include <ebb/tensor/detail/fused.hpp>
-#include <ebb/tensor/detail/layout.hpp>
+#include <ebb/tensor/core/autocast.hpp>
+#include <ebb/tensor/core/backend.hpp>
+#include <ebb/tensor/core/dispatch.hpp>
+#include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/core/layout.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/matmul.hpp>
+#include <ebb/tensor/ops/fused.hpp>
 
 namespace ebb::nn {
 
@@ -30,8 +31,8 @@ void check_operands(const Tensor& query, const Tensor& key, const Tensor& value,
         kName, "expected [..., queries, features], [..., keys, features] and [..., keys, size], got ", query.shape(),
         ", ", key.shape(), " and ", value.shape());
   check_floating_point(kName, query.dtype());
-  check_same_lowered_dtype(kName, query, key);
-  check_same_lowered_dtype(kName, query, value);
+  check_same_downcast_dtype(kName, query, key);
+  check_same_downcast_dtype(kName, query, value);
   const auto batch_of = [](Shape shape) {
     shape[-2] = shape[-1] = 1;
     return shape;
@@ -52,10 +53,9 @@ Tensor part_of(const Tensor& mask, int64_t dim, int64_t start, int64_t end) {
 }
 
 bool suits_kernel(const Tensor& query, const Tensor& key, const Tensor& value, const AttentionOptions& options) {
-  const auto suits = [](const Tensor& operand) {
-    return operand.device() == Device::cpu && operand.numel() > 0 && operand.dim() <= 4;
-  };
-  return suits(query) && suits(key) && suits(value) && options.dropout_p == 0 && !is_recorded({options.attn_mask});
+  const auto suits = [](const Tensor& operand) { return operand.numel() > 0 && operand.dim() <= 4; };
+  return backend(query.device()).supports(Attention{}) && suits(query) && suits(key) && suits(value) &&
+         options.dropout_p == 0 && !is_recorded({options.attn_mask});
 }
 
 Tensor attend_in_kernel(const Tensor& query, const Tensor& key, const Tensor& value, const AttentionOptions& options) {
@@ -64,7 +64,7 @@ Tensor attend_in_kernel(const Tensor& query, const Tensor& key, const Tensor& va
     batch = broadcast_shapes(kName, batch, Shape(std::span(operand.shape().begin(), operand.shape().end() - 2)));
   }
   const auto as_heads = [&](const Tensor& operand) {
-    return lowered(operand).expand({batch[0], batch[1], operand.size(-2), operand.size(-1)});
+    return downcast(operand).expand({batch[0], batch[1], operand.size(-2), operand.size(-1)});
   };
   const Tensor& mask = options.attn_mask;
   const Attention primitive{scale_of(options, query), options.is_causal};

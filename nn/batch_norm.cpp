@@ -1,11 +1,11 @@
 #include <ebb/nn/batch_norm.hpp>
 #include <ebb/nn/detail/checks.hpp>
+#include <ebb/tensor/core/dispatch.hpp>
+#include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/creation.hpp>
-#include <ebb/tensor/detail/dispatch.hpp>
-#include <ebb/tensor/detail/element.hpp>
-#include <ebb/tensor/detail/fused.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/math.hpp>
+#include <ebb/tensor/ops/fused.hpp>
 
 namespace ebb::nn {
 

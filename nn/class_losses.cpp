@@ -2,11 +2,11 @@
 
 #include <ebb/nn/detail/checks.hpp>
 #include <ebb/nn/detail/reduce_losses.hpp>
-#include <ebb/tensor/detail/autocast.hpp>
-#include <ebb/tensor/detail/dispatch.hpp>
-#include <ebb/tensor/detail/element.hpp>
-#include <ebb/tensor/detail/operations.hpp>
+#include <ebb/tensor/core/autocast.hpp>
+#include <ebb/tensor/core/dispatch.hpp>
+#include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/elementwise.hpp>
+#include <ebb/tensor/ops/operations.hpp>
 #include <ebb/tensor/softmax.hpp>
 
 namespace ebb::nn {
@@ -28,7 +28,7 @@ struct Samples {
     check_floating_point(op, input.dtype());
     check(input.dim() > 0, op, "the logits need a dimension of classes, got shape []");
     shape.erase(input.dim() == 1 ? 0 : 1);
-    rows = rows_of(raised(input));
+    rows = rows_of(upcast(input));
     check_shape_of(op, "weight", class_weight, {rows.size(1)});
     if (class_weight.defined()) weight = class_weight.to(rows.dtype());
   }

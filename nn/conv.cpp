@@ -1,7 +1,7 @@
 #include <ebb/nn/conv.hpp>
 #include <ebb/nn/detail/convolution.hpp>
 #include <ebb/nn/detail/init.hpp>
-#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/core/check.hpp>
 
 namespace ebb::nn {
 

@@ -2,7 +2,7 @@
 #include <ebb/nn/detail/convolution.hpp>
 #include <ebb/nn/detail/init.hpp>
 #include <ebb/nn/detail/window.hpp>
-#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/core/check.hpp>
 
 namespace ebb::nn {
 

@@ -4,8 +4,8 @@
 #include <ebb/nn/detail/init.hpp>
 #include <ebb/nn/detail/window.hpp>
 #include <ebb/nn/padding.hpp>
-#include <ebb/tensor/detail/autocast.hpp>
-#include <ebb/tensor/detail/operations.hpp>
+#include <ebb/tensor/core/autocast.hpp>
+#include <ebb/tensor/ops/operations.hpp>
 
 namespace ebb::nn {
 
@@ -21,9 +21,9 @@ Tensor conv_transpose2d(const Tensor& input, const Tensor& weight, const Tensor&
         weight.shape(), " into ", options.groups, " groups");
   check(images.size(1) == weight.size(0), kName, "a weight of shape ", weight.shape(), " takes ", weight.size(0),
         " channels, but the input has shape ", input.shape());
-  check_same_lowered_dtype(kName, input, weight);
+  check_same_downcast_dtype(kName, input, weight);
   check_shape_of(kName, "bias", bias, {weight.size(1) * options.groups});
-  if (bias.defined()) check_same_lowered_dtype(kName, bias, weight);
+  if (bias.defined()) check_same_downcast_dtype(kName, bias, weight);
 
   const Window window{{weight.size(2), weight.size(3)}, options.stride, options.padding, options.dilation};
   check_window(kName, window);
@@ -45,7 +45,7 @@ Tensor conv_transpose2d(const Tensor& input, const Tensor& weight, const Tensor&
   Tensor result =
       convolve({.pass = ConvPass::input_grad, .window = window, .groups = options.groups, .may_skip_zeros = false},
                images, weight, shape);
-  if (bias.defined()) result = result + lowered(bias).reshape({-1, 1, 1});
+  if (bias.defined()) result = result + downcast(bias).reshape({-1, 1, 1});
   return input.dim() == 3 ? result.squeeze(0) : result;
 }
 

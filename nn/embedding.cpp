@@ -1,7 +1,7 @@
 #include <ebb/nn/embedding.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/operations.hpp>
+#include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/indexing.hpp>
+#include <ebb/tensor/ops/operations.hpp>
 #include <ebb/tensor/random.hpp>
 #include <ebb/tensor/reduction.hpp>
 

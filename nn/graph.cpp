@@ -1,12 +1,12 @@
 #include <ebb/nn/detail/checks.hpp>
 #include <ebb/nn/graph.hpp>
 #include <ebb/nn/init.hpp>
+#include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/creation.hpp>
-#include <ebb/tensor/detail/element.hpp>
-#include <ebb/tensor/detail/operations.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/math.hpp>
+#include <ebb/tensor/ops/operations.hpp>
 
 namespace ebb::nn {
 

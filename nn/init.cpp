@@ -1,13 +1,13 @@
 #include <algorithm>
 #include <cmath>
 #include <ebb/nn/init.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/element.hpp>
-#include <ebb/tensor/detail/philox.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/math.hpp>
 #include <ebb/tensor/matmul.hpp>
+#include <ebb/tensor/primitives/philox.hpp>
 #include <ebb/tensor/random.hpp>
 #include <ebb/tensor/statistics.hpp>
 #include <limits>

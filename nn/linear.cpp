@@ -1,8 +1,8 @@
 #include <ebb/nn/detail/init.hpp>
 #include <ebb/nn/linear.hpp>
-#include <ebb/tensor/detail/autocast.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/operations.hpp>
+#include <ebb/tensor/core/autocast.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/ops/operations.hpp>
 
 namespace ebb::nn {
 
@@ -12,10 +12,10 @@ Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
   check(weight.dim() == 2, "linear", "expected a weight of [out, in], got shape ", weight.shape());
   check(input.dim() > 0 && input.size(-1) == weight.size(1), "linear", "a weight of shape ", weight.shape(), " takes ",
         weight.size(1), " features, but the input has shape ", input.shape());
-  check_same_lowered_dtype("linear", input, weight);
+  check_same_downcast_dtype("linear", input, weight);
   check_not_bool("linear", input.dtype());
   if (bias.defined()) {
-    check_same_lowered_dtype("linear", bias, weight);
+    check_same_downcast_dtype("linear", bias, weight);
     check(broadcasts_to(bias.shape(), {weight.size(0)}), "linear", "a bias of shape ", bias.shape(),
           " does not match a weight of shape ", weight.shape());
   }

@@ -1,9 +1,9 @@
 #include <ebb/nn/detail/reduce_losses.hpp>
 #include <ebb/nn/loss.hpp>
-#include <ebb/tensor/detail/autocast.hpp>
-#include <ebb/tensor/detail/layout.hpp>
-#include <ebb/tensor/detail/squares.hpp>
+#include <ebb/tensor/core/autocast.hpp>
+#include <ebb/tensor/core/layout.hpp>
 #include <ebb/tensor/math.hpp>
+#include <ebb/tensor/ops/squares.hpp>
 
 namespace ebb::nn {
 

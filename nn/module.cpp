@@ -3,10 +3,10 @@
 #include <ebb/nn/detail/loose_modules.hpp>
 #include <ebb/nn/detail/type_name.hpp>
 #include <ebb/nn/module.hpp>
-#include <ebb/tensor/detail/element.hpp>
-#include <ebb/tensor/detail/state_check.hpp>
-#include <ebb/tensor/detail/tensor_impl.hpp>
+#include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/core/tensor_impl.hpp>
 #include <ebb/tensor/grad_mode.hpp>
+#include <ebb/tensor/ops/state_check.hpp>
 #include <unordered_set>
 
 namespace ebb::nn {

@@ -2,9 +2,9 @@
 #include <ebb/nn/detail/checks.hpp>
 #include <ebb/nn/init.hpp>
 #include <ebb/nn/multihead_attention.hpp>
+#include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/core/tensor_impl.hpp>
 #include <ebb/tensor/creation.hpp>
-#include <ebb/tensor/detail/element.hpp>
-#include <ebb/tensor/detail/tensor_impl.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/matmul.hpp>
 #include <ebb/tensor/rearranging.hpp>

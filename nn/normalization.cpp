@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <ebb/nn/detail/checks.hpp>
 #include <ebb/nn/normalization.hpp>
+#include <ebb/tensor/core/autocast.hpp>
+#include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/creation.hpp>
-#include <ebb/tensor/detail/autocast.hpp>
-#include <ebb/tensor/detail/element.hpp>
-#include <ebb/tensor/detail/fused.hpp>
 #include <ebb/tensor/elementwise.hpp>
+#include <ebb/tensor/ops/fused.hpp>
 
 namespace ebb::nn {
 
@@ -32,13 +32,13 @@ Tensor over_last(const Norm& norm, const Tensor& input, const Dims& shape, const
 
 Tensor layer_norm(const Tensor& input, const Dims& normalized_shape, const Tensor& weight, const Tensor& bias,
                   const NormFuncOptions& options) {
-  return over_last({"layer_norm", 1, options.eps}, raised(input), normalized_shape, raised(weight), raised(bias));
+  return over_last({"layer_norm", 1, options.eps}, upcast(input), normalized_shape, upcast(weight), upcast(bias));
 }
 
 Tensor rms_norm(const Tensor& input, const Dims& normalized_shape, const Tensor& weight,
                 const RMSNormFuncOptions& options) {
-  return over_last({"rms_norm", 1, options.eps.value_or(epsilon_of(input.dtype())), false}, raised(input),
-                   normalized_shape, raised(weight), {});
+  return over_last({"rms_norm", 1, options.eps.value_or(epsilon_of(input.dtype())), false}, upcast(input),
+                   normalized_shape, upcast(weight), {});
 }
 
 Tensor group_norm(const Tensor& input, int64_t num_groups, const Tensor& weight, const Tensor& bias,
@@ -48,7 +48,7 @@ Tensor group_norm(const Tensor& input, int64_t num_groups, const Tensor& weight,
         "cannot split the channels of shape ", input.shape(), " into ", num_groups, " groups");
   check_norm_operand(kName, "weight", weight, {input.size(1)}, input);
   check_norm_operand(kName, "bias", bias, {input.size(1)}, input);
-  const Tensor x = raised(input);
+  const Tensor x = upcast(input);
   const Tensor groups = x.unflatten(1, {num_groups, x.size(1) / num_groups}).flatten(2);
   Tensor result = over_last({kName, 1, options.eps}, groups, groups.size(2), {}, {}).reshape(x.shape());
   Shape per_channel{x.size(1)};

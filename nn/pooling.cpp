@@ -1,8 +1,8 @@
 #include <ebb/nn/detail/window.hpp>
 #include <ebb/nn/pooling.hpp>
-#include <ebb/tensor/detail/dispatch.hpp>
-#include <ebb/tensor/detail/lost_writes.hpp>
-#include <ebb/tensor/detail/primitives.hpp>
+#include <ebb/tensor/core/dispatch.hpp>
+#include <ebb/tensor/core/lost_writes.hpp>
+#include <ebb/tensor/primitives/primitives.hpp>
 #include <limits>
 
 namespace ebb::nn {

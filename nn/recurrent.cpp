@@ -2,8 +2,8 @@
 #include <ebb/nn/detail/recurrence.hpp>
 #include <ebb/nn/dropout.hpp>
 #include <ebb/nn/recurrent.hpp>
+#include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/creation.hpp>
-#include <ebb/tensor/detail/dispatch.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/rearranging.hpp>

@@ -1,6 +1,6 @@
 #include <ebb/nn/detail/recurrence.hpp>
 #include <ebb/nn/recurrent_cells.hpp>
-#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/rearranging.hpp>
 
 namespace ebb::nn {

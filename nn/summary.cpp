@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <ebb/nn/detail/type_name.hpp>
 #include <ebb/nn/summary.hpp>
-#include <ebb/tensor/detail/tensor_impl.hpp>
+#include <ebb/tensor/core/tensor_impl.hpp>
 #include <ostream>
 #include <unordered_set>
 

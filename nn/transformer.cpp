@@ -1,6 +1,6 @@
 #include <ebb/nn/dropout.hpp>
 #include <ebb/nn/transformer.hpp>
-#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/core/check.hpp>
 
 namespace ebb::nn {
 

@@ -1,8 +1,8 @@
 #include <cmath>
 #include <ebb/nn/upsampling.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/creation.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/math.hpp>
 

@@ -1,11 +1,11 @@
 #include <cmath>
 #include <ebb/optim/clip.hpp>
+#include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/creation.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/squares.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/math.hpp>
+#include <ebb/tensor/ops/squares.hpp>
 #include <ebb/tensor/statistics.hpp>
 
 namespace ebb::optim {

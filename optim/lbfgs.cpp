@@ -1,15 +1,15 @@
 #include <cmath>
 #include <ebb/optim/detail/line_search.hpp>
 #include <ebb/optim/lbfgs.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/core/flat_views.hpp>
 #include <ebb/tensor/creation.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/element.hpp>
-#include <ebb/tensor/detail/flat_views.hpp>
-#include <ebb/tensor/detail/state_check.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/matmul.hpp>
+#include <ebb/tensor/ops/state_check.hpp>
 #include <ebb/tensor/reduction.hpp>
 #include <utility>
 

@@ -1,10 +1,10 @@
 #include <cmath>
 #include <ebb/optim/optimizer.hpp>
+#include <ebb/tensor/core/backend.hpp>
+#include <ebb/tensor/core/dispatch.hpp>
+#include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/core/observer.hpp>
 #include <ebb/tensor/creation.hpp>
-#include <ebb/tensor/detail/backend.hpp>
-#include <ebb/tensor/detail/dispatch.hpp>
-#include <ebb/tensor/detail/element.hpp>
-#include <ebb/tensor/detail/observer.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <unordered_set>
@@ -62,7 +62,7 @@ void Optimizer::set_lr(size_t group, double lr) {
   check_group(group);
   check_not_negative("the learning rate", lr);
   refuse_while_recording("set_lr");
-  for (const auto& [device, pace] : groups_[group].paces) pace[0] = lr;
+  for (const auto& [device, hyperparameters] : groups_[group].hyperparameters) hyperparameters[0] = lr;
   groups_[group].lr.set(lr);
 }
 
@@ -83,7 +83,7 @@ void Optimizer::set_momentum(size_t group, double momentum) {
   check_momentum(momentum);
   refuse_while_recording("set_momentum");
   if ((momentum != 0) != uses_momentum(group)) revision_.increment();
-  for (const auto& [device, pace] : groups_[group].paces) pace[1] = momentum;
+  for (const auto& [device, hyperparameters] : groups_[group].hyperparameters) hyperparameters[1] = momentum;
   groups_[group].momentum->set(momentum);
 }
 
@@ -124,7 +124,7 @@ void Optimizer::run_on(Device device, bool takes_halves, Group& group, const Opt
     const Tensor& parameter = parameters_[i];
     if (parameter.device() != device || is_half(parameter.dtype()) != takes_halves || !parameter.grad().defined())
       continue;
-    if (inputs.empty()) inputs.emplace_back();  // for the pace
+    if (inputs.empty()) inputs.emplace_back();  // for the hyperparameters
     inputs.push_back(safe_from_writes(parameter.grad(), parameter));
     outputs.push_back(parameter);
     const ObserverScope unobserved(nullptr);  // the state is made once, and not on every replay
@@ -140,11 +140,12 @@ void Optimizer::run_on(Device device, bool takes_halves, Group& group, const Opt
     if (takes_halves) outputs.push_back(master_of(i));
   }
   if (outputs.empty()) return;
-  if (!group.paces.contains(device)) {
+  if (!group.hyperparameters.contains(device)) {
     const ObserverScope unobserved(nullptr);
-    group.paces.emplace(device, tensor({group.lr.get(), group.momentum ? group.momentum->get() : 0}).to(device));
+    group.hyperparameters.emplace(device,
+                                  tensor({group.lr.get(), group.momentum ? group.momentum->get() : 0}).to(device));
   }
-  inputs[0] = group.paces.at(device);
+  inputs[0] = group.hyperparameters.at(device);
   dispatch(primitive, inputs, outputs, Write::in_place);
 }
 

@@ -87,10 +87,10 @@ class Optimizer {
     size_t begin, end;  // in parameters_
     detail::Watched lr;
     std::optional<detail::Watched> momentum;
-    std::optional<double> initial_lr{};    // when the first schedule began
-    std::optional<double> scheduled_lr{};  // where a schedule has left it on a curve of its own
-    double plateau_factor = 1;             // what ReduceLROnPlateau has left of the rate
-    std::map<Device, Tensor> paces{};      // lr and momentum, where the kernels read them
+    std::optional<double> initial_lr{};          // when the first schedule began
+    std::optional<double> scheduled_lr{};        // where a schedule has left it on a curve of its own
+    double plateau_factor = 1;                   // what ReduceLROnPlateau has left of the rate
+    std::map<Device, Tensor> hyperparameters{};  // lr and momentum, where the kernels read them
   };
 
   void check_group_state(size_t group, const StateDict& state, detail::StateCheck& checker) const;
@@ -104,7 +104,7 @@ class Optimizer {
   std::vector<Tensors> states_;  // for each parameter: its step count, then its moments
   Tensors masters_;              // for each parameter that is a half
   std::vector<Group> groups_;
-  detail::Watched revision_{0};  // counts the changes that the paces do not carry into a captured step
+  detail::Watched revision_{0};  // counts the changes that the hyperparameters do not carry into a captured step
 };
 
 }  // namespace optim

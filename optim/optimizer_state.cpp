@@ -1,11 +1,11 @@
 // An optimizer's state as named tensors. The names are part of the checkpoint format.
 
 #include <ebb/optim/optimizer.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/core/observer.hpp>
 #include <ebb/tensor/creation.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/element.hpp>
-#include <ebb/tensor/detail/observer.hpp>
-#include <ebb/tensor/detail/state_check.hpp>
+#include <ebb/tensor/ops/state_check.hpp>
 #include <limits>
 
 namespace ebb::optim {

@@ -1,5 +1,5 @@
 #include <ebb/optim/rmsprop.hpp>
-#include <ebb/tensor/detail/primitives.hpp>
+#include <ebb/tensor/primitives/primitives.hpp>
 
 namespace ebb::optim {
 

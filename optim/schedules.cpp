@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <cmath>
 #include <ebb/optim/schedules.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/observer.hpp>
 #include <ebb/tensor/creation.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/observer.hpp>
-#include <ebb/tensor/detail/state_check.hpp>
+#include <ebb/tensor/ops/state_check.hpp>
 #include <limits>
 #include <numbers>
 

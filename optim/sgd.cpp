@@ -1,6 +1,6 @@
 #include <ebb/optim/sgd.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/primitives.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/primitives/primitives.hpp>
 
 namespace ebb::optim {
 

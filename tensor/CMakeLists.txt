@@ -5,46 +5,66 @@ find_package(dlpack REQUIRED)
 ebb_find_library(zip zip.h REQUIRED)
 
 ebb_add_library(ebb_tensor tensor
-  anomaly.cpp
-  autocast.cpp
-  capture.cpp
   capture/arena.cpp
+  capture/capture.cpp
   capture/describe.cpp
-  capture/fuse.cpp
-  capture/gpu.cpp
   capture/hoist.cpp
   capture/memory.cpp
   capture/plan.cpp
   capture/program.cpp
   capture/recorder.cpp
   capture/simplify.cpp
-  capture/tape.cpp
-  checkpoint_file.cpp
-  complex.cpp
-  copies.cpp
+  core/array.cpp
+  core/autocast.cpp
+  core/backend.cpp
+  core/check.cpp
+  core/copies.cpp
+  core/cores.cpp
+  core/cuda.cpp
+  core/device.cpp
+  core/dispatch.cpp
+  core/dtype.cpp
+  core/fingerprint.cpp
+  core/grad_mode.cpp
+  core/layout.cpp
+  core/loop.cpp
+  core/lost_writes.cpp
+  core/observer.cpp
+  core/parallel.cpp
+  core/shape.cpp
+  core/storage.cpp
+  core/tensor.cpp
+  core/trace.cpp
+  core/views.cpp
+  core/watched.cpp
+  core/workers.cpp
+  core/write_log.cpp
   cpu/allocator.cpp
   cpu/attention.cpp
   cpu/backend.cpp
   cpu/chain.cpp
-  cpu/conv.cpp
+  cpu/conv/conv.cpp
+  cpu/conv/depthwise.cpp
+  cpu/conv/depthwise_forward.cpp
+  cpu/conv/sparse_conv.cpp
+  cpu/conv/winograd.cpp
   cpu/copy.cpp
-  cpu/cores.cpp
-  cpu/depthwise.cpp
-  cpu/depthwise_forward.cpp
-  cpu/gemm.cpp
+  cpu/fuse.cpp
+  cpu/gemm/gemm.cpp
+  cpu/gemm/panels.cpp
+  cpu/gemm/product.cpp
+  cpu/gemm/small_product.cpp
+  cpu/gemm/tile_multiplier.cpp
   cpu/indexing.cpp
   cpu/map.cpp
   cpu/norm.cpp
   cpu/optimizer.cpp
-  cpu/panels.cpp
-  cpu/parallel.cpp
+  cpu/pack_weights.cpp
   cpu/pool.cpp
-  cpu/product.cpp
   cpu/random.cpp
   cpu/recurrent.cpp
   cpu/reduce.cpp
   cpu/scan.cpp
-  cpu/small_product.cpp
   cpu/simd/attention.cpp
   cpu/simd/blocks.cpp
   cpu/simd/cells.cpp
@@ -60,80 +80,60 @@ ebb_add_library(ebb_tensor tensor
   cpu/simd/winograd.cpp
   cpu/softmax.cpp
   cpu/sort.cpp
-  cpu/sparse_conv.cpp
-  cpu/tile_multiplier.cpp
-  cpu/winograd.cpp
-  cpu/workers.cpp
-  creation.cpp
-  cuda.cpp
-  detail/array.cpp
-  detail/atomic_file.cpp
-  detail/backend.cpp
-  detail/chain.cpp
-  detail/check.cpp
-  detail/complex_lowering.cpp
-  detail/complex_math.cpp
-  detail/convolve.cpp
-  detail/dispatch.cpp
-  detail/equation.cpp
-  detail/file_kind.cpp
-  detail/files.cpp
-  detail/fingerprint.cpp
-  detail/fused.cpp
-  detail/layout.cpp
-  detail/loop.cpp
-  detail/lost_writes.cpp
-  detail/map.cpp
-  detail/npy_format.cpp
-  detail/observer.cpp
-  detail/operands.cpp
-  detail/primitives.cpp
-  detail/process_streams.cpp
-  detail/reduce_plan.cpp
-  detail/safetensors_header.cpp
-  detail/safetensors_reader.cpp
-  detail/squares.cpp
-  detail/state_check.cpp
-  detail/storage.cpp
-  detail/stored.cpp
-  detail/time_loop.cpp
-  detail/write_log.cpp
-  device.cpp
-  dlpack.cpp
-  dtype.cpp
-  einsum.cpp
-  elementwise.cpp
-  grad_mode.cpp
-  histogram.cpp
-  indexing.cpp
-  iteration.cpp
-  joining.cpp
-  logic.cpp
-  masking.cpp
-  math.cpp
-  matmul.cpp
-  matrices.cpp
-  npy.cpp
-  npz.cpp
-  print.cpp
-  profiler.cpp
-  quantiles.cpp
-  random.cpp
-  rearranging.cpp
-  reduction.cpp
-  safetensors.cpp
-  sampling.cpp
-  sets.cpp
-  shape.cpp
-  signal.cpp
-  softmax.cpp
-  sorting.cpp
-  statistics.cpp
-  temporaries.cpp
-  tensor.cpp
-  trace.cpp
-  views.cpp
-  watched.cpp
+  debug/anomaly.cpp
+  debug/profiler.cpp
+  io/atomic_file.cpp
+  io/checkpoint_file.cpp
+  io/file_kind.cpp
+  io/files.cpp
+  io/npy.cpp
+  io/npy_format.cpp
+  io/npz.cpp
+  io/safetensors.cpp
+  io/safetensors_header.cpp
+  io/safetensors_reader.cpp
+  io/stored.cpp
+  ops/complex.cpp
+  ops/complex_lowering.cpp
+  ops/complex_math.cpp
+  ops/convolve.cpp
+  ops/creation.cpp
+  ops/dlpack.cpp
+  ops/einsum.cpp
+  ops/elementwise.cpp
+  ops/equation.cpp
+  ops/fused.cpp
+  ops/histogram.cpp
+  ops/indexing.cpp
+  ops/iteration.cpp
+  ops/joining.cpp
+  ops/logic.cpp
+  ops/map.cpp
+  ops/masking.cpp
+  ops/math.cpp
+  ops/matmul.cpp
+  ops/matrices.cpp
+  ops/print.cpp
+  ops/process_streams.cpp
+  ops/quantiles.cpp
+  ops/random.cpp
+  ops/rearranging.cpp
+  ops/reduction.cpp
+  ops/sampling.cpp
+  ops/sets.cpp
+  ops/signal.cpp
+  ops/softmax.cpp
+  ops/sorting.cpp
+  ops/squares.cpp
+  ops/state_check.cpp
+  ops/statistics.cpp
+  ops/temporaries.cpp
+  primitives/chain.cpp
+  primitives/operands.cpp
+  primitives/primitives.cpp
+  primitives/reduce_plan.cpp
+  primitives/tape.cpp
+  primitives/time_loop.cpp
 )
 target_link_libraries(ebb_tensor PRIVATE ebb_zip Threads::Threads $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
                                          $<BUILD_INTERFACE:dlpack::dlpack>)

@@ -49,7 +49,7 @@ concept Complex = (std::same_as<typename T::value_type, float> || std::same_as<t
                   sizeof(T) == 2 * sizeof(typename T::value_type) && requires(T z) { z.imag(); };
 
 /// Integers and bool.
-constexpr bool is_whole(DType dtype) { return !is_floating_point(dtype) && !is_complex(dtype); }
+constexpr bool is_integral(DType dtype) { return !is_floating_point(dtype) && !is_complex(dtype); }
 
 }  // namespace detail
 

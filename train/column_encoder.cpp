@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <ebb/datasets/detail/unicode.hpp>
+#include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/creation.hpp>
-#include <ebb/tensor/detail/check.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/joining.hpp>

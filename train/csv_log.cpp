@@ -4,7 +4,7 @@
 #include <cmath>
 #include <ebb/datasets/csv.hpp>
 #include <ebb/tensor/creation.hpp>
-#include <ebb/tensor/detail/files.hpp>
+#include <ebb/tensor/io/files.hpp>
 #include <ebb/train/detail/main_process.hpp>
 #include <set>
 

@@ -1,5 +1,5 @@
 #include <ebb/nn/loss.hpp>
-#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/reduction.hpp>
 #include <ebb/train/detail/objective.hpp>

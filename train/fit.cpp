@@ -2,7 +2,7 @@
 #include <cmath>
 #include <ebb/optim/clip.hpp>
 #include <ebb/tensor/capture.hpp>
-#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/random.hpp>
 #include <ebb/tensor/reduction.hpp>

@@ -1,4 +1,4 @@
-#include <ebb/tensor/detail/safetensors_reader.hpp>
+#include <ebb/tensor/io/safetensors_reader.hpp>
 #include <ebb/tensor/safetensors.hpp>
 #include <ebb/train/model_file.hpp>
 

@@ -2,9 +2,9 @@
 #include <cmath>
 #include <ebb/datasets/image.hpp>
 #include <ebb/nn/loss.hpp>
-#include <ebb/tensor/detail/atomic_file.hpp>
-#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/histogram.hpp>
+#include <ebb/tensor/io/atomic_file.hpp>
 #include <ebb/tensor/masking.hpp>
 #include <ebb/tensor/reduction.hpp>
 #include <ebb/tensor/softmax.hpp>

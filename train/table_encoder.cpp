@@ -1,4 +1,4 @@
-#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/train/table_encoder.hpp>
 #include <set>

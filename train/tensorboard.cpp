@@ -5,8 +5,8 @@
 #include <bit>
 #include <boost/crc.hpp>
 #include <chrono>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/files.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/io/files.hpp>
 #include <ebb/train/detail/main_process.hpp>
 #include <protozero/pbf_writer.hpp>
 

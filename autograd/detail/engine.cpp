@@ -2,9 +2,8 @@
 #include <ebb/autograd/detail/engine.hpp>
 #include <ebb/autograd/detail/leaf.hpp>
 #include <ebb/tensor/autocast.hpp>
+#include <ebb/tensor/core/trace_span.hpp>
 #include <ebb/tensor/creation.hpp>
-#include <ebb/tensor/detail/lost_writes.hpp>
-#include <ebb/tensor/detail/trace_span.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/reduction.hpp>
@@ -212,13 +211,6 @@ Tensors gradients_at(TensorList roots, TensorList seeds, std::span<const Edge> t
   Tensors gradients;
   for (const Edge& target : targets) gradients.push_back(pass.gradient_at(target));
   return gradients;
-}
-
-bool is_disposable(const Tensor& tensor) {
-  const std::shared_ptr<Storage>& storage = impl(tensor).storage;
-  return !is_grad_enabled() && !tensor.requires_grad() && TensorAccess::pointer(tensor).use_count() == 1 &&
-         storage.use_count() == 1 && storage->owned_data() != nullptr &&
-         !is_expanded(tensor.shape(), tensor.strides()) && !is_failed_view(tensor);
 }
 
 }  // namespace ebb::detail

@@ -16,7 +16,4 @@ Tensors compute_gradients(TensorList roots, TensorList seeds, TensorList targets
 Tensors gradients_at(TensorList roots, TensorList seeds, std::span<const Edge> targets, uint64_t boundary,
                      const BackwardOptions& options);
 
-/// Whether nothing but this handle can see the elements, so that they may be kept or overwritten.
-bool is_disposable(const Tensor& tensor);
-
 }  // namespace ebb::detail

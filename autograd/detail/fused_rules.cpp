@@ -2,9 +2,9 @@
 
 #include <ebb/autograd/detail/engine.hpp>
 #include <ebb/autograd/detail/rules.hpp>
-#include <ebb/tensor/detail/fused.hpp>
-#include <ebb/tensor/detail/operations.hpp>
 #include <ebb/tensor/grad_mode.hpp>
+#include <ebb/tensor/ops/fused.hpp>
+#include <ebb/tensor/ops/operations.hpp>
 #include <ebb/tensor/reduction.hpp>
 
 namespace ebb::detail {

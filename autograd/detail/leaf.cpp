@@ -1,6 +1,5 @@
-#include <ebb/autograd/detail/engine.hpp>
 #include <ebb/autograd/detail/leaf.hpp>
-#include <ebb/tensor/detail/observer.hpp>
+#include <ebb/tensor/core/observer.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 

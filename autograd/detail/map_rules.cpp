@@ -2,9 +2,9 @@
 
 #include <ebb/autograd/detail/rules.hpp>
 #include <ebb/tensor/creation.hpp>
-#include <ebb/tensor/detail/map.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/math.hpp>
+#include <ebb/tensor/ops/map.hpp>
 
 namespace ebb::detail {
 namespace {

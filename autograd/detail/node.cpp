@@ -1,8 +1,7 @@
-#include <ebb/autograd/detail/engine.hpp>
 #include <ebb/autograd/detail/node.hpp>
-#include <ebb/autograd/detail/primitive_node.hpp>
 #include <ebb/tensor/autocast.hpp>
-#include <ebb/tensor/detail/fingerprint.hpp>
+#include <ebb/tensor/core/fingerprint.hpp>
+#include <ebb/tensor/core/lost_writes.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 
 namespace ebb::detail {
@@ -85,12 +84,6 @@ Node::~Node() {
   }
 }
 
-void Node::record(const Call& call) const { PrimitiveNode::create(call); }
-
-void Node::backward(const Tensor& root, const Tensor& gradient, const BackwardOptions& options) const {
-  accumulate_gradients({root}, {gradient}, options);
-}
-
 std::shared_ptr<GradSlot> Node::dead_end() const { return std::make_shared<DeadEnd>(); }
 
 void Node::release() {
@@ -123,6 +116,13 @@ void Node::add_output(const Tensor& tensor, bool keep_elements) {
 Edge Node::output_edge(size_t index) {
   if (!is_floating_point(outputs_[index].geometry().dtype)) return {};
   return {shared_from_this(), index};
+}
+
+bool is_disposable(const Tensor& tensor) {
+  const std::shared_ptr<Storage>& storage = impl(tensor).storage;
+  return !is_grad_enabled() && !tensor.requires_grad() && TensorAccess::pointer(tensor).use_count() == 1 &&
+         storage.use_count() == 1 && storage->owned_data() != nullptr &&
+         !is_expanded(tensor.shape(), tensor.strides()) && !is_failed_view(tensor);
 }
 
 }  // namespace ebb::detail

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/core/dispatch.hpp>
 
 namespace ebb::detail {
 
@@ -58,8 +58,6 @@ class Node : public GradSlot, public std::enable_shared_from_this<Node> {
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
 
-  void record(const Call& call) const final;
-  void backward(const Tensor& root, const Tensor& gradient, const BackwardOptions& options) const final;
   bool is_leaf() const override { return false; }
   std::shared_ptr<GradSlot> dead_end() const final;
 
@@ -107,5 +105,8 @@ class Node : public GradSlot, public std::enable_shared_from_this<Node> {
   uint64_t sequence_;
   bool widens_;
 };
+
+/// Whether nothing but this handle can see the elements, so that they may be kept or overwritten.
+bool is_disposable(const Tensor& tensor);
 
 }  // namespace ebb::detail

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <ebb/autograd/detail/primitive_node.hpp>
 #include <ebb/autograd/detail/rules.hpp>
-#include <ebb/tensor/detail/linalg_pass.hpp>
-#include <ebb/tensor/detail/operations.hpp>
 #include <ebb/tensor/elementwise.hpp>
+#include <ebb/tensor/ops/operations.hpp>
+#include <ebb/tensor/primitives/linalg_pass.hpp>
 
 namespace ebb::detail {
 

@@ -1,14 +1,14 @@
 // The derivatives of the plain primitives. Those of Map, the fused ones and Linalg have files of their own.
 
 #include <ebb/autograd/detail/rules.hpp>
+#include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/creation.hpp>
-#include <ebb/tensor/detail/element.hpp>
-#include <ebb/tensor/detail/map.hpp>
-#include <ebb/tensor/detail/operations.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/joining.hpp>
+#include <ebb/tensor/ops/map.hpp>
+#include <ebb/tensor/ops/operations.hpp>
 #include <ebb/tensor/reduction.hpp>
 #include <ebb/tensor/softmax.hpp>
 #include <utility>

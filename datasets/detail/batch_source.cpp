@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <ebb/datasets/detail/batch_source.hpp>
-#include <ebb/tensor/cpu/parallel.hpp>
-#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/parallel.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/random.hpp>
@@ -75,7 +75,7 @@ Range BatchSource::positions_of(int64_t index) const {
   const int64_t first = index * whole_batch_size();
   const bool takes_the_rest = index + 1 == batches() && !options_.drop_last;
   const Range own =
-      cpu::share_of(takes_the_rest ? samples() - first : whole_batch_size(), options_.shard.count, options_.shard.rank);
+      share_of(takes_the_rest ? samples() - first : whole_batch_size(), options_.shard.count, options_.shard.rank);
   return {first + own.begin, first + own.end};
 }
 

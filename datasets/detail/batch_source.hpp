@@ -1,7 +1,7 @@
 #pragma once
 
 #include <ebb/datasets/loader.hpp>
-#include <ebb/tensor/detail/range.hpp>
+#include <ebb/tensor/core/range.hpp>
 
 namespace ebb::detail {
 

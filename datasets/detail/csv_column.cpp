@@ -4,8 +4,8 @@
 #include <ebb/datasets/detail/csv_column.hpp>
 #include <ebb/datasets/detail/csv_numbers.hpp>
 #include <ebb/datasets/detail/csv_times.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/element.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/element.hpp>
 
 namespace ebb::detail {
 

@@ -2,7 +2,7 @@
 #include <ebb/datasets/detail/csv_dialect.hpp>
 #include <ebb/datasets/detail/csv_numbers.hpp>
 #include <ebb/datasets/detail/csv_times.hpp>
-#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/core/check.hpp>
 #include <ranges>
 
 namespace ebb::detail {

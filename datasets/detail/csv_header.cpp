@@ -3,7 +3,7 @@
 #include <ebb/datasets/detail/csv_header.hpp>
 #include <ebb/datasets/detail/csv_numbers.hpp>
 #include <ebb/datasets/detail/csv_times.hpp>
-#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/core/check.hpp>
 #include <functional>
 #include <set>
 

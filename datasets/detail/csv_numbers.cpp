@@ -5,7 +5,7 @@
 #include <charconv>
 #include <cmath>
 #include <ebb/datasets/detail/csv_numbers.hpp>
-#include <ebb/tensor/detail/files.hpp>
+#include <ebb/tensor/io/files.hpp>
 
 namespace ebb::detail {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <ebb/datasets/detail/folders.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/files.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/io/files.hpp>
 
 namespace ebb::detail {
 

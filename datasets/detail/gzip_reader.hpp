@@ -3,8 +3,8 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/files.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/io/files.hpp>
 
 namespace ebb::detail {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <ebb/datasets/image.hpp>
-#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/tensor.hpp>
 
 namespace ebb::detail {

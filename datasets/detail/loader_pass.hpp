@@ -2,7 +2,7 @@
 
 #include <ebb/datasets/detail/batch_source.hpp>
 #include <ebb/datasets/detail/prefetcher.hpp>
-#include <ebb/tensor/detail/observer.hpp>
+#include <ebb/tensor/core/observer.hpp>
 #include <mutex>
 #include <tuple>
 

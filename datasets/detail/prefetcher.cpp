@@ -1,6 +1,6 @@
 #include <ebb/datasets/detail/prefetcher.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/threads.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/threads.hpp>
 #include <system_error>
 
 namespace ebb::detail {

@@ -5,7 +5,7 @@
 #include <condition_variable>
 #include <deque>
 #include <ebb/datasets/dataset.hpp>
-#include <ebb/tensor/detail/range.hpp>
+#include <ebb/tensor/core/range.hpp>
 #include <future>
 #include <mutex>
 #include <thread>

@@ -5,8 +5,8 @@
 #include <cerrno>
 #include <ebb/datasets/detail/gzip_reader.hpp>
 #include <ebb/datasets/detail/text_file.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/file_kind.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/io/file_kind.hpp>
 #include <memory>
 
 namespace ebb::detail {

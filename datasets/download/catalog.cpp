@@ -1,5 +1,5 @@
 #include <ebb/datasets/download.hpp>
-#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/core/check.hpp>
 
 namespace ebb::datasets {
 

@@ -1,8 +1,8 @@
 #include <ebb/datasets/download.hpp>
 #include <ebb/datasets/download/transfer.hpp>
 #include <ebb/datasets/download/unpack.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/files.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/io/files.hpp>
 #include <optional>
 #include <span>
 

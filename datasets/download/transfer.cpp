@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <array>
 #include <ebb/datasets/download/transfer.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/files.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/io/files.hpp>
 #include <span>
 #include <thread>
 

@@ -5,9 +5,9 @@
 
 #include <climits>
 #include <ebb/datasets/download/unpack.hpp>
-#include <ebb/tensor/detail/atomic_file.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/stored.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/io/atomic_file.hpp>
+#include <ebb/tensor/io/stored.hpp>
 
 namespace ebb::detail {
 

@@ -1,10 +1,10 @@
 #include <libexif/exif-data.h>
 
 #include <ebb/datasets/pictures/picture.hpp>
+#include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/creation.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/files.hpp>
 #include <ebb/tensor/elementwise.hpp>
+#include <ebb/tensor/io/files.hpp>
 #include <ebb/tensor/math.hpp>
 
 namespace ebb::detail {

@@ -4,7 +4,7 @@
 #include <array>
 #include <charconv>
 #include <ebb/datasets/pictures/picture.hpp>
-#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/core/check.hpp>
 
 namespace ebb::detail {
 namespace {

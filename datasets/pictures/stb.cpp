@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <ebb/datasets/pictures/picture.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/file_kind.hpp>
-#include <ebb/tensor/detail/files.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/io/file_kind.hpp>
+#include <ebb/tensor/io/files.hpp>
 
 namespace ebb::detail {
 

@@ -4,8 +4,8 @@
 #include <array>
 #include <cstring>
 #include <ebb/datasets/pictures/picture.hpp>
+#include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/creation.hpp>
-#include <ebb/tensor/detail/check.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/math.hpp>
 

@@ -1,8 +1,8 @@
 #include <cmath>
 #include <ebb/ml/detail/kd_tree.hpp>
-#include <ebb/tensor/cpu/parallel.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/squares.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/parallel.hpp>
+#include <ebb/tensor/ops/squares.hpp>
 #include <limits>
 #include <nanoflann.hpp>
 
@@ -99,7 +99,7 @@ void for_each_query(const Tensor& queries, const std::function<void(int64_t, con
   const double* values = rows.data<double>().data();
   const int64_t count = rows.size(0);
   const int64_t features = rows.size(1);
-  cpu::balanced_for(count, cpu::threads_for(count * kCyclesPerQuery, count), kLeastShare, [&](Range range, int) {
+  balanced_for(count, threads_for(count * kCyclesPerQuery, count), kLeastShare, [&](Range range, int) {
     for (int64_t row = range.begin; row < range.end; ++row) visit(row, values + row * features);
   });
 }

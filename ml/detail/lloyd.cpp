@@ -1,7 +1,7 @@
 #include <cmath>
 #include <ebb/ml/detail/lloyd.hpp>
 #include <ebb/ml/detail/samples.hpp>
-#include <ebb/tensor/detail/element.hpp>
+#include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/masking.hpp>

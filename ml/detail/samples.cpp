@@ -1,8 +1,8 @@
 #include <cmath>
 #include <ebb/ml/detail/samples.hpp>
 #include <ebb/tensor/autocast.hpp>
-#include <ebb/tensor/cpu/parallel.hpp>
-#include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/core/dispatch.hpp>
+#include <ebb/tensor/core/parallel.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/masking.hpp>
 #include <ebb/tensor/matmul.hpp>
@@ -53,7 +53,7 @@ Tensor checked_samples(std::string_view op, const Tensor& x, std::optional<int64
         x.shape());
   check(x.device() == Device::cpu, op, "the samples are on ", x.device(), "; call to(Device::cpu)");
   Tensor samples = as_reals(op, x);
-  if (gaps == Gaps::unchecked || is_whole(x.dtype()) || std::isfinite(sum(samples).item<double>())) return samples;
+  if (gaps == Gaps::unchecked || is_integral(x.dtype()) || std::isfinite(sum(samples).item<double>())) return samples;
   const Tensor rows = nonzero(any(gaps == Gaps::allowed ? isinf(samples) : ~isfinite(samples), 1));
   if (rows.numel() > 0)
     fail(op, "sample ", rows[0].item<int64_t>(), gaps == Gaps::allowed ? " has" : " has NaN or", " an infinity");
@@ -82,9 +82,9 @@ Tensor scatter_matrix(const Tensor& x, const Tensor& centre) {
   const int64_t parts = std::clamp<int64_t>(x.size(0) / std::max(kBlockRows, 8 * x.size(1)), 1, 8);
   Tensors sums(static_cast<size_t>(parts));
   const int threads = parts >= get_num_threads() ? get_num_threads() : 1;  // or else the products use them all
-  cpu::balanced_for(parts, threads, 1, [&](Range range, int) {
+  balanced_for(parts, threads, 1, [&](Range range, int) {
     for (int64_t part = range.begin; part < range.end; ++part) {
-      const Range rows = cpu::share_of(x.size(0), parts, part);
+      const Range rows = share_of(x.size(0), parts, part);
       sums[static_cast<size_t>(part)] = upper_scatter(x.slice(0, rows.begin, rows.end), centre);
     }
   });

@@ -3,7 +3,7 @@
 // Checking a matrix of samples, and going through it in blocks, so that temporaries stay small.
 
 #include <algorithm>
-#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/tensor.hpp>
 
 namespace ebb::detail {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 #include <ebb/nn/attention.hpp>
-#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/core/check.hpp>
 
 namespace ebb::detail {
 

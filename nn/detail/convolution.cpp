@@ -1,9 +1,9 @@
 #include <ebb/nn/detail/convolution.hpp>
 #include <ebb/nn/detail/init.hpp>
 #include <ebb/nn/detail/window.hpp>
-#include <ebb/tensor/detail/autocast.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/operations.hpp>
+#include <ebb/tensor/core/autocast.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/ops/operations.hpp>
 
 namespace ebb::detail {
 
@@ -15,9 +15,9 @@ Tensor cross_correlate(std::string_view op, const Tensor& input, const Tensor& w
         groups, " groups");
   check(images.size(1) == weight.size(1) * groups, op, "a weight of shape ", weight.shape(), " takes ",
         weight.size(1) * groups, " channels, but the input has shape ", input.shape());
-  check_same_lowered_dtype(op, input, weight);
+  check_same_downcast_dtype(op, input, weight);
   if (bias.defined()) {
-    check_same_lowered_dtype(op, bias, weight);
+    check_same_downcast_dtype(op, bias, weight);
     check(bias.shape() == Shape{weight.size(0)}, op, "a bias of shape ", bias.shape(),
           " does not match a weight of shape ", weight.shape());
   }

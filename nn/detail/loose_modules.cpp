@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstring>
 #include <ebb/nn/detail/loose_modules.hpp>
-#include <ebb/tensor/detail/fork.hpp>
+#include <ebb/tensor/core/fork.hpp>
 #include <map>
 
 namespace ebb::detail {

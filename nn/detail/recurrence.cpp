@@ -2,9 +2,9 @@
 #include <ebb/nn/detail/init.hpp>
 #include <ebb/nn/detail/recurrence.hpp>
 #include <ebb/nn/linear.hpp>
-#include <ebb/tensor/detail/autocast.hpp>
-#include <ebb/tensor/detail/fused.hpp>
+#include <ebb/tensor/core/autocast.hpp>
 #include <ebb/tensor/joining.hpp>
+#include <ebb/tensor/ops/fused.hpp>
 
 namespace ebb::detail {
 
@@ -31,7 +31,7 @@ Tensor joined_state(Cell cell, const Tensors& parts, const Shape& shape, const T
   Tensors filled;
   for (const Tensor& part : parts) {
     check_shape_of(layer_name(cell), "initial state", part, shape);
-    if (part.defined()) check_same_lowered_dtype(layer_name(cell), part, weight);
+    if (part.defined()) check_same_downcast_dtype(layer_name(cell), part, weight);
     filled.push_back(part.defined() ? part : zeros(shape, {weight.dtype(), weight.device()}));
   }
   return filled.size() == 1 ? filled[0] : cat(filled, -1);
@@ -42,10 +42,10 @@ Tensor run_recurrence(const Recurrent& recurrent, const Tensor& inputs, const Re
   const std::string_view op = layer_name(recurrent.cell);
   check(inputs.size(2) == weights.weight_ih.size(1), op, "expected inputs of ", weights.weight_ih.size(1),
         " features, got ", inputs.size(2));
-  check_same_lowered_dtype(op, inputs, weights.weight_ih);
+  check_same_downcast_dtype(op, inputs, weights.weight_ih);
   const Tensor projected = nn::linear(inputs, weights.weight_ih, weights.bias_ih);
   if (inputs.size(1) == 0) return projected.slice(2, 0, initial.size(1)) + initial;
-  return recur(recurrent, {raised(projected), weights.weight_hh, weights.bias_hh, initial, lengths});
+  return recur(recurrent, {upcast(projected), weights.weight_hh, weights.bias_hh, initial, lengths});
 }
 
 }  // namespace ebb::detail

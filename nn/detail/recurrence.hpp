@@ -3,7 +3,7 @@
 // What the recurrent layers and their cells share.
 
 #include <ebb/nn/recurrent_cells.hpp>
-#include <ebb/tensor/detail/primitives.hpp>
+#include <ebb/tensor/primitives/primitives.hpp>
 
 namespace ebb::detail {
 

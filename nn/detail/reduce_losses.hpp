@@ -1,9 +1,9 @@
 #pragma once
 
 #include <ebb/nn/loss.hpp>
-#include <ebb/tensor/detail/autocast.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/element.hpp>
+#include <ebb/tensor/core/autocast.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/reduction.hpp>
 

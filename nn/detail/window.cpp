@@ -1,5 +1,5 @@
 #include <ebb/nn/detail/window.hpp>
-#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/core/check.hpp>
 
 namespace ebb::detail {
 

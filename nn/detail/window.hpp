@@ -2,7 +2,7 @@
 
 // What convolution and pooling share.
 
-#include <ebb/tensor/detail/primitives.hpp>
+#include <ebb/tensor/primitives/primitives.hpp>
 #include <ebb/tensor/tensor.hpp>
 
 namespace ebb::detail {

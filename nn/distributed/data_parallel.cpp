@@ -1,12 +1,12 @@
 #include <ebb/nn/distributed.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/dispatch.hpp>
-#include <ebb/tensor/detail/element.hpp>
-#include <ebb/tensor/detail/flat_views.hpp>
-#include <ebb/tensor/detail/observer.hpp>
-#include <ebb/tensor/detail/process_streams.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/dispatch.hpp>
+#include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/core/flat_views.hpp>
+#include <ebb/tensor/core/observer.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/grad_mode.hpp>
+#include <ebb/tensor/ops/process_streams.hpp>
 #include <map>
 #include <utility>
 

@@ -2,7 +2,7 @@
 #include <array>
 #include <cstdlib>
 #include <ebb/nn/distributed/mpi_transport.hpp>
-#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/core/check.hpp>
 #include <exception>
 
 namespace ebb::detail {

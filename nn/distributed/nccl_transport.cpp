@@ -4,10 +4,10 @@
 #include <nccl.h>
 
 #include <ebb/nn/distributed/transport.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/tensor_impl.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/cuda.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/tensor_impl.hpp>
 
 namespace ebb::detail {
 namespace {

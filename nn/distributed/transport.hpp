@@ -1,6 +1,6 @@
 #pragma once
 
-#include <ebb/tensor/detail/array.hpp>
+#include <ebb/tensor/core/array.hpp>
 #include <memory>
 
 namespace ebb::detail {

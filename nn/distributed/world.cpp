@@ -1,10 +1,10 @@
 #include <ebb/nn/distributed.hpp>
 #include <ebb/nn/distributed/mpi_transport.hpp>
 #include <ebb/tensor/complex.hpp>
+#include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/creation.hpp>
-#include <ebb/tensor/detail/dispatch.hpp>
-#include <ebb/tensor/detail/operands.hpp>
-#include <ebb/tensor/detail/process_streams.hpp>
+#include <ebb/tensor/ops/process_streams.hpp>
+#include <ebb/tensor/primitives/operands.hpp>
 #include <tuple>
 
 namespace ebb::detail {

@@ -48,7 +48,7 @@ class Space {
 
 /// Aligned as the device's allocator would. An odd number of units keeps buffers out of each other's cache sets.
 int64_t room_for(const Buffer& buffer) {
-  const int64_t unit = buffer.device == Device::cpu ? 64 : 256;
+  const int64_t unit = backend(buffer.device).alignment();
   return (ceil_div(buffer.bytes, unit) | 1) * unit;
 }
 

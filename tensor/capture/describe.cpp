@@ -33,7 +33,7 @@ std::string line_for(const Step& step, bool is_in_graph) {
     const Array& result = std::ranges::find_if(step.outputs, &Ref::exists)->array;
     line += join({" -> ", result.dtype, result.shape});
   }
-  if (step.device == Device::cuda) line += is_in_graph ? " on cuda, in a graph" : " on cuda";
+  if (step.device != Device::cpu) line += join({" on ", step.device, is_in_graph ? ", in a graph" : ""});
   return line;
 }
 
@@ -49,7 +49,8 @@ std::string describe(const Tape& tape, size_t recorded_steps, const ArenaLayout&
   if (!tape.setup.empty()) text += "once, and when a weight changes:\n";
   for (const Step& step : tape.setup) text += "  " + line_for(step, false) + "\n";
   text += "on each call:\n";
-  for (const Step& step : tape.steps) text += "  " + line_for(step, suits_graph(tape, step)) + "\n";
+  for (const Step& step : tape.steps)
+    text += "  " + line_for(step, backend(step.device).suits_graph(tape, step)) + "\n";
   return text;
 }
 

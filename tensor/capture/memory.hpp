@@ -1,7 +1,7 @@
 #pragma once
 
-#include <ebb/tensor/detail/backend.hpp>
-#include <ebb/tensor/detail/tensor_impl.hpp>
+#include <ebb/tensor/core/backend.hpp>
+#include <ebb/tensor/core/tensor_impl.hpp>
 
 namespace ebb::detail::planning {
 
@@ -49,11 +49,16 @@ struct Arena {
   Scratch scratch;
 };
 
-struct Arenas {
-  Arena& operator[](Device device) { return device == Device::cpu ? cpu : cuda; }
+class Arenas {
+ public:
+  Arenas() {
+    for (const Device device : kDevices) arenas_[static_cast<size_t>(device)].emplace(device);
+  }
 
-  Arena cpu{Device::cpu};
-  Arena cuda{Device::cuda};
+  Arena& operator[](Device device) { return *arenas_[static_cast<size_t>(device)]; }
+
+ private:
+  std::array<std::optional<Arena>, kDevices.size()> arenas_;
 };
 
 /// The tensors for one result. One is used again once the caller has let go of it.

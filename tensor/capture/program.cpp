@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <ebb/tensor/capture/program.hpp>
-#include <ebb/tensor/detail/operands.hpp>
+#include <ebb/tensor/primitives/operands.hpp>
+#include <utility>
 
 namespace ebb::detail::planning {
 namespace {
@@ -9,10 +10,9 @@ Tape optimized(Tape tape) {
   drop_dead_work(tape);
   drop_copies(tape);
   hoist_steady_work(tape);
-  pack_weights(tape);
-  fuse_chains(tape);
-  fold_sums(tape);
-  arrange_for_graphs(tape);
+  for (const Device device : kDevices) {
+    if (std::ranges::count(tape.buffers, device, &Buffer::device) > 0) backend(device).optimize(tape);
+  }
   return tape;
 }
 
@@ -58,8 +58,10 @@ Program::Program(Tape recording) : recorded_steps_(recording.steps.size()) {
   }
   list_setup();
   for (const Step& step : tape_.steps) {
-    const bool suits = suits_graph(tape_, step);
-    if (segments_.empty() || segments_.back().suits_graph != suits) segments_.push_back({{}, suits});
+    const bool suits = backend(step.device).suits_graph(tape_, step);
+    const std::optional<Device> graph_device = suits ? std::optional(step.device) : std::nullopt;
+    if (segments_.empty() || segments_.back().graph_device != graph_device) segments_.push_back({{}, graph_device});
+    has_graph_[static_cast<size_t>(step.device)] |= suits;
     segments_.back().tasks.emplace_back(step);
   }
 }
@@ -83,14 +85,23 @@ void Program::bind(size_t buffer, std::byte* data) {
   Buffer& bound = tape_.buffers[buffer];
   if (bound.data == data) return;
   bound.data = data;
-  has_moved_ |= !bound.roams && bound.device == Device::cuda;
+  has_moved_ |= !bound.address_varies && has_graph(bound.device);
   for (Ref* ref : users_[buffer]) ref->array.data = data + ref->offset;
+}
+
+Program::Places Program::places_in(Arenas& arenas) const {
+  Places places{};
+  for (const Device device : kDevices) {
+    const Arena& arena = arenas[device];
+    places[static_cast<size_t>(device)] = {arena.temporaries.data(),
+                                           has_graph(device) ? arena.scratch.block().data() : nullptr};
+  }
+  return places;
 }
 
 void Program::place_buffers(Arenas& arenas) {
   for (const Device device : kDevices) arenas[device].temporaries.reserve(layout_.bytes[static_cast<size_t>(device)]);
-  const std::array<const std::byte*, 3> places{arenas.cpu.temporaries.data(), arenas.cuda.temporaries.data(),
-                                               arenas.cuda.scratch.block().data()};
+  const Places places = places_in(arenas);
   if (places == placed_at_) return;
   has_moved_ = true;
   for (size_t i = 0; i < tape_.buffers.size(); ++i) {
@@ -124,10 +135,10 @@ void Program::run_segment(Segment& segment, Arenas& arenas) const {
   const auto run_tasks = [&] {
     for (const Task& task : segment.tasks) task.run(arenas[task.step->device].scratch);
   };
-  if (!segment.suits_graph || has_moved_) return run_tasks();
+  if (!segment.graph_device || has_moved_) return run_tasks();
   if (!segment.graph) {
-    const Sealed sealed(arenas.cuda.scratch);
-    segment.graph = find_gpu_backend()->record_graph(std::cref(run_tasks));
+    const Sealed sealed(arenas[*segment.graph_device].scratch);
+    segment.graph = backend(*segment.graph_device).record_graph(std::cref(run_tasks));
   }
   segment.graph->launch();
 }
@@ -139,12 +150,11 @@ void Program::run(Arenas& arenas) {
     for (Segment& segment : segments_) segment.graph.reset();
   }
   for (Segment& segment : segments_) run_segment(segment, arenas);
-  arenas.cpu.scratch.grow();  // a kernel may choose its method by the values
-  if (has_moved_) {
-    arenas.cuda.scratch.grow();
-    placed_at_->back() = arenas.cuda.scratch.block().data();
-    has_moved_ = false;
+  for (const Device device : kDevices) {
+    // A kernel may choose its method by the values. A graph would lose its scratch memory.
+    if (has_moved_ || !has_graph(device)) arenas[device].scratch.grow();
   }
+  if (std::exchange(has_moved_, false)) placed_at_ = places_in(arenas);
 }
 
 std::string Program::describe() const { return planning::describe(tape_, recorded_steps_, layout_); }

@@ -2,7 +2,6 @@
 
 #include <ebb/tensor/capture/memory.hpp>
 #include <ebb/tensor/capture/passes.hpp>
-#include <ebb/tensor/detail/gpu_backend.hpp>
 
 namespace ebb::detail::planning {
 
@@ -38,13 +37,18 @@ class Program {
     std::optional<uint64_t> versions{};       // their sum when it last ran
   };
 
-  /// Neighbouring tasks that all suit a graph, or all do not.
+  /// Neighbouring tasks that all suit one device's graph, or all suit none.
   struct Segment {
     std::vector<Task> tasks;
-    bool suits_graph;
-    std::unique_ptr<GpuGraph> graph{};
+    std::optional<Device> graph_device;
+    std::unique_ptr<Graph> graph{};
   };
 
+  /// On each device: the arena's temporaries, and its scratch memory if a graph holds that address.
+  using Places = std::array<std::array<const std::byte*, 2>, kDevices.size()>;
+
+  Places places_in(Arenas& arenas) const;
+  bool has_graph(Device device) const { return has_graph_[static_cast<size_t>(device)]; }
   void list_setup();
   void place_buffers(Arenas& arenas);
   void refresh_setup();
@@ -57,8 +61,10 @@ class Program {
   std::vector<SetupTask> setup_;
   std::vector<Segment> segments_;
 
-  std::optional<std::array<const std::byte*, 3>> placed_at_;  // both arenas, and the GPU's scratch memory
-  bool has_moved_ = true;                                     // whether a graph's addresses differ from the last run's
+  std::array<bool, kDevices.size()> has_graph_{};
+
+  std::optional<Places> placed_at_;
+  bool has_moved_ = true;  // whether a graph's addresses differ from the last run's
 };
 
 std::string describe(const Tape& tape, size_t recorded_steps, const ArenaLayout& layout);

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cstring>
 #include <ebb/tensor/capture/recorder.hpp>
-#include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <utility>
 
@@ -41,7 +41,7 @@ Tensor Recorder::stand_in_for(const Tensor& tensor, Port port) {
                                      .device = tensor.device(),
                                      .bytes = static_cast<int64_t>(extent.end - extent.begin),
                                      .data = original.array.data,
-                                     .roams = port.variable == nullptr,
+                                     .address_varies = port.variable == nullptr,
                                      .geometry = original.array});
   storages_[impl(stand_in).storage.get()] = {impl(stand_in).storage, port.buffer};
   recording_.inputs.push_back(std::move(port));
@@ -197,7 +197,7 @@ void Recorder::export_copy(Tensor& tensor, Port port) {
     port.pool = std::make_shared<ResultPool>();
     port.pool->add(copy);
     recording_.tape.buffers[port.buffer].kind = Buffer::Kind::result;
-    recording_.tape.buffers[port.buffer].roams = port.variable == nullptr;
+    recording_.tape.buffers[port.buffer].address_varies = port.variable == nullptr;
     tensors_.at(&impl(copy)).is_new = false;
     tensor = copy;
   }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <ebb/tensor/capture/plan.hpp>
-#include <ebb/tensor/detail/observer.hpp>
+#include <ebb/tensor/core/observer.hpp>
 #include <unordered_map>
 
 namespace ebb::detail::planning {

@@ -1,15 +1,8 @@
 #include <algorithm>
 #include <ebb/tensor/capture/passes.hpp>
-#include <ranges>
 
 namespace ebb::detail::planning {
 namespace {
-
-/// Whether the kernel can do without this output, which only a gradient would read.
-bool is_optional(const Step& step, size_t output) {
-  if (step.chain && output >= step.outputs.size() - step.chain->links.size()) return true;
-  return output == 1 && (step.is<CrossEntropy>() || step.is<MaxPool>() || step.is<Recurrent>());
-}
 
 bool keeps_bytes(const Step& step) {
   if (!step.is<Copy>()) return false;
@@ -37,31 +30,11 @@ bool is_written_within(const Uses& uses, size_t after, size_t last) {
 
 }  // namespace
 
-void drop_dead_work(Tape& tape) {
-  std::vector<bool> is_read(tape.buffers.size());
-  const auto is_live = [&](const Ref& ref) { return ref.exists() && (is_read[ref.buffer] || !tape.is_temporary(ref)); };
-  for (Step& step : std::views::reverse(tape.steps)) {
-    if (!step.is<HostCode>() && std::ranges::none_of(step.outputs, is_live)) {
-      step.drop();
-      continue;
-    }
-    for (size_t i = 0; i < step.outputs.size(); ++i) {
-      if (is_optional(step, i) && !is_live(step.outputs[i])) step.outputs[i] = {};
-    }
-    const auto mark = [&](const Ref& ref) {
-      if (ref.exists()) is_read[ref.buffer] = true;
-    };
-    std::ranges::for_each(step.inputs, mark);
-    if (step.is<HostCode>() || step.is<OptimizerStep>()) std::ranges::for_each(step.outputs, mark);
-  }
-  tape.sweep();
-}
-
 void drop_copies(Tape& tape) {
   std::vector<Uses> uses = tape.uses();
   for (size_t i = 0; i < tape.steps.size(); ++i) {
     Step& step = tape.steps[i];
-    if (!keeps_bytes(step) || !tape.is_whole(step.outputs[0])) continue;
+    if (!keeps_bytes(step) || !tape.covers_buffer(step.outputs[0])) continue;
     const Ref from = step.inputs[0];
     const Ref to = step.outputs[0];
     Uses& of_copy = uses[to.buffer];
@@ -71,7 +44,8 @@ void drop_copies(Tape& tape) {
     const bool can_read_source =
         tape.is_temporary(to) && !is_written_within(uses[from.buffer], i, of_copy.readers.back());
     const bool can_write_result = destination.kind == Buffer::Kind::result && tape.is_temporary(from) &&
-                                  tape.is_whole(from) && (!destination.roams || destination.device == Device::cpu);
+                                  tape.covers_buffer(from) &&
+                                  (!destination.address_varies || destination.device == Device::cpu);
     if (!can_read_source && !can_write_result) continue;
     step.drop();
     of_copy.writers.clear();

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/cpu/allocator.hpp>
-#include <ebb/tensor/detail/check.hpp>
 #include <utility>
 
 namespace ebb::detail::cpu {

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <ebb/tensor/detail/fork.hpp>
+#include <ebb/tensor/core/fork.hpp>
 
 namespace ebb::detail::cpu {
 

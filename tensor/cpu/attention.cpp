@@ -2,12 +2,12 @@
 // pass computes them again. A causal block stops at the last key that it sees, unless a weight of 0 would have met an
 // infinity or a NaN after that.
 
+#include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/core/parallel.hpp>
+#include <ebb/tensor/cpu/gemm/small_product.hpp>
 #include <ebb/tensor/cpu/kernels.hpp>
-#include <ebb/tensor/cpu/parallel.hpp>
 #include <ebb/tensor/cpu/simd/attention.hpp>
 #include <ebb/tensor/cpu/simd/folds.hpp>
-#include <ebb/tensor/cpu/small_product.hpp>
-#include <ebb/tensor/detail/element.hpp>
 
 namespace ebb::detail::cpu {
 namespace {

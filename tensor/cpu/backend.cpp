@@ -1,9 +1,10 @@
 #include <algorithm>
 #include <cstring>
+#include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/cpu/allocator.hpp>
-#include <ebb/tensor/cpu/backend.hpp>
 #include <ebb/tensor/cpu/kernels.hpp>
-#include <ebb/tensor/detail/element.hpp>
+#include <ebb/tensor/cpu/passes.hpp>
+#include <ebb/tensor/cpu/simd/targets.hpp>
 
 namespace ebb::detail::cpu {
 namespace {
@@ -56,6 +57,8 @@ void run_job(const P& primitive, const Job& job, Workspace& workspace) {
 
 class CpuBackend final : public Backend {
  public:
+  bool is_usable() override { return true; }
+  int64_t alignment() const override { return 64; }
   bool can_address(const void* /*data*/) override { return true; }
 
   std::byte* allocate(int64_t bytes) override { return allocator_.allocate(bytes); }
@@ -66,9 +69,21 @@ class CpuBackend final : public Backend {
     std::memcpy(destination, source, static_cast<size_t>(bytes));
   }
 
+  void synchronize() override {}
+
+  bool supports(const Primitive& /*primitive*/) const override { return true; }
+  Dims filter_order() const override { return cpu::filter_order(); }
+
   void run(const Job& job, Workspace& workspace) override {
     if (job.chain != nullptr) return run_with_chain(job, workspace);
     std::visit([&](const auto& primitive) { run_job(primitive, job, workspace); }, job.primitive);
+  }
+
+  int64_t settings() const override { return static_cast<int64_t>(current_target()); }
+
+  void optimize(planning::Tape& tape) const override {
+    planning::pack_weights(tape);
+    planning::fuse_chains(tape);
   }
 
  private:
@@ -76,10 +91,9 @@ class CpuBackend final : public Backend {
 };
 
 }  // namespace
+}  // namespace ebb::detail::cpu
 
-Backend& backend() {
-  static auto* instance = new CpuBackend;  // never destroyed: static tensors may outlive any other object
+ebb::detail::Backend& ebb::detail::cpu_backend() {
+  static auto* instance = new cpu::CpuBackend;  // never destroyed: static tensors may outlive any other object
   return *instance;
 }
-
-}  // namespace ebb::detail::cpu

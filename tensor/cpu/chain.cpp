@@ -1,8 +1,8 @@
+#include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/core/parallel.hpp>
 #include <ebb/tensor/cpu/kernels.hpp>
-#include <ebb/tensor/cpu/parallel.hpp>
 #include <ebb/tensor/cpu/simd/elementwise.hpp>
-#include <ebb/tensor/detail/chain.hpp>
-#include <ebb/tensor/detail/element.hpp>
+#include <ebb/tensor/primitives/chain.hpp>
 
 namespace ebb::detail::cpu {
 namespace {
@@ -44,7 +44,7 @@ class Feed {
 };
 
 template <class T>
-class ChainRun final : public Sequel {
+class ChainRun final : public Epilogue {
  public:
   explicit ChainRun(const Job& job)
       : chain_(*job.chain),
@@ -102,10 +102,10 @@ void run_with_chain(const Job& job, Workspace& workspace) {
     if (std::holds_alternative<Movement>(job.primitive)) return chain.run_all();
     Operands operands = operands_of(job.inputs.first(job.inputs.size() - job.chain->sources.size()),
                                     job.outputs.first(job.outputs.size() - job.chain->links.size()));
-    operands.sequel = &chain;
+    operands.epilogue = &chain;
     std::visit(
         [&]<class P>(const P& primitive) {
-          if constexpr (CallsSequel<P>) run(primitive, operands, workspace);
+          if constexpr (CallsEpilogue<P>) run(primitive, operands, workspace);
         },
         job.primitive);
   });

@@ -1,9 +1,9 @@
 #include <cstring>
+#include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/core/loop.hpp>
+#include <ebb/tensor/core/parallel.hpp>
 #include <ebb/tensor/cpu/kernels.hpp>
-#include <ebb/tensor/cpu/parallel.hpp>
 #include <ebb/tensor/cpu/simd/blocks.hpp>
-#include <ebb/tensor/detail/element.hpp>
-#include <ebb/tensor/detail/loop.hpp>
 
 namespace ebb::detail::cpu {
 namespace {

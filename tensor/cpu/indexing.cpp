@@ -1,9 +1,9 @@
 #include <cstring>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/core/loop.hpp>
+#include <ebb/tensor/core/parallel.hpp>
 #include <ebb/tensor/cpu/kernels.hpp>
-#include <ebb/tensor/cpu/parallel.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/element.hpp>
-#include <ebb/tensor/detail/loop.hpp>
 
 namespace ebb::detail::cpu {
 namespace {
@@ -79,7 +79,7 @@ void scatter_run(bool overwrites, const T* from, const Index* positions, T* to, 
 /// Threads own slabs of the result's outermost dimension, so no two add to one element and the order is fixed.
 template <class T, class Index>
 void scatter_as(const Scatter& scatter, const Array& source, const Array& index, const Array& result, bool clears,
-                const Sequel* sequel) {
+                const Epilogue* epilogue) {
   const int64_t dim = scatter.dim;
   Dims order = result.order();
   const int64_t outer = order[0];
@@ -101,7 +101,7 @@ void scatter_as(const Scatter& scatter, const Array& source, const Array& index,
         scatter_run(scatter.overwrites, from + at[kPicked], positions + at[kIndex], to + at[kTable], axis,
                     loop.strides(0), count);
       });
-      if (sequel != nullptr) sequel->run({slab * slab_size, (slab + 1) * slab_size});
+      if (epilogue != nullptr) epilogue->run({slab * slab_size, (slab + 1) * slab_size});
     }
   });
 }
@@ -126,7 +126,7 @@ void run(const Scatter& scatter, const Operands& operands, Workspace& /*workspac
   visit_dtype(result.dtype, [&]<class T>(T) {
     if constexpr (std::is_arithmetic_v<T>) {
       visit_index(index.dtype, [&]<class Index>(Index) {
-        scatter_as<T, Index>(scatter, *operands.in[0], index, result, base == nullptr, operands.sequel);
+        scatter_as<T, Index>(scatter, *operands.in[0], index, result, base == nullptr, operands.epilogue);
       });
     }
   });

@@ -2,9 +2,12 @@
 
 // The CPU's kernel for each primitive. A kernel plans the loops and the threads; its innermost loops are in simd/.
 
-#include <ebb/tensor/detail/operands.hpp>
+#include <ebb/tensor/primitives/operands.hpp>
 
 namespace ebb::detail::cpu {
+
+/// Height, width, in, out: the matrix that the kernel multiplies by.
+inline Dims filter_order() { return {2, 3, 1, 0}; }
 
 // These take every dtype.
 void run(const Fill& fill, const Operands& operands, Workspace& workspace);
@@ -35,8 +38,8 @@ void run(const Attention& attention, const Operands& operands, Workspace& worksp
 void run(const AttentionGrad& grad, const Operands& operands, Workspace& workspace);
 
 template <class P>
-concept CallsSequel = std::same_as<P, Gemm> || std::same_as<P, Conv> || std::same_as<P, Norm> ||
-                      std::same_as<P, NormGrad> || std::same_as<P, Scatter>;
+concept CallsEpilogue = std::same_as<P, Gemm> || std::same_as<P, Conv> || std::same_as<P, Norm> ||
+                        std::same_as<P, NormGrad> || std::same_as<P, Scatter>;
 
 /// The primitive is one of those, or a Movement.
 void run_with_chain(const Job& job, Workspace& workspace);

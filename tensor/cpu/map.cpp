@@ -1,7 +1,7 @@
 #include <ebb/tensor/cpu/kernels.hpp>
 #include <ebb/tensor/cpu/simd/elementwise.hpp>
 #include <ebb/tensor/cpu/staging.hpp>
-#include <ebb/tensor/detail/chain.hpp>
+#include <ebb/tensor/primitives/chain.hpp>
 
 namespace ebb::detail::cpu {
 namespace {

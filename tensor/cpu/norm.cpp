@@ -1,10 +1,10 @@
 // Variances come from values that have been centred, so a large mean cancels nothing.
 
 #include <cmath>
+#include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/core/parallel.hpp>
 #include <ebb/tensor/cpu/kernels.hpp>
-#include <ebb/tensor/cpu/parallel.hpp>
 #include <ebb/tensor/cpu/simd/norm.hpp>
-#include <ebb/tensor/detail/element.hpp>
 #include <tuple>
 
 namespace ebb::detail::cpu {
@@ -13,10 +13,10 @@ namespace {
 template <class T>
 class Normalizer {
  public:
-  Normalizer(const Norm& norm, const Array& source, const Array* weight, const Array& statistics, const Sequel* sequel,
-             Workspace& workspace)
+  Normalizer(const Norm& norm, const Array& source, const Array* weight, const Array& statistics,
+             const Epilogue* epilogue, Workspace& workspace)
       : norm_(norm),
-        sequel_(sequel),
+        epilogue_(epilogue),
         workspace_(workspace),
         rows_(source.shape[0]),
         columns_(source.shape[1]),
@@ -49,7 +49,7 @@ class Normalizer {
   NormRows<T> block(Range rows) const { return {x_ + rows.begin * columns_, rows.size(), columns_, weight_}; }
 
   void finish(Range rows) const {
-    if (sequel_ != nullptr) sequel_->run({rows.begin * columns_, rows.end * columns_});
+    if (epilogue_ != nullptr) epilogue_->run({rows.begin * columns_, rows.end * columns_});
   }
 
   Standard<T> standard_of(int64_t index) const {
@@ -188,7 +188,7 @@ class Normalizer {
   }
 
   Norm norm_;
-  const Sequel* sequel_;
+  const Epilogue* epilogue_;
   Workspace& workspace_;
   const NormKernels<T>& kernels_ = norm_kernels<T>();
   int64_t rows_, columns_, block_rows_;
@@ -202,14 +202,14 @@ class Normalizer {
 
 void run(const Norm& norm, const Operands& operands, Workspace& workspace) {
   visit_float(operands.in[0]->dtype, [&]<class T>(T) {
-    Normalizer<T>(norm, *operands.in[0], operands.in[1], *operands.out[1], operands.sequel, workspace)
+    Normalizer<T>(norm, *operands.in[0], operands.in[1], *operands.out[1], operands.epilogue, workspace)
         .forward(operands.in[2], operands.out[0]->as<T>());
   });
 }
 
 void run(const NormGrad& grad, const Operands& operands, Workspace& workspace) {
   visit_float(operands.in[0]->dtype, [&]<class T>(T) {
-    Normalizer<T>(grad.norm, *operands.in[1], operands.in[2], *operands.in[3], operands.sequel, workspace)
+    Normalizer<T>(grad.norm, *operands.in[1], operands.in[2], *operands.in[3], operands.epilogue, workspace)
         .backward(operands.in[0]->as<T>(), operands.out[0]->as<T>(), operands.out[1]->as<T>(),
                   operands.out[2]->as<T>());
   });

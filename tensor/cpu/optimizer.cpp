@@ -65,11 +65,12 @@ void update_parameter(const Factors& factors, const Operands& operands) {
 }  // namespace
 
 void run(const OptimizerStep& step, const Operands& operands, Workspace& /*workspace*/) {
-  const Pace pace = pace_in(operands.in[0]->as<double>());
+  const Hyperparameters hyperparameters = hyperparameters_in(operands.in[0]->as<double>());
   const int64_t count = ++*operands.out[1]->as<int64_t>();
   visit_float(widened(operands.out[0]->dtype), [&]<class T>(T) {
-    std::visit([&](const auto& rule) { update_parameter<T>(rule.template factors<T>(pace, count), operands); },
-               step.rule);
+    std::visit(
+        [&](const auto& rule) { update_parameter<T>(rule.template factors<T>(hyperparameters, count), operands); },
+        step.rule);
   });
 }
 

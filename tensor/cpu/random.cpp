@@ -1,6 +1,6 @@
+#include <ebb/tensor/core/parallel.hpp>
 #include <ebb/tensor/cpu/kernels.hpp>
-#include <ebb/tensor/cpu/parallel.hpp>
-#include <ebb/tensor/detail/philox.hpp>
+#include <ebb/tensor/primitives/philox.hpp>
 
 namespace ebb::detail::cpu {
 

@@ -1,9 +1,9 @@
+#include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/core/parallel.hpp>
+#include <ebb/tensor/cpu/gemm/small_product.hpp>
 #include <ebb/tensor/cpu/kernels.hpp>
-#include <ebb/tensor/cpu/parallel.hpp>
 #include <ebb/tensor/cpu/simd/cells.hpp>
-#include <ebb/tensor/cpu/small_product.hpp>
-#include <ebb/tensor/detail/element.hpp>
-#include <ebb/tensor/detail/time_loop.hpp>
+#include <ebb/tensor/primitives/time_loop.hpp>
 
 namespace ebb::detail::cpu {
 namespace {

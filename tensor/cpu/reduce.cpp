@@ -1,9 +1,9 @@
 #include <cmath>
+#include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/core/parallel.hpp>
 #include <ebb/tensor/cpu/kernels.hpp>
-#include <ebb/tensor/cpu/parallel.hpp>
 #include <ebb/tensor/cpu/simd/folds.hpp>
-#include <ebb/tensor/detail/element.hpp>
-#include <ebb/tensor/detail/reduce_plan.hpp>
+#include <ebb/tensor/primitives/reduce_plan.hpp>
 
 namespace ebb::detail::cpu {
 namespace {

@@ -1,7 +1,7 @@
+#include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/core/lines.hpp>
+#include <ebb/tensor/core/parallel.hpp>
 #include <ebb/tensor/cpu/kernels.hpp>
-#include <ebb/tensor/cpu/parallel.hpp>
-#include <ebb/tensor/detail/element.hpp>
-#include <ebb/tensor/detail/lines.hpp>
 
 namespace ebb::detail::cpu {
 namespace {

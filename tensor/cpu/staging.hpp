@@ -2,10 +2,10 @@
 
 // The SIMD loops know contiguous runs of one type. Any other operand reaches them through a small buffer.
 
+#include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/core/loop.hpp>
+#include <ebb/tensor/core/parallel.hpp>
 #include <ebb/tensor/cpu/kernels.hpp>
-#include <ebb/tensor/cpu/parallel.hpp>
-#include <ebb/tensor/detail/element.hpp>
-#include <ebb/tensor/detail/loop.hpp>
 #include <span>
 
 namespace ebb::detail::cpu {

@@ -14,6 +14,7 @@ add_library(ebb_cuda_host OBJECT EXCLUDE_FROM_ALL
   gpus.cpp
   graph.cpp
   linalg.cpp
+  passes.cpp
   pinned_queue.cpp
   status.cpp
 )

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <bit>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/layout.hpp>
 #include <ebb/tensor/cuda/allocator.hpp>
 #include <ebb/tensor/cuda/status.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/layout.hpp>
 #include <utility>
 
 namespace ebb::detail::cuda {

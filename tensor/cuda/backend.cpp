@@ -1,10 +1,11 @@
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/gpu_backend.hpp>
 #include <ebb/tensor/cuda/global_context.hpp>
 #include <ebb/tensor/cuda/gpus.hpp>
 #include <ebb/tensor/cuda/graph.hpp>
 #include <ebb/tensor/cuda/kernels.hpp>
+#include <ebb/tensor/cuda/passes.hpp>
 #include <ebb/tensor/cuda/status.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/gpu_backend.hpp>
 
 namespace ebb::detail::cuda {
 namespace {
@@ -51,6 +52,8 @@ class CudaBackend final : public GpuBackend {
   bool is_usable() override {
     return locked([] { return !objection_to(chosen_gpu()); });
   }
+
+  int64_t alignment() const override { return 256; }
 
   int device_count() override { return gpus().count; }
 
@@ -109,12 +112,27 @@ class CudaBackend final : public GpuBackend {
     ContextLock()->download(static_cast<std::byte*>(destination), static_cast<const std::byte*>(source), bytes);
   }
 
+  bool supports(const Primitive& primitive) const override { return !std::holds_alternative<Attention>(primitive); }
+  /// cuDNN takes a filter channels-last, like an image.
+  Dims filter_order() const override { return image_order(); }
+
   void run(const Job& job, Workspace& workspace) override {
     const ContextLock lock;
     std::visit([&](const auto& primitive) { run_job(primitive, job, workspace); }, job.primitive);
   }
 
-  std::unique_ptr<GpuGraph> record_graph(const std::function<void()>& queue_work) override {
+  int64_t settings() const override { return ebb::cuda::allow_tf32() ? 1 : 0; }
+
+  void optimize(planning::Tape& tape) const override {
+    planning::fold_sums(tape);
+    planning::arrange_for_graphs(tape);
+  }
+
+  bool suits_graph(const planning::Tape& tape, const planning::Step& step) const override {
+    return planning::suits_graph(tape, step);
+  }
+
+  std::unique_ptr<detail::Graph> record_graph(const std::function<void()>& queue_work) override {
     return std::make_unique<Graph>(queue_work);
   }
 };
@@ -125,5 +143,5 @@ class CudaBackend final : public GpuBackend {
 /// Linking ebb::cuda asks the linker for this symbol. Its priority lets static initializers ask default_device().
 extern "C" [[gnu::constructor(101)]] void ebb_install_cuda_backend() {
   static auto* backend = new ebb::detail::cuda::CudaBackend;
-  ebb::detail::install_gpu_backend(*backend);
+  ebb::detail::register_backend(ebb::Device::cuda, *backend);
 }

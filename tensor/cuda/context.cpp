@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cstring>
+#include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/cuda/context.hpp>
 #include <ebb/tensor/cuda/gpus.hpp>
 #include <ebb/tensor/cuda/library_status.hpp>
-#include <ebb/tensor/detail/check.hpp>
 #include <utility>
 
 namespace ebb::detail::cuda {

@@ -1,6 +1,6 @@
 #include <ebb/tensor/cuda.hpp>
 #include <ebb/tensor/cuda/conv_plan.hpp>
-#include <ebb/tensor/detail/primitives.hpp>
+#include <ebb/tensor/primitives/primitives.hpp>
 #include <map>
 
 namespace ebb::detail::cuda {

@@ -1,5 +1,5 @@
+#include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/cuda/gemm_plan.hpp>
-#include <ebb/tensor/detail/element.hpp>
 
 namespace ebb::detail::cuda {
 namespace {

@@ -2,8 +2,8 @@
 
 // From strided, broadcast matrices to the arguments of cuBLAS, which is column-major. Nothing here calls CUDA.
 
-#include <ebb/tensor/detail/array.hpp>
-#include <ebb/tensor/detail/loop.hpp>
+#include <ebb/tensor/core/array.hpp>
+#include <ebb/tensor/core/loop.hpp>
 
 namespace ebb::detail::cuda {
 

@@ -1,7 +1,7 @@
+#include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/cuda/global_context.hpp>
 #include <ebb/tensor/cuda/gpus.hpp>
 #include <ebb/tensor/cuda/status.hpp>
-#include <ebb/tensor/detail/check.hpp>
 
 namespace ebb::detail::cuda {
 namespace {

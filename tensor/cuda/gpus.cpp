@@ -1,6 +1,6 @@
+#include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/cuda/gpus.hpp>
 #include <ebb/tensor/cuda/status.hpp>
-#include <ebb/tensor/detail/check.hpp>
 
 namespace ebb::detail::cuda {
 namespace {

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cuda_runtime_api.h>
-#include <ebb/tensor/detail/gpu_backend.hpp>
+#include <ebb/tensor/core/backend.hpp>
 
 namespace ebb::detail::cuda {
 
-class Graph final : public GpuGraph {
+class Graph final : public detail::Graph {
  public:
   explicit Graph(const std::function<void()>& queue_work);
   ~Graph() override;

@@ -3,7 +3,7 @@
 // How the GPU runs each primitive. All of these need a ContextLock and a result with elements, and only queue work.
 
 #include <ebb/tensor/cuda/conv_roles.hpp>
-#include <ebb/tensor/detail/operands.hpp>
+#include <ebb/tensor/primitives/operands.hpp>
 #include <span>
 
 namespace ebb::detail::cuda {

@@ -1,11 +1,11 @@
 // Batched LU through cuBLAS, which works in place on lists of column-major matrices.
 
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/cuda/blas.hpp>
 #include <ebb/tensor/cuda/global_context.hpp>
 #include <ebb/tensor/cuda/kernels.hpp>
 #include <ebb/tensor/cuda/library_status.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/element.hpp>
 
 namespace ebb::detail::cuda {
 namespace {

@@ -1,6 +1,6 @@
+#include <ebb/tensor/core/layout.hpp>
 #include <ebb/tensor/cuda/pinned_queue.hpp>
 #include <ebb/tensor/cuda/status.hpp>
-#include <ebb/tensor/detail/layout.hpp>
 #include <utility>
 
 namespace ebb::detail::cuda {

@@ -1,5 +1,5 @@
+#include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/cuda/library_status.hpp>
-#include <ebb/tensor/detail/check.hpp>
 
 namespace ebb::detail::cuda {
 

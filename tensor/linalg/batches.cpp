@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <ebb/tensor/detail/operands.hpp>
 #include <ebb/tensor/linalg/batches.hpp>
+#include <ebb/tensor/primitives/operands.hpp>
 #include <limits>
 
 namespace ebb::detail {

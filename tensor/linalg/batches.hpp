@@ -2,7 +2,7 @@
 
 // Checking, making and addressing batches of matrices.
 
-#include <ebb/tensor/detail/dispatch.hpp>
+#include <ebb/tensor/core/dispatch.hpp>
 
 namespace ebb::detail {
 

@@ -2,9 +2,9 @@
 
 // Differentiable calls that trust their arguments, for the public functions and the rules.
 
-#include <ebb/tensor/detail/operations.hpp>
 #include <ebb/tensor/linalg.hpp>
 #include <ebb/tensor/linalg/batches.hpp>
+#include <ebb/tensor/ops/operations.hpp>
 
 namespace ebb::detail {
 

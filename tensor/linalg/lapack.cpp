@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 #include <complex>
+#include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/cpu/kernels.hpp>
-#include <ebb/tensor/detail/element.hpp>
 #include <ebb/tensor/linalg/batches.hpp>
 #include <ebb/tensor/linalg/lapack.hpp>
 

@@ -2,7 +2,7 @@
 
 // The kernels of Linalg, with their operands as (inputs) -> (outputs). The inputs have the batch of the outputs.
 
-#include <ebb/tensor/detail/operands.hpp>
+#include <ebb/tensor/primitives/operands.hpp>
 
 namespace ebb::detail::lapack {
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 #include <ebb/tensor/autocast.hpp>
-#include <ebb/tensor/detail/element.hpp>
+#include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/linalg/calls.hpp>
 #include <ebb/tensor/linalg/rules.hpp>
 #include <ebb/tensor/math.hpp>

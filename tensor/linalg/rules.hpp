@@ -2,8 +2,8 @@
 
 // The derivative rules of Linalg. The operands are those of the kernels in lapack.hpp, unless they are given here.
 
-#include <ebb/tensor/detail/linalg_pass.hpp>
-#include <ebb/tensor/detail/operations.hpp>
+#include <ebb/tensor/ops/operations.hpp>
+#include <ebb/tensor/primitives/linalg_pass.hpp>
 
 namespace ebb::detail::rules {
 

@@ -1,5 +1,5 @@
 #include <ebb/ebb.hpp>
-#include <ebb/tensor/detail/tensor_impl.hpp>
+#include <ebb/tensor/core/tensor_impl.hpp>
 
 #include "support/expect.hpp"
 

@@ -1,6 +1,6 @@
 #include "cuda/compare.hpp"
 
-#include <ebb/tensor/detail/tensor_impl.hpp>
+#include <ebb/tensor/core/tensor_impl.hpp>
 
 namespace ebb::test {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <ebb/tensor/detail/operations.hpp>
-#include <ebb/tensor/detail/tensor_impl.hpp>
+#include <ebb/tensor/core/tensor_impl.hpp>
+#include <ebb/tensor/ops/operations.hpp>
 
 #include "cuda/compare.hpp"
 #include "support/layouts.hpp"

@@ -1,4 +1,4 @@
-#include <ebb/tensor/detail/map.hpp>
+#include <ebb/tensor/ops/map.hpp>
 #include <limits>
 
 #include "cuda/compare.hpp"

@@ -1,4 +1,4 @@
-#include <ebb/tensor/detail/operations.hpp>
+#include <ebb/tensor/ops/operations.hpp>
 #include <limits>
 
 #include "cuda/compare.hpp"

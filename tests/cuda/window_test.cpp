@@ -1,7 +1,7 @@
+#include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/cuda/global_context.hpp>
 #include <ebb/tensor/cuda/kernels.hpp>
-#include <ebb/tensor/detail/dispatch.hpp>
-#include <ebb/tensor/detail/operations.hpp>
+#include <ebb/tensor/ops/operations.hpp>
 #include <limits>
 
 #include "cuda/compare.hpp"

@@ -7,8 +7,8 @@
 #include <atomic>
 #include <cfenv>
 #include <ebb/ebb.hpp>
-#include <ebb/tensor/cpu/cores.hpp>
-#include <ebb/tensor/cpu/parallel.hpp>
+#include <ebb/tensor/core/cores.hpp>
+#include <ebb/tensor/core/parallel.hpp>
 #include <fstream>
 #include <thread>
 
@@ -93,7 +93,7 @@ TEST(Limits, AContainersQuotaIsRead) {
     const TemporaryFolder root;
     root.write("proc/self/cgroup", groups);
     for (const auto& [name, text] : files) root.write("sys/fs/cgroup/" + name, text);
-    return detail::cpu::cpu_quota(root.path());
+    return detail::cpu_quota(root.path());
   };
   EXPECT_EQ(quota({{"cpu.max", "200000 100000\n"}}, "0::/\n"), 2);
   EXPECT_EQ(quota({{"cpu.max", "max 100000\n"}}, "0::/\n"), std::nullopt);
@@ -102,15 +102,15 @@ TEST(Limits, AContainersQuotaIsRead) {
   const std::string version_1 = "5:cpuset:/other\n3:cpu,cpuacct:/docker/f00\n0::/\n";
   EXPECT_EQ(quota({{"cpu/cpu.cfs_quota_us", "400000\n"}, {"cpu/cpu.cfs_period_us", "100000\n"}}, version_1), 4);
   EXPECT_EQ(quota({{"cpu/cpu.cfs_quota_us", "-1\n"}, {"cpu/cpu.cfs_period_us", "100000\n"}}, version_1), std::nullopt);
-  EXPECT_EQ(detail::cpu::cpu_quota("/nowhere"), std::nullopt);
+  EXPECT_EQ(detail::cpu_quota("/nowhere"), std::nullopt);
 }
 
 TEST(Workers, AreNotWaitedForWhileTheyAreBusyElsewhere) {
-  const int everyone = std::max(detail::cpu::available_cores(), static_cast<int>(thread_count())) + 1;
+  const int everyone = std::max(detail::available_cores(), static_cast<int>(thread_count())) + 1;
   std::atomic<int> arrived = 0;
   std::atomic<bool> may_leave = false;
   const std::jthread other([&] {
-    detail::cpu::parallel_for(everyone, everyone, [&](detail::Range, int) {
+    detail::parallel_for(everyone, everyone, [&](detail::Range, int) {
       ++arrived;
       may_leave.wait(false);
     });

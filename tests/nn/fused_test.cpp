@@ -1,7 +1,7 @@
 #include <cmath>
 #include <ebb/ebb.hpp>
-#include <ebb/tensor/detail/fused.hpp>
-#include <ebb/tensor/detail/tensor_impl.hpp>
+#include <ebb/tensor/core/tensor_impl.hpp>
+#include <ebb/tensor/ops/fused.hpp>
 
 #include "support/expect.hpp"
 #include "support/layouts.hpp"

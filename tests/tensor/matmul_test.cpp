@@ -1,7 +1,7 @@
 #include <cmath>
-#include <ebb/tensor/detail/operations.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/matmul.hpp>
+#include <ebb/tensor/ops/operations.hpp>
 #include <ebb/tensor/random.hpp>
 
 #include "support/expect.hpp"

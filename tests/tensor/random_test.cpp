@@ -1,7 +1,7 @@
 #include <ebb/tensor/capture.hpp>
-#include <ebb/tensor/detail/philox.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/indexing.hpp>
+#include <ebb/tensor/primitives/philox.hpp>
 #include <ebb/tensor/random.hpp>
 #include <ebb/tensor/reduction.hpp>
 #include <ebb/tensor/trace.hpp>

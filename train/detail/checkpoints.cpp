@@ -1,5 +1,5 @@
-#include <ebb/tensor/detail/atomic_file.hpp>
-#include <ebb/tensor/detail/check.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/io/atomic_file.hpp>
 #include <ebb/tensor/safetensors.hpp>
 #include <ebb/train/detail/checkpoints.hpp>
 

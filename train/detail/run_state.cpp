@@ -1,7 +1,7 @@
 #include <cmath>
+#include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/creation.hpp>
-#include <ebb/tensor/detail/check.hpp>
-#include <ebb/tensor/detail/state_check.hpp>
+#include <ebb/tensor/ops/state_check.hpp>
 #include <ebb/train/detail/run_state.hpp>
 
 namespace ebb::detail {

@@ -12,7 +12,7 @@ namespace ebb::detail::cpu::HWY_NAMESPACE {
 namespace {
 
 #define EBB_FORMULA HWY_INLINE
-#include <ebb/tensor/detail/cells.inl>
+#include <ebb/tensor/primitives/cells.inl>
 
 /// With the cell and the direction as constants, the loop keeps only the addresses that it needs.
 template <class T, Cell kCell, bool kGoesBack>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <ebb/tensor/detail/cell.hpp>
-#include <ebb/tensor/detail/range.hpp>
+#include <ebb/tensor/core/range.hpp>
+#include <ebb/tensor/primitives/cell.hpp>
 
 namespace ebb::detail::cpu {
 

@@ -1,6 +1,6 @@
 #include <ebb/tensor/cpu/simd/elementwise.hpp>
 #include <ebb/tensor/cpu/simd/targets.hpp>
-#include <ebb/tensor/detail/special.hpp>
+#include <ebb/tensor/primitives/special.hpp>
 #include <utility>
 
 #undef HWY_TARGET_INCLUDE
@@ -14,8 +14,8 @@ namespace ebb::detail::cpu::HWY_NAMESPACE {
 namespace {
 
 #define EBB_FORMULA HWY_INLINE
-#include <ebb/tensor/detail/formulas.inl>
-#include <ebb/tensor/detail/updates.inl>
+#include <ebb/tensor/primitives/formulas.inl>
+#include <ebb/tensor/primitives/updates.inl>
 
 /// One register's worth at `i`, or only the `count` lanes that end a run.
 template <MapOp op, class T, class... Count>

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <ebb/tensor/cpu/simd/pool.hpp>
 #include <ebb/tensor/cpu/simd/targets.hpp>
-#include <ebb/tensor/detail/taps.hpp>
+#include <ebb/tensor/primitives/taps.hpp>
 #include <limits>
 
 #undef HWY_TARGET_INCLUDE

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <ebb/tensor/detail/primitives.hpp>
+#include <ebb/tensor/primitives/primitives.hpp>
 
 namespace ebb::detail::cpu {
 

@@ -3,8 +3,8 @@
 #include <hwy/targets.h>
 
 #include <atomic>
+#include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/cpu_settings.hpp>
-#include <ebb/tensor/detail/check.hpp>
 
 namespace ebb {
 namespace {

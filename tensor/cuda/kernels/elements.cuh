@@ -2,8 +2,8 @@
 
 #include <cuda_runtime.h>
 
-#include <ebb/tensor/detail/array.hpp>
-#include <ebb/tensor/detail/element.hpp>
+#include <ebb/tensor/core/array.hpp>
+#include <ebb/tensor/core/element.hpp>
 
 namespace ebb::detail::cuda {
 

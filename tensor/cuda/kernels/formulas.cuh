@@ -5,8 +5,8 @@
 #include <cuda_runtime.h>
 
 #include <cmath>
-#include <ebb/tensor/detail/primitives.hpp>
-#include <ebb/tensor/detail/special.hpp>
+#include <ebb/tensor/primitives/primitives.hpp>
+#include <ebb/tensor/primitives/special.hpp>
 
 namespace ebb::detail::cuda::math {
 
@@ -35,8 +35,8 @@ __device__ V each_lane(const F& f, V a, V b) {
 }
 
 #define EBB_FORMULA __device__ inline
-#include <ebb/tensor/detail/cells.inl>
-#include <ebb/tensor/detail/formulas.inl>
-#include <ebb/tensor/detail/updates.inl>
+#include <ebb/tensor/primitives/cells.inl>
+#include <ebb/tensor/primitives/formulas.inl>
+#include <ebb/tensor/primitives/updates.inl>
 
 }  // namespace ebb::detail::cuda::math

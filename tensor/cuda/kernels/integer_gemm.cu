@@ -1,7 +1,7 @@
+#include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/cuda/kernels.hpp>
 #include <ebb/tensor/cuda/kernels/launch.cuh>
 #include <ebb/tensor/cuda/kernels/walk.hpp>
-#include <ebb/tensor/detail/element.hpp>
 
 namespace ebb::detail::cuda {
 namespace {

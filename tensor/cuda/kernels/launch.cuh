@@ -5,9 +5,9 @@
 #include <cuda_runtime.h>
 
 #include <algorithm>
+#include <ebb/tensor/core/layout.hpp>
 #include <ebb/tensor/cuda/global_context.hpp>
 #include <ebb/tensor/cuda/status.hpp>
-#include <ebb/tensor/detail/layout.hpp>
 
 /// The bound on a block's threads makes the compiler leave enough registers for it.
 #define EBB_KERNEL __global__ void __launch_bounds__(::ebb::detail::cuda::kBlock)

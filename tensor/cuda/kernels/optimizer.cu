@@ -25,7 +25,7 @@ struct Slot {
 template <class Rule, class T>
 struct StepArguments {
   Rule rule;
-  const double* pace;
+  const double* hyperparameters;
   unsigned* ticket;
   int size = 0;
   std::array<unsigned, kMaxParameters + 1> first_block{};
@@ -62,7 +62,7 @@ EBB_KERNEL optimizer_step(const __grid_constant__ StepArguments<Rule, T> task) {
 
   // Every block reads a step count, so they advance only in the block that is the last to have done so.
   if (threadIdx.x == 0) {
-    shared_factors = task.rule.template factors<V>(pace_in(task.pace), *slot.steps + 1);
+    shared_factors = task.rule.template factors<V>(hyperparameters_in(task.hyperparameters), *slot.steps + 1);
     __threadfence();
     is_last_block = atomicAdd(task.ticket, 1U) == gridDim.x - 1;
     __threadfence();
@@ -81,7 +81,8 @@ EBB_KERNEL optimizer_step(const __grid_constant__ StepArguments<Rule, T> task) {
 template <class Rule, class T>
 class Batch {
  public:
-  Batch(const Rule& rule, const Array& pace) : task_{rule, pace.as<double>(), context().ticket()} {}
+  Batch(const Rule& rule, const Array& hyperparameters)
+      : task_{rule, hyperparameters.as<double>(), context().ticket()} {}
 
   /// The arrays must be dense in one layout.
   void add(const Operands& operands) {

@@ -4,8 +4,8 @@
 
 #include <cuda_runtime.h>
 
-#include <ebb/tensor/detail/array.hpp>
-#include <ebb/tensor/detail/loop.hpp>
+#include <ebb/tensor/core/array.hpp>
+#include <ebb/tensor/core/loop.hpp>
 
 namespace ebb::detail::cuda {
 

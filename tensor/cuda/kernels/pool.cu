@@ -5,8 +5,8 @@
 #include <ebb/tensor/cuda/kernels/elements.cuh>
 #include <ebb/tensor/cuda/kernels/launch.cuh>
 #include <ebb/tensor/cuda/kernels/walk.hpp>
-#include <ebb/tensor/detail/primitives.hpp>
-#include <ebb/tensor/detail/taps.hpp>
+#include <ebb/tensor/primitives/primitives.hpp>
+#include <ebb/tensor/primitives/taps.hpp>
 
 namespace ebb::detail::cuda {
 namespace {

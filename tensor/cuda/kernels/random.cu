@@ -1,6 +1,6 @@
 #include <ebb/tensor/cuda/kernels.hpp>
 #include <ebb/tensor/cuda/kernels/launch.cuh>
-#include <ebb/tensor/detail/philox.hpp>
+#include <ebb/tensor/primitives/philox.hpp>
 
 namespace ebb::detail::cuda {
 namespace {

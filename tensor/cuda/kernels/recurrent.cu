@@ -1,8 +1,8 @@
+#include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/cuda/kernels.hpp>
 #include <ebb/tensor/cuda/kernels/formulas.cuh>
 #include <ebb/tensor/cuda/kernels/launch.cuh>
-#include <ebb/tensor/detail/element.hpp>
-#include <ebb/tensor/detail/time_loop.hpp>
+#include <ebb/tensor/primitives/time_loop.hpp>
 
 namespace ebb::detail::cuda {
 namespace {

@@ -5,7 +5,7 @@
 #include <ebb/tensor/cuda/kernels/elements.cuh>
 #include <ebb/tensor/cuda/kernels/team.cuh>
 #include <ebb/tensor/cuda/kernels/walk.hpp>
-#include <ebb/tensor/detail/reduce_plan.hpp>
+#include <ebb/tensor/primitives/reduce_plan.hpp>
 
 namespace ebb::detail::cuda {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ebb/tensor/core/lines.hpp>
 #include <ebb/tensor/cuda/kernels.hpp>
 #include <ebb/tensor/cuda/kernels/elements.cuh>
 #include <ebb/tensor/cuda/kernels/team.cuh>
-#include <ebb/tensor/detail/lines.hpp>
 
 namespace ebb::detail::cuda {
 namespace {

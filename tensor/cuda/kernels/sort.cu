@@ -1,9 +1,9 @@
 // A merge sort with a launch for each doubling. Each element finds its own place by a binary search in the other run.
 
+#include <ebb/tensor/core/lines.hpp>
 #include <ebb/tensor/cuda/kernels.hpp>
 #include <ebb/tensor/cuda/kernels/elements.cuh>
 #include <ebb/tensor/cuda/kernels/launch.cuh>
-#include <ebb/tensor/detail/lines.hpp>
 
 namespace ebb::detail::cuda {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <bit>
-#include <ebb/tensor/detail/loop.hpp>
+#include <ebb/tensor/core/loop.hpp>
 
 namespace ebb::detail::cuda {
 

@@ -3,7 +3,7 @@
 // The arithmetic of the emulated libraries.
 
 #include <bit>
-#include <ebb/tensor/detail/element.hpp>
+#include <ebb/tensor/core/element.hpp>
 
 namespace ebb::emulation {
 

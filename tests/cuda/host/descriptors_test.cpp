@@ -2,7 +2,7 @@
 
 #include <ebb/ebb.hpp>
 #include <ebb/tensor/cuda/conv_descriptors.hpp>
-#include <ebb/tensor/detail/operations.hpp>
+#include <ebb/tensor/ops/operations.hpp>
 
 #include "support/expect.hpp"
 #include "support/layouts.hpp"

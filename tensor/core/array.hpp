@@ -1,0 +1,52 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <ebb/tensor/core/layout.hpp>
+#include <ebb/tensor/dtype.hpp>
+
+namespace ebb::detail {
+
+/// A tensor as a kernel sees it: typed, strided memory that someone else owns.
+struct Array {
+  std::byte* data = nullptr;
+  DType dtype = DType::f32;
+  Shape shape{};
+  Strides strides{};
+
+  int64_t rank() const { return shape.size(); }
+  int64_t numel() const { return product(shape); }
+  /// The address `offset` elements past the first.
+  std::byte* at(int64_t offset) const { return data + offset * element_size(dtype); }
+  template <class T>
+  T* as() const {
+    return reinterpret_cast<T*>(data);
+  }
+  Strides strides_for(const Shape& broadcast_shape) const { return broadcast_strides(shape, strides, broadcast_shape); }
+  /// The dimensions from outermost to innermost. An expanded array has no order of its own, and counts as row-major.
+  Dims order() const { return is_expanded(shape, strides) ? row_major_order(rank()) : memory_order(shape, strides); }
+};
+
+/// The elements of an operand that may be absent.
+template <class T>
+T* data_or_null(const Array* array) {
+  return array != nullptr ? array->as<T>() : nullptr;
+}
+
+/// The bytes that an array's elements lie between.
+struct Extent {
+  Extent() = default;
+  explicit Extent(const Array& array);
+
+  void include(const Extent& other) {
+    if (other.begin == other.end) return;
+    begin = begin == end ? other.begin : std::min(begin, other.begin);
+    end = std::max(end, other.end);
+  }
+  bool overlaps(const Extent& other) const { return std::max(begin, other.begin) < std::min(end, other.end); }
+
+  uintptr_t begin = 0;
+  uintptr_t end = 0;
+};
+
+}  // namespace ebb::detail

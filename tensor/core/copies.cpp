@@ -1,0 +1,84 @@
+// The methods of Tensor that copy elements: conversions, in-place writes and reads.
+
+#include <ebb/tensor/core/backend.hpp>
+#include <ebb/tensor/core/dispatch.hpp>
+#include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/core/lost_writes.hpp>
+#include <ebb/tensor/core/observer.hpp>
+
+namespace ebb {
+
+using namespace detail;
+
+Tensor detail::copy_as(const Tensor& source, const Dims& order, DType dtype) {
+  Tensor result = allocate(source.shape(), order, dtype, source.device());
+  inherit_reordering(source, result);
+  dispatch(Copy{}, {source}, {result});
+  return result;
+}
+
+Tensor detail::in_order(const Tensor& source, const Dims& order) {
+  const bool is_in_order = same_layout(source.shape(), source.strides(), dense_strides(source.shape(), order));
+  return is_in_order ? source : copy_as(source, order, source.dtype());
+}
+
+Tensor detail::safe_from_writes(const Tensor& source, const Tensor& destination) {
+  const Array& from = array(source);
+  const Array& to = array(destination);
+  const bool apart = !Extent(from).overlaps(Extent(to));
+  const bool in_step =
+      from.data == to.data && from.dtype == to.dtype && from.shape == to.shape && from.strides == to.strides;
+  return apart || in_step ? source : source.clone();
+}
+
+Tensor Tensor::to(DType dtype) const& {
+  return dtype == this->dtype() ? *this : noted_as_copy("to", *this, copy_as(*this, array(*this).order(), dtype));
+}
+
+Tensor Tensor::to(Device device) const& {
+  if (device == this->device()) return *this;
+  const Dims order = array(*this).order();
+  Tensor result = allocate(shape(), order, dtype(), device);
+  inherit_reordering(*this, result);
+  dispatch(Transfer{device != Device::cpu}, {in_order(*this, order)}, {result});
+  return noted_as_copy("to", *this, std::move(result));
+}
+
+Tensor Tensor::contiguous() const& {
+  return noted_as_copy("contiguous", *this, in_order(*this, row_major_order(dim())));
+}
+
+Tensor Tensor::clone() const { return copy_as(*this, array(*this).order(), dtype()); }
+
+const Tensor& Tensor::copy_(const Tensor& source) const& {
+  check(defined() && source.defined(), "copy",
+        "a tensor is undefined; to clear or replace a gradient, call set_grad()");
+  check(broadcasts_to(source.shape(), shape()), "copy", "cannot write shape ", source.shape(), " into ", shape());
+  dispatch(Copy{}, {safe_from_writes(source.to(device()), *this)}, {*this}, Write::in_place);
+  return *this;
+}
+
+const Tensor& Tensor::fill_(Scalar value) const& {
+  check_fits("fill", value, dtype());
+  dispatch(Fill{value}, {}, {*this}, Write::in_place);
+  return *this;
+}
+
+void Tensor::read_item(void* destination, DType dtype) const {
+  check(numel() == 1, "item", "expected one element, got shape ", shape());
+  if (is_integral(dtype) && promote_types(this->dtype(), dtype) != dtype) {
+    const Scalar value = is_integral(this->dtype()) ? Scalar(item<int64_t>()) : Scalar(item<double>());
+    check_fits("item", value, dtype);
+  }
+  read_into(destination, dtype);
+}
+
+void Tensor::read_into(void* destination, DType dtype) const {
+  refuse_while_recording("reading a tensor's value", "return the tensor and read it outside, or choose with where()");
+  if (numel() == 0) return;
+  const bool is_ready = dtype == this->dtype() && is_contiguous();
+  const Tensor source = is_ready ? *this : copy_as(detach(), row_major_order(dim()), dtype);
+  backend(device()).read(destination, array(source).data, numel() * element_size(dtype));
+}
+
+}  // namespace ebb

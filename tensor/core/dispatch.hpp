@@ -1,0 +1,42 @@
+#pragma once
+
+#include <ebb/tensor/core/tensor_impl.hpp>
+#include <ebb/tensor/primitives/primitives.hpp>
+
+namespace ebb::detail {
+
+/// A function argument that takes `{a, b}` or a vector.
+struct TensorList : std::span<const Tensor> {
+  TensorList(std::initializer_list<Tensor> tensors) : span(tensors.begin(), tensors.size()) {}
+  TensorList(const Tensors& tensors) : span(tensors) {}
+  TensorList(span tensors) : span(tensors) {}
+};
+
+/// One run of a primitive.
+struct Call {
+  const Primitive& primitive;
+  TensorList inputs;
+  TensorList outputs;
+};
+
+enum class Write : uint8_t {
+  fresh,     // the outputs are new, and join the graph if an input is in one
+  in_place,  // the outputs exist already, so no graph may be involved
+};
+
+/// The one way to a backend, and the one place where autograd learns of an operation.
+void dispatch(const Primitive& primitive, TensorList inputs, TensorList outputs, Write write = Write::fresh);
+
+/// Carries out a call with complex operands as calls on their parts, or throws. So no backend knows of complex numbers.
+/// It is composed of operations, and is defined among them.
+void run_on_parts(const Call& call);
+
+/// Throws "op: message" unless the one element of `condition` holds. Unlike a check of item(), a capture repeats it.
+void require(const Tensor& condition, std::string_view op, std::string message);
+
+[[noreturn]] void fail_devices(std::string_view op, TensorList operands);
+
+/// Whether an operation on `inputs` would be recorded for backward().
+bool is_recorded(TensorList inputs);
+
+}  // namespace ebb::detail

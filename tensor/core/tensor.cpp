@@ -1,0 +1,120 @@
+// A tensor's properties and its gradient. The other methods are in views.cpp, copies.cpp and temporaries.cpp.
+
+#include <ebb/tensor/core/fork.hpp>
+#include <ebb/tensor/core/observer.hpp>
+#include <ebb/tensor/core/tensor_impl.hpp>
+#include <ebb/tensor/core/write_log.hpp>
+
+namespace ebb {
+
+using namespace detail;
+
+AutogradHooks& detail::autograd_hooks() {
+  static constinit AutogradHooks hooks{};
+  return hooks;
+}
+
+Tensor detail::make_tensor(const Array& array, std::shared_ptr<Storage> storage) {
+  Tensor tensor;
+  TensorAccess::pointer(tensor) = std::make_shared<TensorImpl>(array, std::move(storage));
+  if (observer != nullptr) observer->on_new_tensor(tensor);
+  return tensor;
+}
+
+Tensor detail::allocate(const Shape& shape, const Dims& order, DType dtype, Device device) {
+  check_shape("Tensor", shape);
+  auto storage = std::make_shared<Storage>(device, product(shape) * element_size(dtype));
+  const Array array{storage->owned_data(), dtype, shape, dense_strides(shape, order)};
+  Tensor tensor = make_tensor(array, std::move(storage));
+  if (observer != nullptr) observer->on_new_storage(tensor);
+  return tensor;
+}
+
+Tensor detail::allocate(const Shape& shape, DType dtype, Device device) {
+  return allocate(shape, row_major_order(shape.size()), dtype, device);
+}
+
+// Inline, these five would be a good part of every caller's code, and of its time to compile.
+Tensor::Tensor(const Tensor& other) : impl_(other.observed()) {}
+Tensor::Tensor(Tensor&& other) noexcept : impl_((other.observed(), std::move(other.impl_))) {}
+Tensor::~Tensor() = default;
+
+Tensor& Tensor::operator=(const Tensor& other) & {  // NOLINT(bugprone-unhandled-self-assignment)
+  *this = Tensor(other);
+  return *this;
+}
+
+Tensor& Tensor::operator=(Tensor&& other) & noexcept {
+  observed();
+  other.observed();
+  if (impl_ && impl_->buffer_handle == this && other.impl_) {
+    WriteLog::note_assignment(*this);
+    impl_->buffer_handle = nullptr;
+    other.impl_->buffer_handle = this;
+  }
+  impl_ = std::move(other.impl_);
+  return *this;
+}
+
+DType Tensor::dtype() const { return array(*this).dtype; }
+Device Tensor::device() const { return impl(*this).storage->device(); }
+const Shape& Tensor::shape() const { return array(*this).shape; }
+const Strides& Tensor::strides() const { return array(*this).strides; }
+int64_t Tensor::dim() const { return shape().size(); }
+int64_t Tensor::size(int64_t dim) const { return shape()[dim]; }
+int64_t Tensor::numel() const { return product(shape()); }
+bool Tensor::is_contiguous() const { return same_layout(shape(), strides(), contiguous_strides(shape())); }
+
+void* Tensor::data_ptr() const {
+  if (observer != nullptr) observer->on_host_access(*this);
+  impl(*this).storage->expose();
+  return array(*this).data;
+}
+
+void Tensor::tell_recording() const noexcept {
+  if (observer != nullptr) observer->on_handle(*this);
+}
+
+std::weak_ptr<const Tensor*> TensorAccess::presence(const Tensor& tensor) {
+  const std::scoped_lock lock(fork_safe_mutex<TensorAccess>());  // threads may record with one model
+  if (!tensor.presence_) tensor.presence_ = std::make_shared<const Tensor*>(&tensor);
+  return tensor.presence_;
+}
+
+void* Tensor::contiguous_data(DType dtype) const {
+  check(this->dtype() == dtype, "data", "asked for ", dtype, " elements of a tensor of ", this->dtype());
+  check(device() == Device::cpu, "data", "the tensor is on ", device(), "; call to(Device::cpu) or data_ptr()");
+  check(is_contiguous(), "data", "shape ", shape(), " with strides ", strides(),
+        " is not contiguous; call contiguous() or to_vector()");
+  return data_ptr();
+}
+
+bool Tensor::requires_grad() const { return impl(*this).grad_slot != nullptr; }
+
+bool Tensor::is_leaf() const { return !requires_grad() || impl(*this).grad_slot->is_leaf(); }
+
+Tensor Tensor::detach() const& { return make_tensor(array(*this), impl(*this).storage); }
+
+Tensor Tensor::grad() const {
+  if (observer != nullptr) observer->on_gradient(*this, true);
+  return impl(*this).grad;
+}
+
+void Tensor::set_grad(const Tensor& gradient) const {
+  if (gradient.defined()) {
+    check(!same_tensor(*this, gradient), "set_grad", "a tensor cannot be its own gradient");
+    check(gradient.shape() == shape() && gradient.dtype() == dtype() && gradient.device() == device(), "set_grad",
+          "expected ", dtype(), shape(), " on ", device(), ", got ", gradient.dtype(), gradient.shape(), " on ",
+          gradient.device());
+  }
+  if (observer != nullptr) observer->on_gradient(*this, false);
+  impl(*this).grad = gradient;
+}
+
+void Tensor::backward(const Tensor& gradient, const BackwardOptions& options) const {
+  check(requires_grad(), "backward",
+        "the tensor does not depend on a variable() that is not frozen, or was computed under NoGrad");
+  autograd_hooks().backward(*this, gradient, options);
+}
+
+}  // namespace ebb

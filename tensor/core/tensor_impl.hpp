@@ -1,0 +1,78 @@
+#pragma once
+
+#include <ebb/tensor/core/array.hpp>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/storage.hpp>
+#include <ebb/tensor/tensor.hpp>
+
+namespace ebb::detail {
+
+struct Call;
+
+/// Autograd's foothold in a tensor. A tensor has one exactly when it requires a gradient.
+class GradSlot {
+ public:
+  virtual ~GradSlot() = default;
+  virtual bool is_leaf() const = 0;
+  /// A slot at which backward() throws, for a tensor that enters or leaves a captured step.
+  virtual std::shared_ptr<GradSlot> dead_end() const = 0;
+};
+
+/// What the core asks of autograd, which a program need not link. It is set before any tensor has a slot.
+struct AutogradHooks {
+  /// Gives slots to the outputs of a call that has an input with one.
+  void (*record)(const Call& call);
+  void (*backward)(const Tensor& root, const Tensor& gradient, const BackwardOptions& options);
+};
+AutogradHooks& autograd_hooks();
+
+struct TensorImpl {
+  TensorImpl(const Array& elements, std::shared_ptr<Storage> owner) : array(elements), storage(std::move(owner)) {}
+
+  Array array;
+  std::shared_ptr<Storage> storage;
+  std::shared_ptr<GradSlot> grad_slot{};
+  size_t slot_output = 0;  // which of the slot's outputs this tensor is
+  Tensor grad{};
+  std::weak_ptr<void> optimizer{};        // lives as long as the last optimizer that took it
+  const Tensor* buffer_handle = nullptr;  // the handle by which a module has it as a buffer
+};
+
+struct TensorAccess {
+  static std::shared_ptr<TensorImpl>& pointer(Tensor& tensor) { return tensor.impl_; }
+  static const std::shared_ptr<TensorImpl>& pointer(const Tensor& tensor) { return tensor.impl_; }
+  /// The handle's address, for as long as it lives.
+  static std::weak_ptr<const Tensor*> presence(const Tensor& tensor);
+};
+
+inline void check_defined(std::string_view op, const Tensor& tensor) {
+  check(tensor.defined(), op, "the tensor is undefined (default-constructed, moved from, or an absent gradient)");
+}
+
+inline TensorImpl& impl(const Tensor& tensor) {
+  check_defined("Tensor", tensor);
+  return *TensorAccess::pointer(tensor);
+}
+
+inline const Array& array(const Tensor& tensor) { return impl(tensor).array; }
+
+/// Whether two handles are copies of each other.
+inline bool same_tensor(const Tensor& a, const Tensor& b) {
+  return TensorAccess::pointer(a) == TensorAccess::pointer(b);
+}
+
+/// A tensor over existing storage, outside any graph.
+Tensor make_tensor(const Array& array, std::shared_ptr<Storage> storage);
+
+/// An uninitialized tensor whose dimensions lie in memory in `order`, outermost first.
+Tensor allocate(const Shape& shape, const Dims& order, DType dtype, Device device);
+Tensor allocate(const Shape& shape, DType dtype, Device device);
+
+/// A differentiable copy with the given layout and dtype.
+Tensor copy_as(const Tensor& source, const Dims& order, DType dtype);
+/// `source` if it is dense in `order`, else such a copy.
+Tensor in_order(const Tensor& source, const Dims& order);
+/// `source`, or a copy of it if writing `destination` element by element could change it first.
+Tensor safe_from_writes(const Tensor& source, const Tensor& destination);
+
+}  // namespace ebb::detail

@@ -1,0 +1,161 @@
+#include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/cpu/gemm/small_product.hpp>
+#include <ebb/tensor/cpu/gemm/vector_multiplier.hpp>
+#include <ebb/tensor/cpu/kernels.hpp>
+
+namespace ebb::detail::cpu {
+namespace {
+
+/// The stride along a negative `dim`, which is 0 where the array broadcasts.
+int64_t stride_of(const Array& array, int64_t dim) {
+  return dim >= -array.rank() && array.shape[dim] != 1 ? array.strides[dim] : 0;
+}
+
+/// The last two dimensions of an array, broadcast. One of size 1 counts as contiguous.
+struct Matrix {
+  static Matrix of(const Array& array, int64_t rows, int64_t columns) {
+    return {&array, rows, columns, rows == 1 ? 1 : stride_of(array, -2), columns == 1 ? 1 : stride_of(array, -1)};
+  }
+  Matrix transposed() const { return {array, columns, rows, column_stride, row_stride}; }
+
+  const Array* array;
+  int64_t rows, columns, row_stride, column_stride;
+};
+
+/// C = A B + addend.
+struct Problem {
+  Matrix a, b, c, addend;
+  bool has_addend;
+  bool is_flipped = false;
+
+  Problem transposed() const {
+    return {b.transposed(), a.transposed(), c.transposed(), addend.transposed(), has_addend, !is_flipped};
+  }
+};
+
+/// Roughly the cycles that this way round takes. A is read as it lies, B is packed, and C is stored by rows.
+template <class T>
+double cost(const Problem& p) {
+  const auto m = static_cast<double>(p.c.rows);
+  const auto n = static_cast<double>(p.c.columns);
+  const auto k = static_cast<double>(p.a.columns);
+  const int64_t lanes = tile_kernels<T>().lanes;
+  if (VectorMultiplier<T>::suits(p.c.rows, p.a.columns, p.a.row_stride, p.a.column_stride, p.c.columns)) {
+    return m * n * (0.6 * k / static_cast<double>(lanes) + 2);
+  }
+  const bool stores_directly = p.c.column_stride == 1 && p.addend.column_stride == 1 && p.c.columns >= lanes;
+  return 0.5 * m * k * static_cast<double>(ceil_div(p.c.columns, lanes)) +
+         k * n * (p.b.column_stride == 1 ? 0.25 : 0.6) + m * k * (p.a.column_stride == 1 ? 0.05 : 0.3) +
+         (stores_directly ? 0 : 2 * m * n * (1 + k / 512));
+}
+
+/// The cheaper way round.
+template <class T>
+Problem problem_for(const Gemm& gemm, const Operands& operands) {
+  const Array& result = *operands.out[0];
+  const bool has_addend = operands.in[2] != nullptr && gemm.beta.real() != 0;
+  // An empty sum is that of one product of zeros, which leaves the addend to the usual path.
+  static T zero = 0;
+  static const Array zeros{reinterpret_cast<std::byte*>(&zero), dtype_of<T>()};
+  const bool is_empty = operands.in[0]->shape[-1] == 0 || gemm.alpha.real() == 0;  // as in BLAS, that reads no factor
+  const int64_t m = result.shape[-2];
+  const int64_t n = result.shape[-1];
+  const int64_t k = is_empty ? 1 : operands.in[0]->shape[-1];
+  const Problem given{Matrix::of(is_empty ? zeros : *operands.in[0], m, k),
+                      Matrix::of(is_empty ? zeros : *operands.in[1], k, n), Matrix::of(result, m, n),
+                      Matrix::of(has_addend ? *operands.in[2] : result, m, n), has_addend};
+  const Problem flipped = given.transposed();
+  return cost<T>(flipped) < cost<T>(given) ? flipped : given;
+}
+
+template <class T>
+Finish<T> finish_for(const Gemm& gemm, const Problem& p) {
+  return {.alpha = scalar_as<T>(gemm.alpha),
+          .addend = p.has_addend ? p.addend.array->as<T>() : nullptr,
+          .addend_row_stride = p.addend.row_stride,
+          .addend_column_stride = p.addend.column_stride,
+          .beta = scalar_as<T>(gemm.beta)};
+}
+
+/// One that is over before a second thread could help, and that planning would make markedly slower.
+template <class T>
+bool is_small(const Problem& p) {
+  constexpr int64_t kMostMultiplications = 200'000;
+  return p.c.array->rank() == 2 && p.a.columns <= kSmallDepth &&
+         p.c.rows * p.c.columns <= kMostMultiplications / p.a.columns && p.c.columns >= tile_kernels<T>().lanes &&
+         p.c.column_stride == 1 && p.addend.column_stride == 1 && p.b.row_stride != 0;
+}
+
+template <class T>
+void multiply_small(const Gemm& gemm, const Problem& p, const Operands& operands, Workspace& workspace) {
+  const int64_t depth = p.a.columns;
+  SmallProduct<T> product{.size = {p.c.rows, p.c.columns, depth},
+                          .a = {p.a.array->as<T>(), p.a.row_stride, p.a.column_stride},
+                          .b = {p.b.array->as<T>(), p.b.row_stride},
+                          .c = {p.c.array->as<T>(), p.c.row_stride},
+                          .finish = finish_for<T>(gemm, p)};
+  if (const Array* prepared = operands.in[kPackedInput]) {
+    product.b = {prepared->as<T>(), kPacked};
+  } else if (p.b.column_stride != 1) {
+    const Panels<T> panels(p.c.columns);
+    T* packed = workspace.reserve<T>(panels.width() * depth);
+    panels.pack({product.b.data, p.b.row_stride, p.b.column_stride}, depth, packed);
+    product.b = {packed, kPacked};
+  }
+  multiply(product);
+  if (operands.epilogue != nullptr) operands.epilogue->run_all();
+}
+
+template <class T>
+Product<T> product_for(const Gemm& gemm, const Problem& problem, const Operands& operands) {
+  const auto& [a, b, c, addend, has_addend, is_flipped] = problem;
+  const Array& result = *c.array;
+  const Array* packed = operands.in[kPackedInput];
+  Product<T> product{.a = a.array->template as<T>(),
+                     .a_rows = Loop(a.rows, a.row_stride),
+                     .a_depth = Loop(a.columns, a.column_stride),
+                     .b = b.array->template as<T>(),
+                     .columns = b.columns,
+                     .b_depth_stride = b.row_stride,
+                     .b_column_stride = b.column_stride,
+                     .c = result.as<T>(),
+                     .c_rows = Loop(c.rows, c.row_stride),
+                     .c_column_stride = c.column_stride,
+                     .finish = finish_for<T>(gemm, problem),
+                     .batch = Loop(),
+                     .packed_b = data_or_null<T>(packed),
+                     .epilogue = operands.epilogue};
+  for (int64_t dim = -3; dim >= -result.rank(); --dim) {
+    const auto stride = [dim](const Matrix& matrix) { return stride_of(*matrix.array, dim); };
+    product.batch.nest(result.shape[dim], {stride(a), stride(b), stride(c), stride(addend)});
+  }
+  return product;
+}
+
+}  // namespace
+
+void run(const Gemm& gemm, const Operands& operands, Workspace& workspace) {
+  if (operands.out[0]->numel() == 0) return;
+  visit_dtype(operands.out[0]->dtype, [&]<class T>(T) {
+    if constexpr (sizeof(T) >= 4) {
+      const Problem problem = problem_for<T>(gemm, operands);
+      if constexpr (std::floating_point<T>) {
+        if (is_small<T>(problem)) return multiply_small<T>(gemm, problem, operands, workspace);
+      }
+      multiply(product_for<T>(gemm, problem, operands), workspace);
+    }
+  });
+}
+
+std::optional<Packing> packing_for(const Gemm& gemm, const Operands& operands) {
+  const Array& result = *operands.out[0];
+  const bool is_empty = result.numel() == 0 || operands.in[0]->numel() == 0 || gemm.alpha.real() == 0;
+  if (is_empty || !is_floating_point(result.dtype) || is_half(result.dtype)) return {};
+  return visit_float(result.dtype, [&]<class T>(T) {
+    const Problem problem = problem_for<T>(gemm, operands);
+    return packing_of_b(product_for<T>(gemm, problem, operands), problem.is_flipped ? 0 : 1,
+                        problem.is_flipped ? Packing::Format::transposed_panels : Packing::Format::panels);
+  });
+}
+
+}  // namespace ebb::detail::cpu

@@ -1,0 +1,60 @@
+#include <array>
+#include <ebb/tensor/cpu/gemm/small_product.hpp>
+
+namespace ebb::detail::cpu {
+namespace {
+
+constexpr int64_t kBandRows = 96;
+
+constexpr auto kAdjacent = [] {
+  std::array<int64_t, kSmallDepth> offsets{};
+  for (size_t i = 0; i < offsets.size(); ++i) offsets[i] = static_cast<int64_t>(i);
+  return offsets;
+}();
+
+const int64_t* list_offsets(int64_t count, int64_t stride, int64_t* offsets) {
+  if (stride == 1) return kAdjacent.data();
+  for (int64_t i = 0, offset = 0; i < count; ++i, offset += stride) offsets[i] = offset;
+  return offsets;
+}
+
+}  // namespace
+
+template <class T>
+void multiply(const SmallProduct<T>& p) {
+  const Panels<T> panels(p.size.columns);
+  const auto run_strip = tile_kernels<T>().strip;
+  std::array<int64_t, kBandRows> a_rows;
+  std::array<int64_t, kBandRows> c_rows;
+  std::array<int64_t, kSmallDepth> a_depth;
+  Strip<T> strip;
+  strip.a_rows = list_offsets(std::min(p.size.rows, kBandRows), p.a.row_stride, a_rows.data());
+  strip.c_rows = list_offsets(std::min(p.size.rows, kBandRows), p.c.stride, c_rows.data());
+  strip.a_depth = list_offsets(std::min(p.size.depth, kSmallDepth), p.a.depth_stride, a_depth.data());
+  strip.steps_are_adjacent = p.a.depth_stride == 1;
+  strip.finish = p.finish;
+  for (int64_t k = 0; k < p.size.depth; k += kSmallDepth) {
+    strip.depth = std::min(kSmallDepth, p.size.depth - k);
+    strip.finish.accumulate |= k > 0;
+    for (int64_t row = 0; row < p.size.rows; row += kBandRows) {
+      strip.rows = std::min(kBandRows, p.size.rows - row);
+      strip.a = p.a.data + row * p.a.row_stride + k * p.a.depth_stride;
+      for (int64_t panel = 0; panel < panels.count(); ++panel) {
+        const Range columns = panels.columns_of(panel);
+        const bool is_packed = p.b.stride == kPacked;
+        strip.columns = columns.size();
+        strip.b_stride = is_packed ? panels.width_of(panel) : p.b.stride;
+        strip.b = p.b.data + columns.begin * (is_packed ? p.size.depth : 1) + k * strip.b_stride;
+        strip.c = p.c.data + row * p.c.stride + columns.begin;
+        if (p.finish.addend != nullptr)
+          strip.finish.addend = p.finish.addend + row * p.finish.addend_row_stride + columns.begin;
+        run_strip(strip);
+      }
+    }
+  }
+}
+
+template void multiply(const SmallProduct<float>&);
+template void multiply(const SmallProduct<double>&);
+
+}  // namespace ebb::detail::cpu

@@ -1,0 +1,137 @@
+#include <ebb/tensor/core/dispatch.hpp>
+#include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/joining.hpp>
+#include <ebb/tensor/logic.hpp>
+#include <ebb/tensor/math.hpp>
+#include <ebb/tensor/matmul.hpp>
+#include <ebb/tensor/ops/fused.hpp>
+#include <ebb/tensor/ops/operations.hpp>
+#include <ebb/tensor/ops/squares.hpp>
+#include <ebb/tensor/rearranging.hpp>
+#include <ebb/tensor/reduction.hpp>
+#include <ebb/tensor/softmax.hpp>
+#include <limits>
+
+namespace ebb::detail {
+namespace {
+
+Tensor dense(const Tensor& operand, DType dtype) {
+  return operand.defined() ? operand.to(dtype).contiguous() : operand;
+}
+
+Tensor next_state(Cell cell, const Tensor& from_input, const Tensor& from_hidden, const Tensor& state) {
+  if (cell == Cell::tanh) return tanh(from_input + from_hidden);
+  if (cell == Cell::relu) return relu(from_input + from_hidden);
+  const Tensors x = chunk(from_input, gates_of(cell), 1);
+  const Tensors h = chunk(from_hidden, gates_of(cell), 1);
+  const auto gate = [&](size_t i) { return sigmoid(x[i] + h[i]); };
+  if (cell == Cell::gru) {
+    const Tensor n = tanh(x[2] + gate(0) * h[2]);
+    return n + gate(1) * (state - n);
+  }
+  const Tensor c = gate(1) * chunk(state, 2, 1)[1] + gate(0) * tanh(x[2] + h[2]);
+  return cat({gate(3) * tanh(c), c}, 1);
+}
+
+Normalized normalize_as_given(const Norm& primitive, const Tensor& source, const Tensor& weight, const Tensor& bias) {
+  const DType dtype = widened(source.dtype());
+  const Tensor values = allocate(source.shape(), dtype, source.device());
+  const Tensor statistics = allocate({2, source.size(1 - primitive.dim)}, DType::f64, source.device());
+  dispatch(primitive, {dense(source, dtype), dense(weight, dtype), dense(bias, dtype)}, {values, statistics});
+  return {values.to(source.dtype()), statistics.detach()};
+}
+
+}  // namespace
+
+Normalized normalize(const Norm& primitive, const Tensor& source, const Tensor& weight, const Tensor& bias) {
+  if (source.dtype() != DType::f64) return normalize_as_given(primitive, source, weight, bias);
+  // The kernels square f32 in f64, and have nothing wider for f64. Large values stay large enough to dwarf eps.
+  const Tensor unit = maximum(safe_unit(source, primitive.dim), primitive.eps > 0 ? 1 : 0);
+  const auto [values, statistics] = normalize_as_given(primitive, source / unit, weight, bias);
+  const Tensor units = unit.flatten();
+  return {values, stack({statistics[0] * units, statistics[1] * units * units})};
+}
+
+Tensor normalize_composed(const Norm& primitive, const Tensor& source, const Tensor& weight, const Tensor& bias) {
+  const auto average = [&](const Tensor& values) { return mean(values, primitive.dim, {.keepdim = true}); };
+  const auto centre = [&](const Tensor& values) { return primitive.centers ? values - average(values) : values; };
+  const Tensor centred = centre(centre(source));  // the second time removes the rounding of a large mean
+  const Tensor variance = add_squares(centred, primitive.dim, true) / source.size(primitive.dim);
+  Tensor result = (centred * rsqrt(variance + primitive.eps)).to(source.dtype());
+  if (weight.defined()) result = result * weight;
+  return bias.defined() ? result + bias : result;
+}
+
+Tensor recur(const Recurrent& primitive, const RecurrentOperands& operands) {
+  const auto& [inputs, weight, bias, initial, lengths] = operands;
+  const DType dtype = widened(inputs.dtype());
+  const Tensors dense_operands{dense(inputs, dtype), dense(weight, dtype), dense(bias, dtype), dense(initial, dtype),
+                               dense(lengths, DType::i64)};
+  const auto sequence = [&](int64_t width) {
+    return allocate({operands.inputs.size(0), operands.inputs.size(1), width}, dtype, operands.inputs.device());
+  };
+  const Tensor states = sequence(initial.size(1));
+  const int64_t kept = is_recorded(dense_operands) ? activations_of(primitive.cell) : 0;
+  dispatch(primitive, dense_operands, {states, kept > 0 ? sequence(kept * weight.size(1)) : Tensor()});
+  return states.to(inputs.dtype());
+}
+
+Tensor recur_composed(const Recurrent& primitive, const RecurrentOperands& operands) {
+  const auto& [inputs, weight, bias, initial, lengths] = operands;
+  const int64_t steps = inputs.size(0);
+  Tensors states(static_cast<size_t>(steps));
+  Tensor state = initial;
+  for (int64_t index = 0; index < steps; ++index) {
+    const int64_t time = primitive.backwards ? steps - 1 - index : index;
+    const Tensor from_hidden = gemm({}, state.slice(1, 0, weight.size(1)), weight.transpose(0, 1), bias);
+    const Tensor next = next_state(primitive.cell, inputs[time], from_hidden, state);
+    state = lengths.defined() ? where(lengths.unsqueeze(1) > time, next, state) : next;
+    states[static_cast<size_t>(time)] = state;
+  }
+  return stack(states);
+}
+
+Tensor with_dense_rows(const Tensor& operand) { return operand.strides()[-1] == 1 ? operand : operand.contiguous(); }
+
+Tensor allocate_heads(const Shape& shape, const Tensor& model) {
+  const bool is_interleaved = model.strides()[1] < model.strides()[2];
+  return allocate(shape, is_interleaved ? Dims{0, 2, 1, 3} : row_major_order(4), model.dtype(), model.device());
+}
+
+Tensor attend(const Attention& primitive, const Tensor& queries, const Tensor& keys, const Tensor& values,
+              const Tensor& mask) {
+  const DType dtype = widened(queries.dtype());
+  const auto prepared = [&](const Tensor& operand) { return with_dense_rows(operand.to(dtype)); };
+  const Tensors operands{prepared(queries), prepared(keys), prepared(values), mask.defined() ? mask.to(dtype) : mask};
+  Shape shape = queries.shape();
+  shape[-1] = values.size(-1);
+  const Tensor result = allocate_heads(shape, operands[0]);
+  dispatch(primitive, operands, {result});
+  return result.to(queries.dtype());
+}
+
+Tensor attention_weights(const Attention& primitive, const Tensor& queries, const Tensor& keys, const Tensor& mask,
+                         int64_t first_query) {
+  constexpr double kHidden = -std::numeric_limits<double>::infinity();
+  Tensor scores = matmul(queries * primitive.scale, keys.transpose(-2, -1));
+  Tensor added = mask;
+  if (primitive.is_causal) {
+    const TensorOptions beside_scores{.device = scores.device()};
+    const Tensor is_seen = arange(keys.size(-2), beside_scores) <=
+                           arange(first_query, first_query + queries.size(-2), beside_scores).unsqueeze(1);
+    // Adding -inf would not hide a NaN.
+    scores = where(is_seen, scores, mask.defined() ? 0 : kHidden);
+    if (mask.defined()) added = where(is_seen, mask, kHidden);
+  }
+  if (!mask.defined()) return softmax(scores, -1);
+  const Tensor is_blind = all(added == kHidden, -1, {.keepdim = true});
+  return softmax(scores + where(is_blind, 0, added), -1) * ~is_blind;
+}
+
+Tensor attend_composed(const Attention& primitive, const Tensor& queries, const Tensor& keys, const Tensor& values,
+                       const Tensor& mask) {
+  return matmul(attention_weights(primitive, queries, keys, mask), values);
+}
+
+}  // namespace ebb::detail

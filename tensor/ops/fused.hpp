@@ -1,0 +1,40 @@
+#pragma once
+
+// The fused primitives, and the same in plain operations. Those forms give the second derivatives, and are the oracles
+// of the tests. Operands may have any layout and floating-point dtype, but must have elements.
+
+#include <ebb/tensor/primitives/primitives.hpp>
+#include <ebb/tensor/tensor.hpp>
+
+namespace ebb::detail {
+
+struct Normalized {
+  Tensor values;
+  Tensor statistics;
+};
+
+Normalized normalize(const Norm& primitive, const Tensor& source, const Tensor& weight, const Tensor& bias);
+Tensor normalize_composed(const Norm& primitive, const Tensor& source, const Tensor& weight, const Tensor& bias);
+
+struct RecurrentOperands {
+  Tensor inputs, weight, bias, initial, lengths;
+};
+
+Tensor recur(const Recurrent& primitive, const RecurrentOperands& operands);
+Tensor recur_composed(const Recurrent& primitive, const RecurrentOperands& operands);
+
+/// Where the backend supports it. The operands have four dimensions and one batch, but for the mask, which is added and
+/// gets no gradient.
+Tensor attend(const Attention& primitive, const Tensor& queries, const Tensor& keys, const Tensor& values,
+              const Tensor& mask);
+/// The weights [..., queries, keys] of operands that broadcast. The first query has position `first_query`.
+Tensor attention_weights(const Attention& primitive, const Tensor& queries, const Tensor& keys, const Tensor& mask,
+                         int64_t first_query = 0);
+Tensor attend_composed(const Attention& primitive, const Tensor& queries, const Tensor& keys, const Tensor& values,
+                       const Tensor& mask);
+/// Uninitialized [batch, heads, rows, columns], with the heads within the rows if `model` has them so.
+Tensor allocate_heads(const Shape& shape, const Tensor& model);
+/// `operand`, or a copy whose last stride is 1.
+Tensor with_dense_rows(const Tensor& operand);
+
+}  // namespace ebb::detail

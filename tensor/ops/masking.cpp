@@ -1,0 +1,72 @@
+#include <algorithm>
+#include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/core/layout.hpp>
+#include <ebb/tensor/core/lost_writes.hpp>
+#include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/indexing.hpp>
+#include <ebb/tensor/joining.hpp>
+#include <ebb/tensor/masking.hpp>
+#include <ebb/tensor/math.hpp>
+#include <ebb/tensor/reduction.hpp>
+#include <ebb/tensor/statistics.hpp>
+
+namespace ebb {
+
+using namespace detail;
+
+namespace {
+
+void check_mask(std::string_view op, const Tensor& mask) {
+  check(mask.dtype() == DType::boolean, op, "the mask must be bool, got ", mask.dtype());
+}
+
+/// Where a flat mask holds. Each such position goes to its rank, and all others to a spare slot in front.
+Tensor true_positions(const Tensor& mask) {
+  const TensorOptions options{DType::i64, mask.device()};
+  const Tensor slots = zeros({sum(mask).item<int64_t>() + 1}, options);
+  return scatter(slots, 0, cumsum(mask, 0) * mask, arange(mask.numel(), options)).slice(0, 1);
+}
+
+Tensor triangle(std::string_view op, const Tensor& input, int64_t diagonal, bool is_lower) {
+  check(input.dim() >= 2, op, "expected matrices, got shape ", input.shape());
+  const TensorOptions options{DType::i64, input.device()};
+  const Tensor edge =
+      arange(input.size(-2), options).unsqueeze(1) + std::clamp(diagonal, -input.size(-2), input.size(-1));
+  const Tensor columns = arange(input.size(-1), options);
+  return where(is_lower ? columns <= edge : columns >= edge, input, false);
+}
+
+}  // namespace
+
+Tensor masked_fill(const Tensor& input, const Tensor& mask, Scalar value) {
+  check_mask("masked_fill", mask);
+  broadcast_shapes("masked_fill", input.shape(), mask.shape());
+  check_fits("masked_fill", value, input.dtype());
+  // The value must not promote the result.
+  if (input.dtype() == DType::boolean) value = value.real() != 0;
+  if (is_integral(input.dtype()) && value.dtype() == DType::f64) value = scalar_as<int64_t>(value);
+  return where(mask, value, input);
+}
+
+Tensor masked_select(const Tensor& input, const Tensor& mask) {
+  check_mask("masked_select", mask);
+  const Shape shape = broadcast_shapes("masked_select", input.shape(), mask.shape());
+  const Tensor positions = true_positions(mask.expand(shape).flatten());
+  return noted_as_copy("masked_select", input, index_select(input.expand(shape).flatten(), 0, positions));
+}
+
+Tensor nonzero(const Tensor& input) {
+  const Tensor positions = true_positions(input.to(DType::boolean).flatten());
+  if (input.dim() == 0) return empty({positions.size(0), 0}, {DType::i64, input.device()});
+  const Strides strides = contiguous_strides(input.shape());
+  Tensors coordinates;
+  for (int64_t dim = 0; dim < input.dim(); ++dim)
+    coordinates.push_back(remainder(floor_divide(positions, strides[dim]), input.size(dim)));
+  return stack(coordinates, 1);
+}
+
+Tensor tril(const Tensor& input, int64_t diagonal) { return triangle("tril", input, diagonal, true); }
+Tensor triu(const Tensor& input, int64_t diagonal) { return triangle("triu", input, diagonal, false); }
+
+}  // namespace ebb

@@ -1,0 +1,44 @@
+#pragma once
+
+// Differentiable operations without a public spelling, for layers and derivative rules. They trust their arguments.
+
+#include <ebb/tensor/primitives/primitives.hpp>
+#include <ebb/tensor/tensor.hpp>
+
+namespace ebb::detail {
+
+inline Tensor take_slice(const Tensor& source, const Slice& slice) {
+  return source.slice(slice.dim, slice.start, slice.end, slice.step);
+}
+
+/// Zeros of `shape`, laid out in `order`, with `source` in the place of `slice`.
+Tensor unslice(const Tensor& source, const Slice& slice, const Shape& shape, const Dims& order);
+
+/// A Scatter into zeros of `shape`, laid out in `order`.
+Tensor scatter_into_zeros(const Scatter& primitive, const Tensor& source, const Tensor& index, const Shape& shape,
+                          const Dims& order);
+
+/// A Gather, whose errors name a public operation.
+Tensor gather_as(const Gather& primitive, const Tensor& source, const Tensor& index);
+/// index_select, whose errors name `op`.
+Tensor select_slices(std::string_view op, const Tensor& input, int64_t dim, const Tensor& index);
+
+/// The f64 sum of the squares of floating-point elements. SumOfSquares keeps those of f64 in range too.
+Tensor add_squares(const Tensor& input, const Dims& dims, bool keepdim);
+/// The mean of all those squares, rounded to the dtype of `input`.
+Tensor average_squares(const Tensor& input);
+
+/// A Scan of operands in any layout.
+Tensor scan(const Scan& primitive, const Tensor& factors, const Tensor& terms);
+
+enum class MatrixOrder : uint8_t { rows, columns };
+
+/// A Gemm of operands with two or more dimensions each.
+Tensor gemm(const Gemm& primitive, const Tensor& a, const Tensor& b, const Tensor& addend = {},
+            MatrixOrder order = MatrixOrder::rows);
+
+/// Any pass of a Conv, with a result of `shape`. It brings the operands into the layouts that Conv asks for.
+Tensor convolve(const Conv& primitive, const Tensor& first, const Tensor& second, const Shape& shape,
+                const Tensor& bias = {});
+
+}  // namespace ebb::detail

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <ebb/tensor/core/array.hpp>
+#include <ebb/tensor/primitives/map_ops.hpp>
+#include <ebb/tensor/scalar.hpp>
+#include <vector>
+
+namespace ebb::detail {
+
+/// Maps that run together, tile by tile, so that their intermediate values stay in the level-1 cache.
+/// All compute in one dtype, over positions [0, count) of dense results.
+struct Chain {
+  static constexpr size_t kMaxSources = 8;
+  static constexpr size_t kMaxLinks = 12;
+
+  /// At position i, element (i / repeat) % period of a dense array. That covers a scalar, a row and a column.
+  struct Pattern {
+    int64_t repeat, period;
+    bool operator==(const Pattern&) const = default;
+  };
+
+  struct Source {
+    Pattern pattern;
+    Scalar constant = 0;  // in place of an absent array
+  };
+
+  struct Link {
+    MapOp op;
+    std::array<size_t, kMaxArity> operands;  // source i, or link i - kMaxSources
+  };
+
+  DType dtype;
+  int64_t count;
+  std::vector<Source> sources{};
+  std::vector<Link> links{};
+};
+
+bool is_dense(const Array& array);
+
+/// How `operand` broadcasts over the positions of a dense `result`, if a chain can follow that.
+std::optional<Chain::Pattern> pattern_of(const Array& operand, const Array& result);
+
+}  // namespace ebb::detail
