@@ -68,6 +68,7 @@ ebb_add_tests(checkpoint ebb::ebb)
 ebb_add_tests(hosting ebb::ebb $<LINK_ONLY:OpenMP::OpenMP_CXX>)
 set_source_files_properties(hosting/guest_test.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS ${OpenMP_CXX_FLAGS})
 add_subdirectory(fuzzers)
+add_subdirectory(docs)
 
 # The target is never built. It gives clang-tidy the file's flags.
 add_library(dropped_results OBJECT EXCLUDE_FROM_ALL warnings/dropped_results.cpp)
