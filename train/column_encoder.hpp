@@ -46,7 +46,7 @@ class ColumnEncoder {
  private:
   ColumnEncoder() = default;
 
-  Tensor values_in(const datasets::Table& table) const;
+  [[nodiscard]] Tensor values_in(const datasets::Table& table) const;
   void measure(const Tensor& values);
   void find_classes(const datasets::Table& table, const Tensor& rows, const ColumnEncoderOptions& options);
   std::string key_of(const std::string& text) const;
