@@ -26,6 +26,7 @@
 #include <ebb/nn/batch_norm.hpp>
 #include <ebb/nn/conv.hpp>
 #include <ebb/nn/conv1d.hpp>
+#include <ebb/nn/conv3d.hpp>
 #include <ebb/nn/conv_transpose.hpp>
 #include <ebb/nn/dropout.hpp>
 #include <ebb/nn/embedding.hpp>
@@ -43,6 +44,7 @@
 #include <ebb/nn/recurrent.hpp>
 #include <ebb/nn/recurrent_cells.hpp>
 #include <ebb/nn/sequential.hpp>
+#include <ebb/nn/skip_init.hpp>
 #include <ebb/nn/summary.hpp>
 #include <ebb/nn/transformer.hpp>
 #include <ebb/nn/upsampling.hpp>

@@ -51,9 +51,11 @@ function(ebb_find_lapack)
   ebb_find_library(lapack lapack.h PATH_SUFFIXES openblas NAMES openblas)
 endfunction()
 
+# Sets EBB_HAS_MPI. The target MPI::MPI_CXX is no sign of it, since CMake defines that even when MPI is missing.
 function(ebb_find_mpi)
   set(MPI_CXX_SKIP_MPICXX ON)
   find_package(MPI QUIET GLOBAL COMPONENTS CXX)
+  set(EBB_HAS_MPI ${MPI_CXX_FOUND} PARENT_SCOPE)
 endfunction()
 
 # The library of the Python package nvidia-nccl-cu13 has only a versioned name.

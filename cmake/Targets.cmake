@@ -19,6 +19,7 @@ function(ebb_set_flags target)
   ebb_add_cxx_options(${target} -Wall -Wextra -Wpedantic -Werror=switch $<$<BOOL:${EBB_WARNINGS_AS_ERRORS}>:-Werror>)
   if(EBB_SANITIZE)
     ebb_add_cxx_options(${target} -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+    ebb_add_cxx_options(${target} $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>) # checked loops cannot be vectorized
     target_link_options(${target} PUBLIC -fsanitize=address,undefined)
   endif()
 endfunction()
@@ -35,6 +36,27 @@ endfunction()
 function(ebb_precompile_standard_headers target)
   target_precompile_headers(${target} PRIVATE <algorithm> <array> <atomic> <cmath> <filesystem> <functional> <map>
     <memory> <mutex> <numeric> <optional> <span> <string> <unordered_map> <variant> <vector> ${ARGN})
+endfunction()
+
+# Compiles the target's sources so far as one unit for each folder, since most of a file's time would go into the same
+# headers and templates. So the names in a folder's unnamed namespaces must differ. EXCEPT is a pattern for sources
+# that stay apart.
+function(ebb_merge_sources target)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "EXCEPT" "")
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "\\.(cpp|cu)$")
+  if(ARG_EXCEPT)
+    list(FILTER sources EXCLUDE REGEX ${ARG_EXCEPT})
+  endif()
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source NORMALIZE)
+    cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE folder)
+    cmake_path(GET folder PARENT_PATH folder)
+    string(REPLACE /detail "" folder ${folder})
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${EBB_MERGE_SOURCES} UNITY_BUILD_MODE GROUP)
 endfunction()
 
 add_custom_target(ebb_libraries)

@@ -57,7 +57,7 @@ set(ebb_nccl_MISSING "It needs ebb::mpi, ebb::cuda and NCCL, here and where Ebb 
 if(mpi IN_LIST ebb_FIND_COMPONENTS OR nccl IN_LIST ebb_FIND_COMPONENTS) # looking for MPI compiles programs
   ebb_find_mpi()
   ebb_find_nccl()
-  if(TARGET MPI::MPI_CXX)
+  if(EBB_HAS_MPI)
     include(${CMAKE_CURRENT_LIST_DIR}/ebb-mpi-targets.cmake OPTIONAL RESULT_VARIABLE ebb_mpi_FOUND)
   endif()
   if(ebb_mpi_FOUND AND ebb_cuda_FOUND AND TARGET ebb_libnccl)

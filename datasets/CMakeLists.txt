@@ -45,7 +45,7 @@ ebb_add_library(ebb_pictures pictures
 )
 target_link_libraries(ebb_pictures PUBLIC ebb::tensor PRIVATE
   "$<LINK_LIBRARY:ebb_as_needed,ebb_exif,ebb_gif,ebb_jpeg,ebb_png,ebb_stb,ebb_tiff,ebb_utf8proc,ebb_webpdemux,ebb_webp>")
-target_precompile_headers(ebb_pictures PRIVATE <algorithm> <filesystem> <functional>)
+ebb_merge_sources(ebb_pictures)
 target_link_libraries(ebb INTERFACE "$<LINK_LIBRARY:ebb_as_needed,ebb::pictures>")
 
 # These two are built wherever their libraries are found.
@@ -62,6 +62,7 @@ if(EBB_HAS_DOWNLOAD_LIBRARIES)
   ebb_add_library(ebb_download download COMPONENT download/catalog.cpp download/download.cpp download/transfer.cpp
     download/unpack.cpp)
   target_link_libraries(ebb_download PUBLIC ebb::tensor PRIVATE CURL::libcurl LibArchive::LibArchive OpenSSL::Crypto)
+  ebb_merge_sources(ebb_download)
 else()
   message(STATUS "Ebb: not building ebb::download, which needs libcurl 7.85, libarchive and OpenSSL")
 endif()

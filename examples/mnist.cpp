@@ -1,9 +1,9 @@
 // Trains a classifier on MNIST-style data, and predicts the classes of picture files.
 
-#include <ebb/nn/distributed.hpp>
 #include <iostream>
 
 #include "models.hpp"
+#include "team.hpp"
 #include "training.hpp"
 
 using namespace examples;
@@ -72,7 +72,7 @@ void print_predictions(Model& model, const Tensors& pictures, const std::vector<
 }
 
 template <class Model>
-void run(const Settings& settings, const distributed::World& world) {
+void run(const Settings& settings, const train::Team& world) {
   const TrainingSettings& training = settings.training;
   Model model;
   model.to(training.device);
@@ -92,7 +92,7 @@ void run(const Settings& settings, const distributed::World& world) {
   const bool validates = !(training.report + training.log + training.tensorboard).empty();
   const train::History history =
       fit(model, recipe, data.train, validates ? std::optional(data.test) : std::nullopt, training);
-  if (world.rank() > 0) return;
+  if (world.shard().rank > 0) return;
   const train::Predictions result = predict(model, data.test, training);
   save_model({model.state_dict()}, training);
   save_report({settings.model + " on " + (settings.data.empty() ? "Fashion-MNIST" : settings.data), history, result,
@@ -120,10 +120,8 @@ int main(int argc, char** argv) try {
       ->default_str("");
   CLI11_PARSE(app, argc, argv);
   apply_training_options(app, "mnist", settings.training, {"--load", settings.load});
-  const distributed::World world;
-  if (world.size() > 1 && settings.training.device == Device::cuda && cuda::is_available())
-    cuda::set_device(world.local_rank() % cuda::device_count());
-  if (world.rank() > 0) std::cout.setstate(std::ios::badbit);
+  const train::Team world = join_team(settings.training.device);
+  if (world.shard().rank > 0) std::cout.setstate(std::ios::badbit);
   settings.only_predicts = !settings.pictures.empty() && !settings.load.empty() && app.count("--epochs") == 0;
   if (settings.only_predicts && app.count("--save") + app.count("--report") > 0)
     throw Error("--save and --report need --epochs here; with --load and pictures alone, nothing is trained");

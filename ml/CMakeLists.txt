@@ -15,3 +15,4 @@ ebb_add_library(ebb_ml ml COMPONENT
 )
 target_link_libraries(ebb_ml PUBLIC ebb::linalg PRIVATE $<BUILD_INTERFACE:nanoflann::nanoflann>)
 target_precompile_headers(ebb_ml REUSE_FROM ebb_linalg)
+ebb_merge_sources(ebb_ml)

@@ -11,7 +11,7 @@ using namespace detail;
 
 namespace {
 
-constexpr const char* kName = "DBSCAN";
+constexpr const char* kDbscan = "DBSCAN";
 constexpr int64_t kNoise = -1;
 
 /// Counting stops as soon as there are enough.
@@ -58,15 +58,15 @@ Tensor grow_clusters(const KdTree& tree, const Tensor& x, const bool* is_core, d
 constexpr std::array<Estimator::Field, 2> DBSCAN::kFields{
     {{"labels", "n", kAnyCount}, {"core_sample_indices", "z", kAnyCount}}};
 
-DBSCAN::DBSCAN(const DBSCANOptions& options) : Estimator(kName, kFields), options_(options) {
-  check(options.eps > 0 && options.min_samples > 0, kName, "eps and min_samples must be positive, got ", options.eps,
+DBSCAN::DBSCAN(const DBSCANOptions& options) : Estimator(kDbscan, kFields), options_(options) {
+  check(options.eps > 0 && options.min_samples > 0, kDbscan, "eps and min_samples must be positive, got ", options.eps,
         " and ", options.min_samples);
-  KdTree::check_metric(kName, options.metric);
+  KdTree::check_metric(kDbscan, options.metric);
 }
 
 DBSCAN& DBSCAN::fit(const Tensor& X) {
-  const Tensor x = checked_samples(kName, X).to(DType::f64).contiguous();
-  check_sample_count(kName, x, 1);
+  const Tensor x = checked_samples(kDbscan, X).to(DType::f64).contiguous();
+  check_sample_count(kDbscan, x, 1);
   const auto tree = KdTree::build(x, options_.metric);
   const Tensor is_core = find_cores(*tree, x, options_);
   adopt({{"labels", grow_clusters(*tree, x, is_core.data<bool>().data(), options_.eps)},

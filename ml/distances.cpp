@@ -13,7 +13,7 @@ using namespace detail;
 
 namespace {
 
-constexpr const char* kName = "pairwise_distances";
+constexpr const char* kPairwiseDistances = "pairwise_distances";
 
 Tensor unit_rows(const Tensor& x) {
   const Tensor lengths = norm(x, 2, 1, {.keepdim = true});
@@ -69,10 +69,10 @@ void fill_by_differences(const Tensor& result, const Tensor& x, const Tensor& y,
 }  // namespace
 
 Tensor pairwise_distances(const Tensor& X, const Tensor& Y, const PairwiseOptions& options) {
-  const Tensor x = checked_samples(kName, X);
-  const Tensor y = Y.defined() ? checked_samples(kName, Y, x.size(1)) : x;
-  check(options.p > 0, kName, "p must be positive, got ", options.p);
-  check(options.p == 2 || options.metric == Metric::minkowski, kName, "p is only for Metric::minkowski");
+  const Tensor x = checked_samples(kPairwiseDistances, X);
+  const Tensor y = Y.defined() ? checked_samples(kPairwiseDistances, Y, x.size(1)) : x;
+  check(options.p > 0, kPairwiseDistances, "p must be positive, got ", options.p);
+  check(options.p == 2 || options.metric == Metric::minkowski, kPairwiseDistances, "p is only for Metric::minkowski");
   Tensor result = empty({x.size(0), y.size(0)}, {promote_types(x.dtype(), y.dtype())});
   using enum Metric;
   if (options.metric == euclidean || options.metric == sqeuclidean || options.metric == cosine) {

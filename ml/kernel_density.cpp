@@ -15,7 +15,7 @@ namespace {
 using enum DensityKernel;
 using std::numbers::pi;
 
-constexpr const char* kName = "KernelDensity";
+constexpr const char* kKernelDensity = "KernelDensity";
 
 double log_gamma(double x) { return lgamma(tensor(x)).item<double>(); }
 
@@ -90,15 +90,16 @@ constexpr std::array<Estimator::Field, 3> KernelDensity::kFields{
      {.name = "bandwidth", .sizes = "", .is_positive = true},
      {"kernel", "", static_cast<int64_t>(cosine)}}};
 
-KernelDensity::KernelDensity(const KernelDensityOptions& options) : Estimator(kName, kFields), options_(options) {
+KernelDensity::KernelDensity(const KernelDensityOptions& options)
+    : Estimator(kKernelDensity, kFields), options_(options) {
   const double width = bandwidth_for(options.bandwidth, 1, 1);
-  check(width > 0 && std::isnormal(width * width), kName,
+  check(width > 0 && std::isnormal(width * width), kKernelDensity,
         "the bandwidth must be positive, and its square within f64; got ", width);
 }
 
 KernelDensity& KernelDensity::fit(const Tensor& X) {
-  const Tensor x = checked_samples(kName, X);
-  check_sample_count(kName, x, 1);
+  const Tensor x = checked_samples(kKernelDensity, X);
+  check_sample_count(kKernelDensity, x, 1);
   adopt({{"samples", x.clone()},
          {"bandwidth",
           tensor(bandwidth_for(options_.bandwidth, static_cast<double>(x.size(0)), static_cast<double>(x.size(1))))},
@@ -113,7 +114,7 @@ void KernelDensity::adopt(StateDict state) {
 
 Tensor KernelDensity::score_samples(const Tensor& X) const {
   const Tensor& samples = fitted("samples");
-  const Tensor x = checked_samples(kName, X, samples.size(1));
+  const Tensor x = checked_samples(kKernelDensity, X, samples.size(1));
   const auto kernel = static_cast<DensityKernel>(fitted("kernel").item<int64_t>());
   const auto log_sum = kernel == gaussian || kernel == exponential ? log_unbounded_sum : log_bounded_sum;
   const double unit = tree_->reduced(bandwidth());

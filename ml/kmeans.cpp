@@ -13,13 +13,13 @@ using namespace detail;
 
 namespace {
 
-constexpr const char* kName = "KMeans";
+constexpr const char* kKMeans = "KMeans";
 
 Clustering best_clustering(const Tensor& x, const Tensor& first_centres, int64_t clusters,
                            const KMeansOptions& options) {
   const Tensor lengths = squared_lengths(x);
   const auto total = sum(lengths).item<double>();
-  check_squares(kName, total, x);
+  check_squares(kKMeans, total, x);
   const double least_move = options.tol * total / static_cast<double>(x.numel());
   if (first_centres.defined()) return run_lloyd(x, first_centres, options.max_iter, least_move);
 
@@ -39,21 +39,21 @@ constexpr std::array<Estimator::Field, 4> KMeans::kFields{
     {{"cluster_centers", "kd"}, {"labels", "n", kAnyCount}, {"inertia", ""}, {"n_iter", "", kAnyCount}}};
 
 KMeans::KMeans(int64_t n_clusters, KMeansOptions options)
-    : Estimator(kName, kFields), n_clusters_(n_clusters), options_(std::move(options)) {
-  check(std::min({n_clusters, options_.n_init, options_.max_iter}) > 0, kName,
+    : Estimator(kKMeans, kFields), n_clusters_(n_clusters), options_(std::move(options)) {
+  check(std::min({n_clusters, options_.n_init, options_.max_iter}) > 0, kKMeans,
         "n_clusters, n_init and max_iter must be positive");
-  check(options_.tol >= 0, kName, "tol must be 0 or more, got ", options_.tol);
+  check(options_.tol >= 0, kKMeans, "tol must be 0 or more, got ", options_.tol);
 }
 
 KMeans& KMeans::fit(const Tensor& X) {
-  const Tensor x = checked_samples(kName, X);
-  check_sample_count(kName, x, n_clusters_);
+  const Tensor x = checked_samples(kKMeans, X);
+  check_sample_count(kKMeans, x, n_clusters_);
   const Autocast off({.enabled = false});
   const Tensor origin = mean(x, 0);
   Tensor first_centres;
   if (const Tensor& init = options_.init; init.defined()) {
     const Shape expected{n_clusters_, x.size(1)};
-    check(init.shape() == expected, kName, "init must have shape ", expected, ", got ", init.shape());
+    check(init.shape() == expected, kKMeans, "init must have shape ", expected, ", got ", init.shape());
     first_centres = checked_samples("KMeans: init", init).to(x.dtype()) - origin;
   }
   const Clustering best = best_clustering((x - origin).contiguous(), first_centres, n_clusters_, options_);
@@ -65,7 +65,7 @@ KMeans& KMeans::fit(const Tensor& X) {
 }
 
 Tensor KMeans::predict(const Tensor& X) const {
-  const Tensor x = checked_samples(kName, X, cluster_centers().size(1));
+  const Tensor x = checked_samples(kKMeans, X, cluster_centers().size(1));
   const Autocast off({.enabled = false});
   const Tensor origin = mean(cluster_centers(), 0).to(x.dtype());
   const Tensor centres = cluster_centers().to(x.dtype()) - origin;
@@ -77,7 +77,7 @@ Tensor KMeans::predict(const Tensor& X) const {
 }
 
 Tensor KMeans::transform(const Tensor& X) const {
-  const Tensor x = checked_samples(kName, X, cluster_centers().size(1));
+  const Tensor x = checked_samples(kKMeans, X, cluster_centers().size(1));
   return pairwise_distances(x, cluster_centers().to(x.dtype()));
 }
 

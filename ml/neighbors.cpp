@@ -14,7 +14,7 @@ using namespace detail;
 
 namespace {
 
-constexpr const char* kName = "NearestNeighbors";
+constexpr const char* kNearestNeighbors = "NearestNeighbors";
 /// With more, a tree visits nearly all samples, and far more slowly than a matrix product.
 constexpr int64_t kMostFeaturesForTree = 15;
 
@@ -43,13 +43,13 @@ Neighbors nearest_of_all(const Tensor& samples, const Tensor& x, int64_t count) 
 constexpr std::array<Estimator::Field, 2> NearestNeighbors::kFields{{{"samples", "nd"}, {"manhattan", "", 1}}};
 
 NearestNeighbors::NearestNeighbors(const NearestNeighborsOptions& options)
-    : Estimator(kName, kFields), options_(options) {
-  KdTree::check_metric(kName, options.metric);
+    : Estimator(kNearestNeighbors, kFields), options_(options) {
+  KdTree::check_metric(kNearestNeighbors, options.metric);
 }
 
 NearestNeighbors& NearestNeighbors::fit(const Tensor& X) {
-  const Tensor x = checked_samples(kName, X);
-  check_sample_count(kName, x, 1);
+  const Tensor x = checked_samples(kNearestNeighbors, X);
+  check_sample_count(kNearestNeighbors, x, 1);
   adopt({{"samples", x.clone()}, {"manhattan", tensor<int64_t>(options_.metric == Metric::manhattan ? 1 : 0)}});
   return *this;
 }
@@ -62,9 +62,9 @@ void NearestNeighbors::adopt(StateDict state) {
 
 Neighbors NearestNeighbors::kneighbors(const Tensor& X, int64_t n_neighbors) const {
   const Tensor& samples = fitted("samples");
-  const Tensor x = checked_samples(kName, X, samples.size(1));
-  check(n_neighbors > 0 && n_neighbors <= samples.size(0), kName, "n_neighbors must be from 1 to the ", samples.size(0),
-        " fitted samples, got ", n_neighbors);
+  const Tensor x = checked_samples(kNearestNeighbors, X, samples.size(1));
+  check(n_neighbors > 0 && n_neighbors <= samples.size(0), kNearestNeighbors, "n_neighbors must be from 1 to the ",
+        samples.size(0), " fitted samples, got ", n_neighbors);
   if (x.size(1) > kMostFeaturesForTree && !fitted("manhattan").item<bool>())
     return nearest_of_all(samples, x, n_neighbors);
   const Tensor distances = empty({x.size(0), n_neighbors}, {DType::f64});
@@ -81,8 +81,8 @@ Neighbors NearestNeighbors::kneighbors(const Tensor& X, int64_t n_neighbors) con
 }
 
 std::vector<Neighbors> NearestNeighbors::radius_neighbors(const Tensor& X, double radius) const {
-  const Tensor x = checked_samples(kName, X, fitted("samples").size(1));
-  check(radius >= 0, kName, "the radius must be 0 or more, got ", radius);
+  const Tensor x = checked_samples(kNearestNeighbors, X, fitted("samples").size(1));
+  check(radius >= 0, kNearestNeighbors, "the radius must be 0 or more, got ", radius);
   std::vector<Neighbors> all(static_cast<size_t>(x.size(0)));
   for_each_query(x, [&](int64_t row, const double* query) {
     std::vector<std::pair<double, int64_t>> found;

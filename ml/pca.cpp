@@ -16,7 +16,7 @@ using namespace detail;
 
 namespace {
 
-constexpr const char* kName = "PCA";
+constexpr const char* kPca = "PCA";
 
 /// Directions as rows, and the samples' sum of squares along each and in all, in f64.
 struct Axes {
@@ -32,7 +32,7 @@ SvdSolver solver_for(int64_t samples, int64_t features, int64_t components) {
 Axes axes_by_covariance(const Tensor& x, const Tensor& centre, int64_t components) {
   const Tensor scatter = scatter_matrix(x, centre);
   const Tensor total = sum(diagonal(scatter));
-  check_squares(kName, total.item<double>(), x);
+  check_squares(kPca, total.item<double>(), x);
   const auto [values, vectors] = leading_eigenpairs(scatter.to(x.dtype()), components);
   // Each variance is off by about epsilon times the largest, which leaves a small one no digits in f32.
   constexpr double kLeastShareInF32 = 1e-4;
@@ -58,7 +58,7 @@ Axes axes_of(const Tensor& x, const Tensor& centre, int64_t components, const PC
   if (solver == SvdSolver::covariance_eigh) return axes_by_covariance(x, centre, components);
   const Tensor centred = x - centre;
   const Tensor total = sum(squared_lengths(centred).to(DType::f64));
-  check_squares(kName, total.item<double>(), x);
+  check_squares(kPca, total.item<double>(), x);
   // R has the same singular values and right vectors, and spares the long left ones.
   const linalg::Svd parts =
       solver == SvdSolver::randomized
@@ -78,23 +78,23 @@ constexpr std::array<Estimator::Field, 6> PCA::kFields{{{"components", "kd"},
                                                         {"whiten", "", 1}}};
 
 PCA::PCA(std::optional<int64_t> n_components, const PCAOptions& options)
-    : Estimator(kName, kFields), n_components_(n_components), options_(options) {
-  check(n_components.value_or(1) > 0, kName, "n_components must be positive, got ", n_components.value_or(1));
+    : Estimator(kPca, kFields), n_components_(n_components), options_(options) {
+  check(n_components.value_or(1) > 0, kPca, "n_components must be positive, got ", n_components.value_or(1));
 }
 
 void PCA::aim_at(double share) {
-  check(share > 0 && share < 1, kName, "a share of the variance must lie between 0 and 1, got ", share);
-  check(options_.svd_solver != SvdSolver::randomized, kName, "the randomized solver needs a number of components");
+  check(share > 0 && share < 1, kPca, "a share of the variance must lie between 0 and 1, got ", share);
+  check(options_.svd_solver != SvdSolver::randomized, kPca, "the randomized solver needs a number of components");
   share_ = share;
 }
 
 PCA& PCA::fit(const Tensor& X) {
-  const Tensor x = checked_samples(kName, X, {}, Gaps::unchecked);
-  check_sample_count(kName, x, 2);
+  const Tensor x = checked_samples(kPca, X, {}, Gaps::unchecked);
+  check_sample_count(kPca, x, 2);
   const int64_t most = std::min(x.size(0), x.size(1));
   int64_t count = n_components_.value_or(most);
-  check(count <= most, kName, "shape ", x.shape(), " has only ", most, " components, but n_components is ", count);
-  const Tensor centre = checked_means(kName, x);
+  check(count <= most, kPca, "shape ", x.shape(), " has only ", most, " components, but n_components is ", count);
+  const Tensor centre = checked_means(kPca, x);
   const Axes axes = axes_of(x, centre, count, options_);
   if (share_) count = std::min(sum(cumsum(axes.squares, 0) <= axes.total * *share_).item<int64_t>() + 1, most);
   const Tensor directions = axes.directions.slice(0, 0, count);
@@ -114,11 +114,11 @@ Tensor PCA::scales() const {
 }
 
 Tensor PCA::transform(const Tensor& X) const {
-  return centred_product(checked_samples(kName, X, mean().size(0)), mean(), components().transpose(0, 1) / scales());
+  return centred_product(checked_samples(kPca, X, mean().size(0)), mean(), components().transpose(0, 1) / scales());
 }
 
 Tensor PCA::inverse_transform(const Tensor& X) const {
-  const Tensor x = checked_samples(kName, X, components().size(0));
+  const Tensor x = checked_samples(kPca, X, components().size(0));
   const Autocast off({.enabled = false});
   return addmm(mean().to(x.dtype()), x, (components() * scales().unsqueeze(1)).to(x.dtype()));
 }

@@ -11,7 +11,7 @@ using namespace detail;
 
 namespace {
 
-constexpr const char* kName = "StandardScaler";
+constexpr const char* kStandardScaler = "StandardScaler";
 
 /// The sum of `term(values)` over the known values of each column.
 template <class Term>
@@ -29,11 +29,12 @@ Tensor column_sums(const Tensor& x, const Term& term) {
 constexpr std::array<Estimator::Field, 2> StandardScaler::kFields{
     {{"mean", "d"}, {.name = "scale", .sizes = "d", .is_positive = true}}};
 
-StandardScaler::StandardScaler(const StandardScalerOptions& options) : Estimator(kName, kFields), options_(options) {}
+StandardScaler::StandardScaler(const StandardScalerOptions& options)
+    : Estimator(kStandardScaler, kFields), options_(options) {}
 
 StandardScaler& StandardScaler::fit(const Tensor& X) {
-  const Tensor x = checked_samples(kName, X, {}, Gaps::allowed);
-  check_sample_count(kName, x, 1);
+  const Tensor x = checked_samples(kStandardScaler, X, {}, Gaps::allowed);
+  check_sample_count(kStandardScaler, x, 1);
   const Tensor counts = maximum(column_sums(x, [](const Tensor&) { return 1; }), 1);
   Tensor means = zeros_like(counts);
   // The second pass removes the rounding of the first, so that a constant feature has no spread.
@@ -45,7 +46,7 @@ StandardScaler& StandardScaler::fit(const Tensor& X) {
   // Only the squares of f64 can leave the range of f64.
   const auto sizes = [&] { return column_sums(x, [](const Tensor& values) { return abs(values); }).unsqueeze(0); };
   const Tensor spread = x.dtype() == DType::f64 ? spread_in(safe_unit(sizes(), 0)[0]) : spread_in(1);
-  check(all(isfinite(spread)).item<bool>(), kName, "a feature's values are too large for f64");
+  check(all(isfinite(spread)).item<bool>(), kStandardScaler, "a feature's values are too large for f64");
   // Less than that is only the rounding of the mean.
   const Tensor varies = spread > abs(means) * (32 * std::numeric_limits<double>::epsilon());
   adopt({{"mean", options_.with_mean ? means : zeros_like(means)},
@@ -54,12 +55,12 @@ StandardScaler& StandardScaler::fit(const Tensor& X) {
 }
 
 Tensor StandardScaler::transform(const Tensor& X) const {
-  const Tensor x = checked_samples(kName, X, mean().size(0), Gaps::allowed);
+  const Tensor x = checked_samples(kStandardScaler, X, mean().size(0), Gaps::allowed);
   return (x - mean().to(x.dtype())) /= scale().to(x.dtype());
 }
 
 Tensor StandardScaler::inverse_transform(const Tensor& X) const {
-  const Tensor x = checked_samples(kName, X, mean().size(0), Gaps::allowed);
+  const Tensor x = checked_samples(kStandardScaler, X, mean().size(0), Gaps::allowed);
   return addcmul(mean().to(x.dtype()), x, scale().to(x.dtype()));
 }
 

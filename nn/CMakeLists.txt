@@ -7,6 +7,7 @@ target_sources(ebb PRIVATE
   class_losses.cpp
   conv.cpp
   conv1d.cpp
+  conv3d.cpp
   conv_transpose.cpp
   detail/attention_weights.cpp
   detail/convolution.cpp
@@ -21,12 +22,14 @@ target_sources(ebb PRIVATE
   linear.cpp
   loss.cpp
   module.cpp
+  module_state.cpp
   multihead_attention.cpp
   normalization.cpp
   padding.cpp
   pooling.cpp
   recurrent.cpp
   recurrent_cells.cpp
+  skip_init.cpp
   summary.cpp
   transformer.cpp
   upsampling.cpp
@@ -34,9 +37,10 @@ target_sources(ebb PRIVATE
 
 # Built wherever MPI is found.
 ebb_find_mpi()
-if(TARGET MPI::MPI_CXX)
+if(EBB_HAS_MPI)
   ebb_add_library(ebb_mpi mpi COMPONENT distributed/data_parallel.cpp distributed/mpi_transport.cpp distributed/world.cpp)
   target_link_libraries(ebb_mpi PUBLIC ebb::ebb PRIVATE MPI::MPI_CXX)
+  ebb_merge_sources(ebb_mpi)
 else()
   message(STATUS "Ebb: not building ebb::mpi, which needs MPI")
 endif()

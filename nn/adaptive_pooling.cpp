@@ -12,7 +12,7 @@ namespace {
 
 Tensor pool_to(std::string_view op, const Tensor& input, Size2d size, decltype(sum_stretches) pool) {
   check(size.height > 0 && size.width > 0, op, "the output size must be positive, got ", size);
-  Tensor images = as_image_batch(op, input).to(widened(input.dtype()));
+  Tensor images = as_batch(op, input, 2).to(widened(input.dtype()));
   check_shape(op, {images.size(2), size.height, images.size(3), size.width});
   // The width comes first, so that the first of tied maxima is the first in row-major order.
   for (const int64_t dim : {3, 2}) {

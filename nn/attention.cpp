@@ -19,7 +19,7 @@ using namespace detail;
 
 namespace {
 
-constexpr std::string_view kName = "scaled_dot_product_attention";
+constexpr std::string_view kAttention = "scaled_dot_product_attention";
 
 /// Without the fused kernel, longer sequences go in blocks of this many queries, whose weights are computed again for
 /// the gradient.
@@ -28,23 +28,23 @@ constexpr int64_t kBlock = 256;
 void check_operands(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask) {
   check(std::min({query.dim(), key.dim(), value.dim()}) >= 2 && query.size(-1) == key.size(-1) &&
             key.size(-2) == value.size(-2),
-        kName, "expected [..., queries, features], [..., keys, features] and [..., keys, size], got ", query.shape(),
-        ", ", key.shape(), " and ", value.shape());
-  check_floating_point(kName, query.dtype());
-  check_same_downcast_dtype(kName, query, key);
-  check_same_downcast_dtype(kName, query, value);
+        kAttention, "expected [..., queries, features], [..., keys, features] and [..., keys, size], got ",
+        query.shape(), ", ", key.shape(), " and ", value.shape());
+  check_floating_point(kAttention, query.dtype());
+  check_same_downcast_dtype(kAttention, query, key);
+  check_same_downcast_dtype(kAttention, query, value);
   const auto batch_of = [](Shape shape) {
     shape[-2] = shape[-1] = 1;
     return shape;
   };
-  Shape scores = broadcast_shapes(kName, batch_of(query.shape()), batch_of(key.shape()));
-  broadcast_shapes(kName, scores, batch_of(value.shape()));
+  Shape scores = broadcast_shapes(kAttention, batch_of(query.shape()), batch_of(key.shape()));
+  broadcast_shapes(kAttention, scores, batch_of(value.shape()));
   scores[-2] = query.size(-2);
   scores[-1] = key.size(-2);
   if (!mask.defined()) return;
-  check_mask(kName, mask);
-  check(broadcasts_to(mask.shape(), scores), kName, "a mask of shape ", mask.shape(), " does not fit scores of shape ",
-        scores);
+  check_mask(kAttention, mask);
+  check(broadcasts_to(mask.shape(), scores), kAttention, "a mask of shape ", mask.shape(),
+        " does not fit scores of shape ", scores);
 }
 
 /// A range of a mask along `dim`, unless it broadcasts there.
@@ -54,14 +54,14 @@ Tensor part_of(const Tensor& mask, int64_t dim, int64_t start, int64_t end) {
 
 bool suits_kernel(const Tensor& query, const Tensor& key, const Tensor& value, const AttentionOptions& options) {
   const auto suits = [](const Tensor& operand) { return operand.numel() > 0 && operand.dim() <= 4; };
-  return backend(query.device()).supports(Attention{}) && suits(query) && suits(key) && suits(value) &&
-         options.dropout_p == 0 && !is_recorded({options.attn_mask});
+  return suits(query) && suits(key) && suits(value) && options.dropout_p == 0 && !is_recorded({options.attn_mask}) &&
+         is_supported(Attention{scale_of(options, query), options.is_causal}, {query, key, value, options.attn_mask});
 }
 
 Tensor attend_in_kernel(const Tensor& query, const Tensor& key, const Tensor& value, const AttentionOptions& options) {
   Shape batch{1, 1};
   for (const Tensor& operand : {query, key, value}) {
-    batch = broadcast_shapes(kName, batch, Shape(std::span(operand.shape().begin(), operand.shape().end() - 2)));
+    batch = broadcast_shapes(kAttention, batch, Shape(std::span(operand.shape().begin(), operand.shape().end() - 2)));
   }
   const auto as_heads = [&](const Tensor& operand) {
     return downcast(operand).expand({batch[0], batch[1], operand.size(-2), operand.size(-1)});
@@ -79,7 +79,7 @@ Tensor attend_in_kernel(const Tensor& query, const Tensor& key, const Tensor& va
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const AttentionOptions& options) {
   check_operands(query, key, value, options.attn_mask);
-  check_probability(kName, options.dropout_p);
+  check_probability(kAttention, options.dropout_p);
   if (suits_kernel(query, key, value, options)) return attend_in_kernel(query, key, value, options);
   if (query.size(-2) <= kBlock) return matmul(attention_weights(query, key, options), value);
 

@@ -13,23 +13,23 @@ using namespace detail;
 
 namespace {
 
-constexpr std::string_view kName = "batch_norm";
+constexpr std::string_view kBatchNorm = "batch_norm";
 
 struct Channels {
   Tensor running_mean, running_var, weight, bias;
 };
 
 void check_operands(const Tensor& input, const Channels& channels, bool training) {
-  check_floating_point(kName, input.dtype());
-  check(input.dim() >= 2, kName, "expected [batch, channels, ...], got shape ", input.shape());
+  check_floating_point(kBatchNorm, input.dtype());
+  check(input.dim() >= 2, kBatchNorm, "expected [batch, channels, ...], got shape ", input.shape());
   const auto& [running_mean, running_var, weight, bias] = channels;
   for (const auto& [role, vector] :
        {std::pair("running_mean", running_mean), {"running_var", running_var}, {"weight", weight}, {"bias", bias}}) {
-    check_norm_operand(kName, role, vector, {input.size(1)}, input);
+    check_norm_operand(kBatchNorm, role, vector, {input.size(1)}, input);
   }
-  check(running_mean.defined() == running_var.defined() && (training || running_mean.defined()), kName,
+  check(running_mean.defined() == running_var.defined() && (training || running_mean.defined()), kBatchNorm,
         "needs both running_mean and running_var, or in training neither");
-  check(!training || input.numel() != input.size(1), kName,
+  check(!training || input.numel() != input.size(1), kBatchNorm,
         "training needs more than one value for each channel, got shape ", input.shape());
 }
 
@@ -46,7 +46,7 @@ Tensor with_running_statistics(const Tensor& x, const Channels& channels, double
 
 Tensor with_batch_statistics(const Tensor& x, const Channels& channels, const Operand& momentum, double eps) {
   const Tensor rows = x.flatten(0, -2);
-  const auto [values, statistics] = normalize({kName, 0, eps}, rows, channels.weight, channels.bias);
+  const auto [values, statistics] = normalize({kBatchNorm, 0, eps}, rows, channels.weight, channels.bias);
   if (channels.running_mean.defined()) {
     const NoGrad no_grad;
     const auto count = static_cast<double>(rows.size(0));

@@ -36,8 +36,8 @@ struct Samples {
   Tensor labels_of(const Tensor& input, const Tensor& target) const {
     check(!is_floating_point(target.dtype()) && target.dtype() != DType::boolean, op,
           "the labels must be integers, got ", target.dtype());
-    check(target.shape() == shape, op, "logits of shape ", input.shape(), " need labels of shape ", shape, ", got ",
-          target.shape());
+    check(target.shape() == shape || (shape.empty() && target.shape() == Shape{1}), op, "logits of shape ",
+          input.shape(), " need labels of shape ", shape, ", got ", target.shape());
     return target.to(DType::i64).flatten().contiguous();
   }
 
@@ -96,6 +96,7 @@ Tensor cross_entropy(const Tensor& input, const Tensor& target, const CrossEntro
     const Tensor wanted =
         rows_of(target.to(widened(dtype))) * (1 - smoothing) + smoothing / static_cast<double>(samples.rows.size(1));
     const Tensor terms = samples.weighted(share_of_cost(wanted, log_softmax(samples.rows.to(widened(dtype)), 1)));
+    if (input.numel() == 0 && options.reduction == Reduction::mean) return mean(terms).to(dtype);  // NaN
     return reduce_losses(samples.op, -sum(terms, 1).reshape(samples.shape), options.reduction).to(dtype);
   }
 

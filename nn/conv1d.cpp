@@ -8,27 +8,14 @@ namespace ebb::nn {
 
 using namespace detail;
 
-namespace {
-
-Window window_of(int64_t size, const auto& options) {
-  return {{1, size}, {1, options.stride}, {0, options.padding}, {1, options.dilation}};
-}
-
-}  // namespace
-
 Tensor conv1d(const Tensor& input, const Tensor& weight, const Tensor& bias, const Conv1dFuncOptions& options) {
   check(weight.dim() == 3, "conv1d", "expected a weight of [out, in / groups, size], got shape ", weight.shape());
-  const Tensor rows = as_rows("conv1d", input);
-  check(input.size(-2) == weight.size(1) * options.groups, "conv1d", "a weight of shape ", weight.shape(), " takes ",
-        weight.size(1) * options.groups, " channels, but the input has shape ", input.shape());
-  return cross_correlate("conv1d", rows, weight.unsqueeze(2), bias, window_of(weight.size(2), options), options.groups)
-      .squeeze(-2);
+  return cross_correlate("conv1d", input, weight, bias, window_of({weight.size(2)}, options), options.groups);
 }
 
 Conv1d::Conv1d(int64_t in_channels, int64_t out_channels, int64_t kernel_size, const Conv1dOptions& options)
-    : weight(add_parameter(
-          "weight", initial_filter("Conv1d", in_channels, out_channels, window_of(kernel_size, options), options.groups)
-                        .squeeze(2))),
+    : weight(add_parameter("weight", initial_filter("Conv1d", in_channels, out_channels,
+                                                    window_of({kernel_size}, options), options.groups))),
       bias(add_parameter("bias", options.bias ? default_init({out_channels}, weight[0].numel()) : Tensor())),
       options_{options.stride, options.padding, options.dilation, options.groups} {}
 

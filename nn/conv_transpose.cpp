@@ -14,7 +14,7 @@ using namespace detail;
 Tensor conv_transpose2d(const Tensor& input, const Tensor& weight, const Tensor& bias,
                         const ConvTranspose2dFuncOptions& options) {
   constexpr std::string_view kName = "conv_transpose2d";
-  Tensor images = as_image_batch(kName, input);
+  Tensor images = as_batch(kName, input, 2);
   check(weight.dim() == 4 && weight.numel() > 0, kName,
         "expected a weight of [in, out / groups, height, width], got shape ", weight.shape());
   check(options.groups > 0 && weight.size(0) % options.groups == 0, kName, "cannot split a weight of shape ",
@@ -25,8 +25,12 @@ Tensor conv_transpose2d(const Tensor& input, const Tensor& weight, const Tensor&
   check_shape_of(kName, "bias", bias, {weight.size(1) * options.groups});
   if (bias.defined()) check_same_downcast_dtype(kName, bias, weight);
 
-  const Window window{{weight.size(2), weight.size(3)}, options.stride, options.padding, options.dilation};
-  check_window(kName, window);
+  const Conv conv{.pass = ConvPass::input_grad,
+                  .window = window_of(spatial_sizes(weight.shape()), options),
+                  .groups = options.groups,
+                  .may_skip_zeros = false};
+  check_window(kName, conv.window);
+  const Window2d window = conv.window.planar();
   const Size2d extra = options.output_padding;
   const auto extent = [&](int64_t Size2d::* axis, int64_t places) {
     check(extra.*axis >= 0 && extra.*axis < std::max(window.stride.*axis, window.dilation.*axis), kName,
@@ -42,9 +46,7 @@ Tensor conv_transpose2d(const Tensor& input, const Tensor& weight, const Tensor&
   // The convolution of that result may have more places than the input has pixels.
   const Size2d spare{extra.height / window.stride.height, extra.width / window.stride.width};
   if (spare.height > 0 || spare.width > 0) images = pad(images, {0, spare.width, 0, spare.height});
-  Tensor result =
-      convolve({.pass = ConvPass::input_grad, .window = window, .groups = options.groups, .may_skip_zeros = false},
-               images, weight, shape);
+  Tensor result = convolve(conv, {.weight = weight, .upstream = images}, shape);
   if (bias.defined()) result = result + downcast(bias).reshape({-1, 1, 1});
   return input.dim() == 3 ? result.squeeze(0) : result;
 }
@@ -52,9 +54,8 @@ Tensor conv_transpose2d(const Tensor& input, const Tensor& weight, const Tensor&
 ConvTranspose2d::ConvTranspose2d(int64_t in_channels, int64_t out_channels, Size2d kernel_size,
                                  const ConvTranspose2dOptions& options)
     // The weight is that of the convolution the other way.
-    : weight(add_parameter(
-          "weight", initial_filter("ConvTranspose2d", out_channels, in_channels,
-                                   {kernel_size, options.stride, options.padding, options.dilation}, options.groups))),
+    : weight(add_parameter("weight", initial_filter("ConvTranspose2d", out_channels, in_channels,
+                                                    window_of(as_list(kernel_size), options), options.groups))),
       bias(add_parameter("bias", options.bias ? default_init({out_channels}, weight[0].numel()) : Tensor())),
       options_{options.stride, options.padding, options.output_padding, options.groups, options.dilation} {}
 

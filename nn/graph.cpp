@@ -14,7 +14,7 @@ using namespace detail;
 
 namespace {
 
-constexpr std::string_view kName = "GCNConv";
+constexpr std::string_view kGcnConv = "GCNConv";
 
 struct Edges {
   Tensor sources, targets, weights;
@@ -31,11 +31,11 @@ Edges with_self_loops(const Edges& edges, int64_t nodes, double default_weight) 
 }
 
 Tensor normalized_weights(const Edges& edges, int64_t nodes) {
-  const Tensor degrees = scatter_into_zeros({kName, 0}, edges.weights, edges.targets, {nodes}, {0});
+  const Tensor degrees = scatter_into_zeros({kGcnConv, 0}, edges.weights, edges.targets, {nodes}, {0});
   const Tensor is_isolated = degrees == 0;
   const Tensor scales = where(is_isolated, 0, rsqrt(where(is_isolated, 1, degrees)));
-  return select_slices(kName, scales, 0, edges.sources) * edges.weights *
-         select_slices(kName, scales, 0, edges.targets);
+  return select_slices(kGcnConv, scales, 0, edges.sources) * edges.weights *
+         select_slices(kGcnConv, scales, 0, edges.targets);
 }
 
 }  // namespace
@@ -48,12 +48,12 @@ GCNConv::GCNConv(int64_t in_channels, int64_t out_channels, const GCNConvOptions
 }
 
 Tensor GCNConv::operator()(const Tensor& x, const Tensor& edge_index, const Tensor& edge_weight) const {
-  check(x.dim() == 2 && x.size(0) > 0, kName, "expected [nodes, channels], got shape ", x.shape());
-  check(edge_index.dim() == 2 && edge_index.size(0) == 2, kName, "edge_index must have shape [2, edges], got ",
+  check(x.dim() == 2 && x.size(0) > 0, kGcnConv, "expected [nodes, channels], got shape ", x.shape());
+  check(edge_index.dim() == 2 && edge_index.size(0) == 2, kGcnConv, "edge_index must have shape [2, edges], got ",
         edge_index.shape());
-  check(edge_index.dtype() == DType::i32 || edge_index.dtype() == DType::i64, kName,
+  check(edge_index.dtype() == DType::i32 || edge_index.dtype() == DType::i64, kGcnConv,
         "edge_index must be i32 or i64, got ", edge_index.dtype());
-  check_shape_of(kName, "edge_weight", edge_weight, {edge_index.size(1)});
+  check_shape_of(kGcnConv, "edge_weight", edge_weight, {edge_index.size(1)});
   const Tensor features = lin(x);
   const DType wide = widened(features.dtype());
   Edges edges{edge_index[0], edge_index[1],
@@ -62,8 +62,8 @@ Tensor GCNConv::operator()(const Tensor& x, const Tensor& edge_index, const Tens
     edges = with_self_loops(edges, x.size(0), options_.improved ? 2 : 1);
   if (options_.normalize) edges.weights = normalized_weights(edges, x.size(0));
 
-  const Tensor messages = select_slices(kName, features, 0, edges.sources) * edges.weights.unsqueeze(1);
-  const Tensor sums = scatter_into_zeros({kName, 0}, messages, edges.targets.unsqueeze(1).expand(messages.shape()),
+  const Tensor messages = select_slices(kGcnConv, features, 0, edges.sources) * edges.weights.unsqueeze(1);
+  const Tensor sums = scatter_into_zeros({kGcnConv, 0}, messages, edges.targets.unsqueeze(1).expand(messages.shape()),
                                          features.shape(), {0, 1});
   return (bias.defined() ? sums + bias : sums).to(features.dtype());
 }

@@ -3,11 +3,12 @@
 #include <ebb/nn/init.hpp>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/core/tensor_impl.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/math.hpp>
 #include <ebb/tensor/matmul.hpp>
-#include <ebb/tensor/primitives/philox.hpp>
+#include <ebb/tensor/ops/random_stream.hpp>
 #include <ebb/tensor/random.hpp>
 #include <ebb/tensor/statistics.hpp>
 #include <limits>
@@ -31,9 +32,19 @@ struct Fans {
   double in, out;
 };
 
-Tensor write(const Tensor& tensor, const Tensor& values) {
+/// Writes what `draw()` gives. Under skip_init() the tensor moves to the meta device instead, unless it shares its
+/// elements with another, which would be left without values and could not tell.
+template <class Draw>
+Tensor fill_drawn(const Tensor& tensor, const Draw& draw) {
   const NoGrad no_grad;
-  return tensor.copy_(values);
+  if (tensor.device() == Device::meta) return tensor;
+  if (!skips_draws()) return tensor.copy_(draw());
+  if (impl(tensor).storage.use_count() == 1) {
+    take_elements(tensor, empty_like(tensor, {.device = Device::meta}));
+    return tensor;
+  }
+  const std::unique_ptr<bool, void (*)(bool*)> resume(&(skips_draws() = false), [](bool* skips) { *skips = true; });
+  return tensor.copy_(draw());
 }
 
 TensorOptions drawn_for(std::string_view op, const Tensor& tensor) {
@@ -44,14 +55,25 @@ TensorOptions drawn_for(std::string_view op, const Tensor& tensor) {
 /// The largest number of a floating-point dtype that is not above `value`.
 double rounded_down(double value, DType dtype) {
   if (value == 0) return 0;
-  const int digits = visit_dtype(dtype, []<class T>(T) { return static_cast<int>(kDigits<T>); });
-  const int least_exponent = dtype == DType::f16 ? -14 : std::ilogb(std::numeric_limits<float>::min());
+  const int digits = info(dtype).digits;
+  const int least_exponent = 2 - info(dtype).max_exponent;
   const double spacing = std::ldexp(1.0, std::max(std::ilogb(value), least_exponent) - digits + 1);
   return dtype == DType::f64 ? value : std::floor(value / spacing) * spacing;
 }
 
 Tensor uniform_with(const Tensor& tensor, double deviation) {
   return uniform_(tensor, -std::numbers::sqrt3 * deviation, std::numbers::sqrt3 * deviation);
+}
+
+Tensor random_orthogonal(int64_t rows, int64_t columns) {
+  const Tensor basis = randn({std::min(rows, columns), std::max(rows, columns)}, {DType::f64});
+  // Gram-Schmidt, whose second pass restores the digits that the first loses.
+  for (int64_t i = 0; i < basis.size(0); ++i) {
+    const Tensor earlier = basis.slice(0, 0, i);
+    for (int pass = 0; pass < 2; ++pass) basis[i] -= matmul(matmul(earlier, basis[i]), earlier);
+    basis[i] /= norm(basis[i]);
+  }
+  return rows <= columns ? basis : basis.transpose(0, 1);
 }
 
 double kaiming(std::string_view op, const Tensor& weight, const KaimingOptions& options) {
@@ -92,16 +114,19 @@ Tensor uniform_(const Tensor& tensor, double a, double b) {
   };
   check(fits(a, tensor.dtype()) && fits(b, tensor.dtype()) && fits(b - a, widened(tensor.dtype())), "uniform_",
         "the range [", a, ", ", b, ") is too large for ", tensor.dtype());
-  const Tensor values = rand_like(tensor, drawn) * (b - a) + a;
   // Rounding must not carry a draw out of the range, if the dtype has any number in it.
   const double first = -rounded_down(-a, tensor.dtype());
   const double last = rounded_down(std::nextafter(b, a), tensor.dtype());
-  return write(tensor, first <= last ? minimum(maximum(values, first), last) : values);
+  return fill_drawn(tensor, [&] {
+    const Tensor values = rand_like(tensor, drawn) * (b - a) + a;
+    return first <= last ? minimum(maximum(values, first), last) : values;
+  });
 }
 
 Tensor normal_(const Tensor& tensor, double mean, double std) {
   check(std >= 0, "normal_", "std must not be negative, got ", std);
-  return write(tensor, randn_like(tensor, drawn_for("normal_", tensor)) * std + mean);
+  const TensorOptions drawn = drawn_for("normal_", tensor);
+  return fill_drawn(tensor, [&] { return randn_like(tensor, drawn) * std + mean; });
 }
 
 Tensor kaiming_uniform_(const Tensor& tensor, const KaimingOptions& options) {
@@ -125,14 +150,7 @@ Tensor orthogonal_(const Tensor& tensor, const GainOptions& options) {
   if (tensor.numel() == 0) return tensor;
   const int64_t rows = tensor.size(0);
   const int64_t columns = tensor.numel() / rows;
-  const Tensor basis = randn({std::min(rows, columns), std::max(rows, columns)}, {DType::f64});
-  // Gram-Schmidt, whose second pass restores the digits that the first loses.
-  for (int64_t i = 0; i < basis.size(0); ++i) {
-    const Tensor earlier = basis.slice(0, 0, i);
-    for (int pass = 0; pass < 2; ++pass) basis[i] -= matmul(matmul(earlier, basis[i]), earlier);
-    basis[i] /= norm(basis[i]);
-  }
-  return write(tensor, (rows <= columns ? basis : basis.transpose(0, 1)).reshape(tensor.shape()) * options.gain);
+  return fill_drawn(tensor, [&] { return random_orthogonal(rows, columns).reshape(tensor.shape()) * options.gain; });
 }
 
 }  // namespace ebb::nn::init

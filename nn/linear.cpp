@@ -9,7 +9,8 @@ namespace ebb::nn {
 using namespace detail;
 
 Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
-  check(weight.dim() == 2, "linear", "expected a weight of [out, in], got shape ", weight.shape());
+  if (weight.dim() == 1) return linear(input, weight.unsqueeze(0), bias).squeeze(-1);
+  check(weight.dim() == 2, "linear", "expected a weight of [out, in] or [in], got shape ", weight.shape());
   check(input.dim() > 0 && input.size(-1) == weight.size(1), "linear", "a weight of shape ", weight.shape(), " takes ",
         weight.size(1), " features, but the input has shape ", input.shape());
   check_same_downcast_dtype("linear", input, weight);

@@ -5,6 +5,7 @@
 namespace ebb::nn {
 
 /// input [..., in] × weight [out, in]ᵀ + bias [out]. The bias may be undefined.
+/// A weight of [in] gives one output, without a dimension for it.
 [[nodiscard]] Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias = {});
 
 /// For Linear.

@@ -22,7 +22,8 @@ Tensor wide(const Tensor& operand) { return operand.to(widened(operand.dtype()))
 
 Tensor difference(std::string_view op, const Tensor& input, const Tensor& target) {
   check_pair(op, input, target);
-  return wide(input) - wide(target);
+  const auto as_number = [](const Tensor& x) { return x.dtype() == DType::boolean ? x.to(DType::u8) : wide(x); };
+  return as_number(input) - as_number(target);
 }
 
 }  // namespace

@@ -6,7 +6,6 @@
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/core/tensor_impl.hpp>
 #include <ebb/tensor/grad_mode.hpp>
-#include <ebb/tensor/ops/state_check.hpp>
 #include <unordered_set>
 
 namespace ebb::nn {
@@ -49,53 +48,6 @@ Tensors Module::parameters() const { return without_names(named_parameters()); }
 Tensors Module::buffers() const { return without_names(named_buffers()); }
 Module::NamedTensors Module::named_parameters() const { return distinct(Kind::parameter); }
 Module::NamedTensors Module::named_buffers() const { return distinct(Kind::buffer); }
-
-StateDict Module::state_dict() const {
-  StateDict state;
-  for (const Entry& entry : all_entries()) state.emplace(entry.name, entry.tensor.detach());
-  return state;
-}
-
-StateProblems Module::check_state_dict(const StateDict& state, const LoadStateDictOptions& options) const {
-  const StateDict own = state_dict();
-  StateDict given = with_aliases_filled(own, state);
-  if (!options.strict)
-    std::erase_if(given, [&](const auto& entry) { return !own.contains(entry.first) || !entry.second.defined(); });
-  StateCheck checker(given);
-  for (const auto& [name, tensor] : own) {
-    if ((options.strict || checker.has(name)) && checker.expect_like(name, tensor) &&
-        is_expanded(tensor.shape(), tensor.strides())) {
-      checker.report(name, "is an expanded tensor in the module, which cannot be written");
-    }
-  }
-  const StateProblems problems = checker.finish();
-  return problems.empty() ? conflicting_aliases(own, given) : problems;
-}
-
-IncompatibleKeys Module::load_state_dict(const StateDict& state, const LoadStateDictOptions& options) {
-  refuse_problems("load_state_dict", check_state_dict(state, options));
-  const StateDict own = state_dict();
-  const StateDict given = with_aliases_filled(own, state);
-  IncompatibleKeys keys;
-  for (const auto& [name, tensor] : own) {
-    if (!given.contains(name) || !given.at(name).defined()) keys.missing_keys.push_back(name);
-  }
-  for (const auto& [name, tensor] : state) {
-    if (!own.contains(name)) keys.unexpected_keys.push_back(name);
-  }
-
-  // A source may be another of this module's own tensors, which has to be read before it is overwritten.
-  const NoGrad no_grad;
-  std::unordered_set<const Storage*> overwritten;
-  for (const auto& [name, tensor] : own) overwritten.insert(impl(tensor).storage.get());
-  std::vector<std::pair<Tensor, Tensor>> copies;
-  for (const auto& [name, source] : state) {
-    if (!own.contains(name) || !source.defined()) continue;
-    copies.emplace_back(own.at(name), overwritten.contains(impl(source).storage.get()) ? source.clone() : source);
-  }
-  for (const auto& [destination, source] : copies) destination.copy_(source);
-  return keys;
-}
 
 void Module::train(bool mode) {
   // A layer that only follows its holder's mode must still be found the next time.
@@ -256,8 +208,7 @@ void Module::convert(const std::function<Tensor(const Tensor&, const Entry&)>& c
                        gradient.defined() ? conversion(gradient, entry) : gradient});
   }
   for (const auto& [tensor, values, gradient] : changes) {
-    impl(tensor).array = array(values);
-    impl(tensor).storage = impl(values).storage;
+    take_elements(tensor, values);
     impl(tensor).grad = gradient;
   }
 }

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <ebb/tensor/guarded.hpp>
 #include <ebb/tensor/state_dict.hpp>
-#include <ebb/tensor/watched.hpp>
 #include <functional>
 #include <list>
 #include <map>
@@ -34,6 +34,9 @@ namespace ebb::nn {
 struct LoadStateDictOptions {
   /// If false, missing and unexpected names are returned and not refused.
   bool strict = true;
+  /// If true, the module takes the state's tensors as its own, with their device and floating-point dtype, in place of
+  /// copying from them. It then shares their elements with the state. Handles, ties and optimizers follow.
+  bool assign = false;
 };
 
 /// The names that a state lacks, and those that only it has.
@@ -136,7 +139,7 @@ class Module : protected virtual detail::ModuleEnd {
 
   std::list<Entry> entries_;  // a list, so that references to its tensors survive additions and moves
   std::vector<std::pair<std::string, std::unique_ptr<Module>>> children_;
-  detail::Watched training_{1};
+  detail::Guarded training_{1};
   uint64_t birth_;  // larger for later modules; a move keeps it
   std::vector<uintptr_t> stale_words_;
 };

@@ -16,32 +16,33 @@ using namespace detail;
 
 namespace {
 
-constexpr std::string_view kName = "MultiheadAttention";
+constexpr std::string_view kMultiheadAttention = "MultiheadAttention";
 
 bool is_packed(int64_t embed_dim, const MultiheadAttentionOptions& options) {
   return options.kdim.value_or(embed_dim) == embed_dim && options.vdim.value_or(embed_dim) == embed_dim;
 }
 
 Tensor projection(bool is_wanted, int64_t rows, int64_t columns) {
-  check(rows > 0 && columns > 0, kName, "the numbers of features must be positive");
+  check(rows > 0 && columns > 0, kMultiheadAttention, "the numbers of features must be positive");
   return is_wanted ? init::xavier_uniform_(empty({rows, columns})) : Tensor();
 }
 
 /// Both masks as one to add to scores [batch, heads, queries, keys].
 Tensor combined_mask(const MultiheadAttentionCall& call, const Shape& scores, bool is_batched, DType dtype) {
   const auto additive = [&](const Tensor& mask) {
-    check_mask(kName, mask);
+    check_mask(kMultiheadAttention, mask);
     return additive_mask(mask, false, dtype);
   };
   Tensor combined;
   if (const Tensor& mask = call.attn_mask; mask.defined()) {
     const bool is_shared = mask.dim() <= 2;
-    check_shape_of(kName, "attn_mask", mask,
+    check_shape_of(kMultiheadAttention, "attn_mask", mask,
                    is_shared ? Shape{scores[2], scores[3]} : Shape{scores[0] * scores[1], scores[2], scores[3]});
     combined = is_shared ? additive(mask) : additive(mask).reshape(scores);
   }
   if (const Tensor& mask = call.key_padding_mask; mask.defined()) {
-    check_shape_of(kName, "key_padding_mask", mask, is_batched ? Shape{scores[0], scores[3]} : Shape{scores[3]});
+    check_shape_of(kMultiheadAttention, "key_padding_mask", mask,
+                   is_batched ? Shape{scores[0], scores[3]} : Shape{scores[3]});
     const Tensor padding = additive(mask).reshape({scores[0], 1, 1, scores[3]});
     combined = combined.defined() ? combined + padding : padding;
   }
@@ -62,9 +63,9 @@ MultiheadAttention::MultiheadAttention(int64_t embed_dim, int64_t num_heads, con
       out_proj(add("out_proj", Linear(embed_dim, embed_dim, {options.bias}))),
       heads_(num_heads),
       options_(options) {
-  check(num_heads > 0 && embed_dim % num_heads == 0, kName, "cannot split ", embed_dim, " features into ", num_heads,
-        " heads");
-  check_probability(kName, options.dropout);
+  check(num_heads > 0 && embed_dim % num_heads == 0, kMultiheadAttention, "cannot split ", embed_dim, " features into ",
+        num_heads, " heads");
+  check_probability(kMultiheadAttention, options.dropout);
   if (options.bias) init::constant_(out_proj.bias, 0);
 }
 
@@ -88,8 +89,8 @@ Tensors MultiheadAttention::heads_of(const Tensors& sources) const {
 AttentionOutput MultiheadAttention::operator()(const Tensor& query, const Tensor& key, const Tensor& value,
                                                const MultiheadAttentionCall& call) const {
   const auto check_sources = [&](bool holds) {
-    check(holds, kName, "the query, key and value do not belong together: ", query.shape(), ", ", key.shape(), " and ",
-          value.shape());
+    check(holds, kMultiheadAttention, "the query, key and value do not belong together: ", query.shape(), ", ",
+          key.shape(), " and ", value.shape());
   };
   check_sources((query.dim() == 2 || query.dim() == 3) && key.dim() == query.dim() && value.dim() == query.dim());
   const bool is_batched = query.dim() == 3;

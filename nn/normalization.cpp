@@ -37,8 +37,11 @@ Tensor layer_norm(const Tensor& input, const Dims& normalized_shape, const Tenso
 
 Tensor rms_norm(const Tensor& input, const Dims& normalized_shape, const Tensor& weight,
                 const RMSNormFuncOptions& options) {
-  return over_last({"rms_norm", 1, options.eps.value_or(epsilon_of(input.dtype())), false}, upcast(input),
-                   normalized_shape, upcast(weight), {});
+  const Tensor x = upcast(input);
+  // PyTorch takes a weight of any dtype here, though not in layer_norm().
+  const bool is_other = weight.defined() && weight.dtype() != x.dtype();
+  return over_last({"rms_norm", 1, options.eps.value_or(epsilon_of(input.dtype())), false}, x, normalized_shape,
+                   is_other ? weight.to(widened(x.dtype())) : weight, {});
 }
 
 Tensor group_norm(const Tensor& input, int64_t num_groups, const Tensor& weight, const Tensor& bias,

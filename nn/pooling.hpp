@@ -54,4 +54,27 @@ class MaxPool1d : public Module {
   MaxPool1dOptions options_;
 };
 
+/// For max_pool3d() and MaxPool3d.
+struct MaxPool3dOptions {
+  Size3d stride = 0;
+  Size3d padding = 0;
+  Size3d dilation = 1;
+  bool ceil_mode = false;
+};
+
+/// The same over [batch, channels, depth, height, width].
+[[nodiscard]] Tensor max_pool3d(const Tensor& input, Size3d kernel_size, const MaxPool3dOptions& options = {});
+
+/// max_pool3d() as a layer.
+class MaxPool3d : public Module {
+ public:
+  explicit MaxPool3d(Size3d kernel_size, const MaxPool3dOptions& options = {})
+      : size_(kernel_size), options_(options) {}
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return max_pool3d(x, size_, options_); }
+
+ private:
+  Size3d size_;
+  MaxPool3dOptions options_;
+};
+
 }  // namespace ebb::nn

@@ -12,7 +12,7 @@ using namespace detail;
 
 namespace {
 
-constexpr std::string_view kName = "interpolate";
+constexpr std::string_view kInterpolate = "interpolate";
 
 /// `step` is the distance between two outputs, in input pixels.
 Tensor nearest(const Tensor& input, int64_t dim, int64_t outputs, double step) {
@@ -37,15 +37,15 @@ Tensor blend_neighbours(const Tensor& input, int64_t dim, int64_t outputs, doubl
 
 void check_options(const Tensor& input, const InterpolateOptions& options) {
   const int64_t axes = input.dim() - 2;
-  check(axes > 0, kName, "expected [batch, channels, ...], got shape ", input.shape());
-  check(options.size.empty() != options.scale_factor.empty(), kName, "give either size or scale_factor");
+  check(axes > 0, kInterpolate, "expected [batch, channels, ...], got shape ", input.shape());
+  check(options.size.empty() != options.scale_factor.empty(), kInterpolate, "give either size or scale_factor");
   const int64_t given = options.size.size() + std::ssize(options.scale_factor);
-  check(given == 1 || given == axes, kName, "got ", given, " sizes or factors for the ", axes, " axes of shape ",
+  check(given == 1 || given == axes, kInterpolate, "got ", given, " sizes or factors for the ", axes, " axes of shape ",
         input.shape());
   if (options.mode == InterpolateMode::nearest)
-    return check(!options.align_corners, kName, "align_corners needs a linear mode");
-  check_floating_point(kName, input.dtype());
-  check(axes == (options.mode == InterpolateMode::linear ? 1 : 2), kName,
+    return check(!options.align_corners, kInterpolate, "align_corners needs a linear mode");
+  check_floating_point(kInterpolate, input.dtype());
+  check(axes == (options.mode == InterpolateMode::linear ? 1 : 2), kInterpolate,
         "linear takes 3 dimensions and bilinear 4, got shape ", input.shape());
 }
 
@@ -62,7 +62,7 @@ Tensor interpolate(const Tensor& input, const InterpolateOptions& options) {
     };
     const bool has_size = !options.size.empty();
     const double outputs = has_size ? entry(options.size) : std::floor(extent * entry(options.scale_factor));
-    check(extent > 0 && outputs >= 1 && outputs < 0x1p31, kName, "cannot resize dimension ", dim, " of shape ",
+    check(extent > 0 && outputs >= 1 && outputs < 0x1p31, kInterpolate, "cannot resize dimension ", dim, " of shape ",
           input.shape(), " to ", outputs);
     const double step = has_size ? extent / outputs : 1 / entry(options.scale_factor);
     const auto count = static_cast<int64_t>(outputs);

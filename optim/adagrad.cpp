@@ -26,7 +26,9 @@ void Adagrad::add(const Tensors& parameters, const AdagradOptions& options) {
   options_.push_back(options);
 }
 
-Optimizer::MomentNames Adagrad::moment_names(size_t /*group*/) const { return {{"sum"}, 1}; }
+std::vector<Optimizer::StateEntry> Adagrad::state_entries(size_t /*group*/, const Shape& shape) const {
+  return {{"sum", shape}};
+}
 
 void Adagrad::step() {
   for (size_t group = 0; group < group_count(); ++group) {

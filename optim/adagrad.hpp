@@ -35,7 +35,7 @@ class Adagrad : public Optimizer {
 
  private:
   void add(const Tensors& parameters, const AdagradOptions& options);
-  MomentNames moment_names(size_t group) const override;
+  std::vector<StateEntry> state_entries(size_t group, const Shape& shape) const override;
 
   std::vector<AdagradOptions> options_;
 };

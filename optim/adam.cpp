@@ -32,8 +32,8 @@ void Adam::add(const Tensors& parameters, const AdamOptions& options) {
   options_.push_back(options);
 }
 
-Optimizer::MomentNames Adam::moment_names(size_t group) const {
-  return {{"exp_avg", "exp_avg_sq", "max_exp_avg_sq"}, options_[group].amsgrad ? 3U : 2U};
+std::vector<Optimizer::StateEntry> Adam::state_entries(size_t group, const Shape& shape) const {
+  return {{"exp_avg", shape}, {"exp_avg_sq", shape}, {"max_exp_avg_sq", shape, !options_[group].amsgrad}};
 }
 
 void Adam::step() {

@@ -48,7 +48,7 @@ class Adam : public Optimizer {
 
   void check_momentum(double momentum) const override;
   void add(const Tensors& parameters, const AdamOptions& options);
-  MomentNames moment_names(size_t group) const override;
+  std::vector<StateEntry> state_entries(size_t group, const Shape& shape) const override;
 
   bool decouples_decay_;
   std::vector<AdamOptions> options_;

@@ -1,5 +1,6 @@
 #include <cmath>
 #include <ebb/optim/optimizer.hpp>
+#include <ebb/tensor/autocast.hpp>
 #include <ebb/tensor/core/backend.hpp>
 #include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/core/element.hpp>
@@ -7,6 +8,7 @@
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/grad_mode.hpp>
+#include <set>
 #include <unordered_set>
 
 namespace ebb::optim {
@@ -27,8 +29,8 @@ void Optimizer::add_group(const Tensors& parameters, double lr, std::optional<do
     check(seen.insert(&impl(parameters[i])).second, name_, "parameter ", i,
           " is listed twice, or is in an earlier group; its shape is ", parameters[i].shape());
   }
-  groups_.push_back({parameters_.size(), parameters_.size() + parameters.size(), Watched(lr),
-                     momentum ? std::optional(Watched(*momentum)) : std::nullopt});
+  groups_.push_back({parameters_.size(), parameters_.size() + parameters.size(), Guarded(lr),
+                     momentum ? std::optional(Guarded(*momentum)) : std::nullopt});
   revision_.increment();
   parameters_.insert(parameters_.end(), parameters.begin(), parameters.end());
   states_.resize(parameters_.size());
@@ -68,7 +70,7 @@ void Optimizer::set_lr(size_t group, double lr) {
 
 std::optional<double> Optimizer::momentum(size_t group) const {
   check_group(group);
-  const std::optional<Watched>& momentum = groups_[group].momentum;
+  const std::optional<Guarded>& momentum = groups_[group].momentum;
   return momentum ? std::optional(momentum->get()) : std::nullopt;
 }
 
@@ -90,8 +92,10 @@ void Optimizer::set_momentum(size_t group, double momentum) {
 void Optimizer::run(size_t group, const OptimizerStep& primitive) {
   const NoGrad no_grad;
   revision_.note_read();
-  for (const Device device : kDevices) {
-    for (const bool takes_halves : {false, true}) run_on(device, takes_halves, groups_[group], primitive);
+  std::set<Device> devices;
+  for (size_t i = groups_[group].begin; i < groups_[group].end; ++i) devices.insert(parameters_[i].device());
+  for (const Device device : devices) {
+    for (const bool takes_halves : {false, true}) run_on(device, takes_halves, group, primitive);
   }
 }
 
@@ -100,7 +104,8 @@ const Tensor& Optimizer::master_of(size_t parameter) {
   const ObserverScope unobserved(nullptr);
   const Tensors& state = states_[parameter];
   Tensor& master = masters_[parameter];
-  const Tensor& model = state.size() > 1 ? state[1] : parameters_[parameter];
+  const bool follows_moments = state.size() > 1 && state[1].shape() == parameters_[parameter].shape();
+  const Tensor& model = follows_moments ? state[1] : parameters_[parameter];
   if (!master.defined()) master = zeros_like(model, {DType::f32});
   return master = in_order(master.to(parameters_[parameter].device()), array(model).order());
 }
@@ -116,37 +121,83 @@ void Optimizer::round_to_parameter(size_t parameter) const {
   if (is_half(parameters_[parameter].dtype())) parameters_[parameter].copy_(masters_[parameter]);
 }
 
-void Optimizer::run_on(Device device, bool takes_halves, Group& group, const OptimizerStep& primitive) {
-  const size_t moments = std::visit([](const auto& rule) { return rule.moments(); }, primitive.rule);
-  Tensors inputs;
-  Tensors outputs;
-  for (size_t i = group.begin; i < group.end; ++i) {
-    const Tensor& parameter = parameters_[i];
-    if (parameter.device() != device || is_half(parameter.dtype()) != takes_halves || !parameter.grad().defined())
-      continue;
-    if (inputs.empty()) inputs.emplace_back();  // for the hyperparameters
-    inputs.push_back(safe_from_writes(parameter.grad(), parameter));
-    outputs.push_back(parameter);
-    const ObserverScope unobserved(nullptr);  // the state is made once, and not on every replay
-    const DType dtype = widened(parameter.dtype());
-    Tensors& state = states_[i];
-    if (state.empty()) state.push_back(zeros({}, {DType::i64, device}));
-    while (state.size() <= moments) state.push_back(zeros_like(state.size() > 1 ? state[1] : parameter, {dtype}));
-    for (Tensor& tensor : std::span(state).first(1 + moments)) {
-      // The module may have moved since the last step.
-      tensor = tensor.to(device).to(is_floating_point(tensor.dtype()) ? dtype : tensor.dtype());
-      outputs.push_back(tensor);
-    }
-    if (takes_halves) outputs.push_back(master_of(i));
+/// The step count, and then the first `entries` of the state_entries().
+std::span<const Tensor> Optimizer::state_of(size_t parameter, size_t group, size_t entries) {
+  const ObserverScope unobserved(nullptr);  // the state is made once, and not on every replay
+  const Tensor& values = parameters_[parameter];
+  const TensorOptions options{widened(values.dtype()), values.device()};
+  Tensors& state = states_[parameter];
+  if (state.empty()) state.push_back(zeros({}, {DType::i64, values.device()}));
+  while (state.size() <= entries) {
+    const StateEntry entry = state_entries(group, values.shape()).at(state.size() - 1);
+    check(entry.name != "step" && entry.name != "master", name_, "the state's name \"", entry.name, "\" is taken");
+    // The fused kernels want all moments in one layout.
+    const Tensor& model = state.size() > 1 ? state[1] : values;
+    state.push_back(entry.shape == model.shape() ? zeros_like(model, options) : zeros(entry.shape, options));
   }
-  if (outputs.empty()) return;
+  const std::span used = std::span(state).first(1 + entries);
+  // The module may have moved since the last step.
+  for (Tensor& tensor : used)
+    tensor =
+        tensor.to(values.device()).to(is_floating_point(tensor.dtype()) ? widened(values.dtype()) : tensor.dtype());
+  return used;
+}
+
+const Tensor& Optimizer::hyperparameters_on(Device device, Group& group) {
   if (!group.hyperparameters.contains(device)) {
     const ObserverScope unobserved(nullptr);
     group.hyperparameters.emplace(device,
                                   tensor({group.lr.get(), group.momentum ? group.momentum->get() : 0}).to(device));
   }
-  inputs[0] = group.hyperparameters.at(device);
-  dispatch(primitive, inputs, outputs, Write::in_place);
+  return group.hyperparameters.at(device);
+}
+
+void Optimizer::run_on(Device device, bool takes_halves, size_t group, const OptimizerStep& primitive) {
+  const size_t moments = std::visit([](const auto& rule) { return rule.moments(); }, primitive.rule);
+  Tensors inputs;
+  Tensors outputs;
+  for (size_t i = groups_[group].begin; i < groups_[group].end; ++i) {
+    const Tensor& parameter = parameters_[i];
+    if (parameter.device() != device || is_half(parameter.dtype()) != takes_halves || !parameter.grad().defined())
+      continue;
+    if (inputs.empty()) inputs.push_back(hyperparameters_on(device, groups_[group]));
+    inputs.push_back(safe_from_writes(parameter.grad(), parameter));
+    outputs.push_back(parameter);
+    const ObserverScope unobserved(nullptr);
+    for (const Tensor& tensor : state_of(i, group, moments)) outputs.push_back(tensor);
+    if (takes_halves) outputs.push_back(master_of(i));
+  }
+  if (!outputs.empty()) dispatch(primitive, inputs, outputs, Write::in_place);
+}
+
+const Tensor& Optimizer::Update::operator[](std::string_view name) const {
+  const auto found = state.find(name);
+  check(found != state.end(), "update_each", "\"", name, "\" is not among the state_entries()");
+  return found->second;
+}
+
+void Optimizer::update_each(const std::function<void(const Update&)>& update) {
+  const NoGrad no_grad;
+  const Autocast off({.enabled = false});
+  revision_.note_read();
+  for (size_t group = 0; group < groups_.size(); ++group) {
+    for (size_t i = groups_[group].begin; i < groups_[group].end; ++i) {
+      const Tensor& parameter = parameters_[i];
+      if (!parameter.grad().defined()) continue;
+      const std::vector<StateEntry> entries = state_entries(group, parameter.shape());
+      const std::span<const Tensor> state = state_of(i, group, entries.size());
+      const Tensor& hyperparameters = hyperparameters_on(parameter.device(), groups_[group]);
+      const Tensor values = precise_values(i);
+      const Tensor gradient = safe_from_writes(parameter.grad(), parameter).to(values.dtype());
+      Update shown{group, values, gradient, hyperparameters[0], hyperparameters[1], (state[0] += 1).to(DType::f64), {}};
+      for (size_t entry = 0; entry < entries.size(); ++entry) {
+        const bool is_new = shown.state.emplace(entries[entry].name, state[1 + entry]).second;
+        check(is_new, name_, "the state's name \"", entries[entry].name, "\" is taken");
+      }
+      update(shown);
+      round_to_parameter(i);
+    }
+  }
 }
 
 }  // namespace ebb::optim

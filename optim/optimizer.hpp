@@ -1,8 +1,10 @@
 #pragma once
 
+#include <ebb/tensor/guarded.hpp>
 #include <ebb/tensor/state_dict.hpp>
-#include <ebb/tensor/watched.hpp>
+#include <functional>
 #include <map>
+#include <span>
 
 namespace ebb {
 
@@ -49,13 +51,38 @@ class Optimizer {
   [[nodiscard]] StateProblems check_state_dict(const StateDict& state) const;
 
  protected:
-  /// PyTorch's names for a parameter's moments, in the kernel's order, and how many of them a group cannot do without.
-  struct MomentNames {
-    std::vector<const char*> names;
-    size_t needed;
+  /// A tensor that the optimizer keeps for a parameter. It starts as zeros, and is saved and loaded under its name.
+  struct StateEntry {
+    std::string name;
+    Shape shape;
+    /// If true, a state that is loaded may lack this entry and the ones after it.
+    bool is_optional = false;
   };
-  virtual MomentNames moment_names(size_t /*group*/) const { return {}; }
-  /// For state that does not belong to one parameter.
+  /// What to keep for each parameter of this shape in a group. The names "step" and "master" are taken.
+  virtual std::vector<StateEntry> state_entries(size_t /*group*/, const Shape& /*shape*/) const { return {}; }
+
+  /// One parameter, as update_each() shows it. All of these are on the parameter's device. The numbers are tensors
+  /// without dimensions, so that a captured step follows their changes.
+  struct Update {
+    /// The tensor for one of the state_entries(), to be written in place.
+    const Tensor& operator[](std::string_view name) const;
+
+    size_t group;
+    /// To be written in place. For an f16 or bf16 parameter, this is its f32 master.
+    Tensor values;
+    /// In the dtype of the values.
+    Tensor grad;
+    /// In f64: the group's rate, its momentum or 0, and the number of this update of the parameter, from 1.
+    Tensor lr, momentum, step;
+    std::map<std::string, Tensor, std::less<>> state;
+  };
+  /// Calls `update`, under NoGrad, for each parameter that has a gradient. An optimizer's step() can be just this call.
+  void update_each(const std::function<void(const Update&)>& update);
+
+  /// Has a tensor that belongs to no one parameter saved, and loaded in place. It returns `values`.
+  const Tensor& add_state(const std::string& name, const Tensor& values);
+
+  /// For such state whose shape changes.
   virtual void save_shared_state(StateDict& /*state*/) const {}
   virtual void check_shared_state(detail::StateCheck& /*checker*/) const {}
   virtual void load_shared_state(const StateDict& /*state*/) {}
@@ -85,8 +112,8 @@ class Optimizer {
 
   struct Group {
     size_t begin, end;  // in parameters_
-    detail::Watched lr;
-    std::optional<detail::Watched> momentum;
+    detail::Guarded lr;
+    std::optional<detail::Guarded> momentum;
     std::optional<double> initial_lr{};          // when the first schedule began
     std::optional<double> scheduled_lr{};        // where a schedule has left it on a curve of its own
     double plateau_factor = 1;                   // what ReduceLROnPlateau has left of the rate
@@ -95,16 +122,19 @@ class Optimizer {
 
   void check_group_state(size_t group, const StateDict& state, detail::StateCheck& checker) const;
   void check_group(size_t group) const;
-  void run_on(Device device, bool takes_halves, Group& group, const detail::OptimizerStep& primitive);
+  void run_on(Device device, bool takes_halves, size_t group, const detail::OptimizerStep& primitive);
   const Tensor& master_of(size_t parameter);
+  std::span<const Tensor> state_of(size_t parameter, size_t group, size_t entries);
+  static const Tensor& hyperparameters_on(Device device, Group& group);
 
   const char* name_;
   std::shared_ptr<void> lifetime_ = std::make_shared<char>();  // which the parameters watch
   Tensors parameters_;
-  std::vector<Tensors> states_;  // for each parameter: its step count, then its moments
+  std::vector<Tensors> states_;  // for each parameter: its step count, then its state_entries()
   Tensors masters_;              // for each parameter that is a half
+  StateDict added_state_;
   std::vector<Group> groups_;
-  detail::Watched revision_{0};  // counts the changes that the hyperparameters do not carry into a captured step
+  detail::Guarded revision_{0};  // counts the changes that the hyperparameters do not carry into a captured step
 };
 
 }  // namespace optim

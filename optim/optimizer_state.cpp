@@ -17,22 +17,31 @@ namespace {
 constexpr double kLargestRate = std::numeric_limits<double>::max();
 
 std::string group_key(size_t group, const char* name) { return join({"param_groups.", group, ".", name}); }
-std::string parameter_key(size_t parameter, const char* name) { return join({"state.", parameter, ".", name}); }
+std::string parameter_key(size_t parameter, std::string_view name) { return join({"state.", parameter, ".", name}); }
 
 }  // namespace
 
+const Tensor& Optimizer::add_state(const std::string& name, const Tensor& values) {
+  check(values.defined() && !values.requires_grad(), name_, "the state \"", name,
+        "\" must be defined, and no variable");
+  const auto [entry, is_new] = added_state_.emplace("shared." + name, values);
+  check(is_new, name_, "the state's name \"", name, "\" is taken");
+  return entry->second;
+}
+
 StateDict Optimizer::state_dict() const {
-  StateDict state{kind_entry(name_)};
+  StateDict state = added_state_;
+  state.insert(kind_entry(name_));
   for (size_t index = 0; index < groups_.size(); ++index) {
     const Group& group = groups_[index];
     state[group_key(index, "lr")] = tensor(group.lr.get());
     state[group_key(index, "size")] = tensor(static_cast<int64_t>(group.end - group.begin));
     if (group.momentum) state[group_key(index, "momentum")] = tensor(group.momentum->get());
     if (group.initial_lr) state[group_key(index, "initial_lr")] = tensor(*group.initial_lr);
-    const std::vector<const char*> names = moment_names(index).names;
     for (size_t i = group.begin; i < group.end; ++i) {
+      const std::vector<StateEntry> entries = state_entries(index, parameters_[i].shape());
       for (size_t slot = 0; slot < states_[i].size(); ++slot)
-        state[parameter_key(i, slot == 0 ? "step" : names.at(slot - 1))] = states_[i][slot];
+        state[parameter_key(i, slot == 0 ? "step" : entries.at(slot - 1).name)] = states_[i][slot];
       if (masters_[i].defined() && is_half(parameters_[i].dtype())) state[parameter_key(i, "master")] = masters_[i];
     }
   }
@@ -60,16 +69,18 @@ StateProblems Optimizer::check_state_dict(const StateDict& state) const {
   checker.expect_kind(name_);
   for (size_t group = 0; group < groups_.size(); ++group) {
     check_group_state(group, state, checker);
-    const auto [names, needed] = moment_names(group);
     for (size_t i = groups_[group].begin; i < groups_[group].end; ++i) {
       if (const std::string key = parameter_key(i, "master"); checker.has(key))
         checker.expect(key, parameters_[i].shape());
       if (!checker.has(parameter_key(i, "step"))) continue;  // it has had no gradient yet
       checker.expect_number(parameter_key(i, "step"));
-      for (size_t m = 0; m < names.size() && (m < needed || checker.has(parameter_key(i, names[m]))); ++m)
-        checker.expect(parameter_key(i, names[m]), parameters_[i].shape());
+      for (const auto& [name, shape, is_optional] : state_entries(group, parameters_[i].shape())) {
+        if (is_optional && !checker.has(parameter_key(i, name))) break;
+        checker.expect(parameter_key(i, name), shape);
+      }
     }
   }
+  for (const auto& [key, tensor] : added_state_) checker.expect_like(key, tensor);
   check_shared_state(checker);
   return checker.finish();
 }
@@ -81,18 +92,23 @@ void Optimizer::load_state_dict(const StateDict& state) {
   Tensors masters(parameters_.size());
   for (size_t group = 0; group < groups_.size(); ++group) {
     for (size_t i = groups_[group].begin; i < groups_[group].end; ++i) {
-      const auto load = [&](const char* name, const Tensor& like) -> Tensor {
+      const auto load = [&](std::string_view name, const Tensor& like) -> Tensor {
         const auto found = state.find(parameter_key(i, name));
         if (found == state.end() || !found->second.defined()) return {};
-        return empty_like(like, {widened(like.dtype())}).copy_(found->second.detach());
+        const TensorOptions options{widened(like.dtype()), like.device()};
+        const Shape& shape = found->second.shape();
+        return (shape == like.shape() ? empty_like(like, options) : empty(shape, options))
+            .copy_(found->second.detach());
       };
       states[i].push_back(load("step", empty({}, {DType::i64, parameters_[i].device()})));
-      for (const char* name : moment_names(group).names) states[i].push_back(load(name, parameters_[i]));
+      for (const StateEntry& entry : state_entries(group, parameters_[i].shape()))
+        states[i].push_back(load(entry.name, parameters_[i]));
       std::erase_if(states[i], [](const Tensor& tensor) { return !tensor.defined(); });
       if (is_half(parameters_[i].dtype())) masters[i] = load("master", parameters_[i]);
     }
   }
   load_shared_state(state);
+  for (const auto& [key, tensor] : added_state_) tensor.copy_(state.at(key).detach());
   states_ = std::move(states);
   masters_ = std::move(masters);
   revision_.increment();

@@ -24,8 +24,9 @@ void RMSprop::add(const Tensors& parameters, const RMSpropOptions& options) {
   options_.push_back(options);
 }
 
-Optimizer::MomentNames RMSprop::moment_names(size_t group) const {
-  return {{"square_avg", "momentum_buffer", "grad_avg"}, options_[group].centered ? 3U : 1U};
+std::vector<Optimizer::StateEntry> RMSprop::state_entries(size_t group, const Shape& shape) const {
+  const bool is_optional = !options_[group].centered;
+  return {{"square_avg", shape}, {"momentum_buffer", shape, is_optional}, {"grad_avg", shape, is_optional}};
 }
 
 void RMSprop::step() {

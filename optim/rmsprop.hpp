@@ -38,7 +38,7 @@ class RMSprop : public Optimizer {
 
  private:
   void add(const Tensors& parameters, const RMSpropOptions& options);
-  MomentNames moment_names(size_t group) const override;
+  std::vector<StateEntry> state_entries(size_t group, const Shape& shape) const override;
 
   std::vector<RMSpropOptions> options_;
 };

@@ -25,7 +25,9 @@ void SGD::add(const Tensors& parameters, const SGDOptions& options) {
   options_.push_back(options);
 }
 
-Optimizer::MomentNames SGD::moment_names(size_t /*group*/) const { return {{"momentum_buffer"}, 0}; }
+std::vector<Optimizer::StateEntry> SGD::state_entries(size_t /*group*/, const Shape& shape) const {
+  return {{"momentum_buffer", shape, true}};
+}
 
 void SGD::step() {
   for (size_t group = 0; group < group_count(); ++group) {

@@ -36,7 +36,7 @@ ebb_add_library(ebb_tensor tensor
   core/tensor.cpp
   core/trace.cpp
   core/views.cpp
-  core/watched.cpp
+  core/guarded.cpp
   core/workers.cpp
   core/write_log.cpp
   cpu/allocator.cpp
@@ -93,10 +93,10 @@ ebb_add_library(ebb_tensor tensor
   io/safetensors_header.cpp
   io/safetensors_reader.cpp
   io/stored.cpp
+  meta/backend.cpp
   ops/complex.cpp
   ops/complex_lowering.cpp
   ops/complex_math.cpp
-  ops/convolve.cpp
   ops/creation.cpp
   ops/dlpack.cpp
   ops/einsum.cpp
@@ -128,6 +128,7 @@ ebb_add_library(ebb_tensor tensor
   ops/state_check.cpp
   ops/statistics.cpp
   ops/temporaries.cpp
+  ops/windows.cpp
   primitives/chain.cpp
   primitives/operands.cpp
   primitives/primitives.cpp
@@ -141,10 +142,20 @@ target_include_directories(ebb_tensor SYSTEM PRIVATE $<TARGET_PROPERTY:hwy::hwy,
 # Unloading a plugin would take away the code that its idle workers run.
 target_link_options(ebb_tensor PUBLIC $<$<AND:$<PLATFORM_ID:Linux>,$<NOT:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>>>:LINKER:-z,nodelete>)
 ebb_precompile_standard_headers(ebb_tensor)
+# Highway includes each SIMD source once for each instruction set. Few programs need the npz reader, or its libzip.
+ebb_merge_sources(ebb_tensor EXCEPT "simd/|npz")
+if(EBB_NATIVE)
+  target_compile_options(ebb_tensor PRIVATE -march=native)
+  target_compile_definitions(ebb_tensor PRIVATE HWY_COMPILE_ONLY_STATIC)
+endif()
 
 if(EBB_SANITIZE)
+  target_compile_options(ebb_tensor PRIVATE -O1) # the tests spend their time here
+  # The plain kernels then have one lane, as with GCC 12. Clang takes minutes over Highway's emulation of four.
+  target_compile_definitions(ebb_tensor PRIVATE HWY_BROKEN_EMU128=1)
   # Checking the scope and the address of every inlined vector makes these files take minutes to compile.
   file(GLOB simd_sources cpu/simd/*.cpp)
   set_source_files_properties(${simd_sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS
     "-fno-sanitize-address-use-after-scope;-fno-sanitize=alignment,null,object-size,pointer-overflow,vptr")
+  set_property(SOURCE cpu/simd/cells.cpp APPEND PROPERTY COMPILE_OPTIONS -O0) # 3 s in place of 80
 endif()

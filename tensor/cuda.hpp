@@ -1,9 +1,10 @@
 #pragma once
 
-// Control of the GPU behind Device::cuda. Ebb uses one GPU and one stream for the whole process, set up on first use.
+// Control of the CUDA GPUs. Each has one stream for the whole process, set up on first use.
 // In a program that does not link the library ebb::cuda, these act as on a machine without a GPU.
 
 #include <cstdint>
+#include <ebb/tensor/device.hpp>
 #include <string>
 
 struct CUstream_st;
@@ -18,24 +19,25 @@ bool is_available();
 /// 0 without a driver.
 int device_count();
 
-/// Chooses the GPU, which cannot change once it has been used. The default is CUDA's current one at the first use.
+/// Chooses the GPU that Device::cuda stands for, on all threads. Tensors stay where they are. The default is CUDA's
+/// current one at the first use of any GPU.
 void set_device(int index);
 int current_device();
 /// Such as "NVIDIA H100 80GB HBM3".
-std::string get_device_name();
+std::string get_device_name(Device device = Device::cuda);
 
-/// The stream that all work is queued on. At first it is a non-blocking one of Ebb's own.
-Stream current_stream();
+/// The stream that all work of a GPU is queued on. At first it is a non-blocking one of Ebb's own.
+Stream current_stream(Device device = Device::cuda);
 /// Queues all later work on `stream`, after the work so far. The stream must live until another takes its place.
-void set_stream(Stream stream);
+void set_stream(Stream stream, Device device = Device::cuda);
 /// Waits for the queued work, if there is any, and throws if it met a bad index or label.
-void synchronize();
+void synchronize(Device device = Device::cuda);
 
 /// Lets f32 products and convolutions round their factors to TF32's 11 bits. It starts out false.
 void set_allow_tf32(bool allow);
 bool allow_tf32();
 
-/// What Ebb holds on the GPU.
+/// What Ebb holds on one GPU.
 struct MemoryStats {
   /// In tensors and workspaces, with each block's rounding.
   int64_t allocated_bytes = 0;
@@ -50,10 +52,11 @@ struct MemoryStats {
 };
 
 /// All zeros before the first use.
-MemoryStats memory_stats();
+MemoryStats memory_stats(Device device = Device::cuda);
 /// Sets the two peaks to the current values.
-void reset_peak_memory_stats();
-/// False gives each new tensor a cudaMalloc of its exact size: slow, but compute-sanitizer then sees its bounds.
+void reset_peak_memory_stats(Device device = Device::cuda);
+/// For all GPUs. False gives each new tensor a cudaMalloc of its exact size: slow, but compute-sanitizer then sees its
+/// bounds.
 void set_memory_caching(bool enabled);
 
 }  // namespace ebb::cuda

@@ -1,39 +1,73 @@
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <cstdint>
 #include <ebb/tensor/half.hpp>
 #include <string>
+#include <string_view>
 
 namespace ebb {
 
 /// The type of a tensor's elements. c64 and c128 are std::complex of float and of double.
 enum class DType : uint8_t { boolean, u8, i32, i64, f16, bf16, f32, f64, c64, c128 };
 
+namespace detail {
+
+/// With a size, this is how NumPy, HDF5 and DLPack name a type.
+enum class NumberKind : uint8_t {
+  boolean,
+  signed_integer,
+  unsigned_integer,
+  real,
+  bfloat,
+  complex,
+  // The floats of eight bits, by PyTorch's names. Only files have them.
+  e4m3fn,
+  e4m3fnuz,
+  e5m2,
+  e5m2fnuz,
+  e8m0fnu,
+};
+
+struct DTypeInfo {
+  DType dtype;
+  std::string_view name;
+  int64_t size;
+  NumberKind kind;
+  int digits;        // in binary, of the integer or the significand
+  int max_exponent;  // its finite values are below 2 to this power
+  std::string_view safetensors_code;
+};
+
+/// In the order of DType.
+inline constexpr std::array kDTypes{
+    DTypeInfo{DType::boolean, "bool", 1, NumberKind::boolean, 1, 1, "BOOL"},
+    DTypeInfo{DType::u8, "u8", 1, NumberKind::unsigned_integer, 8, 8, "U8"},
+    DTypeInfo{DType::i32, "i32", 4, NumberKind::signed_integer, 31, 31, "I32"},
+    DTypeInfo{DType::i64, "i64", 8, NumberKind::signed_integer, 63, 63, "I64"},
+    DTypeInfo{DType::f16, "f16", 2, NumberKind::real, 11, 16, "F16"},
+    DTypeInfo{DType::bf16, "bf16", 2, NumberKind::bfloat, 8, 128, "BF16"},
+    DTypeInfo{DType::f32, "f32", 4, NumberKind::real, 24, 128, "F32"},
+    DTypeInfo{DType::f64, "f64", 8, NumberKind::real, 53, 1024, "F64"},
+    DTypeInfo{DType::c64, "c64", 8, NumberKind::complex, 24, 128, "C64"},
+    DTypeInfo{DType::c128, "c128", 16, NumberKind::complex, 53, 1024, ""},
+};
+
+constexpr const DTypeInfo& info(DType dtype) { return kDTypes[static_cast<size_t>(dtype)]; }
+
+}  // namespace detail
+
 /// c64 or c128.
-constexpr bool is_complex(DType dtype) { return dtype == DType::c64 || dtype == DType::c128; }
+constexpr bool is_complex(DType dtype) { return detail::info(dtype).kind == detail::NumberKind::complex; }
 
 /// f16, bf16, f32 or f64.
 constexpr bool is_floating_point(DType dtype) {
-  return dtype == DType::f16 || dtype == DType::bf16 || dtype == DType::f32 || dtype == DType::f64;
+  return detail::info(dtype).kind == detail::NumberKind::real || detail::info(dtype).kind == detail::NumberKind::bfloat;
 }
 
 /// The size of one element in bytes.
-constexpr int64_t element_size(DType dtype) {
-  switch (dtype) {
-    case DType::boolean:
-    case DType::u8: return 1;
-    case DType::f16:
-    case DType::bf16: return 2;
-    case DType::i32:
-    case DType::f32: return 4;
-    case DType::i64:
-    case DType::f64:
-    case DType::c64: return 8;
-    case DType::c128: break;
-  }
-  return 16;
-}
+constexpr int64_t element_size(DType dtype) { return detail::info(dtype).size; }
 
 /// The dtype of an operation that mixes tensors of `a` and `b`, by PyTorch's rules.
 DType promote_types(DType a, DType b);

@@ -81,6 +81,17 @@ struct Size2d {
   int64_t width;
 };
 
+/// The same over a volume: one number, or `{depth, height, width}`.
+struct Size3d {
+  Size3d(int64_t all) : depth(all), height(all), width(all) {}
+  Size3d(int64_t along_depth, int64_t along_height, int64_t along_width)
+      : depth(along_depth), height(along_height), width(along_width) {}
+
+  int64_t depth;
+  int64_t height;
+  int64_t width;
+};
+
 /// "[2, 3]".
 std::string to_string(const IntList& list);
 

@@ -17,3 +17,4 @@ ebb_add_library(ebb_train train COMPONENT
 target_include_directories(ebb_train SYSTEM PRIVATE ${EBB_BOOST_CRC_INCLUDE_DIR} ${EBB_PROTOZERO_INCLUDE_DIR})
 target_link_libraries(ebb_train PUBLIC ebb::ebb PRIVATE "$<LINK_LIBRARY:ebb_as_needed,ebb_utf8proc>")
 target_precompile_headers(ebb_train REUSE_FROM ebb)
+ebb_merge_sources(ebb_train)

@@ -121,8 +121,8 @@ Edge Node::output_edge(size_t index) {
 bool is_disposable(const Tensor& tensor) {
   const std::shared_ptr<Storage>& storage = impl(tensor).storage;
   return !is_grad_enabled() && !tensor.requires_grad() && TensorAccess::pointer(tensor).use_count() == 1 &&
-         storage.use_count() == 1 && storage->owned_data() != nullptr &&
-         !is_expanded(tensor.shape(), tensor.strides()) && !is_failed_view(tensor);
+         storage.use_count() == 1 && storage->owned_memory() && !is_expanded(tensor.shape(), tensor.strides()) &&
+         !is_failed_view(tensor);
 }
 
 }  // namespace ebb::detail

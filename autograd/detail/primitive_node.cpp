@@ -3,9 +3,29 @@
 #include <ebb/autograd/detail/rules.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/ops/operations.hpp>
-#include <ebb/tensor/primitives/linalg_pass.hpp>
+#include <ebb/tensor/primitives/linalg_routines.hpp>
 
 namespace ebb::detail {
+
+class PrimitiveNode::Pass final : public Backward {
+ public:
+  Pass(PrimitiveNode& node, std::span<const Tensor> upstream, const std::vector<bool>& wanted, Tensors& gradients)
+      : Backward(upstream, wanted, gradients), node_(node) {}
+
+  Tensor operator[](detail::Input input) const override {
+    if (input.index >= input_count()) return {};
+    const auto& [value, edge] = node_.inputs()[input.index];
+    return node_.restored(value, name_of(node_.primitive_), edge);
+  }
+  Tensor operator[](Output output) const override {
+    return node_.restored(node_.outputs()[output.index], name_of(node_.primitive_), node_.output_edge(output.index));
+  }
+  const Array& geometry(detail::Input input) const override { return node_.inputs()[input.index].value.geometry(); }
+  bool widens(detail::Input input) const override { return node_.widens(geometry(input).dtype); }
+
+ private:
+  PrimitiveNode& node_;
+};
 
 void PrimitiveNode::create(const Call& call) {
   if (!is_floating_point(call.outputs[0].dtype())) return;
@@ -16,7 +36,7 @@ void PrimitiveNode::create(const Call& call) {
   const auto variables = std::ranges::count_if(call.inputs, is_variable);
   node->reserve(call.inputs.size());
   for (const Tensor& input : call.inputs) {
-    const bool is_kept_index = keep.indices && &input == &call.inputs[1];
+    const bool is_kept_index = keep.index && &input == &call[*keep.index];
     node->add_input(input,
                     keep.inputs || is_kept_index || (keep.other_inputs && variables > (is_variable(input) ? 1 : 0)));
   }
@@ -26,22 +46,8 @@ void PrimitiveNode::create(const Call& call) {
 
 void PrimitiveNode::differentiate(std::span<const Tensor> upstream, const std::vector<bool>& wanted,
                                   Tensors& gradients) {
-  std::visit(
-      [&]<class P>(const P& primitive) {
-        if constexpr (std::same_as<P, Linalg>) {
-          LinalgPass pass{{}, {}, upstream, wanted, gradients};
-          for (size_t i = 0; i < inputs().size(); ++i) pass.inputs.push_back(input(i));
-          for (size_t i = 0; i < outputs().size(); ++i) pass.outputs.push_back(output(i));
-          primitive.rule(primitive, pass);
-        } else if constexpr (Fused<P>) {
-          gradients = rule(primitive, *this, upstream[0]);
-        } else {
-          for (size_t i = 0; i < wanted.size(); ++i) {
-            if (wanted[i]) gradients[i] = rule(primitive, *this, upstream[0], i);
-          }
-        }
-      },
-      primitive_);
+  Pass pass(*this, upstream, wanted, gradients);
+  std::visit([&](const auto& primitive) { rule(primitive, pass); }, primitive_);
 }
 
 /// Without this, the pieces of a split would each cost as much as the whole.

@@ -16,14 +16,9 @@ class PrimitiveNode final : public Node {
   void differentiate(std::span<const Tensor> upstream, const std::vector<bool>& wanted, Tensors& gradients) override;
   bool add_gradient_to(const Tensor& total, const Tensor& upstream) override;
 
-  // For the rules, which may read the tensors that they asked to keep.
-  Tensor input(size_t index) const {
-    return restored(inputs()[index].value, name_of(primitive_), inputs()[index].edge);
-  }
-  Tensor output(size_t index = 0) { return restored(outputs()[index], name_of(primitive_), output_edge(index)); }
-  const Array& geometry(size_t input) const { return inputs()[input].value.geometry(); }
-
  private:
+  class Pass;
+
   Primitive primitive_;
 };
 

@@ -29,28 +29,9 @@ Dims inverse(const Dims& permutation) {
   return result;
 }
 
-}  // namespace
-
-Tensor rule(const Movement& movement, PrimitiveNode& node, const Tensor& g, size_t i) {
-  const Shape& shape = node.geometry(i).shape;
-  return std::visit(
-      Overloaded{
-          [&](const Reshape&) { return g.reshape(shape); },
-          [&](const Expand&) { return g; },
-          [&](const Permute& permute) { return g.permute(inverse(permute.dims)); },
-          [&](const Slice& slice) { return unslice(g, slice, shape, node.geometry(i).order()); },
-          [&](const Unslice& placed) { return take_slice(g, placed.slice); },
-          [&](const Diagonal&) { return where(eye(shape[-1], {DType::boolean, g.device()}), g.unsqueeze(-1), 0); },
-          [&](const Concat& concat) { return g.slice(concat.dim, concat.bounds[i], concat.bounds[i + 1]); },
-      },
-      movement.how);
-}
-
-Tensor rule(const Copy& /*copy*/, PrimitiveNode& /*node*/, const Tensor& g, size_t /*i*/) { return g; }
-Tensor rule(const Transfer& /*transfer*/, PrimitiveNode& /*node*/, const Tensor& g, size_t /*i*/) { return g; }
-
-Tensor rule(const Reduce& reduce, PrimitiveNode& node, const Tensor& g, size_t /*i*/) {
-  const Shape& shape = node.geometry(0).shape;
+Tensor source_gradient(const Reduce& reduce, const Backward& pass) {
+  const Tensor& g = pass.upstream();
+  const Shape& shape = pass.geometry(Reduce::source).shape;
   Shape kept = shape;
   Dims dims;
   int64_t count = 1;
@@ -61,83 +42,156 @@ Tensor rule(const Reduce& reduce, PrimitiveNode& node, const Tensor& g, size_t /
   }
   if (reduce.op == ReduceOp::sum) return g.reshape(kept).expand(shape);
   if (reduce.op == ReduceOp::mean) return (g / count).reshape(kept).expand(shape);
-  const Tensor x = node.input(0);
+
+  const Tensor x = pass[Reduce::source];
   if (reduce.op == ReduceOp::asum) return g * sign(x);
   if (reduce.op == ReduceOp::sum_squares) return x.to(DType::f64) * (2 * g).reshape(kept);
   if (reduce.op == ReduceOp::mean_square) return x * (g * (2 / static_cast<double>(count)));
-  const Tensor is_extreme = (x == node.output().reshape(kept)) + (x != x);  // NOLINT(misc-redundant-expression): NaN
+  const Tensor is_nan = x != x;  // NOLINT(misc-redundant-expression)
+  const Tensor is_extreme = (x == pass[Reduce::result].reshape(kept)) + is_nan;
   const Tensor ties = sum(is_extreme, dims, {.keepdim = true});
   return where(is_extreme, (g.reshape(kept).to(widened(g.dtype())) / ties).to(g.dtype()), 0);
 }
 
-Tensor rule(const Softmax& softmax, PrimitiveNode& node, const Tensor& g, size_t /*i*/) {
-  const Tensor y = node.output();
-  if (softmax.log) return g - exp(y) * sum(g, -1, {.keepdim = true});
-  return y * (g - sum(g * y, -1, {.keepdim = true}));
-}
-
-Tensor rule(const CrossEntropy& loss, PrimitiveNode& node, const Tensor& g, size_t /*i*/) {
-  if (!is_grad_enabled()) return g.unsqueeze(1) * node.output(1);
-  // The kernel's slopes are plain numbers. A second derivative needs them composed.
-  const Tensor logits = node.input(0);
-  const Tensor labels = node.input(1).unsqueeze(1);
-  const Tensor one_hot = (labels == arange(logits.size(1), {.device = g.device()})).to(g.dtype());
+/// The kernel's slopes are plain numbers. A second derivative needs them composed.
+Tensor composed_slopes(const CrossEntropy& loss, const Backward& pass) {
+  const Tensor logits = pass[CrossEntropy::logits];
+  const Tensor labels = pass[CrossEntropy::labels].unsqueeze(1);
+  const Tensor one_hot = (labels == arange(logits.size(1), {.device = logits.device()})).to(pass.upstream().dtype());
   // A label that matches no class gets this far only on a GPU.
   const Tensor is_left_out = (labels == loss.ignore_index) + (sum(one_hot, 1, {.keepdim = true}) == 0);
-  return g.unsqueeze(1) * where(is_left_out, 0, softmax(logits, 1) - one_hot);
+  return where(is_left_out, 0, softmax(logits, 1) - one_hot);
 }
 
-Tensor rule(const Gather& gather, PrimitiveNode& node, const Tensor& g, size_t /*i*/) {
-  return scatter_into_zeros({gather.name, gather.dim}, g, node.input(1), node.geometry(0).shape,
-                            node.geometry(0).order());
+}  // namespace
+
+void rule(const Movement& movement, Backward& pass) {
+  const Tensor& g = pass.upstream();
+  pass.set_gradients([&](Input input) {
+    const Array& source = pass.geometry(input);
+    return std::visit(Overloaded{
+                          [&](const Reshape&) { return g.reshape(source.shape); },
+                          [&](const Expand&) { return g; },
+                          [&](const Permute& permute) { return g.permute(inverse(permute.dims)); },
+                          [&](const Slice& slice) { return unslice(g, slice, source.shape, source.order()); },
+                          [&](const Unslice& placed) { return take_slice(g, placed.slice); },
+                          [&](const Diagonal&) {
+                            return where(eye(source.shape[-1], {DType::boolean, g.device()}), g.unsqueeze(-1), 0);
+                          },
+                          [&](const Concat& concat) {
+                            return g.slice(concat.dim, concat.bounds[input.index], concat.bounds[input.index + 1]);
+                          },
+                      },
+                      movement.how);
+  });
 }
 
-Tensor rule(const Scatter& primitive, PrimitiveNode& node, const Tensor& g, size_t i) {
-  if (i == 0) return gather_as({primitive.name, primitive.dim}, g, node.input(1));
-  return primitive.overwrites ? scatter(g, primitive.dim, node.input(1), 0) : g;
+void rule(const Copy& /*copy*/, Backward& pass) { pass.set_gradient(Copy::source, pass.upstream()); }
+
+void rule(const Transfer& /*transfer*/, Backward& pass) { pass.set_gradient(Transfer::source, pass.upstream()); }
+
+void rule(const Reduce& reduce, Backward& pass) { pass.set_gradient(Reduce::source, source_gradient(reduce, pass)); }
+
+void rule(const Softmax& softmax, Backward& pass) {
+  const Tensor& g = pass.upstream();
+  const Tensor y = pass[Softmax::result];
+  pass.set_gradient(Softmax::source, softmax.log ? g - exp(y) * sum(g, -1, {.keepdim = true})
+                                                 : y * (g - sum(g * y, -1, {.keepdim = true})));
+}
+
+void rule(const CrossEntropy& loss, Backward& pass) {
+  const Tensor slopes = is_grad_enabled() ? composed_slopes(loss, pass) : pass[CrossEntropy::slopes];
+  pass.set_gradient(CrossEntropy::logits, pass.upstream().unsqueeze(1) * slopes);
+}
+
+void rule(const Gather& gather, Backward& pass) {
+  const Array& source = pass.geometry(Gather::source);
+  pass.set_gradient(Gather::source, scatter_into_zeros({gather.name, gather.dim}, pass.upstream(), pass[Gather::index],
+                                                       source.shape, source.order()));
+}
+
+void rule(const Scatter& primitive, Backward& pass) {
+  const Tensor& g = pass.upstream();
+  if (pass.wants(Scatter::source))
+    pass.set_gradient(Scatter::source, gather_as({primitive.name, primitive.dim}, g, pass[Scatter::index]));
+  if (pass.wants(Scatter::base))
+    pass.set_gradient(Scatter::base, primitive.overwrites ? scatter(g, primitive.dim, pass[Scatter::index], 0) : g);
 }
 
 /// The gradient of the terms is a scan the other way.
-Tensor rule(const Scan& primitive, PrimitiveNode& node, const Tensor& g, size_t i) {
+void rule(const Scan& primitive, Backward& pass) {
   const auto& [name, op, dim, backwards] = primitive;
-  if (op == ScanOp::sum || g.numel() == 0) return scan({name, ScanOp::sum, dim, !backwards}, {}, g);
+  const Tensor& g = pass.upstream();
+  if (op == ScanOp::sum || g.numel() == 0) {
+    return pass.set_gradients(
+        [&](Input) { return scan({primitive.name, ScanOp::sum, primitive.dim, !primitive.backwards}, {}, g); });
+  }
   // Each position gets the value that a scan in that direction has just passed.
   const auto delayed = [along = dim](const Tensor& values, bool is_backwards, int first) {
     const Tensor edge = full_like(values.slice(along, 0, 1), first);
     return is_backwards ? cat({values.slice(along, 1), edge}, along) : cat({edge, values.slice(along, 0, -1)}, along);
   };
-  const Tensor of_terms = scan({name, ScanOp::linear, dim, !backwards}, delayed(node.input(0), !backwards, 0), g);
-  return i == 1 ? of_terms : of_terms * delayed(node.output(), backwards, op == ScanOp::product ? 1 : 0);
-}
-
-Tensor rule(const Gemm& gemm, PrimitiveNode& node, const Tensor& g, size_t i) {
-  if (i == 2) return gemm.beta.real() == 1 ? g : g * gemm.beta;
-  const Strides& strides = node.geometry(i).strides;
-  const MatrixOrder order = strides[-2] == 1 && strides[-1] > 1 ? MatrixOrder::columns : MatrixOrder::rows;
-  const Tensor other = node.input(1 - i).transpose(-2, -1);
-  return detail::gemm({.alpha = gemm.alpha, .allows_tf32 = node.widens(node.geometry(i).dtype)}, i == 0 ? g : other,
-                      i == 0 ? other : g, {}, order);
-}
-
-/// The three passes are the derivatives of one trilinear form, so each one's derivatives are the other two.
-Tensor rule(const Conv& conv, PrimitiveNode& node, const Tensor& g, size_t i) {
-  if (i == 2) return sum(g, {0, 2, 3});
-  const Tensor other = node.input(1 - i);
-  const auto pass = [&](ConvPass which, const Tensor& first, const Tensor& second) {
-    const bool allows_tf32 = node.widens(node.geometry(i).dtype);
-    return convolve({which, conv.window, conv.groups, true, allows_tf32}, first, second, node.geometry(i).shape);
+  const Tensor factors = pass[Scan::factors];
+  const auto carried = [&](const Tensor& gradient) {
+    return scan({primitive.name, ScanOp::linear, primitive.dim, !primitive.backwards},
+                delayed(factors, !primitive.backwards, 0), gradient);
   };
-  using enum ConvPass;
-  if (conv.pass == forward) return i == 0 ? pass(input_grad, g, other) : pass(weight_grad, other, g);
-  if (conv.pass == input_grad) return i == 0 ? pass(forward, g, other) : pass(weight_grad, g, other);
-  return i == 0 ? pass(input_grad, other, g) : pass(forward, other, g);
+  const Tensor of_terms = carried(g);
+  pass.set_gradient(Scan::terms, of_terms);
+  if (!pass.wants(Scan::factors)) return;
+  const Tensor result = pass[Scan::result];
+  const Tensor before = delayed(result, backwards, op == ScanOp::product ? 1 : 0);
+  Tensor of_factors = of_terms * before;
+  if (op == ScanOp::product) {
+    // A product that is 0 depends on its first zero alone, so an infinite gradient there reaches no other factor.
+    const Tensor is_first_zero = (factors == 0) & (before != 0);
+    of_factors = where(isnan(of_factors) & ~is_first_zero, carried(where(result == 0, 0, g)) * before, of_factors);
+  }
+  pass.set_gradient(Scan::factors, of_factors);
 }
 
-Tensor rule(const MaxPool& /*pool*/, PrimitiveNode& node, const Tensor& g, size_t /*i*/) {
-  const Shape& shape = node.geometry(0).shape;
-  const Tensor upstream = in_order(g, image_order()).flatten(2);
-  const Shape planes{shape[0], shape[1], shape[2] * shape[3]};
-  return scatter_into_zeros({MaxPool::name, 2}, upstream, node.output(1).flatten(2), planes, {0, 2, 1}).reshape(shape);
+void rule(const Gemm& gemm, Backward& pass) {
+  const Tensor& g = pass.upstream();
+  const auto set_to_product = [&](Input factor, const Tensor& left, const Tensor& right) {
+    const Strides& strides = pass.geometry(factor).strides;
+    const MatrixOrder order = strides[-2] == 1 && strides[-1] > 1 ? MatrixOrder::columns : MatrixOrder::rows;
+    pass.set_gradient(factor,
+                      detail::gemm({.alpha = gemm.alpha, .allows_tf32 = pass.widens(factor)}, left, right, {}, order));
+  };
+  if (pass.wants(Gemm::a)) set_to_product(Gemm::a, g, pass[Gemm::b].transpose(-2, -1));
+  if (pass.wants(Gemm::b)) set_to_product(Gemm::b, pass[Gemm::a].transpose(-2, -1), g);
+  if (pass.wants(Gemm::addend)) pass.set_gradient(Gemm::addend, gemm.beta.real() == 1 ? g : g * gemm.beta);
+}
+
+/// The three passes are the derivatives of one trilinear form. So an operand's gradient is the pass that leaves it out,
+/// with this pass's own gradient in the place that this pass left out.
+void rule(const Conv& conv, Backward& pass) {
+  using enum ConvPass;
+  for (const auto& [which, operand] :
+       {std::pair(input_grad, Conv::input), std::pair(weight_grad, Conv::weight), std::pair(forward, Conv::upstream)}) {
+    if (!pass.wants(operand)) continue;
+    const auto unless_left_out = [&, wanted = which](ConvPass leaves_out, Input other) {
+      if (leaves_out == wanted) return Tensor();
+      return leaves_out == conv.pass ? pass.upstream() : pass[other];
+    };
+    const ConvOperands operands{unless_left_out(input_grad, Conv::input), unless_left_out(weight_grad, Conv::weight),
+                                unless_left_out(forward, Conv::upstream)};
+    pass.set_gradient(operand, convolve({which, conv.window, conv.groups, true, pass.widens(operand)}, operands,
+                                        pass.geometry(operand).shape));
+  }
+  if (!pass.wants(Conv::bias)) return;
+  Dims all_but_channels = row_major_order(pass.upstream().dim());
+  all_but_channels.erase(1);
+  pass.set_gradient(Conv::bias, sum(pass.upstream(), all_but_channels));
+}
+
+void rule(const MaxPool& /*pool*/, Backward& pass) {
+  const Shape& shape = pass.geometry(MaxPool::input).shape;
+  const Tensor g = in_order(pass.upstream(), channels_last_order(shape.size())).flatten(2);
+  const Shape planes{shape[0], shape[1], product(Shape(std::span(shape.begin() + 2, shape.end())))};
+  const Tensor positions = pass[MaxPool::positions].flatten(2);
+  pass.set_gradient(MaxPool::input,
+                    scatter_into_zeros({MaxPool::name, 2}, g, positions, planes, {0, 2, 1}).reshape(shape));
 }
 
 }  // namespace ebb::detail

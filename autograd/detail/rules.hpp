@@ -2,7 +2,8 @@
 
 // The derivative of each primitive. A primitive without both a keeps() and a rule() does not compile.
 
-#include <ebb/autograd/detail/primitive_node.hpp>
+#include <ebb/tensor/core/dispatch.hpp>
+#include <ebb/tensor/primitives/backward.hpp>
 
 namespace ebb::detail {
 
@@ -11,7 +12,7 @@ struct Keep {
   bool inputs = false;
   bool other_inputs = false;  // for each input's gradient, all inputs but that one
   bool result = false;
-  bool indices = false;  // the second input
+  std::optional<Input> index{};  // one more input
 };
 
 inline Keep keeps(const Movement& /*movement*/) { return {}; }
@@ -24,8 +25,8 @@ inline Keep keeps(const Reduce& reduce) {
 }
 inline Keep keeps(const Softmax& /*softmax*/) { return {.result = true}; }
 inline Keep keeps(const CrossEntropy& /*loss*/) { return {.inputs = true}; }
-inline Keep keeps(const Gather& /*gather*/) { return {.indices = true}; }
-inline Keep keeps(const Scatter& /*scatter*/) { return {.indices = true}; }
+inline Keep keeps(const Gather& /*gather*/) { return {.index = Gather::index}; }
+inline Keep keeps(const Scatter& /*scatter*/) { return {.index = Scatter::index}; }
 inline Keep keeps(const Scan& scan) { return {.inputs = scan.op != ScanOp::sum, .result = scan.op != ScanOp::sum}; }
 inline Keep keeps(const Norm& /*norm*/) { return {.inputs = true}; }
 inline Keep keeps(const Recurrent& /*recurrent*/) { return {.inputs = true, .result = true}; }
@@ -35,35 +36,32 @@ inline Keep keeps(const Conv& /*conv*/) { return {.other_inputs = true}; }
 inline Keep keeps(const MaxPool& /*pool*/) { return {}; }
 inline Keep keeps(const Linalg& /*linalg*/) { return {.inputs = true, .result = true}; }
 
-// The gradient of input `i`, given the result's gradient `g`. Rules are written in differentiable operations, so
-// they have derivatives themselves. The engine sums over broadcast dimensions and converts the dtype and device.
-Tensor rule(const Movement& movement, PrimitiveNode& node, const Tensor& g, size_t i);
-Tensor rule(const Copy& copy, PrimitiveNode& node, const Tensor& g, size_t i);
-Tensor rule(const Transfer& transfer, PrimitiveNode& node, const Tensor& g, size_t i);
-Tensor rule(const Map& map, PrimitiveNode& node, const Tensor& g, size_t i);
-Tensor rule(const Reduce& reduce, PrimitiveNode& node, const Tensor& g, size_t i);
-Tensor rule(const Softmax& softmax, PrimitiveNode& node, const Tensor& g, size_t i);
-Tensor rule(const CrossEntropy& loss, PrimitiveNode& node, const Tensor& g, size_t i);
-Tensor rule(const Gather& gather, PrimitiveNode& node, const Tensor& g, size_t i);
-Tensor rule(const Scatter& primitive, PrimitiveNode& node, const Tensor& g, size_t i);
-Tensor rule(const Scan& primitive, PrimitiveNode& node, const Tensor& g, size_t i);
-Tensor rule(const Gemm& gemm, PrimitiveNode& node, const Tensor& g, size_t i);
-Tensor rule(const Conv& conv, PrimitiveNode& node, const Tensor& g, size_t i);
-Tensor rule(const MaxPool& pool, PrimitiveNode& node, const Tensor& g, size_t i);
+// A rule sets the gradients of the wanted inputs. It is written in differentiable operations, so it has derivatives
+// too.
+void rule(const Movement& movement, Backward& pass);
+void rule(const Copy& copy, Backward& pass);
+void rule(const Transfer& transfer, Backward& pass);
+void rule(const Map& map, Backward& pass);
+void rule(const Reduce& reduce, Backward& pass);
+void rule(const Softmax& softmax, Backward& pass);
+void rule(const CrossEntropy& loss, Backward& pass);
+void rule(const Gather& gather, Backward& pass);
+void rule(const Scatter& primitive, Backward& pass);
+void rule(const Scan& primitive, Backward& pass);
+void rule(const Gemm& gemm, Backward& pass);
+void rule(const Conv& conv, Backward& pass);
+void rule(const MaxPool& pool, Backward& pass);
+void rule(const Norm& norm, Backward& pass);
+void rule(const Recurrent& recurrent, Backward& pass);
+void rule(const Attention& attention, Backward& pass);
+inline void rule(const Linalg& linalg, Backward& pass) { linalg.rule(linalg, pass); }
 
-// A fused primitive gives the gradients of all its inputs at once.
-template <class P>
-concept Fused = std::same_as<P, Norm> || std::same_as<P, Recurrent> || std::same_as<P, Attention>;
-
-Tensors rule(const Norm& norm, PrimitiveNode& node, const Tensor& g);
-Tensors rule(const Recurrent& recurrent, PrimitiveNode& node, const Tensor& g);
-Tensors rule(const Attention& attention, PrimitiveNode& node, const Tensor& g);
-
-/// These have no inputs, give integers, write in place or run only without gradients, so they never join a graph.
+/// These have no inputs, give integers, write in place, or run only without gradients or in a plan, so they never join
+/// a graph.
 template <class P>
 concept NeverRecorded = std::same_as<P, Fill> || std::same_as<P, Random> || std::same_as<P, Sort> ||
                         std::same_as<P, OptimizerStep> || std::same_as<P, NormGrad> || std::same_as<P, RecurrentGrad> ||
-                        std::same_as<P, AttentionGrad> || std::same_as<P, HostCode>;
+                        std::same_as<P, AttentionGrad> || std::same_as<P, HostCode> || std::same_as<P, Chain>;
 
 template <NeverRecorded P>
 Keep keeps(const P& /*primitive*/) {
@@ -71,7 +69,7 @@ Keep keeps(const P& /*primitive*/) {
 }
 
 template <NeverRecorded P>
-Tensor rule(const P& primitive, PrimitiveNode& /*node*/, const Tensor& /*g*/, size_t /*i*/) {
+void rule(const P& primitive, Backward& /*pass*/) {
   fail(primitive.name, "not differentiable");
 }
 

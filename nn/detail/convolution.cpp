@@ -9,11 +9,11 @@ namespace ebb::detail {
 
 Tensor cross_correlate(std::string_view op, const Tensor& input, const Tensor& weight, const Tensor& bias,
                        const Window& window, int64_t groups) {
-  const Tensor images = as_image_batch(op, input);
+  const Tensor batch = as_batch(op, input, window.rank);
   check(weight.numel() > 0, op, "the weight of shape ", weight.shape(), " is empty");
   check(groups > 0 && weight.size(0) % groups == 0, op, "cannot split a weight of shape ", weight.shape(), " into ",
         groups, " groups");
-  check(images.size(1) == weight.size(1) * groups, op, "a weight of shape ", weight.shape(), " takes ",
+  check(batch.size(1) == weight.size(1) * groups, op, "a weight of shape ", weight.shape(), " takes ",
         weight.size(1) * groups, " channels, but the input has shape ", input.shape());
   check_same_downcast_dtype(op, input, weight);
   if (bias.defined()) {
@@ -22,12 +22,14 @@ Tensor cross_correlate(std::string_view op, const Tensor& input, const Tensor& w
           " does not match a weight of shape ", weight.shape());
   }
 
-  const Size2d places = window_places(op, window, images.shape(), false);
-  check_shape(op, {images.size(0), images.size(1), images.size(2) + 2 * window.padding.height,
-                   images.size(3) + 2 * window.padding.width});
-  const Tensor result = convolve({ConvPass::forward, window, groups}, images, weight,
-                                 {images.size(0), weight.size(0), places.height, places.width}, bias);
-  return input.dim() == 3 ? result.squeeze(0) : result;
+  Shape shape = windowed_shape(op, window, batch.shape(), false);
+  shape[1] = weight.size(0);
+  Shape padded = batch.shape();
+  for (int64_t axis = 0; axis < window.rank; ++axis) padded[2 + axis] += 2 * window[axis].padding;
+  check_shape(op, padded);
+  const Tensor result =
+      convolve({ConvPass::forward, window, groups}, {.input = batch, .weight = weight, .bias = bias}, shape);
+  return input.dim() < batch.dim() ? result.squeeze(0) : result;
 }
 
 Tensor initial_filter(std::string_view op, int64_t in_channels, int64_t out_channels, const Window& window,
@@ -35,9 +37,10 @@ Tensor initial_filter(std::string_view op, int64_t in_channels, int64_t out_chan
   check_window(op, window);
   check(in_channels > 0 && out_channels > 0 && groups > 0 && in_channels % groups == 0 && out_channels % groups == 0,
         op, "the channels, ", in_channels, " and ", out_channels, ", must be positive multiples of groups, ", groups);
-  const Shape shape{out_channels, in_channels / groups, window.size.height, window.size.width};
+  Shape shape{out_channels, in_channels / groups};
+  for (const int64_t size : window.all(&Window::Axis::size)) shape.push_back(size);
   check_shape(op, shape);
-  return default_init(shape, shape[1] * shape[2] * shape[3]);
+  return default_init(shape, product(shape) / out_channels);
 }
 
 }  // namespace ebb::detail

@@ -7,6 +7,10 @@
 #include <ebb/tensor/core/fork.hpp>
 #include <map>
 
+// AddressSanitizer moves local variables to a "fake stack". These are null in a program without it.
+extern "C" [[gnu::weak]] void* __asan_get_current_fake_stack();
+extern "C" [[gnu::weak]] void* __asan_addr_is_in_fake_stack(void* fake_stack, void* address, void** begin, void** end);
+
 namespace ebb::detail {
 namespace {
 
@@ -29,7 +33,11 @@ Listings& listings() {
 uintptr_t address_of(const void* object) { return reinterpret_cast<uintptr_t>(object); }
 
 /// A caller's frame lies a little above this one.
-bool is_on_stack(const void* object) {
+bool is_on_stack(void* object) {
+  if (__asan_get_current_fake_stack != nullptr &&
+      __asan_addr_is_in_fake_stack(__asan_get_current_fake_stack(), object, nullptr, nullptr) != nullptr) {
+    return true;
+  }
   constexpr uintptr_t kLargestStack = uintptr_t{8} << 20U;
   return address_of(object) - address_of(__builtin_frame_address(0)) < kLargestStack;
 }

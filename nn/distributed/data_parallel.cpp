@@ -20,7 +20,7 @@ namespace {
 void check_alike(const nn::Module& model, const World& world) {
   std::string layout;
   for (const auto& [name, values] : model.state_dict())
-    layout += join({name, values.dtype(), values.shape(), values.device()});
+    layout += join({name, values.dtype(), values.shape(), info(values.device().kind()).name});
   for (const Tensor& parameter : model.parameters()) layout += parameter.requires_grad() ? '+' : '-';
   const auto own = static_cast<int64_t>(std::hash<std::string>()(layout));
   const Tensor first = tensor(own);

@@ -46,7 +46,7 @@ void send_in_pieces(std::string_view op, const Array& values, const Send& send) 
   constexpr int64_t kPiece = int64_t{1} << 30;
   const int64_t bytes = values.numel() * element_size(values.dtype);
   for (int64_t at = 0; at < bytes; at += kPiece)
-    check_status(op, send(values.data + at, static_cast<int>(std::min(bytes - at, kPiece))));
+    check_status(op, send(values.data() + at, static_cast<int>(std::min(bytes - at, kPiece))));
 }
 
 }  // namespace

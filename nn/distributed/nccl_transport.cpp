@@ -25,10 +25,10 @@ ncclDataType_t summed_type(DType dtype) {
   }
 }
 
-/// The backend calls these with Ebb's GPU as the current one.
+/// The backend calls these with the transport's GPU as the current one.
 class NcclTransport final : public Transport {
  public:
-  NcclTransport(Transport& host, int rank, int size) {
+  NcclTransport(Transport& host, int rank, int size, Device gpu) : gpu_(gpu) {
     ncclUniqueId id{};
     if (rank == 0) check_status("ncclGetUniqueId", ncclGetUniqueId(&id));
     host.broadcast(array(from_blob(reinterpret_cast<uint8_t*>(&id), {sizeof id})), 0);
@@ -41,17 +41,18 @@ class NcclTransport final : public Transport {
 
   void all_reduce(const Array& values) override {
     check_status("ncclAllReduce",
-                 ncclAllReduce(values.data, values.data, static_cast<size_t>(values.numel()), summed_type(values.dtype),
-                               ncclSum, handle_, ebb::cuda::current_stream()));
+                 ncclAllReduce(values.data(), values.data(), static_cast<size_t>(values.numel()),
+                               summed_type(values.dtype), ncclSum, handle_, ebb::cuda::current_stream(gpu_)));
   }
 
   void broadcast(const Array& values, int root) override {
     const auto bytes = static_cast<size_t>(values.numel() * element_size(values.dtype));
-    check_status("ncclBroadcast",
-                 ncclBroadcast(values.data, values.data, bytes, ncclUint8, root, handle_, ebb::cuda::current_stream()));
+    check_status("ncclBroadcast", ncclBroadcast(values.data(), values.data(), bytes, ncclUint8, root, handle_,
+                                                ebb::cuda::current_stream(gpu_)));
   }
 
  private:
+  Device gpu_;
   ncclComm_t handle_ = nullptr;
 };
 
@@ -61,7 +62,8 @@ class NcclTransport final : public Transport {
 /// Linking ebb::nccl asks the linker for this symbol.
 extern "C" [[gnu::constructor(101)]] void ebb_install_nccl() {
   using namespace ebb::detail;
-  install_gpu_transport([](Transport& host, int rank, int size) -> std::unique_ptr<Transport> {
-    return std::make_unique<NcclTransport>(host, rank, size);
-  });
+  install_gpu_transport(ebb::Device::Kind::cuda,
+                        [](Transport& host, int rank, int size, ebb::Device gpu) -> std::unique_ptr<Transport> {
+                          return std::make_unique<NcclTransport>(host, rank, size, gpu);
+                        });
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <ebb/tensor/core/array.hpp>
+#include <ebb/tensor/device.hpp>
 #include <memory>
 
 namespace ebb::detail {
@@ -14,9 +15,9 @@ class Transport {
 };
 
 /// All processes call this together. `host` carries what they need to find each other.
-using ConnectGpus = std::unique_ptr<Transport> (*)(Transport& host, int rank, int size);
+using ConnectGpus = std::unique_ptr<Transport> (*)(Transport& host, int rank, int size, Device gpu);
 
 /// How ebb::nccl joins the program, before any static initializer.
-void install_gpu_transport(ConnectGpus connect);
+void install_gpu_transport(Device::Kind kind, ConnectGpus connect);
 
 }  // namespace ebb::detail

@@ -12,12 +12,16 @@ namespace {
 
 /// Null if the program does not link ebb::nccl.
 constinit ConnectGpus connect_gpus = nullptr;
+constinit Device::Kind kind_of_gpus = Device::Kind::cpu;
 
 }  // namespace
 
-void install_gpu_transport(ConnectGpus connect) { connect_gpus = connect; }
+void install_gpu_transport(Device::Kind kind, ConnectGpus connect) {
+  kind_of_gpus = kind;
+  connect_gpus = connect;
+}
 
-/// A World's transports. The one between GPUs is set up for the first CUDA tensor, and ends before MPI does.
+/// A World's transports. The one between GPUs is set up for the first tensor on a GPU, and ends before MPI does.
 class Transports {
  public:
   Transports() = default;
@@ -30,14 +34,23 @@ class Transports {
 
   MpiTransport& host() { return host_; }
 
+  /// Where a transport can reach a tensor from `device`. Each process joins the others with one GPU, the first that
+  /// comes.
+  Device staging_device(Device device) {
+    if (connect_gpus == nullptr || device.kind() != kind_of_gpus) return Device::cpu;
+    if (!gpu_) gpu_ = device;
+    return *gpu_;
+  }
+
   Transport& on(Device device) {
     if (device == Device::cpu) return host_;
-    if (!gpus_) gpus_ = connect_gpus(host_, host_.rank(), host_.size());
+    if (!gpus_) gpus_ = connect_gpus(host_, host_.rank(), host_.size(), device);
     return *gpus_;
   }
 
  private:
   MpiTransport host_;
+  std::optional<Device> gpu_;
   std::unique_ptr<Transport> gpus_;
 };
 
@@ -48,11 +61,12 @@ void exchange(std::string_view op, int root, const std::shared_ptr<Transports>& 
               const std::function<void(Transport&, const Array&)>& send) {
   check(!is_recorded({tensor}), op, "cannot write in place to a tensor that requires a gradient; detach() it");
   if (transports->host().size() == 1) return;
-  const Device device = connect_gpus != nullptr ? tensor.device() : Device::cpu;
-  const size_t hash = std::hash<std::string>()(join({op, root, device, tensor.dtype(), " ", tensor.numel()}));
+  const Device device = transports->staging_device(tensor.device());
+  const size_t hash =
+      std::hash<std::string>()(join({op, root, info(device.kind()).name, tensor.dtype(), " ", tensor.numel()}));
   const auto run = [=](const Operands& operands) {
     transports->host().agree(op, static_cast<int64_t>(hash >> 1U));
-    if (operands.out[0]->numel() > 0) send(transports->on(device), *operands.out[0]);
+    if (operands[HostCode::result].numel() > 0) send(transports->on(device), operands[HostCode::result]);
   };
   const Tensor staged = tensor.contiguous().to(device);
   dispatch(HostCode{.name = op, .run = run, .is_collective = true}, {}, {staged}, Write::in_place);

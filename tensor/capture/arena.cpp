@@ -60,22 +60,22 @@ ArenaLayout lay_out_arena(const Tape& tape) {
   for (const Step& step : tape.steps) for_each_ref(step, [&](const Ref& ref) { last_user[ref.buffer] = &step; });
 
   ArenaLayout layout{std::vector(tape.buffers.size(), kUnplaced)};
-  std::array<Space, kDevices.size()> spaces;
-  const auto space_of = [&](const Buffer& buffer) -> Space& { return spaces[static_cast<size_t>(buffer.device)]; };
+  std::map<Device, Space> spaces;
   for (const Step& step : tape.steps) {
     for_each_ref(step, [&](const Ref& ref) {
       const Buffer& buffer = tape.buffers[ref.buffer];
       int64_t& offset = layout.offsets[ref.buffer];
-      if (tape.is_temporary(ref) && offset == kUnplaced) offset = space_of(buffer).take(room_for(buffer));
+      if (tape.is_temporary(ref) && offset == kUnplaced) offset = spaces[buffer.device].take(room_for(buffer));
     });
     for_each_ref(step, [&](const Ref& ref) {
       if (!tape.is_temporary(ref) || last_user[ref.buffer] != &step) return;
       last_user[ref.buffer] = nullptr;
       const Buffer& buffer = tape.buffers[ref.buffer];
-      space_of(buffer).give_back(layout.offsets[ref.buffer], room_for(buffer));
+      spaces[buffer.device].give_back(layout.offsets[ref.buffer], room_for(buffer));
     });
   }
-  std::ranges::transform(spaces, layout.bytes.begin(), &Space::size);
+  layout.bytes[Device::cpu] = 0;
+  for (const Buffer& buffer : tape.buffers) layout.bytes[buffer.device] = spaces[buffer.device].size();
   std::ranges::replace(layout.offsets, kUnplaced, 0);
   return layout;
 }

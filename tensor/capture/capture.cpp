@@ -31,8 +31,8 @@ void sign(Signature& signature, const std::type_info& argument_types, const Bund
   signature.clear();
   append(signature, reinterpret_cast<intptr_t>(&argument_types), is_grad_enabled(), is_autocast_enabled(),
          get_autocast_dtype(), get_num_threads(), are_deterministic_algorithms_enabled(), random_stream_id());
-  for (const Device device : kDevices) {
-    if (const Backend* own = find_backend(device)) append(signature, own->settings());
+  for (const DeviceKindInfo& kind : kDeviceKinds) {
+    if (const Platform* own = find_platform(kind.current.kind())) append(signature, own->settings());
   }
   for (const size_t length : arguments.lengths) append(signature, length);
   for (const Tensor& argument : arguments.tensors) {
@@ -41,7 +41,7 @@ void sign(Signature& signature, const std::type_info& argument_types, const Bund
     const TensorImpl& tensor = impl(argument);
     const bool is_variable = tensor.grad_slot && tensor.grad_slot->is_leaf();
     append(signature, is_variable ? reinterpret_cast<intptr_t>(&tensor) : 0, tensor.grad_slot != nullptr,
-           tensor.array.dtype, tensor.storage->device(), tensor.array.rank());
+           tensor.array.dtype, argument.device().kind(), argument.device().index(), tensor.array.rank());
     for (const IntList* list : {&tensor.array.shape, &tensor.array.strides})
       signature.insert(signature.end(), list->begin(), list->end());
   }

@@ -4,17 +4,17 @@
 namespace ebb::detail::planning {
 namespace {
 
-bool has_addend(const Step& step) { return step.is<Gemm>() && step.inputs[2].exists(); }
+bool has_addend(const Step& step) { return step.is<Gemm>() && step[Gemm::addend].exists(); }
 
 bool is_fused(const Step& step) {
-  return has_addend(step) || (step.chain && step.chain->links.size() > (step.is_bare_chain() ? 1 : 0));
+  return has_addend(step) || (step.chain() != nullptr && step.chain()->links.size() > (step.is<Chain>() ? 1 : 0));
 }
 
 std::string name_of(const Step& step) {
   constexpr std::array kPasses{"", "_input_grad", "_weight_grad"};
   constexpr std::array kReductions{"sum",    "mean", "max",         "min",        "argmax",
                                    "argmin", "asum", "sum_squares", "mean_square"};
-  if (step.is_bare_chain()) return "";
+  if (step.is<Chain>()) return "";
   if (const auto* reduce = std::get_if<Reduce>(&step.primitive)) return kReductions.at(static_cast<size_t>(reduce->op));
   std::string name(detail::name_of(step.primitive));
   if (const auto* conv = std::get_if<Conv>(&step.primitive)) name += kPasses.at(static_cast<size_t>(conv->pass));
@@ -24,8 +24,8 @@ std::string name_of(const Step& step) {
 
 std::string line_for(const Step& step, bool is_in_graph) {
   std::string line = name_of(step);
-  if (step.chain) {
-    for (const Chain::Link& link : step.chain->links) append_item(line, {info(link.op).name}, " + ");
+  if (const Chain* chain = step.chain()) {
+    for (const Chain::Link& link : chain->links) append_item(line, {info(link.op).name}, " + ");
   }
   if (step.is<OptimizerStep>()) {
     line += join({" of ", step.inputs.size() - 1, " parameters"});
@@ -42,8 +42,7 @@ std::string line_for(const Step& step, bool is_in_graph) {
 std::string describe(const Tape& tape, size_t recorded_steps, const ArenaLayout& layout) {
   std::string text = join({tape.steps.size(), " steps from ", recorded_steps, " recorded, ",
                            std::ranges::count_if(tape.steps, is_fused), " of them fused\n"});
-  for (const Device device : kDevices) {
-    const int64_t bytes = layout.bytes[static_cast<size_t>(device)];
+  for (const auto& [device, bytes] : layout.bytes) {
     if (bytes > 0 || device == Device::cpu) text += join({"arena: ", bytes, " bytes on ", device, "\n"});
   }
   if (!tape.setup.empty()) text += "once, and when a weight changes:\n";

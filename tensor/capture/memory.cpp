@@ -13,18 +13,18 @@ void Block::reserve(int64_t bytes) {
   storage_ = std::make_unique<Storage>(device_, bytes);
 }
 
-std::byte* Scratch::allocate(int64_t bytes) {
+Address Scratch::allocate(int64_t bytes) {
   const int64_t end = used_ + room_for(bytes);
   const bool fits = end <= block_.bytes();
   if (!fits && is_sealed_) throw OutOfMemoryError("capture: a step needs more workspace than it did before");
-  std::byte* data = fits ? block_.data() + used_ : backend(block_.device()).allocate(bytes);
+  const Address address = fits ? block_.address() + used_ : backend(block_.device()).allocate(bytes);
   used_ = end;
   needed_ = std::max(needed_, end);
-  return data;
+  return address;
 }
 
-void Scratch::deallocate(std::byte* data, int64_t bytes) noexcept {
-  if (used_ > block_.bytes()) backend(block_.device()).deallocate(data, bytes);
+void Scratch::deallocate(Address address, int64_t bytes) noexcept {
+  if (used_ > block_.bytes()) backend(block_.device()).deallocate(address, bytes);
   used_ -= room_for(bytes);
 }
 

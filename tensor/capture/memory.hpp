@@ -2,6 +2,7 @@
 
 #include <ebb/tensor/core/backend.hpp>
 #include <ebb/tensor/core/tensor_impl.hpp>
+#include <map>
 
 namespace ebb::detail::planning {
 
@@ -12,7 +13,7 @@ class Block {
 
   /// May move the block.
   void reserve(int64_t bytes);
-  std::byte* data() const { return storage_ ? storage_->owned_data() : nullptr; }
+  Address address() const { return storage_ ? storage_->owned_memory() : Address(); }
   int64_t bytes() const { return storage_ ? storage_->owned_bytes() : 0; }
   Device device() const { return device_; }
 
@@ -26,8 +27,8 @@ class Scratch final : public Allocator {
  public:
   explicit Scratch(Device device) : block_(device) {}
 
-  std::byte* allocate(int64_t bytes) override;
-  void deallocate(std::byte* data, int64_t bytes) noexcept override;
+  Address allocate(int64_t bytes) override;
+  void deallocate(Address address, int64_t bytes) noexcept override;
 
   void grow() { block_.reserve(needed_); }
   /// While sealed, what does not fit counts as out of memory: a graph cannot allocate.
@@ -51,14 +52,10 @@ struct Arena {
 
 class Arenas {
  public:
-  Arenas() {
-    for (const Device device : kDevices) arenas_[static_cast<size_t>(device)].emplace(device);
-  }
-
-  Arena& operator[](Device device) { return *arenas_[static_cast<size_t>(device)]; }
+  Arena& operator[](Device device) { return arenas_.try_emplace(device, device).first->second; }
 
  private:
-  std::array<std::optional<Arena>, kDevices.size()> arenas_;
+  std::map<Device, Arena> arenas_;
 };
 
 /// The tensors for one result. One is used again once the caller has let go of it.

@@ -4,6 +4,7 @@
 
 #include <ebb/tensor/core/backend.hpp>
 #include <ebb/tensor/primitives/tape.hpp>
+#include <map>
 
 namespace ebb::detail::planning {
 
@@ -14,8 +15,8 @@ void drop_copies(Tape& tape);
 void hoist_steady_work(Tape& tape);
 
 struct ArenaLayout {
-  std::vector<int64_t> offsets;                  // of each temporary
-  std::array<int64_t, kDevices.size()> bytes{};  // on each device
+  std::vector<int64_t> offsets;       // of each temporary
+  std::map<Device, int64_t> bytes{};  // on the CPU, and on each other device of the tape
 };
 
 /// Temporaries whose lifetimes do not meet share memory.

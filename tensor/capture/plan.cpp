@@ -57,8 +57,8 @@ Plan::Plan(Recording& recording, const std::vector<Uses>& uses)
 bool Plan::writes_overlap(std::vector<Region> regions) {
   std::erase_if(regions, [](const Region& region) { return region.extent.begin == region.extent.end; });
   std::ranges::sort(regions, {}, [](const Region& region) { return region.extent.begin; });
-  uintptr_t used_until = 0;
-  uintptr_t written_until = 0;
+  Address used_until;
+  Address written_until;
   for (const auto& [extent, is_written, storage] : regions) {
     if (extent.begin < (is_written ? used_until : written_until)) return true;
     used_until = std::max(used_until, extent.end);
@@ -99,9 +99,9 @@ bool Plan::collides(size_t input) const {
 
 bool Plan::accepts(const Bundle& arguments) {
   // Only those that have moved are checked, each against the ones that are in place.
-  const auto data_of = [&](size_t i) { return array(tensor_at(inputs_[i], arguments)).data; };
+  const auto address_of = [&](size_t i) { return array(tensor_at(inputs_[i], arguments)).address; };
   const auto has_moved = [&](size_t i) {
-    return inputs_[i].buffer != Ref::kAbsent && given_[i].extent.begin != reinterpret_cast<uintptr_t>(data_of(i));
+    return inputs_[i].buffer != Ref::kAbsent && given_[i].extent.begin != address_of(i);
   };
   for (size_t i = 0; i < inputs_.size(); ++i) {
     if (has_moved(i)) given_[i].extent = {};
@@ -121,7 +121,7 @@ void Plan::replay(const Bundle& arguments, Bundle& results, Arenas& arenas) {
   for (size_t i = 0; i < inputs_.size(); ++i) {
     if (inputs_[i].buffer == Ref::kAbsent) continue;
     const TensorImpl& input = impl(held_.emplace_back(tensor_at(inputs_[i], arguments)));
-    program_.bind(inputs_[i].buffer, input.array.data);
+    program_.bind(inputs_[i].buffer, input.array.address);
     if (given_[i].is_written) input.storage->note_write();
   }
   for (const Region& external : externals_) {
@@ -136,7 +136,7 @@ void Plan::replay(const Bundle& arguments, Bundle& results, Arenas& arenas) {
     const Buffer& buffer = program_.buffer(output.buffer);
     tensor = output.pool->take(buffer.geometry, buffer.device);
     impl(tensor).grad_slot = output.dead_end;
-    program_.bind(output.buffer, array(tensor).data);
+    program_.bind(output.buffer, array(tensor).address);
   }
 
   program_.run(arenas);

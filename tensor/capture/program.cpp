@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <ebb/tensor/capture/program.hpp>
 #include <ebb/tensor/primitives/operands.hpp>
+#include <set>
 #include <utility>
 
 namespace ebb::detail::planning {
@@ -10,9 +11,9 @@ Tape optimized(Tape tape) {
   drop_dead_work(tape);
   drop_copies(tape);
   hoist_steady_work(tape);
-  for (const Device device : kDevices) {
-    if (std::ranges::count(tape.buffers, device, &Buffer::device) > 0) backend(device).optimize(tape);
-  }
+  std::set<Device> devices;
+  for (const Buffer& buffer : tape.buffers) devices.insert(buffer.device);
+  for (const Device device : devices) backend(device).optimize(tape);
   return tape;
 }
 
@@ -29,18 +30,9 @@ class Sealed {
 
 }  // namespace
 
-Program::Task::Task(const Step& source) : step(&source), target(&backend(source.device)) {
-  for (const auto* refs : {&source.inputs, &source.outputs}) {
-    for (const Ref& ref : *refs) operands.push_back(ref.exists() ? &ref.array : nullptr);
-  }
-}
-
 void Program::Task::run(Allocator& scratch) const {
-  const ArrayList all(operands);
-  const size_t inputs = step->inputs.size();
   Workspace workspace(scratch);
-  target->run({step->primitive, all.first(inputs), all.subspan(inputs), step->chain ? &*step->chain : nullptr},
-              workspace);
+  target->run({step->primitive, arrays.operands(), step->epilogue ? &*step->epilogue : nullptr}, workspace);
 }
 
 Program::Program(Tape recording) : recorded_steps_(recording.steps.size()) {
@@ -51,17 +43,17 @@ Program::Program(Tape recording) : recorded_steps_(recording.steps.size()) {
     for (Step& step : *steps) {
       for_each_ref(step, [&](Ref& ref) {
         users_[ref.buffer].push_back(&ref);
-        std::byte* data = tape_.buffers[ref.buffer].data;
-        ref.array.data = data != nullptr ? data + ref.offset : nullptr;
+        ref.array.address = tape_.buffers[ref.buffer].address + ref.offset;
       });
     }
   }
   list_setup();
+  for (const auto& [device, bytes] : layout_.bytes) sites_.try_emplace(device);
   for (const Step& step : tape_.steps) {
     const bool suits = backend(step.device).suits_graph(tape_, step);
-    const std::optional<Device> graph_device = suits ? std::optional(step.device) : std::nullopt;
-    if (segments_.empty() || segments_.back().graph_device != graph_device) segments_.push_back({{}, graph_device});
-    has_graph_[static_cast<size_t>(step.device)] |= suits;
+    if (segments_.empty() || segments_.back().device != step.device || segments_.back().suits_graph != suits)
+      segments_.push_back({step.device, suits});
+    sites_[step.device].has_graph |= suits;
     segments_.back().tasks.emplace_back(step);
   }
 }
@@ -81,39 +73,34 @@ void Program::list_setup() {
   }
 }
 
-void Program::bind(size_t buffer, std::byte* data) {
+void Program::bind(size_t buffer, Address address) {
   Buffer& bound = tape_.buffers[buffer];
-  if (bound.data == data) return;
-  bound.data = data;
-  has_moved_ |= !bound.address_varies && has_graph(bound.device);
-  for (Ref* ref : users_[buffer]) ref->array.data = data + ref->offset;
-}
-
-Program::Places Program::places_in(Arenas& arenas) const {
-  Places places{};
-  for (const Device device : kDevices) {
-    const Arena& arena = arenas[device];
-    places[static_cast<size_t>(device)] = {arena.temporaries.data(),
-                                           has_graph(device) ? arena.scratch.block().data() : nullptr};
-  }
-  return places;
+  if (bound.address == address) return;
+  bound.address = address;
+  has_moved_ |= !bound.address_varies && sites_.at(bound.device).has_graph;
+  for (Ref* ref : users_[buffer]) ref->array.address = address + ref->offset;
 }
 
 void Program::place_buffers(Arenas& arenas) {
-  for (const Device device : kDevices) arenas[device].temporaries.reserve(layout_.bytes[static_cast<size_t>(device)]);
-  const Places places = places_in(arenas);
-  if (places == placed_at_) return;
+  bool is_in_place = true;
+  for (const auto& [device, site] : sites_) {
+    Arena& arena = arenas[device];
+    arena.temporaries.reserve(layout_.bytes.at(device));
+    is_in_place &= site.placed_at == site.addresses_in(arena);
+  }
+  if (is_in_place) return;
   has_moved_ = true;
   for (size_t i = 0; i < tape_.buffers.size(); ++i) {
     Buffer& buffer = tape_.buffers[i];
     if (users_[i].empty()) continue;
-    if (buffer.kind == Buffer::Kind::temporary) bind(i, arenas[buffer.device].temporaries.data() + layout_.offsets[i]);
+    if (buffer.kind == Buffer::Kind::temporary)
+      bind(i, arenas[buffer.device].temporaries.address() + layout_.offsets[i]);
     if (buffer.kind != Buffer::Kind::owned || buffer.memory.defined()) continue;
     buffer.memory = allocate({buffer.bytes}, DType::u8, buffer.device);
-    buffer.data = nullptr;
-    bind(i, array(buffer.memory).data);
+    buffer.address = {};
+    bind(i, array(buffer.memory).address);
   }
-  placed_at_ = places;
+  for (auto& [device, site] : sites_) site.placed_at = site.addresses_in(arenas[device]);
 }
 
 void Program::refresh_setup() {
@@ -131,14 +118,14 @@ void Program::refresh_setup() {
 }
 
 /// The first run chooses algorithms and measures the workspace, which cannot be done within a graph.
-void Program::run_segment(Segment& segment, Arenas& arenas) const {
+void Program::run_segment(Segment& segment, Scratch& scratch) const {
   const auto run_tasks = [&] {
-    for (const Task& task : segment.tasks) task.run(arenas[task.step->device].scratch);
+    for (const Task& task : segment.tasks) task.run(scratch);
   };
-  if (!segment.graph_device || has_moved_) return run_tasks();
+  if (!segment.suits_graph || has_moved_) return run_tasks();
   if (!segment.graph) {
-    const Sealed sealed(arenas[*segment.graph_device].scratch);
-    segment.graph = backend(*segment.graph_device).record_graph(std::cref(run_tasks));
+    const Sealed sealed(scratch);
+    segment.graph = backend(segment.device).record_graph(std::cref(run_tasks));
   }
   segment.graph->launch();
 }
@@ -149,12 +136,14 @@ void Program::run(Arenas& arenas) {
   if (has_moved_) {
     for (Segment& segment : segments_) segment.graph.reset();
   }
-  for (Segment& segment : segments_) run_segment(segment, arenas);
-  for (const Device device : kDevices) {
+  for (Segment& segment : segments_) run_segment(segment, arenas[segment.device].scratch);
+  for (auto& [device, site] : sites_) {
+    Arena& arena = arenas[device];
     // A kernel may choose its method by the values. A graph would lose its scratch memory.
-    if (has_moved_ || !has_graph(device)) arenas[device].scratch.grow();
+    if (has_moved_ || !site.has_graph) arena.scratch.grow();
+    site.placed_at = site.addresses_in(arena);
   }
-  if (std::exchange(has_moved_, false)) placed_at_ = places_in(arenas);
+  has_moved_ = false;
 }
 
 std::string Program::describe() const { return planning::describe(tape_, recorded_steps_, layout_); }

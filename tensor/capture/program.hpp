@@ -14,7 +14,7 @@ class Program {
 
   const Buffer& buffer(size_t index) const { return tape_.buffers[index]; }
   /// Each argument and result must have its address before a run, and each external must be alive.
-  void bind(size_t buffer, std::byte* data);
+  void bind(size_t buffer, Address address);
   void run(Arenas& arenas);
 
   std::string describe() const;
@@ -22,12 +22,12 @@ class Program {
  private:
   /// A step with its operands as a backend takes them.
   struct Task {
-    explicit Task(const Step& source);
+    explicit Task(const Step& source) : step(&source), target(&backend(source.device)), arrays(source) {}
     void run(Allocator& scratch) const;
 
     const Step* step;
     Backend* target;
-    std::vector<const Array*> operands;
+    StepArrays arrays;
   };
 
   struct SetupTask : Task {
@@ -37,22 +37,29 @@ class Program {
     std::optional<uint64_t> versions{};       // their sum when it last ran
   };
 
-  /// Neighbouring tasks that all suit one device's graph, or all suit none.
+  /// Neighbouring tasks that are on one device, and either all suit a graph or all do not.
   struct Segment {
-    std::vector<Task> tasks;
-    std::optional<Device> graph_device;
+    Device device;
+    bool suits_graph;
+    std::vector<Task> tasks{};
     std::unique_ptr<Graph> graph{};
   };
 
-  /// On each device: the arena's temporaries, and its scratch memory if a graph holds that address.
-  using Places = std::array<std::array<const std::byte*, 2>, kDevices.size()>;
+  /// What the program has on one device.
+  struct Site {
+    /// Of the arena's temporaries, and of its scratch memory if a graph holds that address.
+    std::array<Address, 2> addresses_in(const Arena& arena) const {
+      return {arena.temporaries.address(), has_graph ? arena.scratch.block().address() : Address()};
+    }
 
-  Places places_in(Arenas& arenas) const;
-  bool has_graph(Device device) const { return has_graph_[static_cast<size_t>(device)]; }
+    bool has_graph = false;
+    std::optional<std::array<Address, 2>> placed_at{};
+  };
+
   void list_setup();
   void place_buffers(Arenas& arenas);
   void refresh_setup();
-  void run_segment(Segment& segment, Arenas& arenas) const;
+  void run_segment(Segment& segment, Scratch& scratch) const;
 
   Tape tape_;
   size_t recorded_steps_;
@@ -61,9 +68,7 @@ class Program {
   std::vector<SetupTask> setup_;
   std::vector<Segment> segments_;
 
-  std::array<bool, kDevices.size()> has_graph_{};
-
-  std::optional<Places> placed_at_;
+  std::map<Device, Site> sites_;
   bool has_moved_ = true;  // whether a graph's addresses differ from the last run's
 };
 

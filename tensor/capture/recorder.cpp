@@ -36,11 +36,10 @@ Tensor Recorder::stand_in_for(const Tensor& tensor, Port port) {
   const TensorImpl& original = impl(tensor);
   Tensor stand_in = make_tensor(original.array, std::make_shared<Storage>(original.storage));
   if (original.grad_slot) impl(stand_in).grad_slot = original.grad_slot->dead_end();
-  const Extent extent(original.array);
   port.buffer = recording_.tape.add({.kind = Buffer::Kind::argument,
                                      .device = tensor.device(),
-                                     .bytes = static_cast<int64_t>(extent.end - extent.begin),
-                                     .data = original.array.data,
+                                     .bytes = Extent(original.array).bytes(),
+                                     .address = original.array.address,
                                      .address_varies = port.variable == nullptr,
                                      .geometry = original.array});
   storages_[impl(stand_in).storage.get()] = {impl(stand_in).storage, port.buffer};
@@ -54,7 +53,7 @@ void Recorder::on_new_storage(const Tensor& owner) {
   const size_t buffer = recording_.tape.add({.kind = Buffer::Kind::temporary,
                                              .device = storage->device(),
                                              .bytes = storage->owned_bytes(),
-                                             .data = storage->owned_data(),
+                                             .address = storage->owned_memory(),
                                              .geometry = array(owner)});
   storages_[storage.get()] = {storage, buffer, true};
 }
@@ -91,7 +90,7 @@ Recorder::KnownStorage& Recorder::known_storage(const Tensor& tensor) {
   recording_.assumptions.storages.push_back(storage);
   const size_t buffer = recording_.tape.add({.kind = Buffer::Kind::external,
                                              .device = tensor.device(),
-                                             .data = array(tensor).data,
+                                             .address = array(tensor).address,
                                              .storage = storage.get()});
   return storages_[storage.get()] = {storage, buffer};
 }
@@ -101,7 +100,8 @@ Ref Recorder::ref_to(const Tensor& tensor) {
   KnownStorage& storage = known_storage(tensor);
   storage.is_untouched = false;
   if (storage.is_filled_by_host) keep_as_constant(storage);
-  return {storage.buffer, array(tensor).data - recording_.tape.buffers[storage.buffer].data, array(tensor)};
+  return {storage.buffer, array(tensor).address.offset - recording_.tape.buffers[storage.buffer].address.offset,
+          array(tensor)};
 }
 
 /// A copy puts it in place on each replay. Unless a later step writes there, that copy is dropped.
@@ -111,14 +111,15 @@ void Recorder::keep_as_constant(KnownStorage& storage) {
   const int64_t bytes = tape.buffers[buffer].bytes;
   // The host may have kept the address, and written again.
   if (storage.snapshot != nullptr &&
-      std::memcmp(storage.snapshot, tape.buffers[buffer].data, static_cast<size_t>(bytes)) == 0)
+      std::memcmp(storage.snapshot, tape.buffers[buffer].address.pointer(), static_cast<size_t>(bytes)) == 0)
     return;
   const Ref constant = tape.add_vector(Buffer::Kind::owned, Device::cpu, DType::u8, bytes);
   Buffer& owned = tape.buffers[constant.buffer];
   const ObserverScope unobserved(nullptr);
   owned.memory = allocate({bytes}, DType::u8, Device::cpu);
-  storage.snapshot = owned.data = array(owned.memory).data;
-  std::memcpy(owned.data, tape.buffers[buffer].data, static_cast<size_t>(bytes));
+  owned.address = array(owned.memory).address;
+  storage.snapshot = owned.address.pointer();
+  std::memcpy(owned.address.pointer(), tape.buffers[buffer].address.pointer(), static_cast<size_t>(bytes));
   const Array all = array(owned.memory);
   tape.steps.push_back({Copy{}, Device::cpu, {{constant.buffer, 0, all}}, {{buffer, 0, all}}});
 }

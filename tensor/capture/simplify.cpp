@@ -6,8 +6,8 @@ namespace {
 
 bool keeps_bytes(const Step& step) {
   if (!step.is<Copy>()) return false;
-  const Array& from = step.inputs[0].array;
-  const Array& to = step.outputs[0].array;
+  const Array& from = step[Copy::source].array;
+  const Array& to = step[Copy::result].array;
   return from.dtype == to.dtype && from.shape == to.shape && same_layout(to.shape, from.strides, to.strides);
 }
 
@@ -34,9 +34,9 @@ void drop_copies(Tape& tape) {
   std::vector<Uses> uses = tape.uses();
   for (size_t i = 0; i < tape.steps.size(); ++i) {
     Step& step = tape.steps[i];
-    if (!keeps_bytes(step) || !tape.covers_buffer(step.outputs[0])) continue;
-    const Ref from = step.inputs[0];
-    const Ref to = step.outputs[0];
+    if (!keeps_bytes(step) || !tape.covers_buffer(step[Copy::result])) continue;
+    const Ref from = step[Copy::source];
+    const Ref to = step[Copy::result];
     Uses& of_copy = uses[to.buffer];
     if (of_copy.writers.size() != 1 || (tape.is_temporary(to) && of_copy.readers.empty())) continue;
 
@@ -45,7 +45,7 @@ void drop_copies(Tape& tape) {
         tape.is_temporary(to) && !is_written_within(uses[from.buffer], i, of_copy.readers.back());
     const bool can_write_result = destination.kind == Buffer::Kind::result && tape.is_temporary(from) &&
                                   tape.covers_buffer(from) &&
-                                  (!destination.address_varies || destination.device == Device::cpu);
+                                  (!destination.address_varies || !backend(destination.device).has_graphs());
     if (!can_read_source && !can_write_result) continue;
     step.drop();
     of_copy.writers.clear();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <ebb/tensor/core/address.hpp>
 #include <ebb/tensor/core/layout.hpp>
 #include <ebb/tensor/dtype.hpp>
 
@@ -9,22 +10,34 @@ namespace ebb::detail {
 
 /// A tensor as a kernel sees it: typed, strided memory that someone else owns.
 struct Array {
-  std::byte* data = nullptr;
+  Address address{};
   DType dtype = DType::f32;
   Shape shape{};
   Strides strides{};
 
   int64_t rank() const { return shape.size(); }
   int64_t numel() const { return product(shape); }
-  /// The address `offset` elements past the first.
-  std::byte* at(int64_t offset) const { return data + offset * element_size(dtype); }
+  /// Of the element that is `offset` past the first.
+  Address address_at(int64_t offset) const { return address + offset * element_size(dtype); }
+
+  // For the host, and for the kernels of a device with pointers.
+  std::byte* data() const { return address.pointer(); }
+  std::byte* at(int64_t offset) const { return address_at(offset).pointer(); }
   template <class T>
   T* as() const {
-    return reinterpret_cast<T*>(data);
+    return reinterpret_cast<T*>(data());
   }
+
   Strides strides_for(const Shape& broadcast_shape) const { return broadcast_strides(shape, strides, broadcast_shape); }
   /// The dimensions from outermost to innermost. An expanded array has no order of its own, and counts as row-major.
   Dims order() const { return is_expanded(shape, strides) ? row_major_order(rank()) : memory_order(shape, strides); }
+};
+
+/// A function argument that takes `{&a, &b}` or a span. Absent operands are null.
+struct ArrayList : std::span<const Array* const> {
+  ArrayList() = default;
+  ArrayList(std::initializer_list<const Array*> arrays) : span(arrays.begin(), arrays.size()) {}
+  ArrayList(span arrays) : span(arrays) {}
 };
 
 /// The elements of an operand that may be absent.
@@ -38,6 +51,8 @@ struct Extent {
   Extent() = default;
   explicit Extent(const Array& array);
 
+  int64_t bytes() const { return end.offset - begin.offset; }
+  /// `other` is in the same buffer.
   void include(const Extent& other) {
     if (other.begin == other.end) return;
     begin = begin == end ? other.begin : std::min(begin, other.begin);
@@ -45,8 +60,7 @@ struct Extent {
   }
   bool overlaps(const Extent& other) const { return std::max(begin, other.begin) < std::min(end, other.end); }
 
-  uintptr_t begin = 0;
-  uintptr_t end = 0;
+  Address begin, end;
 };
 
 }  // namespace ebb::detail

@@ -4,33 +4,35 @@
 namespace ebb::detail {
 namespace {
 
-constinit std::array<Backend*, kDevices.size()> registered{};
+constinit std::array<Platform*, kDeviceKinds.size()> registered{};
 
 }  // namespace
 
-void register_backend(Device device, Backend& backend) { registered[static_cast<size_t>(device)] = &backend; }
+void register_platform(Device::Kind kind, Platform& platform) { registered[static_cast<size_t>(kind)] = &platform; }
 
-Backend* find_backend(Device device) {
-  return device == Device::cpu ? &cpu_backend() : registered[static_cast<size_t>(device)];
+Platform* find_platform(Device::Kind kind) {
+  if (kind == Device::Kind::cpu) return &cpu_platform();
+  return kind == Device::Kind::meta ? &meta_platform() : registered[static_cast<size_t>(kind)];
 }
 
-Backend& backend(Device device) {
-  Backend* found = find_backend(device);
-  if (found == nullptr) fail("device", "this program has no ", device, " backend; link it with ebb::", device);
+Platform& platform(Device::Kind kind) {
+  Platform* found = find_platform(kind);
+  if (found == nullptr)
+    fail("device", "this program has no ", info(kind).name, " backend; link it with ebb::", info(kind).name);
   return *found;
 }
 
 Workspace::~Workspace() { clear(); }
 
 void Workspace::clear() noexcept {
-  for (; used_ > 0; --used_) owner_.deallocate(blocks_[used_ - 1].data, blocks_[used_ - 1].bytes);
+  for (; used_ > 0; --used_) owner_.deallocate(blocks_[used_ - 1].address, blocks_[used_ - 1].bytes);
 }
 
-std::byte* Workspace::reserve_bytes(int64_t bytes) {
+Address Workspace::reserve_bytes(int64_t bytes) {
   Block& block = blocks_.at(used_);
   block = {owner_.allocate(bytes), bytes};
   ++used_;
-  return block.data;
+  return block.address;
 }
 
 }  // namespace ebb::detail

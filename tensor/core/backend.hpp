@@ -3,8 +3,8 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <ebb/tensor/core/array.hpp>
 #include <ebb/tensor/device.hpp>
-#include <ebb/tensor/shape.hpp>
 #include <functional>
 #include <memory>
 
@@ -24,8 +24,8 @@ class Allocator {
   virtual ~Allocator() = default;
 
   /// Never null, even for 0 bytes.
-  virtual std::byte* allocate(int64_t bytes) = 0;
-  virtual void deallocate(std::byte* data, int64_t bytes) noexcept = 0;
+  virtual Address allocate(int64_t bytes) = 0;
+  virtual void deallocate(Address address, int64_t bytes) noexcept = 0;
 };
 
 /// Work that has been recorded with its addresses and arguments, and is queued by one call.
@@ -35,49 +35,65 @@ class Graph {
   virtual void launch() const = 0;
 };
 
-/// All that Ebb asks of a device.
+/// All that Ebb asks of one device.
 class Backend : public Allocator {
  public:
-  /// If not, allocate() throws with the reason.
-  virtual bool is_usable() = 0;
   /// Of what allocate() gives, in bytes.
-  virtual int64_t alignment() const = 0;
-  /// Whether kernels can use a caller's buffer.
-  virtual bool can_address(const void* data) = 0;
-  virtual void empty_cache() = 0;
+  virtual int64_t alignment() const { return 256; }
+  /// Whether kernels can use a caller's memory.
+  virtual bool can_address(const void* /*pointer*/) { return false; }
   /// Copies to the host, after the work before it.
-  virtual void read(void* destination, const void* source, int64_t bytes) = 0;
+  virtual void read(void* destination, Address source, int64_t bytes) = 0;
   /// Waits for the work so far.
   virtual void synchronize() = 0;
 
-  /// Whether it has a kernel for an Attention. If not, the composed form runs. It must run every other primitive.
-  virtual bool supports(const Primitive& primitive) const = 0;
-  /// How a Conv's weight [out, in, height, width] must lie in memory, outermost first.
-  virtual Dims filter_order() const = 0;
-  /// A view never comes here. A Movement does only as the head of a chain.
+  /// Whether it has a kernel for a Norm, Recurrent, Attention, Conv or MaxPool, and for its gradients. If not, the
+  /// composed form runs. The inputs have the caller's dtypes and shapes. It must run every other primitive, and a
+  /// Window of two dimensions, of which the other windows are composed.
+  virtual bool supports(const Primitive& primitive, ArrayList inputs) const = 0;
+  /// How a Conv's weight [out, in, spatial dimensions...] must lie in memory, outermost first.
+  virtual Dims filter_order(int64_t rank) const = 0;
+  /// A Movement never comes here, and a Chain only if optimize() has made it.
   virtual void run(const Job& job, Workspace& workspace) = 0;
 
-  /// A number for those of its settings that a recorded step depends on.
-  virtual int64_t settings() const = 0;
   /// Runs its own passes over its steps of a recording.
-  virtual void optimize(planning::Tape& tape) const = 0;
-  /// Whether one of its steps can be part of a Graph, which freezes addresses and leaves the host out.
+  virtual void optimize(planning::Tape& /*tape*/) const {}
+  /// Whether it replays steps as Graphs, which freeze addresses and leave the host out.
+  virtual bool has_graphs() const { return false; }
+  /// Whether one of its steps can be part of one.
   virtual bool suits_graph(const planning::Tape& /*tape*/, const planning::Step& /*step*/) const { return false; }
   /// Of such steps. Nothing runs. The jobs must have run before, and may neither allocate nor transfer.
   virtual std::unique_ptr<Graph> record_graph(const std::function<void()>& /*queue_work*/) { return nullptr; }
 };
 
-inline constexpr std::array kDevices{Device::cpu, Device::cuda};
+/// The devices of one kind.
+class Platform {
+ public:
+  virtual ~Platform() = default;
+
+  /// Whether default_device() may choose it.
+  virtual bool is_usable() = 0;
+  /// Of the device that the kind's constant, such as Device::cuda, stands for.
+  virtual int current_index() { return 0; }
+  /// Throws, with the reason, if that device cannot be used.
+  virtual Backend& backend(int index) = 0;
+  virtual void empty_cache() {}
+  /// A number for those of its settings that a recorded step depends on.
+  virtual int64_t settings() const { return 0; }
+};
 
 /// How a backend's library joins the program, before any static initializer.
-void register_backend(Device device, Backend& backend);
-/// The CPU's is in every program, and is defined in its folder.
-Backend& cpu_backend();
+void register_platform(Device::Kind kind, Platform& platform);
+/// These two are in every program, and are defined in their folders.
+Platform& cpu_platform();
+Platform& meta_platform();
 
-/// Null if the program does not link the device's backend.
-Backend* find_backend(Device device);
+/// Null if the program does not link the kind's backend.
+Platform* find_platform(Device::Kind kind);
 /// The same, but it throws.
-Backend& backend(Device device);
+Platform& platform(Device::Kind kind);
+
+inline Backend& backend(Device device) { return platform(device.kind()).backend(device.index()); }
 
 /// Scratch memory for one call. Kernels never allocate: they declare their needs here, outside any parallel loop.
 class Workspace {
@@ -87,10 +103,12 @@ class Workspace {
   Workspace(const Workspace&) = delete;
   Workspace& operator=(const Workspace&) = delete;
 
-  /// Room for `count` uninitialized values, aligned to a cache line.
+  /// Uninitialized, and aligned to a cache line.
+  Address reserve_bytes(int64_t bytes);
+  /// Room for `count` values, on a device with pointers.
   template <class T>
   T* reserve(int64_t count) {
-    return reinterpret_cast<T*>(reserve_bytes(count * int64_t{sizeof(T)}));
+    return reinterpret_cast<T*>(reserve_bytes(count * int64_t{sizeof(T)}).pointer());
   }
 
   Allocator& owner() const { return owner_; }
@@ -100,14 +118,14 @@ class Workspace {
 
  private:
   struct Block {
-    std::byte* data;
+    Address address;
     int64_t bytes;
   };
 
-  std::byte* reserve_bytes(int64_t bytes);
-
   Allocator& owner_;
-  std::array<Block, 16> blocks_;
+  union {
+    std::array<Block, 16> blocks_;  // in a union, so that each call need not clear them
+  };
   size_t used_ = 0;
 };
 

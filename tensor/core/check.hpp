@@ -44,6 +44,9 @@ void check(bool holds, std::string_view op, const Parts&... parts) {
   if (!holds) fail(op, parts...);
 }
 
+inline constexpr std::string_view kMetaHasNoValues =
+    "a tensor on the meta device has no values; a module from skip_init() gets them from load_state_dict()";
+
 [[noreturn]] void fail_index(std::string_view op, int64_t index, int64_t dim, const Shape& shape);
 [[noreturn]] void fail_label(std::string_view op, int64_t label, int64_t position, int64_t classes);
 

@@ -27,7 +27,7 @@ Tensor detail::safe_from_writes(const Tensor& source, const Tensor& destination)
   const Array& to = array(destination);
   const bool apart = !Extent(from).overlaps(Extent(to));
   const bool in_step =
-      from.data == to.data && from.dtype == to.dtype && from.shape == to.shape && from.strides == to.strides;
+      from.address == to.address && from.dtype == to.dtype && from.shape == to.shape && from.strides == to.strides;
   return apart || in_step ? source : source.clone();
 }
 
@@ -38,9 +38,12 @@ Tensor Tensor::to(DType dtype) const& {
 Tensor Tensor::to(Device device) const& {
   if (device == this->device()) return *this;
   const Dims order = array(*this).order();
+  // A backend knows only its own kind and the host.
+  const bool is_direct = device.kind() == this->device().kind() || device == Device::cpu;
   Tensor result = allocate(shape(), order, dtype(), device);
   inherit_reordering(*this, result);
-  dispatch(Transfer{device != Device::cpu}, {in_order(*this, order)}, {result});
+  const Tensor source = in_order(is_direct ? *this : to(Device::cpu), order);
+  dispatch(Transfer{source.device(), result.device()}, {source}, {result});
   return noted_as_copy("to", *this, std::move(result));
 }
 
@@ -78,7 +81,7 @@ void Tensor::read_into(void* destination, DType dtype) const {
   if (numel() == 0) return;
   const bool is_ready = dtype == this->dtype() && is_contiguous();
   const Tensor source = is_ready ? *this : copy_as(detach(), row_major_order(dim()), dtype);
-  backend(device()).read(destination, array(source).data, numel() * element_size(dtype));
+  backend(device()).read(destination, array(source).address, numel() * element_size(dtype));
 }
 
 }  // namespace ebb

@@ -16,7 +16,8 @@ bool holds_complex(const Tensor& tensor) { return tensor.defined() && is_complex
 /// The device whose backend runs `call`.
 Device device_for(const Call& call) {
   const Device device = call.outputs[0].device();
-  if (std::holds_alternative<Transfer>(call.primitive)) return device == Device::cpu ? call.inputs[0].device() : device;
+  if (const auto* transfer = std::get_if<Transfer>(&call.primitive))
+    return device == Device::cpu ? transfer->from : device;
   for (const Tensor& input : call.inputs) {
     if (input.defined() && input.device() != device) fail_devices(name_of(call.primitive), call.inputs);
   }
@@ -42,17 +43,33 @@ void begin_in_place(const Call& call) {
   }
 }
 
+/// The arrays of a call's tensors. Most calls need no allocation for them.
+class CallArrays {
+ public:
+  CallArrays(TensorList inputs, TensorList outputs) {
+    if (inputs.size() + outputs.size() > few_.size()) many_.resize(inputs.size() + outputs.size());
+    const Array** first = many_.empty() ? few_.data() : many_.data();
+    const auto array_or_null = [](const Tensor& tensor) { return tensor.defined() ? &array(tensor) : nullptr; };
+    const Array** middle = std::ranges::transform(inputs, first, array_or_null).out;
+    const Array** end = std::ranges::transform(outputs, middle, array_or_null).out;
+    operands_ = {{std::span<const Array* const>(first, middle)}, {std::span<const Array* const>(middle, end)}};
+  }
+  CallArrays(const CallArrays&) = delete;
+  CallArrays& operator=(const CallArrays&) = delete;
+
+  const Operands& operands() const { return operands_; }
+
+ private:
+  std::array<const Array*, 12> few_;
+  std::vector<const Array*> many_;
+  Operands operands_;
+};
+
 void run_on(Backend& target, const Call& call) {
-  std::array<const Array*, 12> few;
-  std::vector<const Array*> many(
-      call.inputs.size() + call.outputs.size() > few.size() ? call.inputs.size() + call.outputs.size() : 0);
-  const Array** arrays = many.empty() ? few.data() : many.data();
-  const auto array_or_null = [](const Tensor& tensor) { return tensor.defined() ? &array(tensor) : nullptr; };
-  const Array** outputs = std::ranges::transform(call.inputs, arrays, array_or_null).out;
-  const Array** end = std::ranges::transform(call.outputs, outputs, array_or_null).out;
+  const CallArrays arrays(call.inputs, call.outputs);
   Workspace workspace(target);
   try {
-    target.run({call.primitive, {arrays, outputs}, {outputs, end}}, workspace);
+    target.run({call.primitive, arrays.operands()}, workspace);
   } catch (...) {
     if (observer != nullptr) observer->on_failure();
     throw;
@@ -66,12 +83,20 @@ void fail_devices(std::string_view op, TensorList operands) {
   for (const Tensor& operand : operands) {
     if (operand.defined()) append_item(places, {operand.shape(), " on ", operand.device()});
   }
-  fail(op, "the operands must be on one device, got ", places, "; move them with to()");
+  const bool has_meta = std::ranges::any_of(
+      operands, [](const Tensor& operand) { return operand.defined() && operand.device() == Device::meta; });
+  fail(op, "the operands must be on one device, got ", places, "; ",
+       has_meta ? kMetaHasNoValues : "move them with to()");
+}
+
+bool is_supported(const Primitive& primitive, TensorList inputs) {
+  const Tensor& first = *std::ranges::find_if(inputs, &Tensor::defined);
+  return backend(first.device()).supports(primitive, CallArrays(inputs, Tensors()).operands().inputs);
 }
 
 void require(const Tensor& condition, std::string_view op, std::string message) {
   const auto run = [op, message = std::move(message)](const Operands& operands) {
-    check(*operands.out[0]->as<bool>(), op, message);
+    check(*operands[HostCode::result].as<bool>(), op, message);
   };
   dispatch(HostCode{op, run}, {}, {condition.to(Device::cpu)});
 }

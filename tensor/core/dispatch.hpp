@@ -17,6 +17,9 @@ struct Call {
   const Primitive& primitive;
   TensorList inputs;
   TensorList outputs;
+
+  const Tensor& operator[](Input input) const { return inputs[input.index]; }
+  const Tensor& operator[](Output output) const { return outputs[output.index]; }
 };
 
 enum class Write : uint8_t {
@@ -26,6 +29,9 @@ enum class Write : uint8_t {
 
 /// The one way to a backend, and the one place where autograd learns of an operation.
 void dispatch(const Primitive& primitive, TensorList inputs, TensorList outputs, Write write = Write::fresh);
+
+/// Whether the backend of the first input has a kernel for a fused primitive. If not, its composed form must run.
+bool is_supported(const Primitive& primitive, TensorList inputs);
 
 /// Carries out a call with complex operands as calls on their parts, or throws. So no backend knows of complex numbers.
 /// It is composed of operations, and is defined among them.

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 #include <ebb/tensor/dtype.hpp>
 
 namespace ebb {
@@ -10,9 +9,6 @@ DType promote_types(DType a, DType b) {
   return narrow == DType::f16 && wide == DType::bf16 ? DType::f32 : wide;
 }
 
-std::string to_string(DType dtype) {
-  constexpr std::array kNames{"bool", "u8", "i32", "i64", "f16", "bf16", "f32", "f64", "c64", "c128"};
-  return kNames.at(static_cast<size_t>(dtype));
-}
+std::string to_string(DType dtype) { return std::string(detail::info(dtype).name); }
 
 }  // namespace ebb

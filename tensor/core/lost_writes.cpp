@@ -12,8 +12,8 @@ constexpr std::string_view kAdvice =
 bool is_last_handle(const Tensor& tensor) {
   if (tensor.requires_grad() && is_grad_enabled()) return false;  // which dispatch() refuses, with better advice
   const std::shared_ptr<Storage>& storage = impl(tensor).storage;
-  return TensorAccess::pointer(tensor).use_count() == 1 && storage.use_count() == 1 &&
-         storage->owned_data() != nullptr && tensor.numel() > 0;
+  return TensorAccess::pointer(tensor).use_count() == 1 && storage.use_count() == 1 && storage->owned_memory() &&
+         tensor.numel() > 0;
 }
 
 /// Whether the strides descend but for the smallest, as those of a channels-last image do until its user permutes it.

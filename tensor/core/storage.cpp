@@ -6,10 +6,14 @@
 namespace ebb::detail {
 
 Storage::Storage(Device device, int64_t bytes)
-    : device_(device), bytes_(bytes), data_(backend(device).allocate(bytes)), history_{WriteLog::newest()} {}
+    : device_(device, device.index()),
+      bytes_(bytes),
+      allocator_(&backend(device_)),
+      address_(allocator_->allocate(bytes)),
+      history_{WriteLog::newest()} {}
 
 Storage::~Storage() {
-  if (data_ != nullptr) backend(device_).deallocate(data_, bytes_);
+  if (address_) allocator_->deallocate(address_, bytes_);
 }
 
 void Storage::expose() const {
@@ -18,6 +22,6 @@ void Storage::expose() const {
   root().is_exposed_ = true;
 }
 
-uint64_t Storage::whole_fingerprint() const { return fingerprint({data_, DType::u8, {bytes_}, {1}}); }
+uint64_t Storage::whole_fingerprint() const { return fingerprint({address_, DType::u8, {bytes_}, {1}}); }
 
 }  // namespace ebb::detail

@@ -3,11 +3,14 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <ebb/tensor/core/address.hpp>
 #include <ebb/tensor/device.hpp>
 #include <memory>
 #include <string_view>
 
 namespace ebb::detail {
+
+class Backend;
 
 /// The memory behind a tensor and its views.
 class Storage {
@@ -23,7 +26,7 @@ class Storage {
 
   Storage(Device device, int64_t bytes);
   /// Stands for a caller's buffer, which it does not free.
-  explicit Storage(Device device) : device_(device), is_exposed_(true) {}
+  explicit Storage(Device device) : device_(device, device.index()), is_exposed_(true) {}
   /// Another name for the memory of `original`, by which a recording tells an argument from its aliases.
   explicit Storage(const std::shared_ptr<Storage>& original)
       : device_(original->device_), original_(original->original_ ? original->original_ : original) {}
@@ -33,7 +36,7 @@ class Storage {
 
   Device device() const { return device_; }
   /// Null for a caller's buffer.
-  std::byte* owned_data() const { return data_; }
+  Address owned_memory() const { return address_; }
   int64_t owned_bytes() const { return bytes_; }
   History& history() { return history_; }
 
@@ -55,7 +58,8 @@ class Storage {
 
   Device device_;
   int64_t bytes_ = 0;
-  std::byte* data_ = nullptr;
+  Backend* allocator_ = nullptr;
+  Address address_;
   std::shared_ptr<Storage> original_;
   mutable std::atomic<uint64_t> version_ = 0;
   mutable std::atomic<uint64_t> fingerprint_at_exposure_ = 0;

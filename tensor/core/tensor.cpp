@@ -24,7 +24,7 @@ Tensor detail::make_tensor(const Array& array, std::shared_ptr<Storage> storage)
 Tensor detail::allocate(const Shape& shape, const Dims& order, DType dtype, Device device) {
   check_shape("Tensor", shape);
   auto storage = std::make_shared<Storage>(device, product(shape) * element_size(dtype));
-  const Array array{storage->owned_data(), dtype, shape, dense_strides(shape, order)};
+  const Array array{storage->owned_memory(), dtype, shape, dense_strides(shape, order)};
   Tensor tensor = make_tensor(array, std::move(storage));
   if (observer != nullptr) observer->on_new_storage(tensor);
   return tensor;
@@ -44,6 +44,7 @@ Tensor& Tensor::operator=(const Tensor& other) & {  // NOLINT(bugprone-unhandled
   return *this;
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the log refuses only an undefined tensor, and this one is defined
 Tensor& Tensor::operator=(Tensor&& other) & noexcept {
   observed();
   other.observed();
@@ -67,8 +68,9 @@ bool Tensor::is_contiguous() const { return same_layout(shape(), strides(), cont
 
 void* Tensor::data_ptr() const {
   if (observer != nullptr) observer->on_host_access(*this);
+  check(array(*this).address.buffer == nullptr, "data_ptr", "the ", device(), " device has no pointers");
   impl(*this).storage->expose();
-  return array(*this).data;
+  return array(*this).data();
 }
 
 void Tensor::tell_recording() const noexcept {

@@ -75,4 +75,10 @@ Tensor in_order(const Tensor& source, const Dims& order);
 /// `source`, or a copy of it if writing `destination` element by element could change it first.
 Tensor safe_from_writes(const Tensor& source, const Tensor& destination);
 
+/// Makes `tensor` another name for the elements of `values`. It keeps its identity, so its handles follow.
+inline void take_elements(const Tensor& tensor, const Tensor& values) {
+  impl(tensor).array = array(values);
+  impl(tensor).storage = impl(values).storage;
+}
+
 }  // namespace ebb::detail

@@ -14,8 +14,8 @@ Tensor view(const Tensor& base, const Movement& movement, const Shape& shape, co
             int64_t offset = 0) {
   const Array& source = array(base);
   // An empty view may start past the end of the storage.
-  Tensor result =
-      make_tensor({source.at(product(shape) == 0 ? 0 : offset), source.dtype, shape, strides}, impl(base).storage);
+  Tensor result = make_tensor({source.address_at(product(shape) == 0 ? 0 : offset), source.dtype, shape, strides},
+                              impl(base).storage);
   dispatch(movement, {base}, {result});
   return result;
 }

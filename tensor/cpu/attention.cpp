@@ -82,10 +82,10 @@ class Attender {
                    is_finite(head_of<T>(upstream, head), queries_, value_size_);
     for (int64_t first = 0; first < queries_; first += kBlockQueries) {
       backward_block(first, from_row(head_of<T>(upstream, head), first),
-                     from_row(head_of<T>(*operands.out[0], head), first));
+                     from_row(head_of<T>(operands[AttentionGrad::queries_grad], head), first));
     }
-    copy(of_keys_, keys_, features_, head_of<T>(*operands.out[1], head));
-    copy(of_values_, keys_, value_size_, head_of<T>(*operands.out[2], head));
+    copy(of_keys_, keys_, features_, head_of<T>(operands[AttentionGrad::keys_grad], head));
+    copy(of_values_, keys_, value_size_, head_of<T>(operands[AttentionGrad::values_grad], head));
   }
 
  private:
@@ -215,20 +215,23 @@ void share_heads(const Attention& attention, const Inputs& inputs, bool is_backw
 }  // namespace
 
 void run(const Attention& attention, const Operands& operands, Workspace& workspace) {
-  const Inputs inputs{*operands.in[0], *operands.in[1], *operands.in[2], operands.in[3]};
+  const Inputs inputs{operands[Attention::queries], operands[Attention::keys], operands[Attention::values],
+                      operands[Attention::mask]};
   const int64_t blocks = ceil_div(inputs.queries.shape[2], kBlockQueries);
   visit_float(inputs.queries.dtype, [&]<class T>(T) {
     share_heads<T>(attention, inputs, false, blocks, workspace, [&](Attender<T>& attender, int64_t task) {
-      attender.forward(task / blocks, task % blocks * kBlockQueries, *operands.out[0]);
+      attender.forward(task / blocks, task % blocks * kBlockQueries, operands[Attention::result]);
     });
   });
 }
 
 void run(const AttentionGrad& grad, const Operands& operands, Workspace& workspace) {
-  const Inputs inputs{*operands.in[1], *operands.in[2], *operands.in[3], operands.in[4]};
+  const Inputs inputs{operands[AttentionGrad::queries], operands[AttentionGrad::keys], operands[AttentionGrad::values],
+                      operands[AttentionGrad::mask]};
   visit_float(inputs.queries.dtype, [&]<class T>(T) {
-    share_heads<T>(grad.attention, inputs, true, 1, workspace,
-                   [&](Attender<T>& attender, int64_t head) { attender.backward(head, *operands.in[0], operands); });
+    share_heads<T>(grad.attention, inputs, true, 1, workspace, [&](Attender<T>& attender, int64_t head) {
+      attender.backward(head, operands[AttentionGrad::upstream], operands);
+    });
   });
 }
 

@@ -12,74 +12,78 @@ namespace {
 template <class P, class... Options>
 constexpr bool kIsOneOf = (std::same_as<P, Options> || ...);
 
+/// `arrays`, with a wider copy in place of each that `is_narrow`.
+ArrayList widen(ArrayList arrays, bool (*is_narrow)(const Array*), bool are_read, Workspace& workspace) {
+  const auto count = std::ssize(arrays);
+  const Array** list = workspace.reserve<const Array*>(count);
+  Array* copies = workspace.reserve<Array>(count);
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    const Array* array = list[i] = arrays[i];
+    if (!is_narrow(array)) continue;
+    const DType dtype = is_half(array->dtype) ? DType::f32 : DType::i32;
+    list[i] = std::construct_at(copies + i, reserve_array(workspace, dtype, array->shape, array->order()));
+    if (are_read) copy(*array, *list[i]);
+  }
+  return std::span<const Array* const>(list, arrays.size());
+}
+
 /// Runs a kernel on wider copies of the operands whose dtype it lacks, and rounds the results once.
 template <class P>
 void run_widened(const P& primitive, const Operands& operands, Workspace& workspace) {
   const auto is_narrow = [](const Array* array) {
     return array != nullptr && (is_half(array->dtype) || (std::same_as<P, Gemm> && array->dtype == DType::u8));
   };
-  if (std::ranges::none_of(operands.in, is_narrow)) {
-    run(primitive, operands, workspace);
-    return;
-  }
-
-  Operands wide = operands;
-  std::array<Array, wide.in.size() + wide.out.size()> copies;
-  Array* next = copies.data();
-  const auto widen = [&](const Array*& array, bool is_read) {
-    if (!is_narrow(array)) return;
-    *next = reserve_array(workspace, is_half(array->dtype) ? DType::f32 : DType::i32, array->shape, array->order());
-    if (is_read) copy(*array, *next);
-    array = next++;
-  };
-  for (const Array*& input : wide.in) widen(input, true);
-  for (const Array*& output : wide.out) widen(output, false);
-  run(primitive, wide, workspace);
-  for (size_t i = 0; i < wide.out.size(); ++i) {
-    if (wide.out[i] != operands.out[i]) copy(*wide.out[i], *operands.out[i]);
+  if (std::ranges::none_of(operands.inputs, is_narrow)) return run(primitive, operands, workspace);
+  const Operands wide{widen(operands.inputs, is_narrow, true, workspace),
+                      widen(operands.outputs, is_narrow, false, workspace)};
+  Workspace scratch(workspace.owner());
+  run(primitive, wide, scratch);
+  for (size_t i = 0; i < wide.outputs.size(); ++i) {
+    if (wide.outputs[i] != operands.outputs[i]) copy(*wide.outputs[i], *operands.outputs[i]);
   }
 }
 
 template <class P>
-void run_job(const P& primitive, const Job& job, Workspace& workspace) {
-  if constexpr (kIsOneOf<P, Fill, Copy, Random, Map, Gather, Attention, AttentionGrad>) {
-    run(primitive, operands_of(job.inputs, job.outputs), workspace);
+void run_job(const P& primitive, const Operands& operands, Workspace& workspace) {
+  if constexpr (kIsOneOf<P, Fill, Copy, Random, Map, Chain, Gather, Attention, AttentionGrad, OptimizerStep>) {
+    run(primitive, operands, workspace);
   } else if constexpr (std::same_as<P, Linalg>) {
-    primitive.kernel(primitive, operands_of(job.inputs, job.outputs), workspace);
+    primitive.kernel(primitive, operands, workspace);
   } else if constexpr (std::same_as<P, HostCode>) {
-    primitive.run(operands_of(job.inputs, job.outputs));
-  } else if constexpr (std::same_as<P, OptimizerStep>) {
-    for (size_t i = 0; i < parameter_count(job); ++i) run(primitive, parameter_operands(job, i), workspace);
+    primitive.run(operands);
   } else if constexpr (!kIsOneOf<P, Movement, Transfer>) {
-    run_widened(primitive, operands_of(job.inputs, job.outputs), workspace);
+    run_widened(primitive, operands, workspace);
   }
 }
 
-class CpuBackend final : public Backend {
+/// The CPU is the one device of its kind.
+class CpuBackend final : public Platform, public Backend {
  public:
   bool is_usable() override { return true; }
-  int64_t alignment() const override { return 64; }
-  bool can_address(const void* /*data*/) override { return true; }
-
-  std::byte* allocate(int64_t bytes) override { return allocator_.allocate(bytes); }
-  void deallocate(std::byte* data, int64_t bytes) noexcept override { allocator_.deallocate(data, bytes); }
+  Backend& backend(int /*index*/) override { return *this; }
   void empty_cache() override { allocator_.empty_cache(); }
+  int64_t settings() const override { return static_cast<int64_t>(current_target()); }
 
-  void read(void* destination, const void* source, int64_t bytes) override {
-    std::memcpy(destination, source, static_cast<size_t>(bytes));
+  int64_t alignment() const override { return 64; }
+  bool can_address(const void* /*pointer*/) override { return true; }
+  Address allocate(int64_t bytes) override { return allocator_.allocate(bytes); }
+  void deallocate(Address address, int64_t bytes) noexcept override { allocator_.deallocate(address.pointer(), bytes); }
+
+  void read(void* destination, Address source, int64_t bytes) override {
+    std::memcpy(destination, source.pointer(), static_cast<size_t>(bytes));
   }
-
   void synchronize() override {}
 
-  bool supports(const Primitive& /*primitive*/) const override { return true; }
-  Dims filter_order() const override { return cpu::filter_order(); }
+  bool supports(const Primitive& primitive, ArrayList /*inputs*/) const override {
+    const Window* window = window_of(primitive);
+    return window == nullptr || window->rank == 2;
+  }
+  Dims filter_order(int64_t /*rank*/) const override { return cpu::filter_order(); }
 
   void run(const Job& job, Workspace& workspace) override {
-    if (job.chain != nullptr) return run_with_chain(job, workspace);
-    std::visit([&](const auto& primitive) { run_job(primitive, job, workspace); }, job.primitive);
+    if (job.epilogue != nullptr) return run_with_epilogue(job, workspace);
+    std::visit([&](const auto& primitive) { run_job(primitive, job.operands, workspace); }, job.primitive);
   }
-
-  int64_t settings() const override { return static_cast<int64_t>(current_target()); }
 
   void optimize(planning::Tape& tape) const override {
     planning::pack_weights(tape);
@@ -93,7 +97,7 @@ class CpuBackend final : public Backend {
 }  // namespace
 }  // namespace ebb::detail::cpu
 
-ebb::detail::Backend& ebb::detail::cpu_backend() {
+ebb::detail::Platform& ebb::detail::cpu_platform() {
   static auto* instance = new cpu::CpuBackend;  // never destroyed: static tensors may outlive any other object
   return *instance;
 }

@@ -46,10 +46,10 @@ class Feed {
 template <class T>
 class ChainRun final : public Epilogue {
  public:
-  explicit ChainRun(const Job& job)
-      : chain_(*job.chain),
-        sources_(job.inputs.last(chain_.sources.size())),
-        results_(job.outputs.last(chain_.links.size())) {
+  ChainRun(const Chain& chain, const Operands& operands)
+      : chain_(chain),
+        sources_(operands.inputs.last(chain_.sources.size())),
+        results_(operands.outputs.last(chain_.links.size())) {
     for (size_t i = 0; i < chain_.links.size(); ++i) kernels_[i] = map_kernel<T>(chain_.links[i].op);
     // Tiles of whole rows see the same values of a short row again.
     for (const Chain::Source& source : chain_.sources) {
@@ -96,13 +96,17 @@ class ChainRun final : public Epilogue {
 
 }  // namespace
 
-void run_with_chain(const Job& job, Workspace& workspace) {
-  visit_float(job.chain->dtype, [&]<class T>(T) {
-    const ChainRun<T> chain(job);
-    if (std::holds_alternative<Movement>(job.primitive)) return chain.run_all();
-    Operands operands = operands_of(job.inputs.first(job.inputs.size() - job.chain->sources.size()),
-                                    job.outputs.first(job.outputs.size() - job.chain->links.size()));
-    operands.epilogue = &chain;
+void run(const Chain& chain, const Operands& operands, Workspace& /*workspace*/) {
+  visit_float(chain.dtype, [&]<class T>(T) { ChainRun<T>(chain, operands).run_all(); });
+}
+
+void run_with_epilogue(const Job& job, Workspace& workspace) {
+  const Chain& chain = *job.epilogue;
+  const Operands& all = job.operands;
+  visit_float(chain.dtype, [&]<class T>(T) {
+    const ChainRun<T> epilogue(chain, all);
+    const Operands operands{all.inputs.first(all.inputs.size() - chain.sources.size()),
+                            all.outputs.first(all.outputs.size() - chain.links.size()), &epilogue};
     std::visit(
         [&]<class P>(const P& primitive) {
           if constexpr (CallsEpilogue<P>) run(primitive, operands, workspace);

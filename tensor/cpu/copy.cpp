@@ -8,7 +8,7 @@
 namespace ebb::detail::cpu {
 namespace {
 
-enum : uint8_t { kSource, kDestination };
+enum : uint8_t { kFrom, kTo };
 
 template <class From, class To>
 void convert_run(const std::byte* source, int64_t source_stride, std::byte* destination, int64_t destination_stride,
@@ -39,9 +39,9 @@ Loop with_long_runs(const Loop& loop) {
 /// The level along which the source is contiguous, where the destination is so along level 0. Else 0.
 size_t crosswise_level(const Loop& loop) {
   constexpr int64_t kSmallestSide = 4;
-  if (loop.strides(0)[kDestination] != 1 || loop.strides(0)[kSource] <= 1 || loop.size(0) < kSmallestSide) return 0;
+  if (loop.strides(0)[kTo] != 1 || loop.strides(0)[kFrom] <= 1 || loop.size(0) < kSmallestSide) return 0;
   for (size_t level = 1; level < loop.depth(); ++level) {
-    if (loop.strides(level)[kSource] == 1 && loop.size(level) >= kSmallestSide) return level;
+    if (loop.strides(level)[kFrom] == 1 && loop.size(level) >= kSmallestSide) return level;
   }
   return 0;
 }
@@ -54,15 +54,15 @@ void copy_crosswise(const Loop& loop, size_t crosswise, const Array& source, con
     if (level != crosswise) planes.nest(loop.size(level), loop.strides(level));
   }
   const int64_t rows = loop.size(crosswise);
-  const int64_t row_stride = loop.strides(crosswise)[kDestination];
+  const int64_t row_stride = loop.strides(crosswise)[kTo];
   const int64_t bands = ceil_div(rows, kBandRows);
   const CopyBlock copy_block = block_copier(element_size(source.dtype));
   parallel_for(planes.count() * bands, threads_for(loop.count() / 2, planes.count() * bands), [&](Range tasks, int) {
     for (int64_t task = tasks.begin; task < tasks.end; ++task) {
       const Offsets plane = planes.at(task / bands);
       const int64_t row = task % bands * kBandRows;
-      copy_block({source.at(plane[kSource] + row), 1, loop.strides(0)[kSource]}, std::min(kBandRows, rows - row),
-                 loop.size(0), destination.at(plane[kDestination] + row * row_stride), row_stride);
+      copy_block({source.at(plane[kFrom] + row), 1, loop.strides(0)[kFrom]}, std::min(kBandRows, rows - row),
+                 loop.size(0), destination.at(plane[kTo] + row * row_stride), row_stride);
     }
   });
 }
@@ -89,17 +89,17 @@ void copy(const Array& source, const Array& destination) {
   const Offsets& strides = loop.strides(0);
   parallel_for(loop.count(), threads_for(loop.count() / 2, loop.count()), [&](Range range, int) {
     loop.for_each_run(range, [&](const Offsets& at, int64_t count) {
-      convert(source.at(at[kSource]), strides[kSource], destination.at(at[kDestination]), strides[kDestination], count);
+      convert(source.at(at[kFrom]), strides[kFrom], destination.at(at[kTo]), strides[kTo], count);
     });
   });
 }
 
 void run(const Copy& /*copy*/, const Operands& operands, Workspace& /*workspace*/) {
-  copy(*operands.in[0], *operands.out[0]);
+  copy(operands[Copy::source], operands[Copy::result]);
 }
 
 void run(const Fill& fill, const Operands& operands, Workspace& /*workspace*/) {
-  const Array& result = *operands.out[0];
+  const Array& result = operands[Fill::result];
   visit_dtype(result.dtype, [&]<class T>(T) {
     T value = scalar_as<T>(fill.value);
     copy({reinterpret_cast<std::byte*>(&value), result.dtype}, result);

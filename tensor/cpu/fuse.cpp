@@ -14,7 +14,7 @@ struct Candidate {
   static std::optional<Candidate> from(const Step& step) {
     if (step.device != Device::cpu || !(step.is<Map>() || step.is<Copy>())) return {};
     const Array& result = step.outputs[0].array;
-    if (step.is<Copy>() && step.inputs[0].array.dtype != DType::boolean) return {};
+    if (step.is<Copy>() && step[Copy::source].array.dtype != DType::boolean) return {};
     // A bool is 0 or 1 in a chain, so abs converts it.
     Candidate candidate{step, step.is<Map>() ? std::get<Map>(step.primitive) : Map{MapOp::abs, result.dtype}};
     const DType dtype = candidate.map.dtype;
@@ -64,7 +64,7 @@ class Group {
   }
 
  private:
-  Chain& chain() { return *step_.chain; }
+  Chain& chain() { return *step_.chain(); }
   std::span<Ref> sources() { return std::span(step_.inputs).last(chain().sources.size()); }
   std::span<Ref> results() { return std::span(step_.outputs).last(chain().links.size()); }
   bool covers_all(Chain::Pattern pattern) { return pattern == Chain::Pattern{1, chain().count}; }
@@ -111,11 +111,11 @@ class Group {
 };
 
 std::optional<Step> joined(Step step, const Candidate& candidate) {
-  if (!step.chain) {
+  if (step.chain() == nullptr) {
     if (step.device != Device::cpu ||
         !std::visit([]<class P>(const P&) { return cpu::CallsEpilogue<P>; }, step.primitive))
       return {};
-    step.chain = {step.outputs[0].array.dtype, step.outputs[0].array.numel()};
+    step.epilogue = {step.outputs[0].array.dtype, step.outputs[0].array.numel()};
   }
   if (!Group(step).add(candidate)) return {};
   return step;
@@ -137,7 +137,7 @@ void finish_in_place(Tape& tape) {
   const std::vector<Uses> uses = tape.uses();
   for (size_t i = 0; i < tape.steps.size(); ++i) {
     Step& step = tape.steps[i];
-    if (!step.chain || step.is_bare_chain()) continue;
+    if (!step.epilogue) continue;
     const Ref head = step.outputs[0];
     const Ref last = step.outputs.back();
     const Uses& of_head = uses[head.buffer];
@@ -160,8 +160,7 @@ void fuse_chains(Tape& tape) {
     std::optional<Step> alone;
     if (const std::optional<Candidate> candidate = Candidate::from(step)) {
       if (joins_earlier(fused, *candidate)) continue;
-      alone = joined({Movement{}, Device::cpu, {}, {}, Chain{candidate->map.dtype, step.outputs[0].array.numel()}},
-                     *candidate);
+      alone = joined({Chain{candidate->map.dtype, step[Map::result].array.numel()}, Device::cpu, {}, {}}, *candidate);
     }
     fused.push_back(std::move(alone ? *alone : step));
   }

@@ -109,24 +109,24 @@ void scatter_as(const Scatter& scatter, const Array& source, const Array& index,
 }  // namespace
 
 void run(const Gather& gather, const Operands& operands, Workspace& /*workspace*/) {
-  const Array& index = *operands.in[1];
-  visit_dtype(operands.out[0]->dtype, [&]<class T>(T) {
+  const Array& index = operands[Gather::index];
+  visit_dtype(operands[Gather::result].dtype, [&]<class T>(T) {
     visit_index(index.dtype, [&]<class Index>(Index) {
-      gather_elements<T, Index>(gather, *operands.in[0], index, *operands.out[0]);
+      gather_elements<T, Index>(gather, operands[Gather::source], index, operands[Gather::result]);
     });
   });
 }
 
 void run(const Scatter& scatter, const Operands& operands, Workspace& /*workspace*/) {
-  const Array& index = *operands.in[1];
-  const Array& result = *operands.out[0];
+  const Array& index = operands[Scatter::index];
+  const Array& result = operands[Scatter::result];
   if (result.numel() == 0) return;
-  const Array* base = operands.in[2];
+  const Array* base = operands[Scatter::base];
   if (base != nullptr) copy(*base, result);
   visit_dtype(result.dtype, [&]<class T>(T) {
     if constexpr (std::is_arithmetic_v<T>) {
       visit_index(index.dtype, [&]<class Index>(Index) {
-        scatter_as<T, Index>(scatter, *operands.in[0], index, result, base == nullptr, operands.epilogue);
+        scatter_as<T, Index>(scatter, operands[Scatter::source], index, result, base == nullptr, operands.epilogue);
       });
     }
   });

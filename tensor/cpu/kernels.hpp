@@ -14,8 +14,8 @@ void run(const Fill& fill, const Operands& operands, Workspace& workspace);
 void run(const Copy& copy, const Operands& operands, Workspace& workspace);
 void run(const Random& random, const Operands& operands, Workspace& workspace);
 void run(const Map& map, const Operands& operands, Workspace& workspace);
+void run(const Chain& chain, const Operands& operands, Workspace& workspace);
 void run(const Gather& gather, const Operands& operands, Workspace& workspace);
-/// For one parameter: see parameter_operands().
 void run(const OptimizerStep& step, const Operands& operands, Workspace& workspace);
 
 // The backend hands these f32 in place of f16 and bf16, and Gemm i32 in place of u8.
@@ -41,18 +41,18 @@ template <class P>
 concept CallsEpilogue = std::same_as<P, Gemm> || std::same_as<P, Conv> || std::same_as<P, Norm> ||
                         std::same_as<P, NormGrad> || std::same_as<P, Scatter>;
 
-/// The primitive is one of those, or a Movement.
-void run_with_chain(const Job& job, Workspace& workspace);
+/// The primitive is one of those.
+void run_with_epilogue(const Job& job, Workspace& workspace);
 
-/// How to prepare an input that stays the same for many runs. The kernel takes the result as kPackedInput, and gives
-/// the same bits with it.
+/// How to prepare an input that stays the same for many runs. The kernel takes the result as its `packed` input, and
+/// gives the same bits with it.
 struct Packing {
   enum class Format : uint8_t { panels, transposed_panels, filter_panels, winograd };
 
-  size_t input;
+  Input input;
   Format format;
   int64_t bytes;
-  std::function<void(const Operands&)> pack;  // (the input) -> (the bytes)
+  std::function<void(const Operands&)> pack;  // HostCode, from the input to the bytes
 };
 std::optional<Packing> packing_for(const Gemm& gemm, const Operands& operands);
 std::optional<Packing> packing_for(const Conv& conv, const Operands& operands);

@@ -10,14 +10,15 @@ namespace {
 bool try_run_as_chain(const Map& map, const Operands& operands, Workspace& workspace) {
   constexpr int64_t kFewestElements = 2048;
   constexpr int64_t kShortRow = 256;
-  const Array& result = *operands.out[0];
+  const Array& result = operands[Map::result];
   if (result.numel() < kFewestElements || !is_floating_point(map.dtype) || is_half(map.dtype) || !is_dense(result))
     return false;
   const size_t arity = info(map.op).arity;
   std::array<Chain::Pattern, kMaxArity> patterns{};
   bool has_short_rows = false;
   for (size_t i = 0; i < arity; ++i) {
-    const auto pattern = operands.in[i] != nullptr ? pattern_of(*operands.in[i], result) : Chain::Pattern{1, 1};
+    const auto pattern =
+        operands[Map::argument(i)] != nullptr ? pattern_of(*operands[Map::argument(i)], result) : Chain::Pattern{1, 1};
     if (!pattern) return false;
     has_short_rows |= pattern->period > 1 && pattern->repeat * pattern->period <= kShortRow;
     patterns[i] = *pattern;
@@ -26,22 +27,21 @@ bool try_run_as_chain(const Map& map, const Operands& operands, Workspace& works
   Chain chain{map.dtype, result.numel()};
   for (size_t i = 0; i < arity; ++i) chain.sources.push_back({patterns[i], map.constant});
   chain.links.push_back({map.op, {0, std::min<size_t>(1, arity - 1), arity - 1}});
-  run_with_chain({Movement{}, std::span(operands.in).first(arity), std::span(operands.out).first(1), &chain},
-                 workspace);
+  run(chain, operands, workspace);
   return true;
 }
 
 /// Computes in T, whatever the operands' dtypes.
 template <class T>
 void map_in(const Map& map, const Operands& operands) {
-  const Array& result = *operands.out[0];
+  const Array& result = operands[Map::result];
   const size_t arity = info(map.op).arity;
   T value = scalar_as<T>(map.constant);
   const Array constant{reinterpret_cast<std::byte*>(&value), dtype_of<T>()};
   std::array<const Array*, kMaxArity> inputs{};
   std::array<Strides, kMaxArity> strides;
   for (size_t i = 0; i < kMaxArity; ++i) {
-    inputs[i] = operands.in[i] != nullptr ? operands.in[i] : &constant;
+    inputs[i] = operands[Map::argument(i)] != nullptr ? operands[Map::argument(i)] : &constant;
     strides[i] = inputs[i]->strides_for(result.shape);
   }
   const Loop loop(result.shape, result.order(), {strides[0], strides[1], strides[2], result.strides});

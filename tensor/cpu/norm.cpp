@@ -201,17 +201,19 @@ class Normalizer {
 }  // namespace
 
 void run(const Norm& norm, const Operands& operands, Workspace& workspace) {
-  visit_float(operands.in[0]->dtype, [&]<class T>(T) {
-    Normalizer<T>(norm, *operands.in[0], operands.in[1], *operands.out[1], operands.epilogue, workspace)
-        .forward(operands.in[2], operands.out[0]->as<T>());
+  visit_float(operands[Norm::source].dtype, [&]<class T>(T) {
+    Normalizer<T>(norm, operands[Norm::source], operands[Norm::weight], operands[Norm::statistics], operands.epilogue,
+                  workspace)
+        .forward(operands[Norm::bias], operands[Norm::result].as<T>());
   });
 }
 
 void run(const NormGrad& grad, const Operands& operands, Workspace& workspace) {
-  visit_float(operands.in[0]->dtype, [&]<class T>(T) {
-    Normalizer<T>(grad.norm, *operands.in[1], operands.in[2], *operands.in[3], operands.epilogue, workspace)
-        .backward(operands.in[0]->as<T>(), operands.out[0]->as<T>(), operands.out[1]->as<T>(),
-                  operands.out[2]->as<T>());
+  visit_float(operands[NormGrad::upstream].dtype, [&]<class T>(T) {
+    Normalizer<T>(grad.norm, operands[NormGrad::source], operands[NormGrad::weight], operands[NormGrad::statistics],
+                  operands.epilogue, workspace)
+        .backward(operands[NormGrad::upstream].as<T>(), operands[NormGrad::source_grad].as<T>(),
+                  operands[NormGrad::weight_grad].as<T>(), operands[NormGrad::bias_grad].as<T>());
   });
 }
 

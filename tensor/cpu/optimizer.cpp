@@ -27,10 +27,10 @@ void follow_writes(const T* values, DType dtype, T* masters, int64_t count) {
 }
 
 template <class T, class Factors>
-void update_parameter(const Factors& factors, const Operands& operands) {
-  const Array& parameter = *operands.out[0];
-  const Array* master = operands.out[kMasterOutput];
-  const std::array arrays{operands.in[1], &parameter, operands.out[2], operands.out[3], operands.out[4], master};
+void update_parameter(const Factors& factors, const ParameterUpdate& update) {
+  const Array& parameter = *update.parameter;
+  const Array* master = update.master;
+  const std::array arrays{update.gradient, &parameter, update.moments[0], update.moments[1], update.moments[2], master};
   constexpr size_t kStateOperand = 2;  // the loop's operand for the moments and the master
   const Array* state = master != nullptr ? master : arrays[kStateOperand];
   const UpdateRun<T, Factors> kernel = update_kernel<T, Factors>();
@@ -65,13 +65,16 @@ void update_parameter(const Factors& factors, const Operands& operands) {
 }  // namespace
 
 void run(const OptimizerStep& step, const Operands& operands, Workspace& /*workspace*/) {
-  const Hyperparameters hyperparameters = hyperparameters_in(operands.in[0]->as<double>());
-  const int64_t count = ++*operands.out[1]->as<int64_t>();
-  visit_float(widened(operands.out[0]->dtype), [&]<class T>(T) {
-    std::visit(
-        [&](const auto& rule) { update_parameter<T>(rule.template factors<T>(hyperparameters, count), operands); },
-        step.rule);
-  });
+  const Hyperparameters hyperparameters = hyperparameters_in(operands[OptimizerStep::hyperparameters].as<double>());
+  for (size_t i = 0; i < ParameterUpdate::count(operands); ++i) {
+    const ParameterUpdate update = ParameterUpdate::at(operands, i);
+    const int64_t count = ++*update.step_count->as<int64_t>();
+    visit_float(widened(update.parameter->dtype), [&]<class T>(T) {
+      std::visit(
+          [&](const auto& rule) { update_parameter<T>(rule.template factors<T>(hyperparameters, count), update); },
+          step.rule);
+    });
+  }
 }
 
 }  // namespace ebb::detail::cpu

@@ -8,11 +8,9 @@ namespace {
 
 std::optional<cpu::Packing> packing_for(const Step& step) {
   if (step.device != Device::cpu || !(step.is<Gemm>() || step.is<Conv>())) return {};
-  Operands operands{.out = {&step.outputs[0].array}};
-  for (size_t i = 0; i < step.inputs.size(); ++i)
-    operands.in[i] = step.inputs[i].exists() ? &step.inputs[i].array : nullptr;
-  return step.is<Gemm>() ? cpu::packing_for(std::get<Gemm>(step.primitive), operands)
-                         : cpu::packing_for(std::get<Conv>(step.primitive), operands);
+  const StepArrays arrays(step);
+  return step.is<Gemm>() ? cpu::packing_for(std::get<Gemm>(step.primitive), arrays.operands())
+                         : cpu::packing_for(std::get<Conv>(step.primitive), arrays.operands());
 }
 
 /// Equal for the same weight in the same format.
@@ -30,15 +28,15 @@ void pack_weights(Tape& tape) {
   std::map<std::vector<int64_t>, Ref> packed;  // a loop over time meets one weight again and again
   for (Step& step : tape.steps) {
     std::optional<cpu::Packing> packing = packing_for(step);
-    if (!packing || !tape.is_steady(uses, step.inputs[packing->input])) continue;
-    const Ref& weight = step.inputs[packing->input];
+    if (!packing || !tape.is_steady(uses, step[packing->input])) continue;
+    const Ref& weight = step[packing->input];
     Ref& panels = packed[key_for(weight, packing->format)];
     if (!panels.exists()) {
       const DType dtype = weight.array.dtype;
       panels = tape.add_vector(Buffer::Kind::owned, Device::cpu, dtype, packing->bytes / element_size(dtype));
       tape.setup.push_back({HostCode{"pack", std::move(packing->pack)}, Device::cpu, {weight}, {panels}});
     }
-    step.inputs.resize(kPackedInput);
+    step.inputs.resize((step.is<Gemm>() ? Gemm::packed : Conv::packed).index);
     step.inputs.push_back(panels);
   }
 }

@@ -6,9 +6,10 @@
 namespace ebb::detail::cpu {
 
 void run(const MaxPool& pool, const Operands& operands, Workspace& /*workspace*/) {
-  const Array& input = *operands.in[0];
-  const Array& maxima = *operands.out[0];
-  const Array* positions = operands.out[1];
+  const Window2d window = pool.window.planar();
+  const Array& input = operands[MaxPool::input];
+  const Array& maxima = operands[MaxPool::maxima];
+  const Array* positions = operands[MaxPool::positions];
   const int64_t channels = input.shape[1];
   const Size2d size{input.shape[2], input.shape[3]};
   const int64_t output_height = maxima.shape[2];
@@ -20,7 +21,7 @@ void run(const MaxPool& pool, const Operands& operands, Workspace& /*workspace*/
     parallel_for(rows, threads_for(input.numel() / 2, rows), [&](Range range, int) {
       for (int64_t row = range.begin; row < range.end; ++row) {
         const int64_t offset = row * output_width * channels;
-        kernel({.window = pool.window,
+        kernel({.window = window,
                 .image = input.as<T>() + row / output_height * size.height * size.width * channels,
                 .image_size = size,
                 .channels = channels,

@@ -6,9 +6,9 @@ namespace ebb::detail::cpu {
 
 void run(const Random& random, const Operands& operands, Workspace& /*workspace*/) {
   constexpr int64_t kCyclesPerPair = 50;
-  const Array& result = *operands.out[0];
+  const Array& result = operands[Random::result];
   const int64_t count = result.numel();
-  const Draw draw = begin_draw(operands.out[1]->as<int64_t>(), count);
+  const Draw draw = begin_draw(operands[Random::generator].as<int64_t>(), count);
 
   visit_dtype(result.dtype, [&]<class T>(T) {
     if constexpr (std::same_as<T, int64_t> || is_floating_point(dtype_of<T>())) {

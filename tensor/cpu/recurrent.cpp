@@ -38,9 +38,9 @@ class Sequences {
         hidden_(weight.shape[1]) {}
 
   void forward(const Recurrent& recurrent, const Operands& operands) {
-    const T* weight = packed({weight_.data, 1, hidden_}, hidden_, gate_width_);
+    const T* weight = packed({weight_.data(), 1, hidden_}, hidden_, gate_width_);
     T* from_hidden = workspace_.reserve<T>(batch_ * gate_width_);
-    const Finish<T> bias{.addend = data_or_null<T>(operands.in[2])};
+    const Finish<T> bias{.addend = data_or_null<T>(operands[Recurrent::bias])};
     share([&](Range rows) {
       for (int64_t index = 0; index < steps_; ++index) {
         const CellStep step = forward_step(recurrent, operands, index, reinterpret_cast<std::byte*>(from_hidden));
@@ -56,11 +56,11 @@ class Sequences {
   }
 
   void backward(const RecurrentGrad& grad, const Operands& operands) {
-    const T* weight = packed({weight_.data, hidden_, 1}, gate_width_, hidden_);
+    const T* weight = packed({weight_.data(), hidden_, 1}, gate_width_, hidden_);
     T* through_weight = workspace_.reserve<T>(batch_ * hidden_);
     share([&](Range rows) {
       T* own = through_weight + rows.begin * hidden_;
-      T* carried = operands.out[2]->as<T>() + rows.begin * width_;
+      T* carried = operands[RecurrentGrad::initial_grad].as<T>() + rows.begin * width_;
       std::fill_n(own, rows.size() * hidden_, T{0});
       std::fill_n(carried, rows.size() * width_, T{0});
       for (int64_t index = steps_ - 1; index >= 0; --index) {
@@ -104,18 +104,20 @@ class Sequences {
 }  // namespace
 
 void run(const Recurrent& recurrent, const Operands& operands, Workspace& workspace) {
-  const Array& states = *operands.out[0];
+  const Array& states = operands[Recurrent::states];
   visit_float(states.dtype, [&]<class T>(T) {
-    if (!Sequences<T>::suits(states, *operands.in[1])) return loop_over_time(recurrent, operands, kKernels, workspace);
-    Sequences<T>(states, *operands.in[1], workspace).forward(recurrent, operands);
+    if (!Sequences<T>::suits(states, operands[Recurrent::weight]))
+      return loop_over_time(recurrent, operands, kKernels, workspace);
+    Sequences<T>(states, operands[Recurrent::weight], workspace).forward(recurrent, operands);
   });
 }
 
 void run(const RecurrentGrad& grad, const Operands& operands, Workspace& workspace) {
-  const Array& states = *operands.in[4];
+  const Array& states = operands[RecurrentGrad::states];
   visit_float(states.dtype, [&]<class T>(T) {
-    if (!Sequences<T>::suits(states, *operands.in[1])) return loop_over_time(grad, operands, kKernels, workspace);
-    Sequences<T>(states, *operands.in[1], workspace).backward(grad, operands);
+    if (!Sequences<T>::suits(states, operands[RecurrentGrad::weight]))
+      return loop_over_time(grad, operands, kKernels, workspace);
+    Sequences<T>(states, operands[RecurrentGrad::weight], workspace).backward(grad, operands);
   });
 }
 

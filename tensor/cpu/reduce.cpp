@@ -244,12 +244,12 @@ bool try_sum_few_rows(const Reduce& reduce, const Array& source, const Array& re
 }  // namespace
 
 void run(const Reduce& reduce, const Operands& operands, Workspace& workspace) {
-  Array source = *operands.in[0];
-  const Array& result = *operands.out[0];
+  Array source = operands[Reduce::source];
+  const Array& result = operands[Reduce::result];
   if (result.numel() == 0 || try_sum_few_rows(reduce, source, result)) return;
   if (reduce.op == ReduceOp::asum) {
     source = reserve_array(workspace, source.dtype, source.shape, source.order());
-    run(Map{MapOp::abs, source.dtype}, {operands.in, {&source}}, workspace);
+    run(Map{MapOp::abs, source.dtype}, {operands.inputs, {&source}}, workspace);
   }
   const ReducePlan plan(reduce, source);
   visit_dtype(source.dtype, [&]<class T>(T) {

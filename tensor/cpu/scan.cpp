@@ -17,9 +17,9 @@ void scan_lines(const Scan& scan, const Operands& operands, const Lines& lines, 
   for (int64_t i = 0; i < lines.length; ++i) {
     const int64_t at = start + (scan.backwards ? lines.length - 1 - i : i) * lines.stride;
     for (int64_t j = 0; j < width; ++j) {
-      if (scan.op != ScanOp::sum) totals[j] *= operands.in[0]->as<T>()[at + j];
-      if (scan.op != ScanOp::product) totals[j] += operands.in[1]->as<T>()[at + j];
-      operands.out[0]->as<T>()[at + j] = static_cast<T>(totals[j]);
+      if (scan.op != ScanOp::sum) totals[j] *= operands[Scan::factors]->as<T>()[at + j];
+      if (scan.op != ScanOp::product) totals[j] += operands[Scan::terms]->as<T>()[at + j];
+      operands[Scan::result].as<T>()[at + j] = static_cast<T>(totals[j]);
     }
   }
 }
@@ -27,7 +27,7 @@ void scan_lines(const Scan& scan, const Operands& operands, const Lines& lines, 
 }  // namespace
 
 void run(const Scan& scan, const Operands& operands, Workspace& /*workspace*/) {
-  const Array& result = *operands.out[0];
+  const Array& result = operands[Scan::result];
   if (result.numel() == 0) return;
   const Lines lines(result.shape, scan.dim);
   visit_dtype(result.dtype, [&]<class T>(T) {

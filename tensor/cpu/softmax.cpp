@@ -16,14 +16,15 @@ void for_each_row(int64_t rows, int64_t length, const Visit& visit) {
 
 template <class T>
 void cross_entropy(int64_t ignore_index, const Operands& operands) {
-  const Array& logits = *operands.in[0];
+  const Array& logits = operands[CrossEntropy::logits];
   const int64_t classes = logits.shape[1];
   const SoftmaxRow<T> kernel = softmax_kernel<T>();
   for_each_row(logits.shape[0], classes, [&](int64_t row) {
-    const int64_t label = operands.in[1]->as<int64_t>()[row];
+    const int64_t label = operands[CrossEntropy::labels].as<int64_t>()[row];
     const T* values = logits.as<T>() + row * classes;
-    T& loss = operands.out[0]->as<T>()[row];
-    T* slopes = operands.out[1] != nullptr ? operands.out[1]->as<T>() + row * classes : nullptr;
+    T& loss = operands[CrossEntropy::losses].as<T>()[row];
+    T* slopes =
+        operands[CrossEntropy::slopes] != nullptr ? operands[CrossEntropy::slopes]->as<T>() + row * classes : nullptr;
     if (label == ignore_index) {
       loss = 0;
       if (slopes != nullptr) std::fill_n(slopes, classes, T{0});
@@ -39,19 +40,19 @@ void cross_entropy(int64_t ignore_index, const Operands& operands) {
 }  // namespace
 
 void run(const Softmax& softmax, const Operands& operands, Workspace& /*workspace*/) {
-  const Array& source = *operands.in[0];
+  const Array& source = operands[Softmax::source];
   if (source.numel() == 0) return;
   const int64_t length = source.rank() == 0 ? 1 : source.shape[-1];
   visit_float(source.dtype, [&]<class T>(T) {
     const SoftmaxRow<T> kernel = softmax_kernel<T>();
     for_each_row(source.numel() / length, length, [&](int64_t row) {
-      kernel(source.as<T>() + row * length, operands.out[0]->as<T>() + row * length, length, softmax.log);
+      kernel(source.as<T>() + row * length, operands[Softmax::result].as<T>() + row * length, length, softmax.log);
     });
   });
 }
 
 void run(const CrossEntropy& loss, const Operands& operands, Workspace& /*workspace*/) {
-  visit_float(operands.in[0]->dtype, [&]<class T>(T) { cross_entropy<T>(loss.ignore_index, operands); });
+  visit_float(operands[CrossEntropy::logits].dtype, [&]<class T>(T) { cross_entropy<T>(loss.ignore_index, operands); });
 }
 
 }  // namespace ebb::detail::cpu

@@ -35,9 +35,10 @@ void sort_rows(bool descending, const Array& source, const Array& result, Worksp
 }  // namespace
 
 void run(const Sort& sort, const Operands& operands, Workspace& workspace) {
-  if (operands.out[0]->numel() == 0) return;
-  visit_dtype(operands.in[0]->dtype, [&]<class T>(T) {
-    if constexpr (std::is_arithmetic_v<T>) sort_rows<T>(sort.descending, *operands.in[0], *operands.out[0], workspace);
+  if (operands[Sort::positions].numel() == 0) return;
+  visit_dtype(operands[Sort::source].dtype, [&]<class T>(T) {
+    if constexpr (std::is_arithmetic_v<T>)
+      sort_rows<T>(sort.descending, operands[Sort::source], operands[Sort::positions], workspace);
   });
 }
 

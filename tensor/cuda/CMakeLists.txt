@@ -4,26 +4,26 @@ add_library(ebb_cuda_host OBJECT EXCLUDE_FROM_ALL
   backend.cpp
   blas.cpp
   context.cpp
+  context_lock.cpp
   conv.cpp
   conv_algorithms.cpp
   conv_descriptors.cpp
   conv_plan.cpp
   gemm.cpp
   gemm_plan.cpp
-  global_context.cpp
   gpus.cpp
   graph.cpp
   linalg.cpp
   passes.cpp
   pinned_queue.cpp
+  platform.cpp
   status.cpp
 )
 ebb_set_library_flags(ebb_cuda_host)
 target_link_libraries(ebb_cuda_host PRIVATE ebb::tensor CUDA::toolkit cuDNN::cuDNN)
+ebb_merge_sources(ebb_cuda_host EXCEPT "^(backend|blas|context)\\.cpp") # the tests replace these by mutants
 
-# Static even in a shared build, where --as-needed would drop it.
-ebb_add_library(ebb_cuda cuda COMPONENT STATIC
-  $<TARGET_OBJECTS:ebb_cuda_host>
+set(kernels
   kernels/addresses.cu
   kernels/copy.cu
   kernels/direct_conv.cu
@@ -39,6 +39,23 @@ ebb_add_library(ebb_cuda cuda COMPONENT STATIC
   kernels/scan.cu
   kernels/softmax.cu
   kernels/sort.cu
+)
+list(TRANSFORM kernels PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+set(EBB_CUDA_KERNELS ${kernels} PARENT_SCOPE)
+
+# CMake merges CUDA sources only from 3.31 on.
+set(units ${kernels})
+if(EBB_MERGE_SOURCES)
+  list(TRANSFORM kernels REPLACE ".+" "#include \"\\0\"\n" OUTPUT_VARIABLE lines)
+  list(JOIN lines "" text)
+  set(units ${CMAKE_CURRENT_BINARY_DIR}/kernels.cu)
+  file(CONFIGURE OUTPUT ${units} CONTENT "@text@" @ONLY)
+endif()
+
+# Static even in a shared build, where --as-needed would drop it.
+ebb_add_library(ebb_cuda cuda COMPONENT STATIC
+  $<TARGET_OBJECTS:ebb_cuda_host>
+  ${units}
 )
 # Never the driver's own library: a program that links it cannot start without a driver.
 target_link_libraries(ebb_cuda PUBLIC ebb::tensor PRIVATE CUDA::cudart CUDA::cublas cuDNN::cuDNN)

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/core/layout.hpp>
@@ -8,6 +9,8 @@
 
 namespace ebb::detail::cuda {
 namespace {
+
+constinit std::atomic<bool> is_caching = true;
 
 /// Eight classes to each power of two, and from 1 GiB on steps of 128 MiB.
 int64_t size_class(int64_t bytes) {
@@ -19,7 +22,7 @@ int64_t size_class(int64_t bytes) {
 
 std::byte* DeviceAllocator::allocate(int64_t bytes) {
   bytes = std::max<int64_t>(bytes, 1);
-  if (is_caching_) {
+  if (is_caching) {
     bytes = size_class(bytes);
   } else {
     empty_cache();
@@ -75,6 +78,8 @@ void DeviceAllocator::empty_cache() {
     }
   }
 }
+
+void DeviceAllocator::set_caching(bool enabled) { is_caching = enabled; }
 
 void DeviceAllocator::reset_peaks() {
   stats_.peak_allocated_bytes = stats_.allocated_bytes;

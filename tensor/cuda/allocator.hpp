@@ -18,7 +18,8 @@ class DeviceAllocator {
   std::byte* allocate(int64_t bytes);
   void deallocate(std::byte* data) noexcept;
   void empty_cache();
-  void set_caching(bool enabled) { is_caching_ = enabled; }
+  /// For all GPUs.
+  static void set_caching(bool enabled);
 
   const ebb::cuda::MemoryStats& stats() const { return stats_; }
   void reset_peaks();
@@ -35,7 +36,6 @@ class DeviceAllocator {
   std::unordered_map<std::byte*, Block> blocks_;
   std::unordered_map<int64_t, std::byte*> free_lists_;  // by size
   ebb::cuda::MemoryStats stats_;
-  bool is_caching_ = true;
 };
 
 }  // namespace ebb::detail::cuda

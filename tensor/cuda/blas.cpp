@@ -1,7 +1,7 @@
 // The calls into cuBLAS, all in their forms with 64-bit sizes.
 
 #include <ebb/tensor/cuda/blas.hpp>
-#include <ebb/tensor/cuda/global_context.hpp>
+#include <ebb/tensor/cuda/context_lock.hpp>
 #include <ebb/tensor/cuda/kernels.hpp>
 #include <ebb/tensor/cuda/library_status.hpp>
 

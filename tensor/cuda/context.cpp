@@ -46,8 +46,7 @@ void Context::set_stream(cudaStream_t stream) {
   check(stream != cudaStreamPerThread, "set_stream", "cudaStreamPerThread is another stream on each thread");
   if (stream == stream_) return;
   // Cached blocks, pinned segments and the tensors themselves all rely on one order of work.
-  EBB_CUDA_CALL(cudaEventRecord, handover_, stream_);
-  EBB_CUDA_CALL(cudaStreamWaitEvent, stream, handover_, cudaEventWaitDefault);
+  EBB_CUDA_CALL(cudaStreamWaitEvent, stream, mark(), cudaEventWaitDefault);
   exchange_stream(stream);
 }
 
@@ -101,6 +100,13 @@ void Context::download(std::byte* destination, const std::byte* source, int64_t 
     std::memcpy(destination + done, staged, size);
   }
 }
+
+cudaEvent_t Context::mark() {
+  EBB_CUDA_CALL(cudaEventRecord, handover_, stream_);
+  return handover_;
+}
+
+void Context::wait_for(cudaEvent_t mark) { EBB_CUDA_CALL(cudaStreamWaitEvent, stream_, mark, cudaEventWaitDefault); }
 
 void Context::wait() { EBB_CUDA_CALL(cudaStreamSynchronize, stream_); }
 

@@ -9,7 +9,7 @@ struct cudnnContext;
 
 namespace ebb::detail::cuda {
 
-/// The GPU in use, with its one stream, its memory and the libraries' handles.
+/// One GPU, with its one stream, its memory and the libraries' handles.
 class Context {
  public:
   /// `gpu` must be the thread's current one.
@@ -42,6 +42,11 @@ class Context {
   void upload(std::byte* destination, const std::byte* source, int64_t bytes);
   /// Synchronizes.
   void download(std::byte* destination, const std::byte* source, int64_t bytes);
+  /// Marks the end of the work so far. The event lasts until the next mark.
+  cudaEvent_t mark();
+  /// Has later work wait for a mark, which may be another GPU's.
+  void wait_for(cudaEvent_t mark);
+
   /// Waits for the queued work, and throws its fault.
   void synchronize();
   void empty_cache();

@@ -8,19 +8,17 @@ namespace ebb::detail::cuda {
 namespace {
 
 constexpr int64_t kMaxElements = std::numeric_limits<int>::max();  // of a cuDNN tensor
-constexpr uintptr_t kAlignment = 16;                               // that cuDNN's vector loads need
+constexpr uintptr_t kCudnnAlignment = 16;                          // that cuDNN's vector loads need
 
 ConvRoles<Array> roles_of(ConvPass pass, const Operands& operands) {
-  const Array& first = *operands.in[0];
-  const Array& second = *operands.in[1];
-  const Array& result = *operands.out[0];
-  if (pass == ConvPass::forward) return {first, second, result};
-  if (pass == ConvPass::input_grad) return {result, second, first};
-  return {first, result, second};
+  const Array& result = operands[Conv::result];
+  return {pass == ConvPass::input_grad ? result : operands[Conv::input],
+          pass == ConvPass::weight_grad ? result : operands[Conv::weight],
+          pass == ConvPass::forward ? result : operands[Conv::upstream]};
 }
 
 bool suits_cudnn(const Array& array, const Dims& order) {
-  return reinterpret_cast<uintptr_t>(array.data) % kAlignment == 0 &&
+  return reinterpret_cast<uintptr_t>(array.data()) % kCudnnAlignment == 0 &&
          same_layout(array.shape, array.strides, dense_strides(array.shape, order));
 }
 
@@ -36,12 +34,12 @@ bool try_choice(ConvPass pass, const ConvChoice& choice, ConvRoles<Array> arrays
                      : reserve_array(workspace, array->dtype, array->shape, choice.order);
   }
   const auto bytes = static_cast<int64_t>(choice.algorithm.workspace_bytes);
-  const ConvArguments arguments{.data = {arrays.input.data, arrays.weight.data, arrays.output.data},
+  const ConvArguments arguments{.data = {arrays.input.data(), arrays.weight.data(), arrays.output.data()},
                                 .dtype = result.dtype,
                                 .workspace = bytes > 0 ? workspace.reserve<std::byte>(bytes) : nullptr,
                                 .accumulates = accumulates};
   if (!try_algorithm(pass, *choice.descriptors, choice.algorithm, arguments)) return false;
-  if (written.data != result.data) copy(written, result);
+  if (written.address != result.address) copy(written, result);
   return true;
 }
 
@@ -63,7 +61,7 @@ void convolve_piece(const Conv& conv, const ConvRoles<Array>& arrays, bool accum
 }
 
 Array some_images(Array images, int64_t first, int64_t count) {
-  images.data = images.at(first * images.strides[0]);
+  images.address = images.address_at(first * images.strides[0]);
   images.shape[0] = std::min(count, images.shape[0] - first);
   return images;
 }
@@ -86,14 +84,14 @@ void convolve_in_pieces(const Conv& conv, const Operands& operands, int64_t max_
 }
 
 void run(const Conv& conv, const Operands& operands, Workspace& workspace) {
-  const Array& result = *operands.out[0];
-  if (operands.in[0]->numel() == 0) {
+  const Array& result = operands[Conv::result];
+  if (roles_of(conv.pass, operands).input.numel() == 0) {
     fill(0, result);  // the weight's gradient from no images
     return;
   }
   convolve_in_pieces(conv, operands, kMaxElements, workspace);
-  if (const Array* bias = operands.in[2]) {
-    const Array per_channel{bias->data, bias->dtype, {bias->shape[0], 1, 1}, {bias->strides[0], 0, 0}};
+  if (const Array* bias = operands[Conv::bias]) {
+    const Array per_channel{bias->address, bias->dtype, {bias->shape[0], 1, 1}, {bias->strides[0], 0, 0}};
     run(Map{MapOp::add, result.dtype}, {{&result, &per_channel}, {&result}}, workspace);
   }
 }

@@ -1,6 +1,6 @@
 #include <algorithm>
+#include <ebb/tensor/cuda/context_lock.hpp>
 #include <ebb/tensor/cuda/conv_algorithms.hpp>
-#include <ebb/tensor/cuda/global_context.hpp>
 #include <ebb/tensor/cuda/library_status.hpp>
 #include <span>
 #include <tuple>

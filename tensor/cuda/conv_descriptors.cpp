@@ -42,7 +42,7 @@ ConvDescriptors::ConvDescriptors(const Conv& conv, const ConvRoles<Shape>& shape
   const Shape& filter = shapes.weight;
   EBB_CUDA_CALL(cudnnSetFilter4dDescriptor, weight(), data_type(dtype), format, narrow(filter[0]), narrow(filter[1]),
                 narrow(filter[2]), narrow(filter[3]));
-  const auto& [size, stride, padding, dilation] = conv.window;
+  const auto& [size, stride, padding, dilation] = conv.window.planar();
   EBB_CUDA_CALL(cudnnSetConvolution2dDescriptor, convolution(), narrow(padding.height), narrow(padding.width),
                 narrow(stride.height), narrow(stride.width), narrow(dilation.height), narrow(dilation.width),
                 CUDNN_CROSS_CORRELATION, dtype == DType::f64 ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT);

@@ -1,5 +1,7 @@
 #include <ebb/tensor/cuda.hpp>
+#include <ebb/tensor/cuda/context_lock.hpp>
 #include <ebb/tensor/cuda/conv_plan.hpp>
+#include <ebb/tensor/cuda/gpus.hpp>
 #include <ebb/tensor/primitives/primitives.hpp>
 #include <map>
 
@@ -12,7 +14,7 @@ constexpr size_t kMaxPlans = 4096;
 using Key = std::array<int64_t, 19>;
 
 Key key_of(const Conv& conv, const ConvRoles<Shape>& shapes, const ConvDemands& demands) {
-  const auto& [size, stride, padding, dilation] = conv.window;
+  const auto& [size, stride, padding, dilation] = conv.window.planar();
   const auto number = [](auto value) { return static_cast<int64_t>(value); };
   // clang-format off
   return {number(conv.pass), number(demands.dtype), number(demands.allow_tf32), number(demands.deterministic),
@@ -43,7 +45,9 @@ std::deque<ConvChoice> list_choices(const Conv& conv, const ConvRoles<Shape>& sh
 }  // namespace
 
 std::deque<ConvChoice>& conv_choices(const Conv& conv, const ConvRoles<Shape>& shapes, DType dtype) {
-  static auto* plans = new std::map<Key, std::deque<ConvChoice>>;  // guarded by the context's mutex
+  using Plans = std::map<Key, std::deque<ConvChoice>>;
+  static auto* all = new std::vector<Plans>(static_cast<size_t>(gpus().count));
+  Plans* plans = &all->at(static_cast<size_t>(context().gpu()));  // guarded by the GPU's mutex
   const ConvDemands demands{dtype, conv.allows_tf32 || ebb::cuda::allow_tf32(), are_deterministic_algorithms_enabled()};
   const Key key = key_of(conv, shapes, demands);
   if (const auto known = plans->find(key); known != plans->end()) return known->second;

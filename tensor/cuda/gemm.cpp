@@ -27,9 +27,9 @@ void multiply_floats(const Operands& operands, double alpha, double beta, bool a
   const auto readable = [&](const Array& factor) {
     return suits_blas(factor) ? factor : dense_copy(factor, factor.shape, row_major_order(factor.rank()), workspace);
   };
-  const Array a = readable(*operands.in[0]);
-  const Array b = readable(*operands.in[1]);
-  const Array& result = *operands.out[0];
+  const Array a = readable(operands[Gemm::a]);
+  const Array b = readable(operands[Gemm::b]);
+  const Array& result = operands[Gemm::result];
   GemmPlan plan = plan_gemm(a, b, result, alpha, beta);
   if (is_fragmented(plan, result.dtype)) {
     plan = plan_gemm(with_batch_of(result, a, workspace), with_batch_of(result, b, workspace), result, alpha, beta);
@@ -40,10 +40,10 @@ void multiply_floats(const Operands& operands, double alpha, double beta, bool a
 }  // namespace
 
 void run(const Gemm& gemm, const Operands& operands, Workspace& workspace) {
-  const Array& result = *operands.out[0];
-  const Array* addend = gemm.beta.real() != 0 ? operands.in[2] : nullptr;
+  const Array& result = operands[Gemm::result];
+  const Array* addend = gemm.beta.real() != 0 ? operands[Gemm::addend] : nullptr;
   const Scalar beta = addend != nullptr ? gemm.beta : 0;
-  if (operands.in[0]->shape[-1] == 0 || gemm.alpha.real() == 0) {
+  if (operands[Gemm::a].shape[-1] == 0 || gemm.alpha.real() == 0) {
     // Not left to cuBLAS, whose gemv would not even apply beta.
     if (addend != nullptr) {
       run(Map{MapOp::mul, result.dtype, beta}, {{addend}, {&result}}, workspace);
@@ -51,11 +51,11 @@ void run(const Gemm& gemm, const Operands& operands, Workspace& workspace) {
       fill(0, result);
     }
   } else {
-    if (addend != nullptr && addend->data != result.data) copy(*addend, result);  // a plan may add in place
+    if (addend != nullptr && addend->address != result.address) copy(*addend, result);  // a plan may add in place
     if (is_floating_point(result.dtype)) {
       multiply_floats(operands, gemm.alpha.real(), beta.real(), gemm.allows_tf32 || ebb::cuda::allow_tf32(), workspace);
     } else {
-      multiply_integers(*operands.in[0], *operands.in[1], result, gemm.alpha.integer(), beta.integer());
+      multiply_integers(operands[Gemm::a], operands[Gemm::b], result, gemm.alpha.integer(), beta.integer());
     }
   }
 }

@@ -20,7 +20,7 @@ struct Matrix {
   BlasMatrix for_blas(int64_t stride_of_batch) const {
     const Matrix stored = lies_by_columns() ? *this : transposed();
     const int64_t along = rows > 1 ? row_stride : column_stride;
-    return {.data = array->data,
+    return {.data = array->data(),
             .is_transposed = !lies_by_columns(),
             .leading = stored.columns == 1 ? stored.rows : stored.column_stride,
             .increment = rows * columns == 1 ? 1 : along,

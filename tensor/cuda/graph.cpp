@@ -1,4 +1,4 @@
-#include <ebb/tensor/cuda/global_context.hpp>
+#include <ebb/tensor/cuda/context_lock.hpp>
 #include <ebb/tensor/cuda/graph.hpp>
 #include <ebb/tensor/cuda/status.hpp>
 
@@ -48,8 +48,8 @@ class Capture {
 
 }  // namespace
 
-Graph::Graph(const std::function<void()>& queue_work) {
-  const ContextLock lock;
+Graph::Graph(int gpu, const std::function<void()>& queue_work) : gpu_(gpu) {
+  const ContextLock lock(gpu);
   Capture capture(context());
   EBB_CUDA_CALL(cudaGraphInstantiate, &executable_, capture.record(queue_work), 0);
 }
@@ -58,7 +58,7 @@ Graph::Graph(const std::function<void()>& queue_work) {
 Graph::~Graph() { ignore(cudaGraphExecDestroy(executable_)); }
 
 void Graph::launch() const {
-  const ContextLock context;
+  const ContextLock context(gpu_);
   context->expect_faults();
   EBB_CUDA_CALL(cudaGraphLaunch, executable_, context->stream());
 }

@@ -7,7 +7,7 @@ namespace ebb::detail::cuda {
 
 class Graph final : public detail::Graph {
  public:
-  explicit Graph(const std::function<void()>& queue_work);
+  Graph(int gpu, const std::function<void()>& queue_work);
   ~Graph() override;
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;
@@ -15,6 +15,7 @@ class Graph final : public detail::Graph {
   void launch() const override;
 
  private:
+  int gpu_;
   cudaGraphExec_t executable_ = nullptr;
 };
 

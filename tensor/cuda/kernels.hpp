@@ -25,8 +25,8 @@ void run(const NormGrad& grad, const Operands& operands, Workspace& workspace);
 void run(const Recurrent& recurrent, const Operands& operands, Workspace& workspace);
 void run(const RecurrentGrad& grad, const Operands& operands, Workspace& workspace);
 void run(const MaxPool& pool, const Operands& operands, Workspace& workspace);
-/// Takes the parameter_operands() of each parameter, which may be empty.
-void run(const OptimizerStep& step, std::span<const Operands> parameters, Workspace& workspace);
+/// Its parameters may be empty.
+void run(const OptimizerStep& step, const Operands& operands, Workspace& workspace);
 
 // cuBLAS and cuDNN.
 void run(const Gemm& gemm, const Operands& operands, Workspace& workspace);

@@ -3,12 +3,15 @@
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/cuda/blas.hpp>
-#include <ebb/tensor/cuda/global_context.hpp>
+#include <ebb/tensor/cuda/context_lock.hpp>
 #include <ebb/tensor/cuda/kernels.hpp>
 #include <ebb/tensor/cuda/library_status.hpp>
+#include <ebb/tensor/primitives/linalg_routines.hpp>
 
 namespace ebb::detail::cuda {
 namespace {
+
+using namespace routine;
 
 /// Calls `call(first, count)` for each piece of the batch.
 template <class Call>
@@ -20,11 +23,11 @@ void in_pieces(const Array& matrices, const Call& call) {
 
 template <class T>
 void factor(const Operands& operands, Workspace& workspace) {
-  const auto n = static_cast<int>(operands.out[0]->shape[-1]);
-  auto** matrices = reinterpret_cast<T**>(list_matrices(*operands.out[0], workspace));
-  in_pieces(*operands.out[0], [&](int64_t first, int count) {
-    int* pivots = operands.out[1]->as<int>() + first * n;
-    int* status = operands.out[2]->as<int>() + first;
+  const auto n = static_cast<int>(operands[Lu::factors].shape[-1]);
+  auto** matrices = reinterpret_cast<T**>(list_matrices(operands[Lu::factors], workspace));
+  in_pieces(operands[Lu::factors], [&](int64_t first, int count) {
+    int* pivots = operands[Lu::pivots].as<int>() + first * n;
+    int* status = operands[Lu::status].as<int>() + first;
     if constexpr (std::same_as<T, float>) {
       EBB_CUDA_CALL(cublasSgetrfBatched, context().blas(), n, matrices + first, n, pivots, status, count);
     } else {
@@ -35,12 +38,12 @@ void factor(const Operands& operands, Workspace& workspace) {
 
 template <class T>
 void solve(cublasOperation_t operation, const Operands& operands, Workspace& workspace) {
-  const Array& x = *operands.out[0];
+  const Array& x = operands[LuSolve::x];
   const auto n = static_cast<int>(x.shape[-2]);
   const auto columns = static_cast<int>(x.shape[-1]);
-  auto** factors = reinterpret_cast<T**>(list_matrices(*operands.in[1], workspace));
+  auto** factors = reinterpret_cast<T**>(list_matrices(operands[LuSolve::factors], workspace));
   auto** results = reinterpret_cast<T**>(list_matrices(x, workspace));
-  const Array& shared = *operands.in[2];  // which a batch may repeat
+  const Array& shared = operands[LuSolve::pivots];  // which a batch may repeat
   const int* pivots = dense_copy(shared, shared.shape, row_major_order(shared.rank()), workspace).as<int>();
   in_pieces(x, [&](int64_t first, int count) {
     int bad_argument = 0;  // unlike the status of getrf, this is the host's
@@ -58,11 +61,12 @@ void solve(cublasOperation_t operation, const Operands& operands, Workspace& wor
 }  // namespace
 
 void run(const Linalg& linalg, const Operands& operands, Workspace& workspace) {
-  check(linalg.on_gpu != GpuRoutine::none, linalg.name, "only the CPU runs this primitive");
-  copy(*operands.in[0], *operands.out[0]);
-  visit_float(operands.out[0]->dtype, [&]<class T>(T) {
-    if (linalg.on_gpu == GpuRoutine::lu) factor<T>(operands, workspace);
-    if (linalg.on_gpu == GpuRoutine::lu_solve)
+  check(linalg.on_device != DeviceRoutine::none, linalg.name, "only the CPU runs this primitive");
+  const Array& result = *operands.outputs.front();
+  copy(*operands.inputs.front(), result);  // each routine turns a copy of its first input into its first output
+  visit_float(result.dtype, [&]<class T>(T) {
+    if (linalg.on_device == DeviceRoutine::lu) factor<T>(operands, workspace);
+    if (linalg.on_device == DeviceRoutine::lu_solve)
       solve<T>(linalg.transposed ? CUBLAS_OP_T : CUBLAS_OP_N, operands, workspace);
   });
 }

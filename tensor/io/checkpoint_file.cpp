@@ -80,12 +80,12 @@ std::string parameter_key(const CheckpointPart& optimizer, size_t position) {
 void name_parameters(const std::vector<CheckpointPart>& parts, const StateDict& tensors, Metadata& metadata) {
   std::multimap<const std::byte*, const StateDict::value_type*> by_address;
   for (const auto& entry : tensors) {
-    if (entry.second.defined()) by_address.emplace(array(entry.second).data, &entry);
+    if (entry.second.defined()) by_address.emplace(array(entry.second).data(), &entry);
   }
   for (const CheckpointPart& part : parts) {
     const Tensors parameters = Access::optimized(part);
     for (size_t i = 0; i < parameters.size(); ++i) {
-      for (auto [next, end] = by_address.equal_range(array(parameters[i]).data); next != end; ++next) {
+      for (auto [next, end] = by_address.equal_range(array(parameters[i]).data()); next != end; ++next) {
         if (are_aliases(next->second->second, parameters[i]))
           metadata.emplace(parameter_key(part, i), next->second->first);
       }

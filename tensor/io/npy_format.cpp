@@ -10,7 +10,12 @@ namespace ebb::detail {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
-constexpr std::string_view kKindLetters = "biufc";  // in the order of StoredType::Kind
+using KindLetter = std::pair<NumberKind, char>;
+constexpr std::array<KindLetter, 5> kKindLetters{{{NumberKind::boolean, 'b'},
+                                                  {NumberKind::signed_integer, 'i'},
+                                                  {NumberKind::unsigned_integer, 'u'},
+                                                  {NumberKind::real, 'f'},
+                                                  {NumberKind::complex, 'c'}}};
 constexpr int64_t kMaxHeaderBytes = 1 << 20;
 
 struct Header {
@@ -20,9 +25,9 @@ struct Header {
 };
 
 /// Reads the little of Python's literals that a header has.
-class HeaderParser {
+class DictionaryParser {
  public:
-  HeaderParser(const std::string& context, std::string_view text) : context_(context), rest_(text) {}
+  DictionaryParser(const std::string& context, std::string_view text) : context_(context), rest_(text) {}
 
   Header parse() {
     Header header;
@@ -115,9 +120,10 @@ std::string_view code_in(std::string_view descr) { return descr.substr(descr.fin
 
 std::optional<StoredType> type_of(std::string_view descr) {
   const std::string_view code = code_in(descr);
-  if ((code.size() != 2 && code != "c16") || kKindLetters.find(code[0]) == std::string_view::npos) return {};
-  const StoredType stored{static_cast<StoredType::Kind>(kKindLetters.find(code[0])), code == "c16" ? 16 : code[1] - '0',
-                          descr[0] == '>'};
+  if (code.size() != 2 && code != "c16") return {};
+  const auto* kind = std::ranges::find(kKindLetters, code[0], &KindLetter::second);
+  if (kind == kKindLetters.end()) return {};
+  const StoredType stored{kind->first, code == "c16" ? 16 : code[1] - '0', descr[0] == '>'};
   return stored.dtype() ? std::optional(stored) : std::nullopt;
 }
 
@@ -153,7 +159,7 @@ NpyArray NpyArray::read_header(const std::string& context, int64_t size, const R
   std::string text(length, '\0');
   read(text.data(), length);
 
-  const Header header = HeaderParser(context, text).parse();
+  const Header header = DictionaryParser(context, text).parse();
   return {std::string(header.descr.value()), type_of(header.descr.value()), header.fortran_order.value(),
           header.shape.value(), data_bytes};
 }
@@ -183,8 +189,9 @@ std::string npy_header(const std::string& context, const Tensor& tensor) {
   std::string sizes;
   for (const int64_t size : tensor.shape()) append_item(sizes, {size});
   std::string text =
-      join({"{'descr': '", type.size == 1 ? "|" : "<", kKindLetters.substr(static_cast<size_t>(type.kind), 1),
-            type.size, "', 'fortran_order': False, 'shape': (", sizes, tensor.dim() == 1 ? ",), }" : "), }"});
+      join({"{'descr': '", type.size == 1 ? "|" : "<",
+            std::string(1, std::ranges::find(kKindLetters, type.kind, &KindLetter::first)->second), type.size,
+            "', 'fortran_order': False, 'shape': (", sizes, tensor.dim() == 1 ? ",), }" : "), }"});
   text.resize(static_cast<size_t>(round_up(kPrefixBytes + std::ssize(text) + 1, kAlignment) - kPrefixBytes), ' ');
   text.back() = '\n';
   return std::string(kMagic) + std::string{1, 0, static_cast<char>(text.size()), static_cast<char>(text.size() >> 8)} +

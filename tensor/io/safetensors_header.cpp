@@ -19,27 +19,26 @@ struct NamedType {
   std::string_view name;
   StoredType type;
 };
-constexpr auto kTypes = std::to_array<NamedType>({
-    {"BOOL", {Kind::boolean, 1}},
-    {"U8", {Kind::unsigned_integer, 1}},
+/// The format's types that are none of Ebb's dtypes.
+constexpr auto kOtherTypes = std::to_array<NamedType>({
     {"U16", {Kind::unsigned_integer, 2}},
     {"U32", {Kind::unsigned_integer, 4}},
     {"U64", {Kind::unsigned_integer, 8}},
     {"I8", {Kind::signed_integer, 1}},
     {"I16", {Kind::signed_integer, 2}},
-    {"I32", {Kind::signed_integer, 4}},
-    {"I64", {Kind::signed_integer, 8}},
     {"F8_E4M3", {Kind::e4m3fn, 1}},
     {"F8_E4M3FNUZ", {Kind::e4m3fnuz, 1}},
     {"F8_E5M2", {Kind::e5m2, 1}},
     {"F8_E5M2FNUZ", {Kind::e5m2fnuz, 1}},
     {"F8_E8M0", {Kind::e8m0fnu, 1}},
-    {"F16", {Kind::real, 2}},
-    {"BF16", {Kind::bfloat, 2}},
-    {"F32", {Kind::real, 4}},
-    {"F64", {Kind::real, 8}},
-    {"C64", {Kind::complex, 8}},
 });
+
+std::optional<StoredType> type_named(std::string_view name) {
+  const auto* own = std::ranges::find(kDTypes, name, &DTypeInfo::safetensors_code);
+  if (own != kDTypes.end() && !name.empty()) return StoredType::of(own->dtype);
+  const auto* other = std::ranges::find(kOtherTypes, name, &NamedType::name);
+  return other != kOtherTypes.end() ? std::optional(other->type) : std::nullopt;
+}
 
 /// Gathers the fields of one tensor after the other, as the stream gives them.
 class HeaderParser {
@@ -107,9 +106,9 @@ class HeaderParser {
       fail(context, "\"data_offsets\" must be a list of a start and an end");
     check_shape(context, *shape);
     Entry entry{{}, *dtype, *shape, (*offsets)[0], (*offsets)[1]};
-    if (const auto* known = std::ranges::find(kTypes, *dtype, &NamedType::name); known != kTypes.end()) {
-      entry.type = known->type;
-      const int64_t bytes = product(*shape) * known->type.size;
+    if (const std::optional<StoredType> type = type_named(*dtype)) {
+      entry.type = type;
+      const int64_t bytes = product(*shape) * type->size;
       check(entry.end - entry.begin == bytes, context, ascii_lower(*dtype), *shape, " takes ", bytes,
             " bytes, but its data_offsets are ", *offsets);
     }
@@ -174,10 +173,10 @@ SafetensorsHeader SafetensorsHeader::read(InputFile& file) {
 
 void SafetensorsHeader::add(const std::string& context, const std::string& name, DType dtype, const Shape& shape) {
   check(name != kMetadataKey, context, "the format reserves the name ", kMetadataKey);
-  const auto* known = std::ranges::find(kTypes, StoredType::of(dtype), &NamedType::type);
-  check(known != kTypes.end(), context, "tensor \"", name, "\" is ", dtype, ", which the format lacks; use save_npz()");
-  const int64_t begin = std::exchange(data_bytes, data_bytes + product(shape) * known->type.size);
-  entries.emplace(name, Entry{known->type, std::string(known->name), shape, begin, data_bytes});
+  const std::string_view code = info(dtype).safetensors_code;
+  check(!code.empty(), context, "tensor \"", name, "\" is ", dtype, ", which the format lacks; use save_npz()");
+  const int64_t begin = std::exchange(data_bytes, data_bytes + product(shape) * element_size(dtype));
+  entries.emplace(name, Entry{StoredType::of(dtype), std::string(code), shape, begin, data_bytes});
 }
 
 std::string SafetensorsHeader::bytes(const std::string& context) const {

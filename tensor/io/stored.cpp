@@ -67,19 +67,9 @@ void convert_in_place(std::string_view context, StoredType type, std::byte* data
 
 }  // namespace
 
-StoredType StoredType::of(DType dtype) {
-  const int64_t size = element_size(dtype);
-  if (dtype == DType::boolean) return {Kind::boolean, size};
-  if (dtype == DType::u8) return {Kind::unsigned_integer, size};
-  if (is_complex(dtype)) return {Kind::complex, size};
-  if (dtype == DType::bf16) return {Kind::bfloat, size};
-  return {is_floating_point(dtype) ? Kind::real : Kind::signed_integer, size};
-}
-
 std::optional<DType> StoredType::dtype() const {
-  for (const DType exact : {DType::boolean, DType::u8, DType::i32, DType::f16, DType::bf16, DType::f32, DType::f64,
-                            DType::c64, DType::c128}) {
-    if (of(exact) == StoredType{kind, size}) return exact;
+  for (const DTypeInfo& row : kDTypes) {
+    if (row.kind == kind && row.size == size) return row.dtype;
   }
   if (kind >= Kind::e4m3fn) return DType::bf16;
   if (kind != Kind::signed_integer && kind != Kind::unsigned_integer) return {};
@@ -100,7 +90,7 @@ void ByteBudget::spend(std::string_view context, DType dtype, const Shape& shape
 
 Tensor read_elements(std::string_view context, StoredType type, const Shape& shape, const ReadBytes& read) {
   Tensor result = allocate(shape, type.dtype().value(), Device::cpu);
-  std::byte* data = array(result).data;
+  std::byte* data = array(result).data();
   const int64_t bytes = result.numel() * type.size;
   read(data, bytes);
   if (type.is_big_endian && type.size > 1) {
@@ -117,7 +107,7 @@ void write_elements(const Tensor& tensor, const WriteBytes& write) {
   const int64_t bytes = values.numel() * element_size(values.dtype());
   if (bytes <= kPieceBytes) {
     const Tensor piece = values.contiguous().to(Device::cpu);
-    return write(array(piece).data, bytes);
+    return write(array(piece).data(), bytes);
   }
   const int64_t rows = kPieceBytes / (bytes / values.size(0));
   for (int64_t row = 0; row < values.size(0); row += std::max<int64_t>(rows, 1))

@@ -12,22 +12,9 @@ namespace ebb::detail {
 
 /// How a file holds one number.
 struct StoredType {
-  enum class Kind : uint8_t {
-    boolean,
-    signed_integer,
-    unsigned_integer,
-    real,
-    complex,
-    bfloat,
-    // The floats of eight bits, by PyTorch's names.
-    e4m3fn,
-    e4m3fnuz,
-    e5m2,
-    e5m2fnuz,
-    e8m0fnu,
-  };
+  using Kind = NumberKind;
 
-  static StoredType of(DType dtype);
+  static constexpr StoredType of(DType dtype) { return {info(dtype).kind, element_size(dtype)}; }
   /// The dtype that holds these numbers without loss, if there is one. For u64 that depends on the values.
   std::optional<DType> dtype() const;
   bool operator==(const StoredType&) const = default;

@@ -9,3 +9,4 @@ ebb_add_library(ebb_linalg linalg COMPONENT
 )
 target_link_libraries(ebb_linalg PUBLIC ebb::tensor PRIVATE ebb_lapack)
 ebb_precompile_standard_headers(ebb_linalg)
+ebb_merge_sources(ebb_linalg)

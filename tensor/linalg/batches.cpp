@@ -53,7 +53,7 @@ bool holds_vectors(const Tensor& b, const Tensor& a) {
 
 void refuse_where(const Tensor& flags, std::string_view op, std::string_view problem) {
   const auto run = [op, problem](const Operands& operands) {
-    const Array& all = *operands.out[0];
+    const Array& all = operands[HostCode::result];
     const int64_t first = std::find(all.as<bool>(), all.as<bool>() + all.numel(), true) - all.as<bool>();
     if (first < all.numel()) fail(op, matrix_at(all.shape, first), " ", problem);
   };
@@ -67,7 +67,7 @@ std::string matrix_at(const Shape& batch, int64_t position) {
 Array item_at(const Array& whole, int64_t batch_rank, int64_t position) {
   Array item = whole;
   for (int64_t dim = batch_rank - 1; dim >= 0; position /= whole.shape[dim--]) {
-    if (whole.numel() > 0) item.data = item.at(position % whole.shape[dim] * whole.strides[dim]);
+    if (whole.numel() > 0) item.address = item.address_at(position % whole.shape[dim] * whole.strides[dim]);
     item.shape.erase(dim);
     item.strides.erase(dim);
   }

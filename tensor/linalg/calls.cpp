@@ -6,6 +6,7 @@
 #include <ebb/tensor/linalg/rules.hpp>
 #include <ebb/tensor/masking.hpp>
 #include <ebb/tensor/math.hpp>
+#include <ebb/tensor/primitives/linalg_routines.hpp>
 #include <ebb/tensor/rearranging.hpp>
 #include <ebb/tensor/statistics.hpp>
 #include <numeric>
@@ -13,10 +14,10 @@
 namespace ebb::detail {
 namespace {
 
-/// (contiguous pivots) -> (the rows, in the order that the swaps leave them in)
+/// From contiguous pivots to the rows, in the order that the swaps leave them in.
 void follow_swaps(bool backwards, const Operands& operands) {
-  const Array& pivots = *operands.in[0];
-  const Array& rows = *operands.out[0];
+  const Array& pivots = operands[HostCode::source];
+  const Array& rows = operands[HostCode::result];
   for (int64_t start = 0; start < rows.numel(); start += rows.shape[-1]) {
     int64_t* order = rows.as<int64_t>() + start;
     const int32_t* swaps = pivots.as<int32_t>() + start / rows.shape[-1] * pivots.shape[-1];
@@ -38,7 +39,7 @@ Tensor solve_factored(const Tensor& a, const Tensor& factors, const Tensor& pivo
   dispatch(Linalg{.name = "solve",
                   .kernel = lapack::lu_solve,
                   .rule = rules::lu_solve,
-                  .on_gpu = GpuRoutine::lu_solve,
+                  .on_device = DeviceRoutine::lu_solve,
                   .transposed = is_transposed},
            {spread, spread_over(batch, by_columns(factors.detach())),
             pivots.contiguous().expand(with_sizes(batch, {pivots.size(-1)})), a},
@@ -93,12 +94,12 @@ Tensor identities_like(const Tensor& matrices) {
   return eye(matrices.size(-1), {matrices.dtype(), matrices.device()}).expand(matrices.shape());
 }
 
-Tensor with_rule(std::string_view op, void (*rule)(const Linalg&, LinalgPass&), TensorList inputs) {
+Tensor with_rule(std::string_view op, void (*rule)(const Linalg&, Backward&), TensorList inputs) {
   const auto copy = [](const Linalg&, const Operands& operands, Workspace&) {
-    cpu::copy(*operands.in[0], *operands.out[0]);
+    cpu::copy(operands[routine::WithRule::value], operands[routine::WithRule::result]);
   };
   Tensor result = empty_like(inputs[0]);
-  dispatch(Linalg{op, copy, rule, GpuRoutine::copy}, inputs, {result});
+  dispatch(Linalg{op, copy, rule, DeviceRoutine::with_rule}, inputs, {result});
   return result;
 }
 

@@ -37,7 +37,7 @@ enum class SingularVectors : uint8_t { none, reduced, full };
 /// Unlike the others here, it checks `a`.
 linalg::Svd decompose(std::string_view op, const Tensor& a, SingularVectors vectors);
 
-/// A copy of the first input, whose gradient goes by `rule` to the second. The others are there for the rule.
-Tensor with_rule(std::string_view op, void (*rule)(const Linalg&, LinalgPass&), TensorList inputs);
+/// Runs routine::WithRule.
+Tensor with_rule(std::string_view op, void (*rule)(const Linalg&, Backward&), TensorList inputs);
 
 }  // namespace ebb::detail

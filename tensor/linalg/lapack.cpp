@@ -5,6 +5,7 @@
 #include <ebb/tensor/cpu/kernels.hpp>
 #include <ebb/tensor/linalg/batches.hpp>
 #include <ebb/tensor/linalg/lapack.hpp>
+#include <ebb/tensor/primitives/linalg_routines.hpp>
 
 // lapack.h would otherwise use C's complex types.
 // NOLINTBEGIN(readability-identifier-naming)
@@ -23,6 +24,8 @@
 
 namespace ebb::detail::lapack {
 namespace {
+
+using namespace routine;
 
 /// A matrix whose columns lie one after the other. Its sizes are members because Fortran takes their addresses.
 template <class T>
@@ -47,15 +50,15 @@ class Item {
   Item(const Linalg& call, const Shape& batch, int64_t position, Workspace& workspace)
       : call_(call), batch_(batch), position_(position), workspace_(workspace) {}
 
-  Array of(const Array* whole) const { return item_at(*whole, batch_.size(), position_); }
+  Array of(const Array& whole) const { return item_at(whole, batch_.size(), position_); }
 
   template <class T>
-  Matrix<T> copied(const Array* source, const Array* destination) const {
+  Matrix<T> copied(const Array& source, const Array& destination) const {
     cpu::copy(of(source), of(destination));
     return Matrix<T>(of(destination));
   }
   /// For routines that destroy their input. The copy may have room for more columns.
-  Array scratch_copy(const Array* source, int64_t columns = 0) const {
+  Array scratch_copy(const Array& source, int64_t columns = 0) const {
     const Array matrix = of(source);
     Array copy = reserve_array(workspace_, matrix.dtype, {matrix.shape[0], std::max(matrix.shape[1], columns)}, {1, 0});
     copy.shape = matrix.shape;
@@ -103,9 +106,9 @@ class Item {
 /// Calls `body(T{}, item)` for each matrix of the first input.
 template <class Body>
 void for_each_matrix(const Linalg& call, const Operands& operands, Workspace& workspace, const Body& body) {
-  const Shape batch = batch_of(operands.in[0]->shape);
+  const Shape batch = batch_of(operands.inputs.front()->shape);
   for (int64_t position = 0; position < product(batch); ++position) {
-    visit_float(operands.in[0]->dtype, [&](auto type) { body(type, Item(call, batch, position, workspace)); });
+    visit_float(operands.inputs.front()->dtype, [&](auto type) { body(type, Item(call, batch, position, workspace)); });
     workspace.clear();
   }
 }
@@ -114,26 +117,26 @@ void for_each_matrix(const Linalg& call, const Operands& operands, Workspace& wo
 
 void lu(const Linalg& call, const Operands& operands, Workspace& workspace) {
   for_each_matrix(call, operands, workspace, [&]<class T>(T, const Item& item) {
-    const Matrix<T> a = item.copied<T>(operands.in[0], operands.out[0]);
-    EBB_LAPACK(getrf, &a.rows, &a.columns, a.data, &a.leading, item.of(operands.out[1]).as<int>(),
-               item.of(operands.out[2]).as<int>());
+    const Matrix<T> a = item.copied<T>(operands[Lu::a], operands[Lu::factors]);
+    EBB_LAPACK(getrf, &a.rows, &a.columns, a.data, &a.leading, item.of(operands[Lu::pivots]).as<int>(),
+               item.of(operands[Lu::status]).as<int>());
   });
 }
 
 void lu_solve(const Linalg& call, const Operands& operands, Workspace& workspace) {
   for_each_matrix(call, operands, workspace, [&]<class T>(T, const Item& item) {
-    const Matrix<T> x = item.copied<T>(operands.in[0], operands.out[0]);
-    const Matrix<T> factors(item.of(operands.in[1]));
+    const Matrix<T> x = item.copied<T>(operands[LuSolve::b], operands[LuSolve::x]);
+    const Matrix<T> factors(item.of(operands[LuSolve::factors]));
     int status = 0;
     EBB_LAPACK(getrs, call.transposed ? "T" : "N", &x.rows, &x.columns, factors.data, &factors.leading,
-               item.of(operands.in[2]).as<int>(), x.data, &x.leading, &status);
+               item.of(operands[LuSolve::pivots]).as<int>(), x.data, &x.leading, &status);
   });
 }
 
 void solve_triangular(const Linalg& call, const Operands& operands, Workspace& workspace) {
   for_each_matrix(call, operands, workspace, [&]<class T>(T, const Item& item) {
-    const Matrix<T> x = item.copied<T>(operands.in[0], operands.out[0]);
-    const Matrix<T> a(item.of(operands.in[1]));
+    const Matrix<T> x = item.copied<T>(operands[SolveTriangular::b], operands[SolveTriangular::x]);
+    const Matrix<T> a(item.of(operands[SolveTriangular::a]));
     int status = 0;
     EBB_LAPACK(trtrs, call.upper ? "U" : "L", call.transposed ? "T" : "N", call.unitriangular ? "U" : "N", &x.rows,
                &x.columns, a.data, &a.leading, x.data, &x.leading, &status);
@@ -143,7 +146,7 @@ void solve_triangular(const Linalg& call, const Operands& operands, Workspace& w
 
 void cholesky(const Linalg& call, const Operands& operands, Workspace& workspace) {
   for_each_matrix(call, operands, workspace, [&]<class T>(T, const Item& item) {
-    const Matrix<T> a = item.copied<T>(operands.in[0], operands.out[0]);
+    const Matrix<T> a = item.copied<T>(operands[Cholesky::a], operands[Cholesky::l]);
     item.check_finite(a, 'L');
     int status = 0;
     EBB_LAPACK(potrf, "L", &a.rows, a.data, &a.leading, &status);
@@ -154,8 +157,8 @@ void cholesky(const Linalg& call, const Operands& operands, Workspace& workspace
 
 void qr(const Linalg& call, const Operands& operands, Workspace& workspace) {
   for_each_matrix(call, operands, workspace, [&]<class T>(T, const Item& item) {
-    const Matrix<T> r(item.of(operands.out[0]));
-    const Matrix<T> a(item.scratch_copy(operands.in[0], r.rows));
+    const Matrix<T> r(item.of(operands[Qr::r]));
+    const Matrix<T> a(item.scratch_copy(operands[Qr::a], r.rows));
     int reflectors = std::min(a.rows, a.columns);
     T* scales = item.reserve<T>(reflectors);
     int status = 0;
@@ -166,8 +169,8 @@ void qr(const Linalg& call, const Operands& operands, Workspace& workspace) {
     for (int j = 0; j < r.columns; ++j) {
       for (int i = 0; i < r.rows; ++i) r(i, j) = i <= j ? a(i, j) : 0;
     }
-    if (operands.out[1] == nullptr) return;
-    const Matrix<T> q(item.of(operands.out[1]));
+    if (operands[Qr::q] == nullptr) return;
+    const Matrix<T> q(item.of(*operands[Qr::q]));
     item.with_work<T>([&](T* work, int* size) {
       EBB_LAPACK(orgqr, &q.rows, &q.columns, &reflectors, a.data, &a.leading, scales, work, size, &status);
     });
@@ -177,9 +180,9 @@ void qr(const Linalg& call, const Operands& operands, Workspace& workspace) {
 
 void eigh(const Linalg& call, const Operands& operands, Workspace& workspace) {
   for_each_matrix(call, operands, workspace, [&]<class T>(T, const Item& item) {
-    const bool has_vectors = operands.out[1] != nullptr;
-    const Matrix<T> a =
-        has_vectors ? item.copied<T>(operands.in[0], operands.out[1]) : Matrix<T>(item.scratch_copy(operands.in[0]));
+    const bool has_vectors = operands[Eigh::vectors] != nullptr;
+    const Matrix<T> a = has_vectors ? item.copied<T>(operands[Eigh::a], *operands[Eigh::vectors])
+                                    : Matrix<T>(item.scratch_copy(operands[Eigh::a]));
     const char triangle = call.upper ? 'U' : 'L';
     item.check_finite(a, triangle);
     int integer_count = 3 + 5 * a.rows;
@@ -187,7 +190,7 @@ void eigh(const Linalg& call, const Operands& operands, Workspace& workspace) {
     int status = 0;
     item.with_work<T>([&](T* work, int* size) {
       EBB_LAPACK(syevd, has_vectors ? "V" : "N", &triangle, &a.rows, a.data, &a.leading,
-                 item.of(operands.out[0]).as<T>(), work, size, integers, &integer_count, &status);
+                 item.of(operands[Eigh::values]).as<T>(), work, size, integers, &integer_count, &status);
     });
     item.check(status == 0, "did not converge");
   });
@@ -195,9 +198,9 @@ void eigh(const Linalg& call, const Operands& operands, Workspace& workspace) {
 
 void leading_eigh(const Linalg& call, const Operands& operands, Workspace& workspace) {
   for_each_matrix(call, operands, workspace, [&]<class T>(T, const Item& item) {
-    const Matrix<T> a(item.scratch_copy(operands.in[0]));
+    const Matrix<T> a(item.scratch_copy(operands[Eigh::a]));
     item.check_finite(a, 'L');
-    const Matrix<T> vectors(item.of(operands.out[1]));
+    const Matrix<T> vectors(item.of(*operands[Eigh::vectors]));
     const int first = a.rows - vectors.columns + 1;
     const int integer_count = 10 * a.rows;
     const T unset = 0;
@@ -211,17 +214,17 @@ void leading_eigh(const Linalg& call, const Operands& operands, Workspace& works
                  values, vectors.data, &vectors.leading, supports, work, size, integers, &integer_count, &status);
     });
     item.check(status == 0 && found == vectors.columns, "did not converge");
-    std::copy_n(values, found, item.of(operands.out[0]).as<T>());
+    std::copy_n(values, found, item.of(operands[Eigh::values]).as<T>());
   });
 }
 
 void svd(const Linalg& call, const Operands& operands, Workspace& workspace) {
   for_each_matrix(call, operands, workspace, [&]<class T>(T, const Item& item) {
-    const Matrix<T> a(item.scratch_copy(operands.in[0]));
+    const Matrix<T> a(item.scratch_copy(operands[Svd::a]));
     item.check_finite(a, 'A');
-    const bool has_vectors = operands.out[1] != nullptr;
-    const Matrix<T> u = has_vectors ? Matrix<T>(item.of(operands.out[1])) : a;  // else not looked at
-    const Matrix<T> vh = has_vectors ? Matrix<T>(item.of(operands.out[2])) : a;
+    const bool has_vectors = operands[Svd::u] != nullptr;
+    const Matrix<T> u = has_vectors ? Matrix<T>(item.of(*operands[Svd::u])) : a;  // else not looked at
+    const Matrix<T> vh = has_vectors ? Matrix<T>(item.of(*operands[Svd::vh])) : a;
     if (a.rows == 0 || a.columns == 0) {
       u.set_identity();
       vh.set_identity();
@@ -232,7 +235,7 @@ void svd(const Linalg& call, const Operands& operands, Workspace& workspace) {
     int status = 0;
     item.with_work<T>([&](T* work, int* size) {
       EBB_LAPACK(gesdd, has_vectors ? job : "N", &a.rows, &a.columns, a.data, &a.leading,
-                 item.of(operands.out[0]).as<T>(), u.data, &u.leading, vh.data, &vh.leading, work, size, integers,
+                 item.of(operands[Svd::s]).as<T>(), u.data, &u.leading, vh.data, &vh.leading, work, size, integers,
                  &status);
     });
     item.check(status == 0, "did not converge");

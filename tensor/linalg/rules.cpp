@@ -8,16 +8,20 @@
 #include <ebb/tensor/math.hpp>
 #include <ebb/tensor/matmul.hpp>
 #include <ebb/tensor/matrices.hpp>
+#include <ebb/tensor/primitives/backward.hpp>
+#include <ebb/tensor/primitives/linalg_routines.hpp>
 #include <limits>
 
 namespace ebb::detail::rules {
 namespace {
 
+using namespace routine;
+
 constexpr Triangle kUpper{.upper = true};
 constexpr Triangle kLower{.upper = false};
 
-Tensor upstream_or_zeros(const LinalgPass& pass, size_t output) {
-  return pass.upstream[output].defined() ? pass.upstream[output] : zeros_like(pass.outputs[output]);
+Tensor upstream_or_zeros(const Backward& pass, Output output) {
+  return pass.upstream(output).defined() ? pass.upstream(output) : zeros_like(pass[output]);
 }
 
 Tensor as_factor(const Tensor& per_matrix) { return per_matrix.unsqueeze(-1).unsqueeze(-1); }
@@ -46,14 +50,15 @@ Tensor cofactors(const Tensor& factors, const Tensor& pivots) {
       .to(factors.dtype());
 }
 
-/// (value, A) -> (value). Unlike the first derivative of det, the second needs an inverse.
-void of_cofactors(const Linalg& /*call*/, LinalgPass& pass) {
-  const Tensor& c = pass.outputs[0];
-  const Tensor& g = pass.upstream[0];
-  refuse_where(linalg::lu_factor(pass.inputs[1].detach()).info != 0, "det",
+/// Unlike the first derivative of det, the second needs an inverse.
+void of_cofactors(const Linalg& /*call*/, Backward& pass) {
+  const Tensor c = pass[WithRule::result];
+  const Tensor& g = pass.upstream();
+  refuse_where(linalg::lu_factor(pass[WithRule::a].detach()).info != 0, "det",
                "is singular, and has only a first derivative here");
-  const Tensor inverse = transposed(linalg::inv(pass.inputs[1]));
-  pass.gradients[1] = sum(g * c, {-2, -1}, {.keepdim = true}) * inverse - matmul(matmul(c, transposed(g)), inverse);
+  const Tensor inverse = transposed(linalg::inv(pass[WithRule::a]));
+  pass.set_gradient(WithRule::a,
+                    sum(g * c, {-2, -1}, {.keepdim = true}) * inverse - matmul(matmul(c, transposed(g)), inverse));
 }
 
 Tensor gradient_of_tall_pinv(const Tensor& a, const Tensor& p, const Tensor& g) {
@@ -67,10 +72,10 @@ Tensor gradient_of_tall_pinv(const Tensor& a, const Tensor& p, const Tensor& g) 
 }  // namespace
 
 /// The square block in the corner, and then what a tall or a wide matrix has beside it.
-void lu(const Linalg& /*call*/, LinalgPass& pass) {
+void lu(const Linalg& /*call*/, Backward& pass) {
   constexpr std::string_view kOp = "the gradient of lu";
-  const Tensor& factors = pass.outputs[0];
-  const Tensor& g = pass.upstream[0];
+  const Tensor factors = pass[Lu::factors];
+  const Tensor& g = pass.upstream();
   const int64_t k = std::min(factors.size(-2), factors.size(-1));
   const auto corner = [k](const Tensor& x) { return x.slice(-2, 0, k).slice(-1, 0, k); };
   const auto [l, u] = unpack_lu(corner(factors));
@@ -83,104 +88,109 @@ void lu(const Linalg& /*call*/, LinalgPass& pass) {
   const Tensor of_l = tril(is_tall ? corner(g) : corner(g) - matmul(of_rest, rest), -1);
   const Tensor of_u = triu(is_tall ? corner(g) - matmul(rest, of_rest) : corner(g));
   const Tensor inner = tril(matmul(transposed(l), of_l), -1) + triu(matmul(of_u, transposed(u)));
-  pass.gradients[0] = permute_rows(pass.outputs[1], cat({by_lt(by_ut(inner)), of_rest}, dim));
+  pass.set_gradient(Lu::a, permute_rows(pass[Lu::pivots], cat({by_lt(by_ut(inner)), of_rest}, dim)));
 }
 
-void lu_solve(const Linalg& call, LinalgPass& pass) {
-  const Tensor of_b =
-      solve_factored(pass.inputs[3], pass.inputs[1], pass.inputs[2], pass.upstream[0], !call.transposed);
-  if (pass.wanted[0]) pass.gradients[0] = of_b;
-  if (pass.wanted[3]) pass.gradients[3] = gradient_of_system(of_b, pass.outputs[0], call.transposed);
+void lu_solve(const Linalg& call, Backward& pass) {
+  const Tensor of_b = solve_factored(pass[LuSolve::a], pass[LuSolve::factors], pass[LuSolve::pivots], pass.upstream(),
+                                     !call.transposed);
+  pass.set_gradient(LuSolve::b, of_b);
+  if (pass.wants(LuSolve::a))
+    pass.set_gradient(LuSolve::a, gradient_of_system(of_b, pass[LuSolve::x], call.transposed));
 }
 
-void solve_triangular(const Linalg& call, LinalgPass& pass) {
-  const Tensor& a = pass.inputs[1];
+void solve_triangular(const Linalg& call, Backward& pass) {
+  const Tensor a = pass[SolveTriangular::a];
   const Tensor of_b = divide_left(call.name, call.transposed ? a : transposed(a),
-                                  {call.upper == call.transposed, call.unitriangular}, pass.upstream[0]);
-  if (pass.wanted[0]) pass.gradients[0] = of_b;
-  if (!pass.wanted[1]) return;
-  const Tensor whole = gradient_of_system(of_b, pass.outputs[0], call.transposed);
+                                  {call.upper == call.transposed, call.unitriangular}, pass.upstream());
+  pass.set_gradient(SolveTriangular::b, of_b);
+  if (!pass.wants(SolveTriangular::a)) return;
+  const Tensor whole = gradient_of_system(of_b, pass[SolveTriangular::x], call.transposed);
   const int64_t edge = call.unitriangular ? 1 : 0;
-  pass.gradients[1] = call.upper ? triu(whole, edge) : tril(whole, -edge);
+  pass.set_gradient(SolveTriangular::a, call.upper ? triu(whole, edge) : tril(whole, -edge));
 }
 
 /// As in PyTorch, the gradient is symmetric.
-void cholesky(const Linalg& call, LinalgPass& pass) {
-  const Tensor& l = pass.outputs[0];
-  const Tensor lower = tril(matmul(transposed(l), pass.upstream[0]));
+void cholesky(const Linalg& call, Backward& pass) {
+  const Tensor l = pass[Cholesky::l];
+  const Tensor lower = tril(matmul(transposed(l), pass.upstream()));
   const Tensor inner = (lower + transposed(tril(lower, -1))) / 2;
-  pass.gradients[0] = divide_right(call.name, divide_left(call.name, transposed(l), kUpper, inner), l, kLower);
+  pass.set_gradient(Cholesky::a,
+                    divide_right(call.name, divide_left(call.name, transposed(l), kUpper, inner), l, kLower));
 }
 
-void qr(const Linalg& /*call*/, LinalgPass& pass) {
+void qr(const Linalg& /*call*/, Backward& pass) {
   constexpr std::string_view kOp = "the gradient of qr";
-  const Tensor& r = pass.outputs[0];
-  const Tensor& q = pass.outputs[1];
+  const Tensor r = pass[Qr::r];
+  const Tensor q = pass[Qr::q];
   check(r.size(-2) <= r.size(-1), kOp, "a complete Q of more rows than columns has none; use QrMode::reduced");
-  const Tensor of_r = upstream_or_zeros(pass, 0);
-  const Tensor of_q = upstream_or_zeros(pass, 1);
+  const Tensor of_r = upstream_or_zeros(pass, Qr::r);
+  const Tensor of_q = upstream_or_zeros(pass, Qr::q);
   const Tensor mixed = matmul(of_r, transposed(r)) - matmul(transposed(q), of_q);
   if (r.size(-2) == r.size(-1)) {
     const Tensor symmetric = triu(mixed) + transposed(triu(mixed, 1));
-    pass.gradients[0] = divide_right(kOp, of_q + matmul(q, symmetric), transposed(r), kLower);
+    pass.set_gradient(Qr::a, divide_right(kOp, of_q + matmul(q, symmetric), transposed(r), kLower));
     return;
   }
   const int64_t k = r.size(-2);
   const Tensor left = divide_right(kOp, matmul(q, tril(skew(-mixed))), transposed(r.slice(-1, 0, k)), kLower);
-  pass.gradients[0] = matmul(q, of_r) + cat({left, zeros_like(r.slice(-1, k))}, -1);
+  pass.set_gradient(Qr::a, matmul(q, of_r) + cat({left, zeros_like(r.slice(-1, k))}, -1));
 }
 
-void eigh(const Linalg& /*call*/, LinalgPass& pass) {
-  const Tensor& v = pass.outputs[1];
-  Tensor scaled = v * upstream_or_zeros(pass, 0).unsqueeze(-2);
-  if (pass.upstream[1].defined())
-    scaled = scaled + matmul(v, skew(matmul(transposed(v), pass.upstream[1])) / (2 * gaps(pass.outputs[0])));
-  pass.gradients[0] = matmul(scaled, transposed(v));
+void eigh(const Linalg& /*call*/, Backward& pass) {
+  const Tensor v = pass[Eigh::vectors];
+  Tensor scaled = v * upstream_or_zeros(pass, Eigh::values).unsqueeze(-2);
+  if (pass.upstream(Eigh::vectors).defined())
+    scaled =
+        scaled + matmul(v, skew(matmul(transposed(v), pass.upstream(Eigh::vectors))) / (2 * gaps(pass[Eigh::values])));
+  pass.set_gradient(Eigh::a, matmul(scaled, transposed(v)));
 }
 
-void svd(const Linalg& /*call*/, LinalgPass& pass) {
-  const Tensor& s = pass.outputs[0];
+void svd(const Linalg& /*call*/, Backward& pass) {
+  const Tensor s = pass[Svd::s];
   const int64_t k = s.size(-1);
-  const Tensor u = pass.outputs[1].slice(-1, 0, k);
-  const Tensor vh = pass.outputs[2].slice(-2, 0, k);
-  const Tensor of_s = upstream_or_zeros(pass, 0);
-  if (!pass.upstream[1].defined() && !pass.upstream[2].defined()) {
-    pass.gradients[0] = matmul(u * of_s.unsqueeze(-2), vh);
+  const Tensor u = pass[Svd::u].slice(-1, 0, k);
+  const Tensor vh = pass[Svd::vh].slice(-2, 0, k);
+  const Tensor of_s = upstream_or_zeros(pass, Svd::s);
+  if (!pass.upstream(Svd::u).defined() && !pass.upstream(Svd::vh).defined()) {
+    pass.set_gradient(Svd::a, matmul(u * of_s.unsqueeze(-2), vh));
     return;
   }
-  const Tensor of_u = upstream_or_zeros(pass, 1).slice(-1, 0, k);
-  const Tensor of_vh = upstream_or_zeros(pass, 2).slice(-2, 0, k);
+  const Tensor of_u = upstream_or_zeros(pass, Svd::u).slice(-1, 0, k);
+  const Tensor of_vh = upstream_or_zeros(pass, Svd::vh).slice(-2, 0, k);
   const Tensor turns =
       skew(matmul(transposed(u), of_u)) * s.unsqueeze(-2) + s.unsqueeze(-1) * skew(matmul(vh, transposed(of_vh)));
   Tensor left = matmul(u, turns / gaps(s * s) + diag_embed(of_s));
   // On the longer side, the vectors can also leave the space that they span.
-  if (u.size(-2) > k && pass.upstream[1].defined())
+  if (u.size(-2) > k && pass.upstream(Svd::u).defined())
     left = left + (of_u - matmul(u, matmul(transposed(u), of_u))) / s.unsqueeze(-2);
-  pass.gradients[0] = matmul(left, vh);
-  if (vh.size(-1) > k && pass.upstream[2].defined())
-    pass.gradients[0] =
-        pass.gradients[0] + matmul(u, (of_vh - matmul(matmul(of_vh, transposed(vh)), vh)) / s.unsqueeze(-1));
+  Tensor of_a = matmul(left, vh);
+  if (vh.size(-1) > k && pass.upstream(Svd::vh).defined())
+    of_a = of_a + matmul(u, (of_vh - matmul(matmul(of_vh, transposed(vh)), vh)) / s.unsqueeze(-1));
+  pass.set_gradient(Svd::a, of_a);
 }
 
-void det(const Linalg& call, LinalgPass& pass) {
-  const Tensor slopes = with_rule(call.name, of_cofactors, {cofactors(pass.inputs[2], pass.inputs[3]), pass.inputs[1]});
-  pass.gradients[1] = as_factor(pass.upstream[0]) * slopes;
+void det(const Linalg& call, Backward& pass) {
+  const Tensor slopes = with_rule(call.name, of_cofactors,
+                                  {cofactors(pass[WithRule::factors], pass[WithRule::pivots]), pass[WithRule::a]});
+  pass.set_gradient(WithRule::a, as_factor(pass.upstream()) * slopes);
 }
 
-void logabsdet(const Linalg& /*call*/, LinalgPass& pass) {
-  const Tensor& a = pass.inputs[1];
-  pass.gradients[1] =
-      as_factor(pass.upstream[0]) * solve_factored(a, pass.inputs[2], pass.inputs[3], identities_like(a), true);
+void logabsdet(const Linalg& /*call*/, Backward& pass) {
+  const Tensor a = pass[WithRule::a];
+  pass.set_gradient(WithRule::a,
+                    as_factor(pass.upstream()) *
+                        solve_factored(a, pass[WithRule::factors], pass[WithRule::pivots], identities_like(a), true));
 }
 
 /// Golub and Pereyra (1973), for changes that keep the rank. No product here is a square of the longer side.
-void pinv(const Linalg& /*call*/, LinalgPass& pass) {
-  const Tensor& a = pass.inputs[1];
-  const Tensor& p = pass.outputs[0];
-  const Tensor& g = pass.upstream[0];
-  pass.gradients[1] = a.size(-2) >= a.size(-1)
-                          ? gradient_of_tall_pinv(a, p, g)
-                          : transposed(gradient_of_tall_pinv(transposed(a), transposed(p), transposed(g)));
+void pinv(const Linalg& /*call*/, Backward& pass) {
+  const Tensor a = pass[WithRule::a];
+  const Tensor p = pass[WithRule::result];
+  const Tensor& g = pass.upstream();
+  pass.set_gradient(WithRule::a, a.size(-2) >= a.size(-1)
+                                     ? gradient_of_tall_pinv(a, p, g)
+                                     : transposed(gradient_of_tall_pinv(transposed(a), transposed(p), transposed(g))));
 }
 
 }  // namespace ebb::detail::rules

@@ -20,7 +20,7 @@ LuFactors factor(std::string_view op, const Tensor& A) {
   const TensorOptions integers{DType::i32, A.device()};
   LuFactors result{new_matrices(A, A.shape()), empty(with_sizes(batch, {std::min(A.size(-2), A.size(-1))}), integers),
                    zeros(batch, integers)};
-  dispatch(Linalg{op, lapack::lu, rules::lu, GpuRoutine::lu}, {A}, {result.LU, result.pivots, result.info});
+  dispatch(Linalg{op, lapack::lu, rules::lu, DeviceRoutine::lu}, {A}, {result.LU, result.pivots, result.info});
   return result;
 }
 

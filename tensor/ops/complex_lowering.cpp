@@ -18,7 +18,7 @@ Parts number(Scalar value, DType complex_dtype) {
   return {full({}, value, options), zeros({}, options)};
 }
 
-void convert(const Tensor& source, const Tensor& result) {
+void copy_parts(const Tensor& source, const Tensor& result) {
   if (result.dtype() == DType::boolean) return dispatch(Copy{}, {source != 0}, {result});
   check(is_complex(result.dtype()), "to", source.dtype(), " as ", result.dtype(),
         " would lose the imaginary part; take real() or abs() first");
@@ -51,14 +51,14 @@ void run_map(const Map& map, TensorList inputs, const Tensor& result) {
   }
 }
 
-void multiply(const Gemm& product, TensorList inputs, const Tensor& result) {
+void multiply(const Gemm& product, const Call& call) {
   const auto dense = [](const Tensor& factor) { return Parts{real(factor).clone(), imag(factor).clone()}; };
-  const Parts a = dense(inputs[0]);
-  const Parts b = dense(inputs[1]);
-  const Parts addend = inputs[2].defined() ? parts_of(inputs[2]) : Parts{};
+  const Parts a = dense(call[Gemm::a]);
+  const Parts b = dense(call[Gemm::b]);
+  const Parts addend = call[Gemm::addend].defined() ? parts_of(call[Gemm::addend]) : Parts{};
   store({gemm({.alpha = -product.alpha.real()}, a.im, b.im, gemm(product, a.re, b.re, addend.re)),
          gemm({.alpha = product.alpha}, a.im, b.re, gemm(product, a.re, b.im, addend.im))},
-        result);
+        call[Gemm::result]);
 }
 
 /// Whether the primitive treats each part as it would a real tensor. Of reductions, only sums get this far.
@@ -85,9 +85,9 @@ void run_on_parts(const Call& call) {
   const Autocast off({.enabled = false});
   const Tensor& result = outputs[0];
   if (const auto* fill = std::get_if<Fill>(&primitive)) return store(number(fill->value, result.dtype()), result);
-  if (std::holds_alternative<Copy>(primitive)) return convert(inputs[0], result);
+  if (std::holds_alternative<Copy>(primitive)) return copy_parts(call[Copy::source], result);
   if (const auto* map = std::get_if<Map>(&primitive)) return run_map(*map, inputs, result);
-  if (const auto* product = std::get_if<Gemm>(&primitive)) return multiply(*product, inputs, result);
+  if (const auto* product = std::get_if<Gemm>(&primitive)) return multiply(*product, call);
   if (!is_linear(primitive)) refuse(name_of(primitive));
   store({run_on_part(call, real), run_on_part(call, imag)}, result);
 }

@@ -11,7 +11,7 @@ Parts parts_of(const Tensor& tensor) {
   part.dtype = part_dtype(part.dtype);
   for (int64_t& stride : part.strides) stride *= 2;
   const Tensor re = make_tensor(part, impl(tensor).storage);
-  if (part.numel() > 0) part.data = part.at(1);
+  if (part.numel() > 0) part.address = part.address_at(1);
   return {re, make_tensor(part, impl(tensor).storage)};
 }
 

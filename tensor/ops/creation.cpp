@@ -29,7 +29,7 @@ Tensor progression(T start, T step, int64_t count) {
 
 void* detail::data_to_fill(const Tensor& tensor) {
   if (observer != nullptr) observer->on_host_access(tensor);
-  return array(tensor).data;
+  return array(tensor).data();
 }
 
 Tensor empty(const Shape& shape, const TensorOptions& options) {

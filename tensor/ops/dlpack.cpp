@@ -5,7 +5,6 @@
 #include <ebb/tensor/core/observer.hpp>
 #include <ebb/tensor/core/tensor_impl.hpp>
 #include <ebb/tensor/creation.hpp>
-#include <ebb/tensor/cuda.hpp>
 #include <ebb/tensor/dlpack.hpp>
 
 namespace ebb {
@@ -16,15 +15,14 @@ namespace {
 
 DLDataType type_of(DType dtype) {
   constexpr uint8_t kBool = 6;  // kDLBool, from DLPack 0.8 on
-  constexpr std::array<uint8_t, 10> kCodes{kBool,     kDLUInt,  kDLInt,   kDLInt,     kDLFloat,
-                                           kDLBfloat, kDLFloat, kDLFloat, kDLComplex, kDLComplex};
-  return {kCodes.at(static_cast<size_t>(dtype)), static_cast<uint8_t>(8 * element_size(dtype)), 1};
+  constexpr std::array<uint8_t, 6> kCodes{kBool, kDLInt, kDLUInt, kDLFloat, kDLBfloat, kDLComplex};  // by NumberKind
+  return {kCodes.at(static_cast<size_t>(info(dtype).kind)), static_cast<uint8_t>(8 * element_size(dtype)), 1};
 }
 
 DType dtype_for(DLDataType type) {
-  using enum DType;
-  for (const DType dtype : {boolean, u8, i32, i64, f16, bf16, f32, f64, c64, c128}) {
-    if (type.code == type_of(dtype).code && type.bits == type_of(dtype).bits && type.lanes == 1) return dtype;
+  for (const DTypeInfo& row : kDTypes) {
+    const DLDataType own = type_of(row.dtype);
+    if (type.code == own.code && type.bits == own.bits && type.lanes == 1) return row.dtype;
   }
   check(type.lanes == 1, "from_dlpack", "Ebb has no dtype for vectors of ", type.lanes, " lanes");
   if (type.code == kDLInt || type.code == kDLUInt)
@@ -33,10 +31,12 @@ DType dtype_for(DLDataType type) {
 }
 
 Device device_for(DLDevice device) {
-  if (device.device_type == kDLCPU || device.device_type == kDLCUDAHost) return Device::cpu;
-  check(device.device_type == kDLCUDA || device.device_type == kDLCUDAManaged, "from_dlpack",
-        "Ebb has no device of the type ", static_cast<int>(device.device_type));
-  return Device::cuda;
+  const int type = device.device_type;
+  for (const DeviceKindInfo& kind : kDeviceKinds) {
+    if (type != 0 && std::ranges::count(kind.dlpack_types, type) > 0)
+      return {kind.current, kind.has_several ? device.device_id : 0};
+  }
+  fail("from_dlpack", "Ebb has no device of the type ", type);
 }
 
 /// A stride that is never taken may be anything.
@@ -59,11 +59,12 @@ struct Loan {
 
 DLManagedTensor* to_dlpack(const Tensor& tensor) {
   refuse_while_recording("to_dlpack", "return the tensor, and share it outside");
-  const DLDevice device =
-      tensor.device() == Device::cpu ? DLDevice{kDLCPU, 0} : DLDevice{kDLCUDA, cuda::current_device()};
+  void* data = tensor.data_ptr();
+  const DLDevice device{static_cast<DLDeviceType>(info(tensor.device().kind()).dlpack_types[0]),
+                        tensor.device().index()};
   auto* loan = new Loan{{}, tensor.detach(), tensor.shape(), tensor.strides()};
-  loan->managed = {{tensor.data_ptr(), device, static_cast<int>(tensor.dim()), type_of(tensor.dtype()),
-                    loan->shape.begin(), loan->strides.begin(), 0},
+  loan->managed = {{data, device, static_cast<int>(tensor.dim()), type_of(tensor.dtype()), loan->shape.begin(),
+                    loan->strides.begin(), 0},
                    loan,
                    [](DLManagedTensor* self) { delete static_cast<Loan*>(self->manager_ctx); }};
   return &loan->managed;

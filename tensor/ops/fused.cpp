@@ -34,8 +34,19 @@ Tensor next_state(Cell cell, const Tensor& from_input, const Tensor& from_hidden
   return cat({gate(3) * tanh(c), c}, 1);
 }
 
+Tensor statistics_of(const Norm& primitive, const Tensor& source) {
+  const Tensor wide = source.to(DType::f64);
+  const Tensor average = mean(wide, primitive.dim, {.keepdim = true});
+  const Tensor centre = primitive.centers ? average : zeros_like(average);
+  return stack({centre.flatten(), add_squares(wide - centre, primitive.dim, false) / source.size(primitive.dim)});
+}
+
 Normalized normalize_as_given(const Norm& primitive, const Tensor& source, const Tensor& weight, const Tensor& bias) {
   const DType dtype = widened(source.dtype());
+  if (!is_supported(primitive, {source, weight, bias})) {
+    const Tensor values = normalize_composed(primitive, dense(source, dtype), dense(weight, dtype), dense(bias, dtype));
+    return {values.to(source.dtype()), statistics_of(primitive, source.detach())};
+  }
   const Tensor values = allocate(source.shape(), dtype, source.device());
   const Tensor statistics = allocate({2, source.size(1 - primitive.dim)}, DType::f64, source.device());
   dispatch(primitive, {dense(source, dtype), dense(weight, dtype), dense(bias, dtype)}, {values, statistics});
@@ -68,6 +79,10 @@ Tensor recur(const Recurrent& primitive, const RecurrentOperands& operands) {
   const DType dtype = widened(inputs.dtype());
   const Tensors dense_operands{dense(inputs, dtype), dense(weight, dtype), dense(bias, dtype), dense(initial, dtype),
                                dense(lengths, DType::i64)};
+  if (!is_supported(primitive, {inputs, weight, bias, initial, lengths})) {
+    const Tensors& x = dense_operands;
+    return recur_composed(primitive, {x[0], x[1], x[2], x[3], x[4]}).to(inputs.dtype());
+  }
   const auto sequence = [&](int64_t width) {
     return allocate({operands.inputs.size(0), operands.inputs.size(1), width}, dtype, operands.inputs.device());
   };

@@ -1,7 +1,8 @@
 #pragma once
 
-// The fused primitives, and the same in plain operations. Those forms give the second derivatives, and are the oracles
-// of the tests. Operands may have any layout and floating-point dtype, but must have elements.
+// The fused primitives, and the same in plain operations. Those composed forms run where a backend lacks the
+// kernel, give the second derivatives, and are the oracles of the tests. Operands may have any layout and
+// floating-point dtype, but must have elements.
 
 #include <ebb/tensor/primitives/primitives.hpp>
 #include <ebb/tensor/tensor.hpp>

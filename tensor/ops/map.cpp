@@ -21,12 +21,12 @@ DType compute_dtype(const MapInfo& op, OperandList values) {
   DType dtype = result_dtype(values);
   for (const Operand& value : values) {
     const bool is_number = !value.tensor().defined();
-    if (op.kind == MapKind::numeric && !is_number) {
-      check_not_bool(op.name, value.tensor().dtype());
-    }
+    // As in PyTorch, since `1 - mask` is more often meant as a logical not.
+    if (op.op == MapOp::sub && !is_number) check_not_bool(op.name, value.tensor().dtype());
     // So that `bytes < 300` is not `bytes < 44`.
     if (op.kind == MapKind::predicate && is_number && !fits_in(value.number(), dtype)) dtype = DType::i64;
   }
+  if (op.kind == MapKind::numeric) check_not_bool(op.name, dtype);
   check(op.kind != MapKind::integral || !is_floating_point(dtype), op.name, "expected integers or bool, got ", dtype);
   return op.kind == MapKind::real && is_integral(dtype) ? DType::f32 : dtype;
 }

@@ -107,9 +107,12 @@ Tensor addmv(const Tensor& input, const Tensor& mat, const Tensor& vec, const Pr
 
 Tensor addr(const Tensor& input, const Tensor& vec1, const Tensor& vec2, const ProductOptions& options) {
   check_ranks("addr", vec1, 1, vec2, 1);
-  check_dtypes("addr", vec1, vec2);
-  const Gemm primitive = fused("addr", input, vec1, {vec1.size(0), vec2.size(0)}, options);
-  return gemm(primitive, vec1.unsqueeze(1), vec2.unsqueeze(0), input);
+  const DType dtype = promote_types(input.dtype(), promote_types(vec1.dtype(), vec2.dtype()));
+  check_not_bool("addr", dtype);
+  const Tensor addend = input.to(dtype);
+  const Tensor column = vec1.to(dtype).unsqueeze(1);
+  const Gemm primitive = fused("addr", addend, column, {vec1.size(0), vec2.size(0)}, options);
+  return gemm(primitive, column, vec2.to(dtype).unsqueeze(0), addend);
 }
 
 Tensor baddbmm(const Tensor& input, const Tensor& batch1, const Tensor& batch2, const ProductOptions& options) {

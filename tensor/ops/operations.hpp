@@ -37,8 +37,16 @@ enum class MatrixOrder : uint8_t { rows, columns };
 Tensor gemm(const Gemm& primitive, const Tensor& a, const Tensor& b, const Tensor& addend = {},
             MatrixOrder order = MatrixOrder::rows);
 
+/// Those that a pass does not read are undefined.
+struct ConvOperands {
+  Tensor input{}, weight{}, upstream{}, bias{};
+};
+
 /// Any pass of a Conv, with a result of `shape`. It brings the operands into the layouts that Conv asks for.
-Tensor convolve(const Conv& primitive, const Tensor& first, const Tensor& second, const Shape& shape,
-                const Tensor& bias = {});
+/// A window that the backend lacks is composed of one with two dimensions, which only the forward pass may need.
+Tensor convolve(const Conv& primitive, const ConvOperands& operands, const Shape& shape);
+
+/// The same for a MaxPool.
+Tensor pool_maxima(const MaxPool& primitive, const Tensor& input, const Shape& shape);
 
 }  // namespace ebb::detail

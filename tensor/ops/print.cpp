@@ -114,6 +114,8 @@ std::string to_string(const Tensor& tensor) {
   bool shape_is_evident = false;
   if (tensor.numel() == 0) {
     text += "[]";
+  } else if (tensor.device() == Device::meta) {
+    text += "...";
   } else {
     Printer printer(tensor);
     printer.write(text);

@@ -37,7 +37,8 @@ const Tensor& current_state() { return current_stream().state; }
 Tensor first_state(uint64_t seed) { return tensor({static_cast<int64_t>(seed), int64_t{0}}); }
 
 Tensor draw(const Random& random, const Shape& shape, DType dtype, std::optional<Device> device) {
-  Tensor result = allocate(shape, dtype, device.value_or(Device::cpu));
+  Tensor result = allocate(shape, dtype, skips_draws() ? Device::meta : device.value_or(Device::cpu));
+  if (result.device() == Device::meta) return result;
   const auto lock = lock_if_shared();
   impl(current_state()).storage->note_write();
   dispatch(random, {}, {result, current_state()});
@@ -62,6 +63,11 @@ bool holds_exactly(DType dtype, int64_t first, int64_t last) {
 }
 
 }  // namespace
+
+bool& detail::skips_draws() {
+  thread_local bool skips = false;
+  return skips;
+}
 
 RandomStream& detail::current_stream() { return local_stream != nullptr ? *local_stream : generator().stream; }
 
@@ -132,7 +138,7 @@ Tensor randperm(int64_t n, const TensorOptions& options) {
   // Fisher-Yates from the inside out: each draw is read just before its slot joins the permutation.
   const Tensor result = randint(0, std::numeric_limits<int64_t>::max(), {n});
   const auto shuffle = [n](const Operands& operands) {
-    auto* values = operands.out[0]->as<int64_t>();
+    auto* values = operands[HostCode::result].as<int64_t>();
     for (int64_t i = 0; i < n; ++i) {
       const int64_t other = values[i] % (i + 1);
       values[i] = values[other];
@@ -140,7 +146,7 @@ Tensor randperm(int64_t n, const TensorOptions& options) {
     }
   };
   dispatch(HostCode{"randperm", shuffle}, {}, {result});
-  return result.to(dtype).to(options.device.value_or(Device::cpu));
+  return result.to(dtype).to(skips_draws() ? Device::meta : options.device.value_or(Device::cpu));
 }
 
 }  // namespace ebb

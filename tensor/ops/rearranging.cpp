@@ -109,17 +109,27 @@ Tensor repeat(const Tensor& input, const Dims& repeats) {
         "repeat", "shape ", input.shape(), " needs a count of 0 or more for each dimension, got ", repeats);
   Tensor result = input;
   while (result.dim() < repeats.size()) result = result.unsqueeze(0);
-  for (int64_t dim = 0; dim < repeats.size(); ++dim) {
-    if (repeats[dim] == 1) continue;
+  // As many dimensions as the rank allows are expanded at once, so that the gradient is one sum, rounded once.
+  Shape expanded = result.shape();
+  Shape merged = expanded;
+  const auto merge = [&] {
+    result = result.expand(expanded).reshape(merged);
+    expanded = merged;
+  };
+  for (int64_t dim = repeats.size() - 1; dim >= 0; --dim) {
+    const int64_t count = repeats[dim];
+    if (count == 1) continue;
+    if (result.dim() == kMaxRank) merge();
+    merged[dim] *= count;
     if (result.dim() == kMaxRank) {
-      result =
-          repeats[dim] == 0 ? result.slice(dim, 0, 0) : cat(Tensors(static_cast<size_t>(repeats[dim]), result), dim);
-      continue;
+      result = count == 0 ? result.slice(dim, 0, 0) : cat(Tensors(static_cast<size_t>(count), result), dim);
+      expanded = merged;
+    } else {
+      result = result.unsqueeze(dim);
+      expanded.insert(dim, count);
     }
-    Shape shape = result.shape();
-    shape.insert(dim, repeats[dim]);
-    result = result.unsqueeze(dim).expand(shape).flatten(dim, dim + 1);
   }
+  merge();
   const bool is_copy = impl(result).storage != impl(input).storage && result.is_contiguous();
   return is_copy ? result : copy_as(result, row_major_order(result.dim()), result.dtype());
 }

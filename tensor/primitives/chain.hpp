@@ -8,8 +8,10 @@
 namespace ebb::detail {
 
 /// Maps that run together, tile by tile, so that their intermediate values stay in the level-1 cache.
-/// All compute in one dtype, over positions [0, count) of dense results.
+/// All compute in one dtype, over positions [0, count) of dense results. Only a backend's own passes make chains.
+/// It has an input for each source, and an output, which may be absent, for each link.
 struct Chain {
+  static constexpr std::string_view name = "chain";
   static constexpr size_t kMaxSources = 8;
   static constexpr size_t kMaxLinks = 12;
 

@@ -3,21 +3,13 @@
 
 namespace ebb::detail {
 
-Operands operands_of(ArrayList inputs, ArrayList outputs) {
-  Operands operands;
-  for (size_t i = 0; i < operands.in.size(); ++i) operands.in[i] = i < inputs.size() ? inputs[i] : nullptr;
-  for (size_t i = 0; i < operands.out.size(); ++i) operands.out[i] = i < outputs.size() ? outputs[i] : nullptr;
-  return operands;
-}
-
-size_t parameter_count(const Job& step) { return step.inputs.size() - 1; }
-
-Operands parameter_operands(const Job& step, size_t parameter) {
-  const size_t outputs_each = step.outputs.size() / parameter_count(step);
-  Operands operands = operands_of(std::array{step.inputs[0], step.inputs[parameter + 1]},
-                                  step.outputs.subspan(parameter * outputs_each, outputs_each));
-  if (is_half(operands.out[0]->dtype)) std::swap(operands.out[outputs_each - 1], operands.out[kMasterOutput]);
-  return operands;
+ParameterUpdate ParameterUpdate::at(const Operands& step, size_t index) {
+  const size_t outputs_each = step.outputs.size() / count(step);
+  const auto own = step.outputs.subspan(index * outputs_each, outputs_each);
+  const bool has_master = is_half(own[0]->dtype);
+  ParameterUpdate update{step.inputs[index + 1], own[0], own[1], {}, has_master ? own.back() : nullptr};
+  std::copy(own.begin() + 2, own.end() - (has_master ? 1 : 0), update.moments.begin());
+  return update;
 }
 
 }  // namespace ebb::detail

@@ -9,20 +9,6 @@
 
 namespace ebb::detail {
 
-struct Chain;
-
-/// Operands in a primitive's order. Absent ones are null.
-using ArrayList = std::span<const Array* const>;
-
-/// What a backend runs.
-struct Job {
-  const Primitive& primitive;
-  ArrayList inputs;
-  ArrayList outputs;
-  /// Runs after the primitive, which may be a Movement. Its sources end the inputs, and its results the outputs.
-  const Chain* chain = nullptr;
-};
-
 /// Work on a kernel's dense first result, for the moment when a stretch of it is complete and still in the cache.
 class Epilogue {
  public:
@@ -32,30 +18,47 @@ class Epilogue {
   virtual void run_all() const = 0;
 };
 
+/// The arrays of one run of a primitive, which the caller owns.
 struct Operands {
-  std::array<const Array*, 6> in{};
-  std::array<const Array*, 6> out{};
+  const Array& operator[](Input input) const { return *inputs[input.index]; }
+  const Array& operator[](Output output) const { return *outputs[output.index]; }
+  const Array* operator[](OptionalInput input) const {
+    return input.index < inputs.size() ? inputs[input.index] : nullptr;
+  }
+  const Array* operator[](OptionalOutput output) const {
+    return output.index < outputs.size() ? outputs[output.index] : nullptr;
+  }
+
+  ArrayList inputs{}, outputs{};
   const Epilogue* epilogue = nullptr;
 };
 
-/// Where Gemm and Conv find a weight that has been packed for them.
-inline constexpr size_t kPackedInput = 3;
+/// What a backend runs.
+struct Job {
+  const Primitive& primitive;
+  Operands operands;
+  /// Runs on the primitive's result. Its sources end the inputs, and its results the outputs.
+  const Chain* epilogue = nullptr;
+};
 
-Operands operands_of(ArrayList inputs, ArrayList outputs);
+/// One parameter's share of an OptimizerStep. The step's inputs are the hyperparameters and then each gradient. Its
+/// outputs are, for each parameter in turn, the other members that are not null.
+struct ParameterUpdate {
+  static size_t count(const Operands& step) { return step.inputs.size() - 1; }
+  static ParameterUpdate at(const Operands& step, size_t index);
 
-/// Where parameter_operands() puts the master, however many moments there are.
-inline constexpr size_t kMasterOutput = 2 + kMaxMoments;
-
-/// How many parameters an OptimizerStep has.
-size_t parameter_count(const Job& step);
-/// One parameter's share of it: (hyperparameters, gradient) -> (parameter, step count, moments...), and a half's
-/// master.
-Operands parameter_operands(const Job& step, size_t parameter);
+  const Array* gradient;
+  const Array* parameter;
+  const Array* step_count;                        // i64
+  std::array<const Array*, kMaxMoments> moments;  // in one layout with the master
+  /// Either all parameters of a step are halves or none is. A half has f32 moments and an f32 master, which holds the
+  /// digits that it lacks. Where that no longer rounds to the parameter, the parameter has been written to, and wins.
+  const Array* master;
+};
 
 /// An uninitialized dense array in the workspace.
 inline Array reserve_array(Workspace& workspace, DType dtype, const Shape& shape, const Dims& order) {
-  return {workspace.reserve<std::byte>(product(shape) * element_size(dtype)), dtype, shape,
-          dense_strides(shape, order)};
+  return {workspace.reserve_bytes(product(shape) * element_size(dtype)), dtype, shape, dense_strides(shape, order)};
 }
 
 }  // namespace ebb::detail

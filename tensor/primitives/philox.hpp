@@ -29,11 +29,7 @@ constexpr std::array<uint64_t, 2> philox(uint64_t key, uint64_t counter) {
 }
 
 template <class T>
-inline constexpr unsigned kDigits = std::numeric_limits<T>::digits;
-template <>
-inline constexpr unsigned kDigits<Half> = 11;
-template <>
-inline constexpr unsigned kDigits<BFloat16> = 8;
+inline constexpr unsigned kDigits = info(dtype_of<T>()).digits;
 
 /// Uniform in [0, 1), from only as many bits as T holds, so that it never rounds up to 1.
 template <class T>

@@ -19,4 +19,10 @@ std::string_view name_of(const Primitive& primitive) {
   return std::visit(name, primitive);
 }
 
+const Window* window_of(const Primitive& primitive) {
+  if (const auto* conv = std::get_if<Conv>(&primitive)) return &conv->window;
+  const auto* pool = std::get_if<MaxPool>(&primitive);
+  return pool != nullptr ? &pool->window : nullptr;
+}
+
 }  // namespace ebb::detail

@@ -1,14 +1,16 @@
 #pragma once
 
-// The few operations that backends run and autograd differentiates, as plain data. Each comment gives the
-// operands as (inputs) -> (outputs). Callers have checked them and allocated the outputs; `?` marks one that may be
-// an undefined tensor. Strides are free unless stated.
+// The few operations that backends run and autograd differentiates, as plain data with named operands. Callers have
+// checked the operands and allocated the outputs. Strides are free unless stated.
 
 #include <ebb/tensor/core/layout.hpp>
 #include <ebb/tensor/device.hpp>
 #include <ebb/tensor/primitives/cell.hpp>
+#include <ebb/tensor/primitives/chain.hpp>
 #include <ebb/tensor/primitives/map_ops.hpp>
+#include <ebb/tensor/primitives/operand_names.hpp>
 #include <ebb/tensor/primitives/optimizer_rules.hpp>
+#include <ebb/tensor/primitives/window.hpp>
 #include <ebb/tensor/scalar.hpp>
 #include <functional>
 #include <variant>
@@ -16,7 +18,7 @@
 namespace ebb::detail {
 
 struct Operands;
-struct LinalgPass;
+class Backward;
 class Workspace;
 
 struct Reshape {};
@@ -38,45 +40,55 @@ struct Concat {
   std::vector<int64_t> bounds;  // source i fills [bounds[i], bounds[i + 1])
 };
 
-/// (sources...) -> (result), where the result is a view or has been put together from copies.
+/// A view of its input, or a result that has been put together from copies of its inputs.
 /// No kernel runs: a movement is dispatched so that gradients can travel back through it.
 struct Movement {
   static constexpr std::string_view name = "view";
   std::variant<Reshape, Expand, Permute, Slice, Unslice, Diagonal, Concat> how;
 };
 
-/// () -> (result)
 struct Fill {
   static constexpr std::string_view name = "fill";
+  static constexpr Output result{0};
   Scalar value;
 };
 
-/// (source) -> (result), broadcasting and converting the dtype.
+/// Broadcasts, and converts the dtype.
 struct Copy {
   static constexpr std::string_view name = "copy";
+  static constexpr Input source{0};
+  static constexpr Output result{0};
 };
 
-/// (dense source) -> (result of the same dtype and layout), between the CPU and the device that runs this.
+/// Copies between two devices of one kind, or between a device and the CPU. The backend of `to` runs it, unless that
+/// is the CPU.
 struct Transfer {
   static constexpr std::string_view name = "to";
-  bool uploads;
+  static constexpr Input source{0};   // dense
+  static constexpr Output result{0};  // of the same dtype and layout
+  Device from, to;
 };
 
 enum class Distribution : uint8_t { uniform, normal, integer };
 
-/// () -> (contiguous result, generator). The generator is i64 {seed, counter} on the CPU, whatever the result's device,
-/// so that all devices draw from one stream. The counter advances. A graph on the GPU would freeze it, so there the
-/// form is (a copy of the generator) -> (result).
+/// It has either the generator or, within a graph, which cannot advance that, the start.
 struct Random {
   static constexpr std::string_view name = "random";
+  static constexpr OptionalInput start{0};  // a copy of the generator, on the result's device
+  static constexpr Output result{0};        // contiguous
+  /// i64 {seed, counter} on the CPU, whatever the result's device, so that all devices draw from one stream.
+  static constexpr Output generator{1};
   Distribution distribution;
   int64_t low = 0;  // of integers, with high excluded
   int64_t high = 0;
 };
 
-/// (operands?...) -> (result), broadcasting. An undefined operand stands for `constant`. The others have `dtype`, but
-/// for where's bool condition and a half's f32 factor without dimensions. The result may be the first operand itself.
+/// An elementwise formula, with broadcasting.
 struct Map {
+  /// An absent argument stands for `constant`. The others have `dtype`, but for where's bool condition and a half's
+  /// f32 factor without dimensions.
+  static constexpr OptionalInput argument(size_t index) { return {index}; }
+  static constexpr Output result{0};  // which may be the first argument itself
   MapOp op;
   DType dtype;
   Scalar constant = 0;
@@ -84,12 +96,13 @@ struct Map {
 
 enum class ReduceOp : uint8_t { sum, mean, max, min, argmax, argmin, asum, sum_squares, mean_square };
 
-/// (source) -> (contiguous result, with or without the reduced dimensions as ones).
 /// Sums of integers are i64. So are positions, which count through the reduced dimensions in row-major order.
 /// asum takes only a whole f32 or f64 vector. Squares are taken and added in f64. sum_squares gives f64, and
 /// mean_square takes only a whole tensor.
 struct Reduce {
   static constexpr std::string_view name = "reduce";
+  static constexpr Input source{0};
+  static constexpr Output result{0};  // contiguous, with or without the reduced dimensions as ones
   ReduceOp op;
   DimSet dims;
 
@@ -98,28 +111,37 @@ struct Reduce {
   bool adds() const { return op == ReduceOp::sum || op == ReduceOp::asum || averages() || squares(); }
 };
 
-/// (contiguous source) -> (contiguous result), along the last dimension.
+/// Along the last dimension of contiguous operands.
 struct Softmax {
   static constexpr std::string_view name = "softmax";
+  static constexpr Input source{0};
+  static constexpr Output result{0};
   bool log;
 };
 
-/// (logits [n, classes], i64 labels [n]) -> (losses [n], slopes? [n, classes]), all contiguous.
-/// The slopes are each loss's gradient with respect to its row of logits.
+/// The operands are contiguous.
 struct CrossEntropy {
   static constexpr std::string_view name = "cross_entropy";
+  static constexpr Input logits{0};           // [n, classes]
+  static constexpr Input labels{1};           // i64 [n]
+  static constexpr Output losses{0};          // [n]
+  static constexpr OptionalOutput slopes{1};  // each loss's gradient with respect to its row of logits
   int64_t ignore_index;
 };
 
-/// (source, i32 or i64 index) -> (result), all of one rank: along dim 1, result[i][j] = source[i][index[i][j]].
+/// Along dim 1, result[i][j] = source[i][index[i][j]]. The operands have one rank, and the index is i32 or i64.
 struct Gather {
+  static constexpr Input source{0}, index{1};
+  static constexpr Output result{0};
   std::string_view name;  // of the public operation, for a bad index
   int64_t dim;
 };
 
-/// (source, index, base?) -> (dense result), the transpose of Gather: the base or zeros, and then
-/// result[i][index[i][j]] += source[i][j].
+/// The transpose of Gather. The result starts as the base or as zeros, and then result[i][index[i][j]] += source[i][j].
 struct Scatter {
+  static constexpr Input source{0}, index{1};
+  static constexpr OptionalInput base{2};
+  static constexpr Output result{0};  // dense
   std::string_view name;
   int64_t dim;
   bool overwrites = false;  // = in place of +=
@@ -127,49 +149,53 @@ struct Scatter {
 
 enum class ScanOp : uint8_t { sum, product, linear };
 
-/// (factors?, terms?) -> (result), all contiguous, of one shape, and floating-point or i64. Along `dim`,
-/// result[i] = factors[i] result[i - 1] + terms[i]. A sum has no factors. A product has no terms, and starts from 1.
+/// Along `dim`, result[i] = factors[i] result[i - 1] + terms[i]. The operands are contiguous, of one shape, and
+/// floating-point or i64. A sum has no factors. A product has no terms, and starts from 1.
 struct Scan {
+  static constexpr OptionalInput factors{0}, terms{1};
+  static constexpr Output result{0};
   std::string_view name;
   ScanOp op;
   int64_t dim;
   bool backwards = false;
 };
 
-/// (contiguous source [rows, n]) -> (i64 positions [rows, k]) of each row's first k elements in stable order.
-/// NaN is the largest value.
+/// Finds each row's first k elements in stable order. NaN is the largest value.
 struct Sort {
   static constexpr std::string_view name = "sort";
+  static constexpr Input source{0};      // contiguous [rows, n]
+  static constexpr Output positions{0};  // i64 [rows, k]
   bool descending;
 };
 
-/// (a [..., m, k], b [..., k, n], addend?) -> (result [..., m, n]) = alpha a b + beta addend.
-/// The leading dimensions and the addend broadcast.
+/// result = alpha a b + beta addend. The leading dimensions and the addend broadcast.
 struct Gemm {
   static constexpr std::string_view name = "matmul";
+  static constexpr Input a{0};  // [..., m, k]
+  static constexpr Input b{1};  // [..., k, n]
+  static constexpr OptionalInput addend{2};
+  static constexpr OptionalInput packed{3};  // a factor as the backend's own pass has prepared it
+  static constexpr Output result{0};         // [..., m, n]
   Scalar alpha = 1;
   Scalar beta = 1;
   /// f32 operands stand in for f16 ones, so TF32, which has the same digits, will do.
   bool allows_tf32 = false;
 };
 
-/// Channels last: [batch, channels, height, width] lies in memory as batch, height, width, channels.
-inline Dims image_order() { return {0, 2, 3, 1}; }
-
-/// How a window slides over the last two dimensions of [batch, channels, height, width].
-struct Window {
-  Size2d size, stride, padding, dilation;
-};
-
 enum class ConvPass : uint8_t {
-  forward,      // (input, weight, bias?) -> (output)
-  input_grad,   // (output's gradient, weight) -> (input's gradient)
-  weight_grad,  // (input, output's gradient) -> (weight's gradient)
+  forward,      // from the input, the weight and the bias, to the output
+  input_grad,   // from upstream and the weight, to the input's gradient
+  weight_grad,  // from the input and upstream, to the weight's gradient
 };
 
-/// 2-D cross-correlation. Images are dense in image_order(), and weights in their backend's filter_order().
+/// Cross-correlation. Weights are dense in their backend's filter_order(), and the rest in channels_last_order().
 struct Conv {
-  static constexpr std::string_view name = "conv2d";
+  static constexpr std::string_view name = "convolution";
+  /// Each pass has two of these three. Upstream is the output's gradient.
+  static constexpr Input input{0}, weight{1}, upstream{2};
+  static constexpr OptionalInput bias{3};
+  static constexpr OptionalInput packed{4};  // the weight as the backend's own pass has prepared it
+  static constexpr Output result{0};
   ConvPass pass;
   Window window;
   int64_t groups;
@@ -179,103 +205,122 @@ struct Conv {
   bool allows_tf32 = false;
 };
 
-/// (input) -> (maxima, i32 positions?), all dense in image_order(). A position is row * width + column.
-/// The first of tied maxima wins, and the last NaN.
+/// The first of tied maxima wins, and the last NaN. The operands are dense in channels_last_order().
 struct MaxPool {
-  static constexpr std::string_view name = "max_pool2d";
+  static constexpr std::string_view name = "max_pool";
+  static constexpr Input input{0};
+  static constexpr Output maxima{0};
+  static constexpr OptionalOutput positions{1};  // i32, row-major over the spatial dimensions
   Window window;
 };
 
-/// (source [rows, columns], weight? [columns], bias? [columns]) -> (result, f64 statistics [2, n]), contiguous, in f32
-/// or f64. It standardizes each row or each column, whose means and biased variances are the statistics.
+/// Standardizes each row or each column. The operands are contiguous, in f32 or f64.
 struct Norm {
+  static constexpr Input source{0};                   // [rows, columns]
+  static constexpr OptionalInput weight{1}, bias{2};  // [columns]
+  static constexpr Output result{0};
+  static constexpr Output statistics{1};  // f64 [2, n]: the means and the biased variances
   std::string_view name;
   int64_t dim;  // that the statistics are taken over
   double eps;
   bool centers = true;  // if not, which only rows may ask, the means count as 0
 };
 
-/// (result's gradient, source, weight?, statistics) -> (the gradients of source, weight and bias)
 struct NormGrad {
   static constexpr std::string_view name = "norm_grad";
+  static constexpr Input upstream{0}, source{1};
+  static constexpr OptionalInput weight{2};
+  static constexpr Input statistics{3};
+  static constexpr Output source_grad{0}, weight_grad{1}, bias_grad{2};
   Norm norm;
 };
 
-/// (projected inputs [steps, batch, gates × hidden], weight [gates × hidden, hidden], bias?, initial state,
-/// i64 lengths?) -> (each step's state [steps, batch, width], activations? [steps, batch, 4 × hidden]), contiguous,
-/// in f32 or f64.
-/// A state is h, and for an LSTM c beside it. Past a sequence's length, it stays as it was.
+/// A whole sequence through one cell. The operands are contiguous, in f32 or f64. A state is h, and for an LSTM c
+/// beside it. Past a sequence's length, it stays as it was.
 struct Recurrent {
   static constexpr std::string_view name = "recurrent";
+  static constexpr Input inputs{0};  // projected already: [steps, batch, gates × hidden]
+  static constexpr Input weight{1};  // [gates × hidden, hidden]
+  static constexpr OptionalInput bias{2};
+  static constexpr Input initial{3};               // [batch, width]
+  static constexpr OptionalInput lengths{4};       // i64
+  static constexpr Output states{0};               // [steps, batch, width]
+  static constexpr OptionalOutput activations{1};  // [steps, batch, 4 × hidden]
   Cell cell;
   bool backwards;
 };
 
-/// (states' gradient, weight, initial state, lengths?, states, activations?)
-/// -> (the gradients of the projected inputs, of h × weightᵀ + bias if the cell is a GRU, and of the initial state)
 struct RecurrentGrad {
   static constexpr std::string_view name = "recurrent_grad";
+  static constexpr Input upstream{0}, weight{1}, initial{2};
+  static constexpr OptionalInput lengths{3};
+  static constexpr Input states{4};
+  static constexpr OptionalInput activations{5};
+  static constexpr Output inputs_grad{0};
+  static constexpr OptionalOutput hidden_grad{1};  // of h × weightᵀ + bias. Only a GRU's differs from inputs_grad
+  static constexpr Output initial_grad{2};
   Recurrent recurrent;
 };
 
-/// (queries [batch, heads, m, d], keys [batch, heads, n, d], values [batch, heads, n, e], added mask?)
-/// -> (result [batch, heads, m, e]), in f32 or f64, with last strides of 1 but for the mask, which
-/// broadcasts. A query from which the mask hides every key gives zeros.
+/// In f32 or f64, with last strides of 1 but for the mask. A query from which the mask hides every key gives zeros.
 struct Attention {
   static constexpr std::string_view name = "attention";
+  static constexpr Input queries{0};       // [batch, heads, m, d]
+  static constexpr Input keys{1};          // [batch, heads, n, d]
+  static constexpr Input values{2};        // [batch, heads, n, e]
+  static constexpr OptionalInput mask{3};  // which is added to the scores, and broadcasts
+  static constexpr Output result{0};       // [batch, heads, m, e]
   double scale;
   bool is_causal;
 };
 
-/// (result's gradient, queries, keys, values, mask?) -> (the gradients of queries, keys and values)
 struct AttentionGrad {
   static constexpr std::string_view name = "attention_grad";
+  static constexpr Input upstream{0}, queries{1}, keys{2}, values{3};
+  static constexpr OptionalInput mask{4};
+  static constexpr Output queries_grad{0}, keys_grad{1}, values_grad{2};
   Attention attention;
 };
 
-/// What the GPU can run of Linalg. The matrices are square.
-enum class GpuRoutine : uint8_t {
-  none,
-  copy,      // (value, any...) -> (value)
-  lu,        // (A) -> (factors, i32 pivots, i32 status)
-  lu_solve,  // (B, factors, pivots, A?) -> (X)
-};
+/// The routines of Linalg that a backend other than the CPU's runs. The matrices are square.
+enum class DeviceRoutine : uint8_t { none, with_rule, lu, lu_solve };
 
-/// (batches of matrices) -> (dense ones in column-major order), in f32 or f64. It brings its own kernel for the CPU and
-/// its own derivative rule, so that only the programs which call ebb::linalg link LAPACK.
+/// From batches of matrices to dense ones in column-major order, in f32 or f64. linalg_routines.hpp names the operands.
+/// It brings its own kernel for the CPU and its own derivative rule, so that only the programs which call ebb::linalg
+/// link LAPACK.
 struct Linalg {
   std::string_view name;
   void (*kernel)(const Linalg&, const Operands&, Workspace&);
-  void (*rule)(const Linalg&, LinalgPass&);
-  GpuRoutine on_gpu = GpuRoutine::none;
+  void (*rule)(const Linalg&, Backward&);
+  DeviceRoutine on_device = DeviceRoutine::none;
   bool upper = false;
   bool unitriangular = false;
   bool transposed = false;
 };
 
-/// (any) -> (any, which it may read too). This is how code that looks at values takes part in a capture. With operands
-/// on the GPU it queues work of its own on the stream, which never becomes part of a graph.
+/// This is how code that looks at values takes part in a capture. With operands on a GPU it queues work of its own on
+/// the stream, which never becomes part of a graph. It may have any operands, and may read its outputs too.
 struct HostCode {
+  static constexpr Input source{0};
+  static constexpr Output result{0};
   std::string_view name;
   std::function<void(const Operands&)> run;
   /// Other processes take part, so a plan must keep the order of these.
   bool is_collective = false;
 };
 
-/// (f64 Hyperparameters, a gradient for each parameter) -> (for each: parameter, i64 step count, moments..., master?),
-/// in place. The hyperparameters and counts are tensors so that a recorded step stays right as they change. The moments
-/// and the master share a layout. Either all parameters are halves or none is. A half has f32 moments and an f32
-/// master, which holds the digits that it lacks. Where it no longer rounds to the parameter, that has been written to,
-/// and takes its place.
+/// Updates any number of parameters in place. ParameterUpdate names the operands of each. The hyperparameters and the
+/// step counts are tensors, so that a recorded step stays right as they change.
 struct OptimizerStep {
   static constexpr std::string_view name = "step";
+  static constexpr Input hyperparameters{0};  // f64 Hyperparameters
   std::variant<SgdRule, AdamRule, RmspropRule, AdagradRule> rule;
 };
 
 /// The special members are out of line: a variant's are slow to compile.
-struct Primitive : std::variant<Movement, Fill, Copy, Transfer, Random, Map, Reduce, Softmax, CrossEntropy, Gather,
-                                Scatter, Scan, Sort, Gemm, Conv, MaxPool, Norm, NormGrad, Recurrent, RecurrentGrad,
-                                Attention, AttentionGrad, Linalg, HostCode, OptimizerStep> {
+struct Primitive : std::variant<Movement, Fill, Copy, Transfer, Random, Map, Chain, Reduce, Softmax, CrossEntropy,
+                                Gather, Scatter, Scan, Sort, Gemm, Conv, MaxPool, Norm, NormGrad, Recurrent,
+                                RecurrentGrad, Attention, AttentionGrad, Linalg, HostCode, OptimizerStep> {
   using variant::variant;
   Primitive(const Primitive& other);
   Primitive(Primitive&& other) noexcept;
@@ -285,5 +330,7 @@ struct Primitive : std::variant<Movement, Fill, Copy, Transfer, Random, Map, Red
 };
 
 std::string_view name_of(const Primitive& primitive);
+/// Null unless it is a Conv or a MaxPool.
+const Window* window_of(const Primitive& primitive);
 
 }  // namespace ebb::detail

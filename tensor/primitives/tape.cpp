@@ -8,8 +8,11 @@ namespace {
 
 /// Whether the kernel can do without this output, which only a gradient would read.
 bool is_optional(const Step& step, size_t output) {
-  if (step.chain && output >= step.outputs.size() - step.chain->links.size()) return true;
-  return output == 1 && (step.is<CrossEntropy>() || step.is<MaxPool>() || step.is<Recurrent>());
+  if (const Chain* chain = step.chain(); chain != nullptr && output >= step.outputs.size() - chain->links.size())
+    return true;
+  return (step.is<CrossEntropy>() && output == CrossEntropy::slopes.index) ||
+         (step.is<MaxPool>() && output == MaxPool::positions.index) ||
+         (step.is<Recurrent>() && output == Recurrent::activations.index);
 }
 
 }  // namespace
@@ -23,13 +26,19 @@ bool Step::conflicts_with(const Step& other) const {
   return std::ranges::any_of(inputs, is_written) || std::ranges::any_of(outputs, is_used);
 }
 
+StepArrays::StepArrays(const Step& step) : input_count_(step.inputs.size()) {
+  for (const auto* refs : {&step.inputs, &step.outputs}) {
+    for (const Ref& ref : *refs) arrays_.push_back(ref.exists() ? &ref.array : nullptr);
+  }
+}
+
 size_t Tape::add(Buffer buffer) {
   buffers.push_back(std::move(buffer));
   return buffers.size() - 1;
 }
 
 Ref Tape::add_vector(Buffer::Kind kind, Device device, DType dtype, int64_t count) {
-  return {add({kind, device, count * element_size(dtype)}), 0, {nullptr, dtype, {count}, {1}}};
+  return {add({kind, device, count * element_size(dtype)}), 0, {{}, dtype, {count}, {1}}};
 }
 
 bool Tape::is_steady(const std::vector<Uses>& uses, const Ref& ref) const {

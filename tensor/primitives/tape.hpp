@@ -2,6 +2,7 @@
 
 #include <ebb/tensor/core/tensor_impl.hpp>
 #include <ebb/tensor/primitives/chain.hpp>
+#include <ebb/tensor/primitives/operands.hpp>
 #include <ebb/tensor/primitives/primitives.hpp>
 
 namespace ebb::detail::planning {
@@ -19,7 +20,7 @@ struct Buffer {
   Kind kind;
   Device device;
   int64_t bytes = 0;  // of all but externals
-  std::byte* data = nullptr;
+  Address address{};
   /// An argument or result of the function itself, whose address changes from call to call. A gradient's seldom does.
   bool address_varies = false;
   Array geometry{};                  // of the tensor that it was given as, or made for
@@ -42,22 +43,49 @@ struct Step {
   Primitive primitive;
   Device device;
   std::vector<Ref> inputs, outputs;
-  std::optional<Chain> chain{};
+  /// Runs on the primitive's result. Its sources end the inputs, and its results the outputs.
+  std::optional<Chain> epilogue{};
+  bool is_dropped = false;
 
   template <class P>
   bool is() const {
-    return std::holds_alternative<P>(primitive);
+    return !is_dropped && std::holds_alternative<P>(primitive);
   }
-  /// A chain that follows no primitive has a Movement in its place.
-  bool is_bare_chain() const { return is<Movement>() && chain; }
+  Ref& operator[](Input input) { return inputs[input.index]; }
+  Ref& operator[](Output output) { return outputs[output.index]; }
+  const Ref& operator[](Input input) const { return inputs[input.index]; }
+  const Ref& operator[](Output output) const { return outputs[output.index]; }
+
+  /// The primitive if that is a Chain, and otherwise the epilogue, or null.
+  const Chain* chain() const { return epilogue ? &*epilogue : std::get_if<Chain>(&primitive); }
+  Chain* chain() { return epilogue ? &*epilogue : std::get_if<Chain>(&primitive); }
+
   /// Leaves a gap, which Tape::sweep() closes.
-  void drop() { *this = {Movement{}, device, {}, {}}; }
-  bool is_dropped() const { return is<Movement>() && !chain; }
+  void drop() {
+    inputs.clear();
+    outputs.clear();
+    is_dropped = true;
+  }
 
   bool reads(size_t buffer) const;
   bool writes(size_t buffer) const;
   /// Whether the two must keep their order.
   bool conflicts_with(const Step& other) const;
+};
+
+/// A step's operands as a backend takes them. The step must stay where it is.
+class StepArrays {
+ public:
+  explicit StepArrays(const Step& step);
+
+  Operands operands() const {
+    const std::span<const Array* const> all(arrays_);
+    return {all.first(input_count_), all.subspan(input_count_)};
+  }
+
+ private:
+  std::vector<const Array*> arrays_;
+  size_t input_count_;
 };
 
 /// Calls `visit` for each operand that `step` has.

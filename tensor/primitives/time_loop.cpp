@@ -23,7 +23,7 @@ CellStep step_at(const Recurrent& recurrent, int64_t index, const Array& initial
           .hidden = states.shape[2] / states_of(recurrent.cell),
           .time = time,
           .lengths = data_or_null<int64_t>(lengths),
-          .before = index == 0 ? initial.data : at_time(&states, previous),
+          .before = index == 0 ? initial.data() : at_time(&states, previous),
           .after = at_time(&states, time),
           .activations = at_time(activations, time),
           .from_input = nullptr,
@@ -33,58 +33,60 @@ CellStep step_at(const Recurrent& recurrent, int64_t index, const Array& initial
 }  // namespace
 
 CellStep forward_step(const Recurrent& recurrent, const Operands& operands, int64_t index, std::byte* from_hidden) {
-  const auto& [inputs, weight, bias, initial, lengths, unused] = operands.in;
-  CellStep step = step_at(recurrent, index, *initial, lengths, *operands.out[0], operands.out[1]);
-  step.from_input = at_time(inputs, step.time);
+  CellStep step = step_at(recurrent, index, operands[Recurrent::initial], operands[Recurrent::lengths],
+                          operands[Recurrent::states], operands[Recurrent::activations]);
+  step.from_input = at_time(&operands[Recurrent::inputs], step.time);
   step.from_hidden = from_hidden;
   return step;
 }
 
 CellStep backward_step(const RecurrentGrad& grad, const Operands& operands, int64_t index,
                        const std::byte* through_weight) {
-  const auto& [upstream, weight, initial, lengths, states, activations] = operands.in;
-  CellStep step = step_at(grad.recurrent, index, *initial, lengths, *states, activations);
-  step.from_input = at_time(operands.out[0], step.time);
-  step.from_hidden = operands.out[1] != nullptr ? at_time(operands.out[1], step.time) : step.from_input;
-  step.upstream = at_time(upstream, step.time);
+  using Grad = RecurrentGrad;
+  CellStep step = step_at(grad.recurrent, index, operands[Grad::initial], operands[Grad::lengths],
+                          operands[Grad::states], operands[Grad::activations]);
+  step.from_input = at_time(&operands[Grad::inputs_grad], step.time);
+  step.from_hidden =
+      operands[Grad::hidden_grad] != nullptr ? at_time(operands[Grad::hidden_grad], step.time) : step.from_input;
+  step.upstream = at_time(&operands[Grad::upstream], step.time);
   step.through_weight = through_weight;
-  step.carried = operands.out[2]->data;
+  step.carried = operands[Grad::initial_grad].data();
   return step;
 }
 
 void loop_over_time(const Recurrent& recurrent, const Operands& operands, const StepKernels& kernels,
                     Workspace& workspace) {
-  const auto& [inputs, weight, bias, initial, lengths, unused] = operands.in;
-  const Array& states = *operands.out[0];
+  const Array& weight = operands[Recurrent::weight];
+  const Array& states = operands[Recurrent::states];
   const int64_t batch = states.shape[1];
-  const int64_t hidden = weight->shape[1];
-  const Array transposed{weight->data, weight->dtype, {hidden, weight->shape[0]}, {1, hidden}};
-  const Array from_hidden = reserve_array(workspace, states.dtype, {batch, weight->shape[0]}, {0, 1});
+  const int64_t hidden = weight.shape[1];
+  const Array transposed{weight.data(), weight.dtype, {hidden, weight.shape[0]}, {1, hidden}};
+  const Array from_hidden = reserve_array(workspace, states.dtype, {batch, weight.shape[0]}, {0, 1});
   for (int64_t index = 0; index < states.shape[0]; ++index) {
-    const CellStep step = forward_step(recurrent, operands, index, from_hidden.data);
+    const CellStep step = forward_step(recurrent, operands, index, from_hidden.data());
     const Array h = matrix(const_cast<std::byte*>(step.before), states.dtype, batch, hidden, states.shape[2]);
     Workspace scratch(workspace.owner());
-    kernels.gemm({}, {{&h, &transposed, bias}, {&from_hidden}}, scratch);
+    kernels.gemm({}, {{&h, &transposed, operands[Recurrent::bias]}, {&from_hidden}}, scratch);
     kernels.cell(step);
   }
 }
 
 void loop_over_time(const RecurrentGrad& grad, const Operands& operands, const StepKernels& kernels,
                     Workspace& workspace) {
-  const auto& [upstream, weight, initial, lengths, states, activations] = operands.in;
-  const Array& carried = *operands.out[2];
+  const Array& weight = operands[RecurrentGrad::weight];
+  const Array& carried = operands[RecurrentGrad::initial_grad];
   const int64_t batch = carried.shape[0];
-  const int64_t hidden = weight->shape[1];
+  const int64_t hidden = weight.shape[1];
   const Array through_weight = reserve_array(workspace, carried.dtype, {batch, hidden}, {0, 1});
   for (const Array* total : {&carried, &through_weight}) kernels.fill({0}, {{}, {total}}, workspace);
-  for (int64_t index = states->shape[0] - 1; index >= 0; --index) {
-    const CellStep step = backward_step(grad, operands, index, through_weight.data);
+  for (int64_t index = operands[RecurrentGrad::states].shape[0] - 1; index >= 0; --index) {
+    const CellStep step = backward_step(grad, operands, index, through_weight.data());
     kernels.cell(step);
-    const Array from_hidden = matrix(step.from_hidden, carried.dtype, batch, weight->shape[0], weight->shape[0]);
+    const Array from_hidden = matrix(step.from_hidden, carried.dtype, batch, weight.shape[0], weight.shape[0]);
     Workspace scratch(workspace.owner());
-    kernels.gemm({}, {{&from_hidden, weight}, {&through_weight}}, scratch);
+    kernels.gemm({}, {{&from_hidden, &weight}, {&through_weight}}, scratch);
   }
-  const Array h = matrix(carried.data, carried.dtype, batch, hidden, carried.shape[1]);
+  const Array h = matrix(carried.data(), carried.dtype, batch, hidden, carried.shape[1]);
   kernels.map({MapOp::add, carried.dtype}, {{&h, &through_weight}, {&h}}, workspace);
 }
 

@@ -39,8 +39,8 @@ TEST(Plan, PreparesConstantWeightsOnce) {
   EXPECT_NE(plan.find("pack"), std::string::npos) << plan;
   EXPECT_EQ(plan.substr(plan.find("on each call")),
             "on each call:\n"
-            "  conv2d + addcmul + relu -> f32[2, 16, 12, 12]\n"
-            "  conv2d -> f32[2, 40, 12, 12]\n");
+            "  convolution + addcmul + relu -> f32[2, 16, 12, 12]\n"
+            "  convolution -> f32[2, 40, 12, 12]\n");
 }
 
 TEST(Plan, PackedFactorsKeepEveryBit) {

@@ -19,6 +19,7 @@ function(ebb_add_test_objects target)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${target} PUBLIC test_support operation_table ebb::linalg Threads::Threads PRIVATE CUDA::toolkit)
   target_precompile_headers(${target} REUSE_FROM test_support)
+  ebb_merge_sources(${target})
 endfunction()
 ebb_add_test_objects(cuda_shared_objects main.cpp compare.cpp ${shared_tests})
 ebb_add_test_objects(cuda_emulated_objects ${emulated_tests})
@@ -35,9 +36,10 @@ ebb_add_emulated_test(cuda_emulated emulated_tests --gtest_filter=-Operations/*)
 # Each tensor now starts as NaN and ends at a gap. The cache would hide both, and doing without it hides missing waits.
 ebb_add_emulated_test(cuda_emulated_uncached emulated_tests --uncached --gtest_filter=*Table.Matches*:*Table.Expanded*:*Table.Half*:EdgeCases.*:Kernels.*:Faults.*)
 ebb_add_emulated_test(cuda_emulated_uncached_linalg emulated_tests --uncached --gtest_filter=GpuLinalg.*)
+set_tests_properties(cuda_emulated cuda_emulated_uncached PROPERTIES COST 100) # the longest start first
 add_dependencies(all_tests emulated_tests)
 
-if(EBB_BUILD_EXAMPLES)
+if(TARGET examples_tests)
   ebb_add_program(emulated_mnist LINK mnist_code ebb_cuda_emulated)
   add_dependencies(examples_tests emulated_mnist)
   target_compile_definitions(examples_tests PRIVATE EBB_EMULATED_MNIST="../tests/cuda/emulated_mnist")
@@ -53,6 +55,7 @@ add_test(NAME gpu COMMAND gpu_tests --gtest_brief=1)
 set_tests_properties(gpu PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)
 
 ebb_add_program(cuda_host_tests ${host_tests} LINK test_support ebb::ebb ebb::cuda CUDA::cudart cuDNN::cuDNN)
+ebb_merge_sources(cuda_host_tests)
 add_test(NAME cuda_host COMMAND cuda_host_tests --gtest_brief=1)
 set_tests_properties(cuda_host PROPERTIES ENVIRONMENT "CUDA_VISIBLE_DEVICES=-1")
 add_dependencies(all_tests gpu_tests cuda_host_tests)
@@ -87,4 +90,6 @@ ebb_add_mutant(missing_second_barrier kernels/softmax.cu kernels/team.cuh
 ebb_add_mutant(missing_synchronization context.cpp context.cpp
   "stream_);\n    synchronize();" "stream_);" *Table.Matches*)
 ebb_add_mutant(missing_stream_order context.cpp context.cpp
-  "EBB_CUDA_CALL(cudaStreamWaitEvent, stream, handover_, cudaEventWaitDefault);" "" Context.*)
+  "EBB_CUDA_CALL(cudaStreamWaitEvent, stream, mark(), cudaEventWaitDefault);" "" Context.*)
+ebb_add_mutant(missing_peer_order backend.cpp backend.cpp
+  "ContextLock(from)->wait_for(copied);" "(void)copied;" TwoGpus.*)

@@ -8,15 +8,17 @@
 namespace ebb::test {
 namespace {
 
+std::string gpu_name() { return "cuda:" + std::to_string(cuda::current_device()); }
+
 /// Goes through a kernel, cuBLAS and cuDNN.
 Tensor use_every_library(const Tensor& x) {
   const Tensor square = matmul(x + 1, x).reshape({1, 1, 4, 4});
   return nn::conv2d(square, ones({1, 1, 1, 1}, {.device = x.device()})).reshape({4, 4});
 }
 
-TEST(Context, TheGpuIsTheDefaultAndCannotChangeOnceUsed) {
+TEST(Context, TheGpuIsTheDefault) {
   EXPECT_EQ(default_device(), kGpu);
-  EXPECT_EQ(to_string(ones({1}, {.device = kGpu})), "tensor([1.], dtype=f32, device=cuda)");
+  EXPECT_EQ(to_string(ones({1}, {.device = kGpu})), "tensor([1.], dtype=f32, device=" + gpu_name() + ")");
   cuda::set_device(cuda::current_device());
   EXPECT_REFUSED(cuda::set_device(cuda::device_count()), "there is no GPU");
   EXPECT_REFUSED(cuda::set_device(-1), "there is no GPU -1");
@@ -38,10 +40,11 @@ TEST(Context, TransfersKeepValuesAndLayoutAndFreeTheirSourceAtOnce) {
 
 TEST(Context, DevicesMixOnlyThroughToAndScalars) {
   const Tensor on_gpu = ones({2}, {.device = kGpu});
-  EXPECT_REFUSED(on_gpu + ones({2}), "add: the operands must be on one device, got [2] on cuda, [2] on cpu");
+  EXPECT_REFUSED(on_gpu + ones({2}),
+                 "add: the operands must be on one device, got [2] on " + gpu_name() + ", [2] on cpu");
   EXPECT_REFUSED(dot(on_gpu, ones({2})), "one device");
   EXPECT_REFUSED(cat({on_gpu, ones({2})}), "cat: the operands must be on one device");
-  EXPECT_REFUSED(ones({}) += on_gpu[0], "cannot write a result on cuda into a tensor on cpu");
+  EXPECT_REFUSED(ones({}) += on_gpu[0], "cannot write a result on " + gpu_name() + " into a tensor on cpu");
   EXPECT_REFUSED(on_gpu.data<float>(), "the tensor is on cuda");
 
   const Tensor scale = variable(tensor(3.F));

@@ -9,8 +9,6 @@ namespace {
 
 using detail::MapOp;
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 Tensor special_values() {
   return tensor({0.0, -0.0, 1.0, -1.0, 0.5, -2.0, 3.0, 0.1, 17.25, -90.0, 200.0, 1e-6, 1e-30, kInfinity, -kInfinity,
                  std::numeric_limits<double>::quiet_NaN()});

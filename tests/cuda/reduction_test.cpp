@@ -6,9 +6,6 @@
 namespace ebb::test {
 namespace {
 
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 void expect_reductions_as_on_cpu(const Tensor& values, const Dims& dims) {
   SCOPED_TRACE(testing::Message() << values.dtype() << values.shape() << " over " << dims);
   for (const auto reduce : {sum, amax, amin, argmax, argmin}) {

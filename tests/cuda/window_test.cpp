@@ -1,5 +1,5 @@
 #include <ebb/tensor/core/dispatch.hpp>
-#include <ebb/tensor/cuda/global_context.hpp>
+#include <ebb/tensor/cuda/context_lock.hpp>
 #include <ebb/tensor/cuda/kernels.hpp>
 #include <ebb/tensor/ops/operations.hpp>
 #include <limits>
@@ -26,22 +26,24 @@ TEST(Windows, ABatchPastCudnnsLimitGoesInPiecesAndAnImageWithoutCudnn) {
     const Tensor input = draw({5, 3, 5, 5});
     const Tensor weight = draw({2, 3, 3, 3});
     const Tensor output = draw({5, 2, 3, 3});
-    for (const auto& [pass, operands] : {std::pair(ConvPass::forward, Tensors{input, weight, output}),
-                                         std::pair(ConvPass::input_grad, Tensors{output, weight, input}),
-                                         std::pair(ConvPass::weight_grad, Tensors{input, output, weight})}) {
-      const detail::Conv conv{pass, {3, 1, 0, 1}, 1};
-      const Tensor result = empty_like(operands[2]);
-      const auto run = [&, first = operands[0], second = operands[1]](int64_t max_elements) {
-        const detail::cuda::ContextLock lock;
+    for (const auto& [pass, given, written] :
+         {std::tuple(ConvPass::forward, detail::ConvOperands{.input = input, .weight = weight}, output),
+          std::tuple(ConvPass::input_grad, detail::ConvOperands{.weight = weight, .upstream = output}, input),
+          std::tuple(ConvPass::weight_grad, detail::ConvOperands{.input = input, .upstream = output}, weight)}) {
+      const detail::Conv conv{pass, {2, {{{.size = 3}, {.size = 3}}}}, 1};
+      const Tensor result = empty_like(written);
+      const auto run = [&](int64_t max_elements) {
+        const detail::cuda::ContextLock lock(kGpu.index());
         detail::Workspace workspace(detail::backend(kGpu));
         detail::cuda::convolve_in_pieces(
-            conv, {{&detail::array(first), &detail::array(second)}, {&detail::array(result)}}, max_elements, workspace);
+            conv, {{&detail::array(input), &detail::array(weight), &detail::array(output)}, {&detail::array(result)}},
+            max_elements, workspace);
       };
       // Two images at a time, then not even one.
       for (const int64_t max_elements : {160, 74}) {
         result.fill_(99);
         run(max_elements);
-        EXPECT_MATCHES(result, detail::convolve(conv, operands[0], operands[1], result.shape()));
+        EXPECT_MATCHES(result, detail::convolve(conv, given, result.shape()));
       }
     }
   }

@@ -8,6 +8,7 @@ if(TARGET ebb::train)
   target_link_libraries(distributed_checks PUBLIC ebb::train)
 endif()
 target_precompile_headers(distributed_checks REUSE_FROM test_support)
+ebb_merge_sources(distributed_checks)
 
 function(ebb_add_distributed_tests name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;LINK;ARGUMENTS")

@@ -76,11 +76,13 @@ TEST_F(OwnData, TabularReadsAModelOfTheFirstRelease) {
 TEST_F(OwnData, TabularResumesARunOfTheFirstRelease) {
   write_table("plain.csv", false);
   std::filesystem::copy_file(fixture_path("tabular_run_v1"), folder.path() / "run");
-  const std::string train =
-      "tabular train plain.csv --target price --device cpu --epochs 12 --batch-size 4 --log log.csv";
-  expect(train + " --save whole", true, "saved whole");
-  const Tensor losses = datasets::load_table(folder.path() / "log.csv").numbers(2);
-  expect(train + " --save pieces --checkpoint run --resume", true, "resumed after 3 epochs and 12 steps");
+  expect(
+      "tabular train plain.csv --target price --device cpu --epochs 12 --batch-size 4 --log log.csv --save model "
+      "--checkpoint run --resume",
+      true, "resumed after 3 epochs and 12 steps");
+  // Of the same run without a break. A new run would not do, since its first weights depend on the compiler.
+  const Tensor losses = tensor({0.982078F, 0.417105F, 0.070601F, 0.021081F, 0.007131F, 0.004681F, 0.003127F, 0.001105F,
+                                0.000467F, 0.000270F, 0.000185F, 0.000177F});
   EXPECT_MATCHES(datasets::load_table(folder.path() / "log.csv").numbers(2), losses, 1e-4);
 }
 

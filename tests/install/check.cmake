@@ -85,6 +85,19 @@ if(commands MATCHES " -[mfDW][^ ]*")
   message(FATAL_ERROR "Ebb passed ${CMAKE_MATCH_0} on to its user")
 endif()
 
+# On a machine without MPI, the component must be reported as missing.
+file(WRITE ${SCRATCH}/without_mpi/CMakeLists.txt "
+  cmake_minimum_required(VERSION 3.25)
+  project(without_mpi CXX)
+  set(MPI_SKIP_COMPILER_WRAPPER ON)
+  set(MPI_SKIP_GUESSING ON)
+  set(ENV{PKG_CONFIG_LIBDIR} ${SCRATCH}/without_mpi)
+  find_package(ebb REQUIRED OPTIONAL_COMPONENTS mpi)
+  if(ebb_mpi_FOUND)
+    message(FATAL_ERROR \"ebb::mpi was found without MPI\")
+  endif()")
+build(${SCRATCH}/without_mpi without_mpi/build)
+
 extract_code(docs/tutorial.md ${SCRATCH}/spirals "")
 build(${SCRATCH}/spirals tutorial)
 run(tutorial/basics)

@@ -5,8 +5,8 @@
 namespace ebb::test {
 namespace {
 
-struct Tied : nn::Module {
-  Tied() { tie_parameter("head.weight", embed.weight); }
+struct TiedHead : nn::Module {
+  TiedHead() { tie_parameter("head.weight", embed.weight); }
 
   nn::Embedding& embed = add("embed", nn::Embedding(3, 2));
   nn::Linear& head = add("head", nn::Linear(2, 3, {.bias = false}));
@@ -14,13 +14,13 @@ struct Tied : nn::Module {
 
 TEST(TiedWeights, LoadFromAStateThatHasThemOnce) {
   for (const char* name : {"embed.weight", "head.weight"}) {
-    Tied model;
+    TiedHead model;
     const Tensor values = randn({3, 2});
     EXPECT_TRUE(model.load_state_dict({{name, values}}).missing_keys.empty());
     EXPECT_MATCHES(model.head.weight.detach(), values);
     EXPECT_MATCHES(model.embed.weight.detach(), values);
   }
-  EXPECT_REFUSED(Tied().load_state_dict({}), "head.weight is missing");
+  EXPECT_REFUSED(TiedHead().load_state_dict({}), "head.weight is missing");
 }
 
 }  // namespace

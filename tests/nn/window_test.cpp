@@ -40,7 +40,7 @@ Tensor conv_by_definition(const Tensors& x, const nn::Conv2dFuncOptions& options
   return result;
 }
 
-void expect_same_with_gradients(const Tensor& actual, const Tensor& expected, const Tensors& inputs) {
+void expect_equal_with_gradients(const Tensor& actual, const Tensor& expected, const Tensors& inputs) {
   EXPECT_MATCHES(actual, expected);
   const GradOptions options{.grad_outputs = {randint(-3, 4, actual.shape(), {actual.dtype()})}};
   const Tensors got = grad(actual, inputs, options);
@@ -59,7 +59,7 @@ void expect_definition(Dice& dice, const Shape& images, const Shape& filter, con
     x.push_back(variable(dice.any_layout(randint(-3, 4, shape, {dtype}))));
   const Tensor result = nn::conv2d(x[0], x[1], x[2], options);
   const Tensor is_kept = rand_like(result) < density;
-  expect_same_with_gradients(result * is_kept, conv_by_definition(x, options, result.shape()) * is_kept, x);
+  expect_equal_with_gradients(result * is_kept, conv_by_definition(x, options, result.shape()) * is_kept, x);
 }
 
 TEST(Conv2d, EachSpecialMethodFollowsTheDefinitionExactly) {
@@ -130,7 +130,7 @@ TEST(Conv2d, AnyGeometryFollowsTheDefinitionExactly) {
 
       SCOPED_TRACE(testing::Message() << "trial " << trial << ": " << images << " by " << filter);
       const Tensor result = nn::conv2d(inputs[0], inputs[1], inputs[2], options);
-      expect_same_with_gradients(result, conv_by_definition(inputs, options, result.shape()), inputs);
+      expect_equal_with_gradients(result, conv_by_definition(inputs, options, result.shape()), inputs);
     }
   });
 }
@@ -176,7 +176,7 @@ TEST(MaxPool2d, AnyGeometryFollowsTheDefinitionWithTies) {
         const Size2d offset{i / size.width * options.dilation.height, i % size.width * options.dilation.width};
         taps.push_back(tap(padded, offset, options.stride, result.shape()));
       }
-      expect_same_with_gradients(result, max(stack(taps), 0).values, {x});
+      expect_equal_with_gradients(result, max(stack(taps), 0).values, {x});
     }
   });
 }

@@ -1,6 +1,7 @@
 #include <ebb/ebb.hpp>
 #include <limits>
 
+#include "operations/here.hpp"
 #include "support/expect.hpp"
 #include "support/files.hpp"
 
@@ -8,12 +9,6 @@ namespace ebb::test {
 namespace {
 
 // Inputs that other frameworks have got wrong, on the default device.
-
-constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
-
-Tensor here(const Tensor& values) { return values.to(default_device()); }
-Tensor leaf(const Tensor& values) { return variable(here(values)); }
 
 void set_weights(nn::Module& layer, const std::map<std::string, Tensor>& given) {
   for (const Tensor& parameter : layer.parameters()) nn::init::constant_(parameter, 0);
@@ -148,6 +143,26 @@ TEST(EdgeCases, KinksAndZerosFollowPyTorch) {
   EXPECT_MATCHES(floor_divide(here(tensor({INT64_MIN, int64_t{7}})), -1), tensor({INT64_MIN, int64_t{-7}}));
   const Tensor second = grad(sum(grad(sum(lgamma(x)), {x}, {.create_graph = true})[0]), {x}, {.create_graph = true})[0];
   EXPECT_REFUSED(slope(second), "only the first two derivatives");
+}
+
+TEST(EdgeCases, AnInfiniteGradientStopsAtTheFirstZeroOfAProduct) {
+  const Tensor x = leaf(tensor({4.F, 0.F, 3.F}));
+  EXPECT_MATCHES(grad(sum(sqrt(cumprod(x, 0))), {x})[0], tensor({0.25F, kInfinity, 0.F}));
+}
+
+TEST(EdgeCases, MixedOperandsThatPyTorchTakes) {
+  const Tensor x = here(tensor({3.F, 0.5F}));
+  const Tensor mask = here(tensor({true, false}));
+  EXPECT_MATCHES(nn::mse_loss(x, mask), tensor(2.125F));
+  EXPECT_MATCHES(addcmul(x, mask, x), tensor({6.F, 0.5F}));
+  EXPECT_MATCHES(remainder(mask, x), tensor({1.F, 0.F}));
+  EXPECT_REFUSED(x - mask, "sub: not defined for bool");
+  EXPECT_REFUSED(fmod(mask, mask), "fmod: not defined for bool");
+  EXPECT_MATCHES(addr(x, mask, here(tensor({1, 2}))), tensor({{4.F, 2.5F}, {3.F, 0.5F}}));
+  EXPECT_MATCHES(nn::linear(x.expand({3, 2}), x, x[0]), full({3}, 12.25));
+  EXPECT_MATCHES(nn::rms_norm(x, 2, x.to(DType::bf16)), nn::rms_norm(x, 2, x));
+  EXPECT_MATCHES(nn::cross_entropy(x, here(tensor({1}))), nn::cross_entropy(x, here(tensor(1))));
+  EXPECT_MATCHES(nn::cross_entropy(x.slice(0, 0, 0), x.slice(0, 0, 0)), tensor(kNan));
 }
 
 }  // namespace

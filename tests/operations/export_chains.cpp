@@ -1,5 +1,5 @@
 // Ebb's half of the fuzzer, tests/operations/fuzz_chains.py: seeded chains of the table's operations over random
-// shapes, strides and dtypes, with every argument, result and gradient.
+// shapes, strides and dtypes, with every argument, result, gradient and refusal.
 
 #include <ebb/ebb.hpp>
 #include <iostream>
@@ -17,6 +17,8 @@ using Record = std::map<std::string, Tensor>;
 constexpr int64_t kMaxElements = 4000;
 constexpr std::array kDtypes{DType::f64, DType::f64,  DType::f64, DType::f32, DType::f32,     DType::f32,
                              DType::f16, DType::bf16, DType::i64, DType::i32, DType::boolean, DType::u8};
+
+Tensor bytes_of(const std::string& text) { return tensor(std::vector<uint8_t>(text.begin(), text.end())); }
 
 class Chain {
  public:
@@ -87,13 +89,13 @@ class Chain {
     Tensor result;
     try {
       result = operation(arguments);
-    } catch (const Error&) {
-      return;
+    } catch (const Error& error) {
+      return record_refusal(operation, arguments, error.what());
     }
     if (result.numel() > kMaxElements) return;
 
     const std::string key = prefix_ + std::to_string(steps_) + "/";
-    record_[key + "expression"] = tensor(std::vector<uint8_t>(operation.pytorch.begin(), operation.pytorch.end()));
+    record_[key + "expression"] = bytes_of(operation.pytorch);
     for (size_t i = steps_ > 0 ? 1 : 0; i < arguments.size(); ++i) {
       const std::string name = key + static_cast<char>('a' + i);
       record_[name] = arguments[i];
@@ -103,6 +105,13 @@ class Chain {
     ++steps_;
   }
 
+  void record_refusal(const Operation& operation, const Tensors& arguments, const std::string& message) {
+    const std::string key = prefix_ + "refused/" + std::to_string(refusals_++) + "/";
+    record_[key + "call"] = bytes_of(operation.pytorch);
+    record_[key + "message"] = bytes_of(message);
+    for (size_t i = 0; i < arguments.size(); ++i) record_[key + static_cast<char>('a' + i)] = arguments[i];
+  }
+
   Dice dice_;
   std::string prefix_;
   Record& record_;
@@ -110,6 +119,7 @@ class Chain {
   Record variables_;
   Tensor current_;
   int64_t steps_ = 0;
+  int64_t refusals_ = 0;
   bool follows_table_ = false;
 };
 

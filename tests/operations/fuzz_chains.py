@@ -4,11 +4,12 @@
 
 Each step of PyTorch's chain continues from Ebb's result, so that rounding cannot change a later comparison or tie.
 A chain that PyTorch refuses to start is no case, and one that it refuses midway is compared up to there.
-A step that Ebb refuses is left out of its chain, so this finds no wrongful refusal.
+A step that Ebb refuses is left out of its chain, and is a failure if PyTorch takes it.
 """
 
 import argparse
 import collections
+import re
 import subprocess
 import sys
 import tempfile
@@ -23,6 +24,30 @@ from safetensors.torch import load_file
 BATCH = 500
 TOLERANCES = {torch.float64: 1e-9, torch.float32: 1e-4, torch.float16: 2**-7, torch.bfloat16: 2**-4}
 HALVES = (torch.float16, torch.bfloat16)
+
+# The refusals that docs/pytorch.md lists as deliberate.
+DELIBERATE = (
+    r"(_loss|kl_div): the input has shape .* but the target has",
+    r"(conv\w+|\w+_pool\dd|interpolate): expected a floating-point tensor",
+    r"max_pool\dd: .* a window sees only padding",
+    r"adaptive\w+: the samples of shape .* are empty",
+    r"(einsum|addr): not defined for bool",
+    r"kron: expected up to 4 dimensions",
+    r"linear: a bias of shape",
+    r"F.linear\(a, b, c\) of [^ ]+, \S+\[\d+\], \S+\[\] is refused: linear: the operands must have one dtype",
+    r"(nll_loss|cross_entropy): (the weight must have shape|index .* of shape \[0\])",
+    r"(gather|scatter\w*): the index \[(\d+, )*0.* is larger",
+    r"attention: .*, \[(\d+, ){2}(\d+), \d+\] and \[(\d+, ){2}(?!\2,)",  # fewer or more keys than values
+    r"batch_norm: an input of shape .* does not fit a (weight|bias)",
+    r"scaled_dot_product_attention: .*[\[ ]0[,\]]",
+    r"conv_transpose2d: the operands must have one dtype",
+    r"addmm: alpha and beta must be integers",
+    r"index_add: the operands must have one dtype, got bool",
+    r"pad: dimension .* is too short",
+    r"median: dimension .* has no elements",
+)
+# These rows have a stand-in for their expression, which takes more shapes than the operation does.
+STAND_INS = (r"(circulant|hankel|toeplitz|vander|convolve|correlate): expected (a|two) vector", r"topk: cannot take")
 
 
 class Replace(torch.autograd.Function):
@@ -55,6 +80,14 @@ def magnitude(tensors):
     return max(finite, default=0.0)
 
 
+def text(tensor):
+    return bytes(tensor.tolist()).decode()
+
+
+def described(arguments):
+    return ", ".join(f"{x.dtype}{list(x.shape)}" for x in arguments.values())
+
+
 def evaluate(expression, arguments):
     try:
         return eval(expression, {"torch": torch, "F": F, "numpy": numpy}, arguments)
@@ -62,26 +95,47 @@ def evaluate(expression, arguments):
         return None
 
 
+def without_overflow(expression, arguments):
+    """Ebb gives the value that PyTorch loses to an overflow, or to an infinity with a weight of 0."""
+    wide = {k: x.detach().double().clamp(-1e100, 1e100) if x.is_floating_point() else x for k, x in arguments.items()}
+    return evaluate(expression, wide)
+
+
+def has_ties(values):
+    return values.unique().numel() < values.numel()
+
+
+def with_elements(x):
+    """PyTorch skips most of its checks when an operand is empty, so it is also asked about this."""
+    return x if x.numel() else torch.ones([size or 2 for size in x.shape], dtype=x.dtype)
+
+
 def check(chain):
     """How many steps were compared, and the first difference."""
-    result, seen, variables, steps = None, [], {}, 0
+    result, seen, variables, steps, breaks_ties = None, [], {}, 0, False
     while f"{steps}/y" in chain:
-        expression = bytes(chain[f"{steps}/expression"].tolist()).decode()
+        expression = text(chain[f"{steps}/expression"])
         fresh = {name: chain[f"{steps}/{name}"].clone() for name in "abc" if f"{steps}/{name}" in chain}
         variables |= {f"{steps}/{name}": x.requires_grad_() for name, x in fresh.items() if x.is_floating_point()}
         arguments = {"a": result} | fresh
         wanted, got = evaluate(expression, dict(arguments)), chain[f"{steps}/y"]
         if wanted is None:
             return steps, None
+        if "addmv" in expression:  # PyTorch forgets to broadcast the addend when the matrix has no columns
+            wanted = wanted.expand(len(arguments["b"]))
         involved = [*arguments.values(), wanted]
         seen += involved
         tolerance = max(TOLERANCES.get(x.dtype, 0) for x in involved)
-        if problem := difference(got, wanted.detach(), tolerance, magnitude(arguments.values())):
-            shapes = ", ".join(f"{x.dtype}{list(x.shape)}" for x in arguments.values())
-            return steps, f"step {steps}, {expression} of {shapes}: {problem}"
+        problem = difference(got, wanted.detach(), tolerance, magnitude(arguments.values()))
+        if problem and not wanted.isfinite().all():
+            problem = difference(got, without_overflow(expression, arguments).to(wanted.dtype), tolerance)
+        if problem:
+            return steps, f"step {steps}, {expression} of {described(arguments)}: {problem}"
+        breaks_ties |= bool(re.search("topk|quantile", expression)) and has_ties(arguments["a"])
         result = Replace.apply(wanted, got) if wanted.requires_grad else got
         steps += 1
-    return steps, check_gradients(chain, result, variables, seen)
+    # PyTorch sorts ties in any order, and the gradient goes to the one that it took.
+    return steps, None if breaks_ties else check_gradients(chain, result, variables, seen)
 
 
 def check_gradients(chain, result, variables, seen):
@@ -101,9 +155,23 @@ def check_gradients(chain, result, variables, seen):
     for key, wanted in gradients.items():
         got = chain.get(f"{key}_grad", torch.zeros_like(wanted))
         if problem := difference(got, wanted, tolerance, magnitude(gradients.values())):
-            steps = [bytes(value.tolist()).decode() for name, value in chain.items() if name.endswith("expression")]
+            steps = [text(value) for name, value in chain.items() if name.endswith("expression")]
             return f"the gradient of {key} through {steps}: {problem}"
     return None
+
+
+def check_refusals(chain):
+    """For each step that Ebb refused, None if it was right to, and else the problem."""
+    for key in [name.removesuffix("call") for name in chain if name.endswith("/call")]:
+        expression, message = text(chain[key + "call"]), text(chain[key + "message"])
+        arguments = {name: chain[key + name] for name in "abc" if key + name in chain}
+        refusal = f"{expression} of {described(arguments)} is refused: {message}"
+        is_wrongful = (
+            not any(re.search(pattern, refusal) for pattern in DELIBERATE + STAND_INS)
+            and evaluate(expression, dict(arguments)) is not None
+            and evaluate(expression, {name: with_elements(x) for name, x in arguments.items()}) is not None
+        )
+        yield refusal if is_wrongful else None
 
 
 def chains(program, first):
@@ -126,17 +194,19 @@ def main():
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
 
-    cases = operations = failures = 0
+    cases = operations = refusals = failures = 0
     while cases < args.cases:
         for seed, chain in chains(args.export_chains.resolve(), args.seed):
             steps, problem = check(chain)
+            refused = list(check_refusals(chain))
             cases += bool(steps or problem)
             operations += steps
-            if problem:
+            refusals += len(refused)
+            for found in filter(None, [problem, *refused]):
                 failures += 1
-                print(f"seed {seed}: {problem}")
+                print(f"seed {seed}: {found}")
         args.seed += BATCH
-    print(f"{cases} cases of {operations} operations, {failures} failed")
+    print(f"{cases} cases of {operations} operations and {refusals} refusals, {failures} failed")
     sys.exit(failures > 0)
 
 

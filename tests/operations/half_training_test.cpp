@@ -2,13 +2,12 @@
 
 #include <ebb/ebb.hpp>
 
+#include "operations/here.hpp"
 #include "support/expect.hpp"
 #include "support/files.hpp"
 
 namespace ebb::test {
 namespace {
-
-Tensor here(const Tensor& values) { return values.to(default_device()); }
 
 void step_with(optim::Optimizer& optimizer, double gradient) {
   for (const Tensor& parameter : optimizer.parameters()) parameter.set_grad(full_like(parameter, gradient));

@@ -2,6 +2,7 @@
 
 #include <ebb/ebb.hpp>
 
+#include "operations/here.hpp"
 #include "operations/table.hpp"
 #include "support/expect.hpp"
 #include "support/files.hpp"
@@ -74,7 +75,6 @@ constexpr auto kOne = [](auto& layer, const Tensors& x) { return layer(x[0]); };
 constexpr auto kTwo = [](auto& layer, const Tensors& x) { return layer(x[0], x[1]); };
 constexpr RecurrentOptions kDeep{.num_layers = 2, .bidirectional = true};
 
-Tensor here(const Tensor& tensor) { return tensor.to(default_device()); }
 Tensor hidden(int64_t rows, int64_t columns) {
   return here(remainder(arange(rows).unsqueeze(1) + arange(columns), 3) == 2);
 }

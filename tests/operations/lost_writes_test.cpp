@@ -2,12 +2,12 @@
 
 #include <ebb/ebb.hpp>
 
+#include "operations/here.hpp"
 #include "support/expect.hpp"
 
 namespace ebb::test {
 namespace {
 
-Tensor here(const Tensor& values) { return values.to(default_device()); }
 Tensor convolved() { return nn::conv2d(here(ones({2, 3, 4, 4})), here(ones({5, 3, 1, 1}))); }
 
 TEST(LostWrites, ToTheCopyOfAChannelsLastResult) {

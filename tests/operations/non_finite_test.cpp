@@ -3,16 +3,12 @@
 #include <ebb/ebb.hpp>
 #include <limits>
 
+#include "operations/here.hpp"
 #include "support/expect.hpp"
 
 namespace ebb::test {
 namespace {
 
-constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
-
-Tensor here(const Tensor& values) { return values.to(default_device()); }
-Tensor leaf(const Tensor& values) { return variable(here(values.clone())); }
 int64_t count(const Tensor& mask) { return sum(mask).item<int64_t>(); }
 
 TEST(NonFinite, AnInfinityStaysOneInA3x3Convolution) {

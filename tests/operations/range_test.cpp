@@ -3,12 +3,11 @@
 #include <cmath>
 #include <ebb/ebb.hpp>
 
+#include "operations/here.hpp"
 #include "support/expect.hpp"
 
 namespace ebb::test {
 namespace {
-
-Tensor here(const Tensor& values) { return values.to(default_device()); }
 
 struct Scale {
   DType dtype;

@@ -4,6 +4,7 @@
 
 #include <ebb/ebb.hpp>
 
+#include <set>
 #include "support/expect.hpp"
 #include "support/files.hpp"
 #include "support/layouts.hpp"
@@ -31,13 +32,15 @@ Tensors as_variables(const Tensors& arguments) {
   return transformed(arguments, [](const Tensor& x) { return is_floating_point(x.dtype()) ? variable(x) : x; });
 }
 
-Outcome evaluate(const Operation& operation, const Tensors& values, Layout upstream_layout = Layout::contiguous) {
+/// `prepare` may change the gradient that is sent back.
+Outcome evaluate(const Operation& operation, const Tensors& values,
+                 const std::function<Tensor(const Tensor&)>& prepare = std::identity()) {
   const Tensors arguments = as_variables(values);
   const Tensor result = operation(arguments);
   EXPECT_EQ(result.device(), default_device());
   Outcome outcome{{"y", result}};
   if (!result.requires_grad()) return outcome;
-  result.backward(with_layout(upstream_for(result), upstream_layout));
+  result.backward(prepare(upstream_for(result)));
   for (size_t i = 0; i < arguments.size(); ++i) {
     // An empty operand that cat() skips has no gradient, which is as good as an empty one.
     if (arguments[i].requires_grad() && arguments[i].numel() > 0) {
@@ -76,25 +79,28 @@ TEST_P(Table, MatchesPyTorchOnEveryLayoutAndInstructionSet) {
     for_each_instruction_set([&] {
       for (const Layout layout : kLayouts) {
         SCOPED_TRACE(testing::Message() << "layout " << static_cast<int>(layout));
+        const auto laid_out = [&](const Tensor& x) { return with_layout(x, layout); };
         const auto in = [&](DType dtype) {
-          return transformed(arguments, [&](const Tensor& x) { return with_layout(real_to(x, dtype), layout); });
+          return transformed(arguments, [&](const Tensor& x) { return laid_out(real_to(x, dtype)); });
         };
         if (variant.dtype == DType::f64) {
-          expect_outcome(evaluate(operation, in(DType::f64), layout), expected, kTightF64);
+          expect_outcome(evaluate(operation, in(DType::f64), laid_out), expected, kTightF64);
         }
-        expect_outcome(evaluate(operation, in(DType::f32), layout), expected, kTightF32, DType::f32);
+        expect_outcome(evaluate(operation, in(DType::f32), laid_out), expected, kTightF32, DType::f32);
       }
     });
   }
 }
 
 TEST_P(Table, HalfPrecisionFollowsDouble) {
-  // Eight units in the last place, for results that are composed of several rounded steps.
-  for (const auto& [half, tolerance] : {std::pair(DType::f16, 0x1p-7), std::pair(DType::bf16, 0x1p-4)}) {
+  // One unit in the last place. The row lgamma_negative rounds its own argument twice, close to the function's poles.
+  const double units = operation.name == "lgamma_negative" ? 4 : 1;
+  for (const auto& [half, unit] : {std::pair(DType::f16, 0x1p-10), std::pair(DType::bf16, 0x1p-7)}) {
     const Tensors narrow =
         transformed(arguments_for(operation, kPlain), [dtype = half](const Tensor& x) { return real_to(x, dtype); });
     const Tensors wide = transformed(narrow, [](const Tensor& x) { return real_to(x, DType::f64); });
-    expect_outcome(evaluate(operation, narrow), evaluate(operation, wide), tolerance, half);
+    const auto rounded = [dtype = half](const Tensor& x) { return x.to(dtype).to(x.dtype()); };
+    expect_outcome(evaluate(operation, narrow), evaluate(operation, wide, rounded), units * unit, half);
   }
 }
 
@@ -169,6 +175,18 @@ TEST_P(Table, ReplaysAgreeWithEagerRuns) {
   }
 }
 
+/// The rows of what docs/tensors.md lists. A word stands for its own row and for those that add to it, as sum_dim does.
+bool is_documented_for_complex(const std::string& name) {
+  static const std::set<std::string> listed{
+      "reshape", "flatten",   "squeeze", "unsqueeze",  "unflatten", "transpose", "permute", "expand",   "slice",
+      "select",  "subscript", "clone",   "contiguous", "split",     "chunk",     "unbind",  "diagonal", "cat",
+      "stack",   "gather",    "index",   "scatter",    "masked",    "neg",       "add",     "sub",      "mul",
+      "div",     "pow",       "exp",     "log",        "sqrt",      "eq",        "ne",      "where",    "abs",
+      "angle",   "sum",       "mean",    "cumsum",     "matmul",    "dot",       "outer",   "addmm",    "addmv",
+      "addr",    "baddbmm",   "addbmm",  "einsum",     "convolve"};
+  return listed.contains(name.substr(0, name.find('_'))) && !name.starts_with("log_softmax");
+}
+
 // No operation may take a complex tensor for something else.
 TEST_P(Table, ComplexArgumentsAreRefusedOrKeepBothParts) {
   if (default_device() != Device::cpu) GTEST_SKIP() << "complex tensors are on the CPU alone";
@@ -179,7 +197,11 @@ TEST_P(Table, ComplexArgumentsAreRefusedOrKeepBothParts) {
     return operation(
         transformed(values, [&](const Tensor& x) { return is_floating_point(x.dtype()) ? complex(x, x * turn) : x; }));
   };
-  if (refuses([&] { outcome(0); }, "")) return;
+  const auto run = [&] { outcome(0); };
+  if (!is_documented_for_complex(operation.name) && refuses(run, "")) {
+    EXPECT_TRUE(refuses(run, "complex") || refuses(run, "c128"));
+    return;
+  }
   const Tensor expected = operation(values);
   const Tensor result = outcome(0);
   EXPECT_MATCHES(real(result), expected, kTightF64);

@@ -12,18 +12,18 @@ namespace {
 /// output [pixels, outputs] = patches [pixels, taps] × weight [taps, outputs] + bias
 template <class T>
 Product<T> forward_product(const ConvGeometry& g, const T* padded_input, const Operands& operands) {
-  const Array* bias = operands.in[2];
-  const Array* packed = operands.in[kPackedInput];
+  const Array* bias = operands[Conv::bias];
+  const Array* packed = operands[Conv::packed];
   const int64_t bias_stride = bias != nullptr ? bias->strides[0] : 0;
   return {
       .a = padded_input,
       .a_rows = g.patches(),
       .a_depth = g.taps(),
-      .b = operands.in[1]->as<T>(),
+      .b = operands[Conv::weight].as<T>(),
       .columns = g.group_outputs,
       .b_depth_stride = g.outputs,
       .b_column_stride = 1,
-      .c = operands.out[0]->as<T>(),
+      .c = operands[Conv::result].as<T>(),
       .c_rows = Loop(g.images * g.image_pixels(), g.outputs),
       .c_column_stride = 1,
       .finish = {.addend = data_or_null<T>(bias), .addend_column_stride = bias_stride},
@@ -79,7 +79,7 @@ void forward_by_image(const ConvGeometry& g, const Operands& operands, Workspace
     Product<T> product = first;
     product.a = padded_images + thread * padded_size;
     for (int64_t image = images.begin; image < images.end; ++image) {
-      pad(g, {image * g.padded_shape[2], (image + 1) * g.padded_shape[2]}, *operands.in[0],
+      pad(g, {image * g.padded_shape[2], (image + 1) * g.padded_shape[2]}, operands[Conv::input],
           padded_images + thread * padded_size);
       product.c = first.c + image * output_size;
       multiply_items(product, scratch + thread * estimate.scratch_size());
@@ -96,21 +96,21 @@ void forward(const ConvGeometry& g, const Operands& operands, Workspace& workspa
   if (g.is_padded() && leaves_cache && g.images >= kEnoughTasks && g.image_pixels() >= kRowsWorthAPass) {
     return forward_by_image<T>(g, operands, workspace);
   }
-  multiply(forward_product(g, padded<T>(g, *operands.in[0], workspace), operands), workspace);
+  multiply(forward_product(g, padded<T>(g, operands[Conv::input], workspace), operands), workspace);
 }
 
 /// weight's gradient [taps, outputs] = patchesᵀ [taps, pixels] × output's gradient [pixels, outputs]
 template <class T>
 void weight_gradient(const ConvGeometry& g, const Operands& operands, Workspace& workspace) {
   const Loop taps = g.taps();
-  multiply<T>({.a = padded<T>(g, *operands.in[0], workspace),
+  multiply<T>({.a = padded<T>(g, operands[Conv::input], workspace),
                .a_rows = taps,
                .a_depth = g.patches(),
-               .b = operands.in[1]->as<T>(),
+               .b = operands[Conv::upstream].as<T>(),
                .columns = g.group_outputs,
                .b_depth_stride = g.outputs,
                .b_column_stride = 1,
-               .c = operands.out[0]->as<T>(),
+               .c = operands[Conv::result].as<T>(),
                .c_rows = Loop(taps.count(), g.outputs),
                .c_column_stride = 1,
                .batch = Loop().nest(g.groups, {g.group_inputs, g.group_outputs, g.group_outputs}),
@@ -147,10 +147,10 @@ Product<T> patch_gradients(const ConvGeometry& g, const T* upstream, const T* we
 template <class T>
 void input_gradient(const ConvGeometry& g, const Operands& operands, Workspace& workspace) {
   constexpr int64_t kRowsWorthPacking = 256;
-  const T* upstream = operands.in[0]->as<T>();
-  const T* weight = operands.in[1]->as<T>();
-  T* result = operands.out[0]->as<T>();
-  const int64_t image_size = operands.out[0]->numel() / g.images;
+  const T* upstream = operands[Conv::upstream].as<T>();
+  const T* weight = operands[Conv::weight].as<T>();
+  T* result = operands[Conv::result].as<T>();
+  const int64_t image_size = operands[Conv::result].numel() / g.images;
   const int64_t task_images = std::min(ceil_div(kRowsWorthPacking, g.image_pixels()), ceil_div(g.images, kEnoughTasks));
   const int64_t tasks = ceil_div(g.images, task_images);
 
@@ -180,7 +180,7 @@ void input_gradient(const ConvGeometry& g, const Operands& operands, Workspace& 
 /// The padding with which the input's gradient is a convolution of the output's, if that is the faster way. Its sums
 /// are long, and threads can share one image. But it wastes work on strides, on a border, and on few channels.
 std::optional<Size2d> padding_for_turning(const Conv& conv, const ConvShapes& shapes) {
-  const auto& [size, stride, padding, dilation] = conv.window;
+  const auto& [size, stride, padding, dilation] = conv.window.planar();
   const Size2d other((size.height - 1) * dilation.height - padding.height,
                      (size.width - 1) * dilation.width - padding.width);
   const bool is_faster = stride.height == 1 && stride.width == 1 && std::min(other.height, other.width) >= 0 &&
@@ -190,7 +190,8 @@ std::optional<Size2d> padding_for_turning(const Conv& conv, const ConvShapes& sh
 }
 
 template <class T>
-void convolve_turned(Conv conv, Size2d padding, const ConvShapes& shapes, Operands operands, Workspace& workspace) {
+void convolve_turned(Conv conv, Size2d padding, const ConvShapes& shapes, const Operands& operands,
+                     Workspace& workspace) {
   const int64_t outputs = shapes.weight[0];
   const int64_t group_outputs = outputs / conv.groups;
   const int64_t group_inputs = shapes.weight[1];
@@ -201,14 +202,16 @@ void convolve_turned(Conv conv, Size2d padding, const ConvShapes& shapes, Operan
     for (int64_t i = range.begin; i < range.end; ++i) {
       const int64_t tap = i / conv.groups;
       const int64_t group = i % conv.groups;
-      const T* from = operands.in[1]->as<T>() + (taps - 1 - tap) * group_inputs * outputs + group * group_outputs;
+      const T* from =
+          operands[Conv::weight].as<T>() + (taps - 1 - tap) * group_inputs * outputs + group * group_outputs;
       block_copier(sizeof(T))({from, 1, outputs}, group_outputs, group_inputs,
                               turned.as<T>() + tap * group_inputs * outputs + group * group_inputs, shapes.input[1]);
     }
   });
-  conv.window.padding = padding;
-  operands.in[1] = &turned;
-  forward<T>({conv, shapes.output, shapes.input}, operands, workspace);
+  conv.window.axes[0].padding = padding.height;
+  conv.window.axes[1].padding = padding.width;
+  forward<T>({conv, shapes.output, shapes.input},
+             {{&operands[Conv::upstream], &turned}, operands.outputs, operands.epilogue}, workspace);
 }
 
 /// For a dense array.
@@ -221,20 +224,20 @@ bool try_faster_method(const Conv& conv, const ConvShapes& shapes, const Operand
   const bool suits_winograd = winograd::suits(conv, shapes);
   if (!suits_winograd && !depthwise::suits(conv, shapes)) {
     // A skipped zero would have made NaN of an infinity or a NaN in the other factor.
-    const Array& other = *operands.in[conv.pass == ConvPass::input_grad ? 1 : 0];
+    const Array& other = operands[conv.pass == ConvPass::input_grad ? Conv::weight : Conv::input];
     if (!sparse::suits(conv, shapes, operands) || !is_finite(other)) return false;
     sparse::run(conv, operands, workspace);
     return true;
   }
   const auto method = suits_winograd ? winograd::run : depthwise::run;
   if (conv.pass != ConvPass::weight_grad) {
-    if (!suits_winograd && !is_finite(*operands.in[1])) return false;  // it skips the zeros of the padding
+    if (!suits_winograd && !is_finite(operands[Conv::weight])) return false;  // it skips the zeros of the padding
     method(conv, operands, workspace);
     return true;
   }
   // Here the result is the small one, and shows any such value in the operands.
-  method(conv, {operands.in, operands.out}, workspace);
-  if (!is_finite(*operands.out[0])) return false;
+  method(conv, {operands.inputs, operands.outputs}, workspace);
+  if (!is_finite(operands[Conv::result])) return false;
   if (operands.epilogue != nullptr) operands.epilogue->run_all();
   return true;
 }
@@ -242,26 +245,25 @@ bool try_faster_method(const Conv& conv, const ConvShapes& shapes, const Operand
 }  // namespace
 
 ConvShapes::ConvShapes(const Conv& conv, const Operands& operands)
-    : input((conv.pass == ConvPass::input_grad ? operands.out[0] : operands.in[0])->shape),
-      weight((conv.pass == ConvPass::weight_grad ? operands.out[0] : operands.in[1])->shape),
-      output(conv.pass == ConvPass::forward ? operands.out[0]->shape
-                                            : operands.in[conv.pass == ConvPass::input_grad ? 0 : 1]->shape) {}
+    : input((conv.pass == ConvPass::input_grad ? operands[Conv::result] : operands[Conv::input]).shape),
+      weight((conv.pass == ConvPass::weight_grad ? operands[Conv::result] : operands[Conv::weight]).shape),
+      output((conv.pass == ConvPass::forward ? operands[Conv::result] : operands[Conv::upstream]).shape) {}
 
 void run(const Conv& conv, const Operands& operands, Workspace& workspace) {
-  if (operands.in[0]->numel() == 0) {  // a batch of no images
-    run(Fill{0}, {.out = operands.out}, workspace);
+  const ConvShapes shapes(conv, operands);
+  if (shapes.input[0] == 0) {  // a batch of no images
+    run(Fill{0}, {.outputs = operands.outputs}, workspace);
     if (operands.epilogue != nullptr) operands.epilogue->run_all();
     return;
   }
-  const ConvShapes shapes(conv, operands);
   if (try_faster_method(conv, shapes, operands, workspace)) return;
   const ConvGeometry g(conv, shapes.input, shapes.output);
-  visit_float(operands.out[0]->dtype, [&]<class T>(T) {
+  visit_float(operands[Conv::result].dtype, [&]<class T>(T) {
     switch (conv.pass) {
       case ConvPass::forward: return forward<T>(g, operands, workspace);
       case ConvPass::input_grad:
         // The turned filter meets padding that the filter itself never does.
-        if (const auto padding = padding_for_turning(conv, shapes); padding && is_finite(*operands.in[1]))
+        if (const auto padding = padding_for_turning(conv, shapes); padding && is_finite(operands[Conv::weight]))
           return convolve_turned<T>(conv, *padding, shapes, operands, workspace);
         return input_gradient<T>(g, operands, workspace);
       case ConvPass::weight_grad: return weight_gradient<T>(g, operands, workspace);
@@ -270,12 +272,13 @@ void run(const Conv& conv, const Operands& operands, Workspace& workspace) {
 }
 
 std::optional<Packing> packing_for(const Conv& conv, const Operands& operands) {
-  const DType dtype = operands.out[0]->dtype;
-  if (conv.pass != ConvPass::forward || conv.groups > 1 || is_half(dtype) || operands.in[0]->numel() == 0) return {};
+  const DType dtype = operands[Conv::result].dtype;
+  if (conv.pass != ConvPass::forward || conv.groups > 1 || is_half(dtype) || operands[Conv::input].numel() == 0)
+    return {};
   const ConvShapes shapes(conv, operands);
-  if (winograd::suits(conv, shapes)) return winograd::packing_for(*operands.in[1]);
+  if (winograd::suits(conv, shapes)) return winograd::packing_for(operands[Conv::weight]);
   return visit_float(dtype, [&]<class T>(T) {
-    return packing_of_b(forward_product<T>({conv, shapes.input, shapes.output}, nullptr, operands), 1,
+    return packing_of_b(forward_product<T>({conv, shapes.input, shapes.output}, nullptr, operands), Conv::weight,
                         Packing::Format::filter_panels);
   });
 }

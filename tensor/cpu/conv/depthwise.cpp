@@ -12,22 +12,26 @@ class Regrouped {
  public:
   static Regrouped images(const Array& images, int64_t groups, Workspace& workspace) {
     const int64_t members = images.shape[1] / groups;
-    return {
-        {images.data, images.dtype, {images.numel() / images.shape[1], members, groups}, {images.shape[1], 1, members}},
-        members == 1,
-        workspace};
+    return {{images.address,
+             images.dtype,
+             {images.numel() / images.shape[1], members, groups},
+             {images.shape[1], 1, members}},
+            members == 1,
+            workspace};
   }
 
   static Regrouped weight(const Array& weight, int64_t groups, Workspace& workspace) {
     const int64_t members = weight.shape[0] / groups;
-    return {
-        {weight.data, weight.dtype, {members, weight.numel() / weight.shape[0], groups}, {1, weight.shape[0], members}},
-        members == 1,
-        workspace};
+    return {{weight.address,
+             weight.dtype,
+             {members, weight.numel() / weight.shape[0], groups},
+             {1, weight.shape[0], members}},
+            members == 1,
+            workspace};
   }
 
-  std::byte* data() const { return own_.data; }
-  bool is_copy() const { return own_.data != given_.data; }
+  std::byte* data() const { return own_.data(); }
+  bool is_copy() const { return own_.address != given_.address; }
   void load() const {
     if (is_copy()) copy(given_, own_);
   }
@@ -46,7 +50,7 @@ template <class T>
 class Gradients {
  public:
   Gradients(const Conv& conv, const ConvShapes& shapes, std::byte* input, std::byte* weight, std::byte* output)
-      : window_(conv.window),
+      : window_(conv.window.planar()),
         groups_(conv.groups),
         shapes_(shapes),
         input_(reinterpret_cast<T*>(input)),
@@ -142,7 +146,7 @@ class Gradients {
     }
   }
 
-  Window window_;
+  Window2d window_;
   int64_t groups_;
   const ConvShapes& shapes_;
   T *input_, *weight_, *output_;
@@ -160,19 +164,19 @@ void run(const Conv& conv, const Operands& operands, Workspace& workspace) {
   if (conv.pass == ConvPass::forward) return forward(conv, operands, workspace);
   const ConvShapes shapes(conv, operands);
   const bool gives_weight = conv.pass == ConvPass::weight_grad;
-  const Regrouped first = Regrouped::images(*operands.in[0], conv.groups, workspace);
-  const Regrouped second =
-      (gives_weight ? Regrouped::images : Regrouped::weight)(*operands.in[1], conv.groups, workspace);
+  const Regrouped upstream = Regrouped::images(operands[Conv::upstream], conv.groups, workspace);
+  const Regrouped other = gives_weight ? Regrouped::images(operands[Conv::input], conv.groups, workspace)
+                                       : Regrouped::weight(operands[Conv::weight], conv.groups, workspace);
   const Regrouped result =
-      (gives_weight ? Regrouped::weight : Regrouped::images)(*operands.out[0], conv.groups, workspace);
-  first.load();
-  second.load();
+      (gives_weight ? Regrouped::weight : Regrouped::images)(operands[Conv::result], conv.groups, workspace);
+  other.load();
+  upstream.load();
   const Epilogue* early_epilogue = gives_weight || result.is_copy() ? nullptr : operands.epilogue;
-  visit_float(operands.out[0]->dtype, [&]<class T>(T) {
+  visit_float(operands[Conv::result].dtype, [&]<class T>(T) {
     if (gives_weight) {
-      Gradients<T>(conv, shapes, first.data(), result.data(), second.data()).weight_gradient(workspace);
+      Gradients<T>(conv, shapes, other.data(), result.data(), upstream.data()).weight_gradient(workspace);
     } else {
-      Gradients<T>(conv, shapes, result.data(), second.data(), first.data()).input_gradient(early_epilogue);
+      Gradients<T>(conv, shapes, result.data(), other.data(), upstream.data()).input_gradient(early_epilogue);
     }
   });
   result.store();

@@ -15,7 +15,7 @@ template <class T>
 class Forward {
  public:
   Forward(const Conv& conv, const Operands& operands)
-      : window_(conv.window), operands_(operands), shapes_(conv, operands), groups_(conv.groups) {}
+      : window_(conv.window.planar()), operands_(operands), shapes_(conv, operands), groups_(conv.groups) {}
 
   void run(Workspace& workspace) {
     prepare_filter(workspace);
@@ -52,15 +52,15 @@ class Forward {
     std::fill_n(filter_, members_ * filter_size_, T{0});
     const auto place = [&](const Array& given, int64_t stride, int64_t taps, T* first) {
       const Shape shape{members_, taps, groups_};
-      copy({given.data, given.dtype, shape, {stride, members_ * groups_, members_ * stride}},
-           {reinterpret_cast<std::byte*>(first), given.dtype, shape, {filter_size_, run_length_, 1}});
+      copy({given.address, given.dtype, shape, {stride, members_ * groups_, members_ * stride}},
+           {first, given.dtype, shape, {filter_size_, run_length_, 1}});
     };
-    if (const Array* bias = operands_.in[2]) place(*bias, bias->strides[0], 1, filter_);
-    place(*operands_.in[1], 1, filter_size_ / run_length_ - 1, filter_ + run_length_);
+    if (const Array* bias = operands_[Conv::bias]) place(*bias, bias->strides[0], 1, filter_);
+    place(operands_[Conv::weight], 1, filter_size_ / run_length_ - 1, filter_ + run_length_);
   }
 
   const T* input_row(int64_t row) const {
-    return operands_.in[0]->template as<T>() + row * shapes_.input[3] * shapes_.input[1];
+    return operands_[Conv::input].template as<T>() + row * shapes_.input[3] * shapes_.input[1];
   }
 
   const T* readable(int64_t row, const Ring& ring) const {
@@ -91,7 +91,7 @@ class Forward {
     for (int64_t y = ys.begin; y < ys.end; ++y)
       ring.list[y - ys.begin] = readable(image_start + top + y * dilation.height, ring);
     const T* upcoming = input_row(image_start + std::clamp<int64_t>(top + span_, 0, shapes_.input[2]));
-    T* output = operands_.out[0]->template as<T>() + row * output_length_;
+    T* output = operands_[Conv::result].template as<T>() + row * output_length_;
     for (int64_t member = 0; member < members_; ++member) {
       const T* filter = filter_ + member * filter_size_;
       T* sums = members_ > 1 ? ring.rows + slots_ * row_size_ : output;
@@ -121,7 +121,7 @@ class Forward {
     for (int64_t i = 0; i < count; ++i) output[i * members_] = sums[i];
   }
 
-  Window window_;
+  Window2d window_;
   const Operands& operands_;
   ConvShapes shapes_;
   int64_t groups_;
@@ -141,7 +141,7 @@ class Forward {
 }  // namespace
 
 void forward(const Conv& conv, const Operands& operands, Workspace& workspace) {
-  visit_float(operands.out[0]->dtype, [&]<class T>(T) { Forward<T>(conv, operands).run(workspace); });
+  visit_float(operands[Conv::result].dtype, [&]<class T>(T) { Forward<T>(conv, operands).run(workspace); });
 }
 
 }  // namespace ebb::detail::cpu::depthwise

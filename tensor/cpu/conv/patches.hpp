@@ -11,7 +11,7 @@ namespace ebb::detail::cpu {
 
 struct ConvGeometry {
   ConvGeometry(const Conv& conv, const Shape& input, const Shape& output)
-      : window(conv.window),
+      : window(conv.window.planar()),
         groups(conv.groups),
         images(input[0]),
         group_inputs(input[1] / groups),
@@ -46,7 +46,7 @@ struct ConvGeometry {
   int64_t margin() const { return window.padding.width * padded_shape[1]; }
   int64_t row_length() const { return padded_strides[2] - 2 * margin(); }
 
-  Window window;
+  Window2d window;
   int64_t groups, images, group_inputs, outputs, group_outputs;
   Size2d output_size;
   Shape padded_shape;

@@ -10,10 +10,6 @@ namespace {
 /// Pixels that are listed at a time. What they read then stays in the level-1 cache.
 constexpr int64_t kPixels = 128;
 
-const Array& upstream_of(const Conv& conv, const Operands& operands) {
-  return *operands.in[conv.pass == ConvPass::input_grad ? 0 : 1];
-}
-
 /// The nonzero entries of some lines of a matrix.
 template <class T>
 class Lists {
@@ -98,15 +94,15 @@ template <class T>
 void input_gradient(const ConvGeometry& g, const Operands& operands, Workspace& workspace) {
   const Segments<T> segments(g);
   const int64_t stride = spread_stride<T>(segments.longest());
-  const int threads = threads_for(operands.in[0]->numel() * segments.count(), g.images);
-  const T* filters = filters_by_segment(segments, operands.in[1]->as<T>(), g.outputs, stride, workspace);
+  const int threads = threads_for(operands[Conv::upstream].numel() * segments.count(), g.images);
+  const T* filters = filters_by_segment(segments, operands[Conv::weight].as<T>(), g.outputs, stride, workspace);
   auto* filter_starts = workspace.reserve<Offset<T>>(g.outputs);
   for (int64_t i = 0; i < g.outputs; ++i) filter_starts[i] = static_cast<Offset<T>>(i * stride);
 
   const Lists<T> all_lists(threads, kPixels, g.outputs, workspace);
   const int64_t padded_size = g.is_padded() ? round_up(g.padded_strides[0], 16) : 0;
   T* padded_sums = workspace.reserve<T>(threads * padded_size);
-  const int64_t image_size = operands.out[0]->numel() / g.images;
+  const int64_t image_size = operands[Conv::result].numel() / g.images;
   const Loop patches = g.around_pixels(Loop());
   const auto add_rows = sparse_kernels<T>().add_rows;
   const auto add_filters = [&](const Lists<T>& lists, std::span<const int64_t> starts, T* sums) {
@@ -121,16 +117,17 @@ void input_gradient(const ConvGeometry& g, const Operands& operands, Workspace& 
     const Lists<T> lists = all_lists.of_thread(thread);
     std::array<int64_t, kPixels> starts;
     for (int64_t image = images.begin; image < images.end; ++image) {
-      T* sums = g.is_padded() ? padded_sums + thread * padded_size : operands.out[0]->as<T>() + image * image_size;
+      T* sums =
+          g.is_padded() ? padded_sums + thread * padded_size : operands[Conv::result].as<T>() + image * image_size;
       std::fill_n(sums, g.padded_strides[0], T{0});
       for (int64_t first = 0; first < g.image_pixels(); first += kPixels) {
         const int64_t pixels = std::min(kPixels, g.image_pixels() - first);
         patches.list({first, first + pixels}, starts.data());
-        lists.list(operands.in[0]->as<T>() + (image * g.image_pixels() + first) * g.outputs, pixels, g.outputs,
+        lists.list(operands[Conv::upstream].as<T>() + (image * g.image_pixels() + first) * g.outputs, pixels, g.outputs,
                    filter_starts);
         add_filters(lists, std::span(starts).first(pixels), sums);
       }
-      if (g.is_padded()) crop(g, {image, image + 1}, sums, operands.out[0]->as<T>());
+      if (g.is_padded()) crop(g, {image, image + 1}, sums, operands[Conv::result].as<T>());
       if (operands.epilogue != nullptr) operands.epilogue->run({image * image_size, (image + 1) * image_size});
     }
   });
@@ -139,14 +136,14 @@ void input_gradient(const ConvGeometry& g, const Operands& operands, Workspace& 
 /// Each filter adds up the patches of its nonzero pixels. A thread takes whole filters.
 template <class T>
 void weight_gradient(const ConvGeometry& g, const Operands& operands, Workspace& workspace) {
-  const T* input = padded<T>(g, *operands.in[0], workspace);
+  const T* input = padded<T>(g, operands[Conv::input], workspace);
   const Segments<T> segments(g);
   const Loop patches = g.patches();
   const int64_t taps = g.taps().count();
   const int64_t stride = spread_stride<T>(taps);
   T* sums = workspace.reserve<T>(g.outputs * stride);
   T* by_filter = workspace.reserve<T>(g.outputs * kPixels);
-  const int threads = threads_for(operands.in[1]->numel() * segments.count(), g.outputs);
+  const int threads = threads_for(operands[Conv::upstream].numel() * segments.count(), g.outputs);
   const Lists<T> all_lists(threads, g.outputs, kPixels, workspace);
   const auto add_rows = sparse_kernels<T>().add_rows;
   parallel_for(g.outputs, threads, [&](Range filters, int thread) {
@@ -159,7 +156,7 @@ void weight_gradient(const ConvGeometry& g, const Operands& operands, Workspace&
       const int64_t pixels = std::min(kPixels, patches.count() - first);
       patches.list({first, first + pixels}, starts.data());
       std::copy_n(starts.begin(), pixels, offsets.begin());
-      block_copier(sizeof(T))({operands.in[1]->as<T>() + first * g.outputs + filters.begin, 1, g.outputs},
+      block_copier(sizeof(T))({operands[Conv::upstream].as<T>() + first * g.outputs + filters.begin, 1, g.outputs},
                               filters.size(), pixels, by_filter + filters.begin * kPixels, pixels);
       lists.list(by_filter + filters.begin * kPixels, filters.size(), pixels, offsets.data());
       for (int64_t i = 0; i < segments.count(); ++i) {
@@ -168,7 +165,7 @@ void weight_gradient(const ConvGeometry& g, const Operands& operands, Workspace&
           add_rows(lists[filter], input + segment.in_patch, segment.length, own + filter * stride + segment.in_filter);
       }
     }
-    block_copier(sizeof(T))({own, 1, stride}, taps, filters.size(), operands.out[0]->as<T>() + filters.begin,
+    block_copier(sizeof(T))({own, 1, stride}, taps, filters.size(), operands[Conv::result].as<T>() + filters.begin,
                             g.outputs);
   });
   if (operands.epilogue != nullptr) operands.epilogue->run_all();
@@ -195,9 +192,10 @@ bool is_mostly_zeros(const Array& upstream) {
 bool suits(const Conv& conv, const ConvShapes& shapes, const Operands& operands) {
   constexpr int64_t kShortestRow = 32;  // that pays for the lists
   constexpr int64_t kFewestPixels = 256;
-  const Array& upstream = upstream_of(conv, operands);
-  if (conv.pass == ConvPass::forward || !conv.may_skip_zeros || conv.groups > 1 || conv.window.dilation.width > 1 ||
-      shapes.weight[2] == 1 || shapes.weight[1] * shapes.weight[3] < kShortestRow || shapes.output[1] < 16 ||
+  if (conv.pass == ConvPass::forward) return false;
+  const Array& upstream = operands[Conv::upstream];
+  if (!conv.may_skip_zeros || conv.groups > 1 || conv.window.planar().dilation.width > 1 || shapes.weight[2] == 1 ||
+      shapes.weight[1] * shapes.weight[3] < kShortestRow || shapes.output[1] < 16 ||
       upstream.numel() < kFewestPixels * shapes.output[1]) {
     return false;
   }
@@ -209,7 +207,7 @@ bool suits(const Conv& conv, const ConvShapes& shapes, const Operands& operands)
 void run(const Conv& conv, const Operands& operands, Workspace& workspace) {
   const ConvShapes shapes(conv, operands);
   const ConvGeometry g(conv, shapes.input, shapes.output);
-  visit_float(operands.out[0]->dtype, [&]<class T>(T) {
+  visit_float(operands[Conv::result].dtype, [&]<class T>(T) {
     conv.pass == ConvPass::input_grad ? input_gradient<T>(g, operands, workspace)
                                       : weight_gradient<T>(g, operands, workspace);
   });

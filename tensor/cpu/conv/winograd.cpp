@@ -199,23 +199,23 @@ void store_run(const Run& run, const Planes<T>& products, const DirectSums<T>& d
 /// The input's gradient is a convolution too, with the other padding.
 template <class T>
 void convolve(const Conv& conv, const Operands& operands, Workspace& workspace) {
-  const Array& input = *operands.in[0];
-  const Array& output = *operands.out[0];
   const bool goes_back = conv.pass == ConvPass::input_grad;
-  const Size2d padding =
-      goes_back ? Size2d(2 - conv.window.padding.height, 2 - conv.window.padding.width) : conv.window.padding;
+  const Array& input = operands[goes_back ? Conv::upstream : Conv::input];
+  const Array& output = operands[Conv::result];
+  const Size2d own = conv.window.planar().padding;
+  const Size2d padding = goes_back ? Size2d(2 - own.height, 2 - own.width) : own;
   const int64_t depth = input.shape[1];
   const int64_t columns = output.shape[1];
 
-  const Filters<T> filters(operands.in[1]->shape, goes_back);
-  const Array* prepared = operands.in[kPackedInput];
+  const Filters<T> filters(operands[Conv::weight].shape, goes_back);
+  const Array* prepared = operands[Conv::packed];
   T* packed = prepared != nullptr ? prepared->as<T>() : workspace.reserve<T>(filters.size());
-  if (prepared == nullptr) filters.transform(operands.in[1]->as<T>(), packed);
+  if (prepared == nullptr) filters.transform(operands[Conv::weight].as<T>(), packed);
   const T* zeros = reserve_zeros<T>(depth, workspace);
   T* bias = reserve_zeros<T>(columns, workspace);
-  if (const Array* given = operands.in[2])
+  if (const Array* given = operands[Conv::bias])
     copy(*given, {reinterpret_cast<std::byte*>(bias), given->dtype, {columns}, {1}});
-  const DirectSums<T> direct{input, operands.in[1]->as<T>(), bias, zeros, padding, goes_back, depth, columns};
+  const DirectSums<T> direct{input, operands[Conv::weight].as<T>(), bias, zeros, padding, goes_back, depth, columns};
 
   // Filters that come from the level-3 cache need more tiles to pay for the trip.
   const Tiling tiling(output.shape);
@@ -274,8 +274,8 @@ void finish_filter(T* sums, int64_t parts, int64_t size, T* result) {
 template <class T>
 void weight_gradient(const Conv& conv, const Operands& operands, Workspace& workspace) {
   constexpr int64_t kBlockTiles = 128;
-  const Array& input = *operands.in[0];
-  const Array& upstream = *operands.in[1];
+  const Array& input = operands[Conv::input];
+  const Array& upstream = operands[Conv::upstream];
   const int64_t inputs = input.shape[1];
   const int64_t outputs = upstream.shape[1];
   const int64_t size = inputs * outputs;
@@ -301,7 +301,7 @@ void weight_gradient(const Conv& conv, const Operands& operands, Workspace& work
         const Range own{first, std::min(first + kBlockTiles, part.end)};
         tiling.for_each_run(own, [&](const Run& run) {
           winograd_kernels<T>().spread_input(
-              row_for(input, conv.window.padding, run, kInputRows[task % 4], zeros, tiles));
+              row_for(input, conv.window.planar().padding, run, kInputRows[task % 4], zeros, tiles));
           winograd_kernels<T>().spread_gradient(row_for(upstream, 0, run, kGradientRows[task % 4], zeros, gradients));
         });
         for (int64_t plane = 0; plane < 4; ++plane) {
@@ -314,7 +314,7 @@ void weight_gradient(const Conv& conv, const Operands& operands, Workspace& work
       }
     }
   });
-  finish_filter(sums, parts, size, operands.out[0]->as<T>());
+  finish_filter(sums, parts, size, operands[Conv::result].as<T>());
 }
 
 }  // namespace
@@ -323,7 +323,7 @@ bool suits(const Conv& conv, const ConvShapes& shapes) {
   constexpr int64_t kFewestChannels = 16;  // the lanes of the widest vector
   constexpr int64_t kFewestTiles = 48;     // that pay for transforming the filter
   const auto is = [](Size2d size, int64_t both) { return size.height == both && size.width == both; };
-  const auto& [size, stride, padding, dilation] = conv.window;
+  const auto& [size, stride, padding, dilation] = conv.window.planar();
   return conv.groups == 1 && is(size, 3) && is(stride, 1) && is(dilation, 1) &&
          std::max(padding.height, padding.width) <= 2 &&
          std::min(shapes.weight[0], shapes.weight[1]) >= kFewestChannels &&
@@ -331,7 +331,7 @@ bool suits(const Conv& conv, const ConvShapes& shapes) {
 }
 
 void run(const Conv& conv, const Operands& operands, Workspace& workspace) {
-  visit_float(operands.out[0]->dtype, [&]<class T>(T) {
+  visit_float(operands[Conv::result].dtype, [&]<class T>(T) {
     conv.pass == ConvPass::weight_grad ? weight_gradient<T>(conv, operands, workspace)
                                        : convolve<T>(conv, operands, workspace);
   });
@@ -341,9 +341,9 @@ Packing packing_for(const Array& weight) {
   return visit_float(weight.dtype, [&]<class T>(T) {
     const Filters<T> filters(weight.shape, false);
     const auto pack = [filters](const Operands& operands) {
-      filters.transform(operands.in[0]->as<T>(), operands.out[0]->as<T>());
+      filters.transform(operands[HostCode::source].as<T>(), operands[HostCode::result].as<T>());
     };
-    return Packing{1, Packing::Format::winograd, filters.size() * int64_t{sizeof(T)}, pack};
+    return Packing{Conv::weight, Packing::Format::winograd, filters.size() * int64_t{sizeof(T)}, pack};
   });
 }
 

@@ -52,18 +52,18 @@ double cost(const Problem& p) {
 /// The cheaper way round.
 template <class T>
 Problem problem_for(const Gemm& gemm, const Operands& operands) {
-  const Array& result = *operands.out[0];
-  const bool has_addend = operands.in[2] != nullptr && gemm.beta.real() != 0;
+  const Array& result = operands[Gemm::result];
+  const bool has_addend = operands[Gemm::addend] != nullptr && gemm.beta.real() != 0;
   // An empty sum is that of one product of zeros, which leaves the addend to the usual path.
   static T zero = 0;
   static const Array zeros{reinterpret_cast<std::byte*>(&zero), dtype_of<T>()};
-  const bool is_empty = operands.in[0]->shape[-1] == 0 || gemm.alpha.real() == 0;  // as in BLAS, that reads no factor
+  const bool is_empty = operands[Gemm::a].shape[-1] == 0 || gemm.alpha.real() == 0;  // as in BLAS, that reads no factor
   const int64_t m = result.shape[-2];
   const int64_t n = result.shape[-1];
-  const int64_t k = is_empty ? 1 : operands.in[0]->shape[-1];
-  const Problem given{Matrix::of(is_empty ? zeros : *operands.in[0], m, k),
-                      Matrix::of(is_empty ? zeros : *operands.in[1], k, n), Matrix::of(result, m, n),
-                      Matrix::of(has_addend ? *operands.in[2] : result, m, n), has_addend};
+  const int64_t k = is_empty ? 1 : operands[Gemm::a].shape[-1];
+  const Problem given{Matrix::of(is_empty ? zeros : operands[Gemm::a], m, k),
+                      Matrix::of(is_empty ? zeros : operands[Gemm::b], k, n), Matrix::of(result, m, n),
+                      Matrix::of(has_addend ? *operands[Gemm::addend] : result, m, n), has_addend};
   const Problem flipped = given.transposed();
   return cost<T>(flipped) < cost<T>(given) ? flipped : given;
 }
@@ -94,7 +94,7 @@ void multiply_small(const Gemm& gemm, const Problem& p, const Operands& operands
                           .b = {p.b.array->as<T>(), p.b.row_stride},
                           .c = {p.c.array->as<T>(), p.c.row_stride},
                           .finish = finish_for<T>(gemm, p)};
-  if (const Array* prepared = operands.in[kPackedInput]) {
+  if (const Array* prepared = operands[Gemm::packed]) {
     product.b = {prepared->as<T>(), kPacked};
   } else if (p.b.column_stride != 1) {
     const Panels<T> panels(p.c.columns);
@@ -110,7 +110,7 @@ template <class T>
 Product<T> product_for(const Gemm& gemm, const Problem& problem, const Operands& operands) {
   const auto& [a, b, c, addend, has_addend, is_flipped] = problem;
   const Array& result = *c.array;
-  const Array* packed = operands.in[kPackedInput];
+  const Array* packed = operands[Gemm::packed];
   Product<T> product{.a = a.array->template as<T>(),
                      .a_rows = Loop(a.rows, a.row_stride),
                      .a_depth = Loop(a.columns, a.column_stride),
@@ -135,8 +135,8 @@ Product<T> product_for(const Gemm& gemm, const Problem& problem, const Operands&
 }  // namespace
 
 void run(const Gemm& gemm, const Operands& operands, Workspace& workspace) {
-  if (operands.out[0]->numel() == 0) return;
-  visit_dtype(operands.out[0]->dtype, [&]<class T>(T) {
+  if (operands[Gemm::result].numel() == 0) return;
+  visit_dtype(operands[Gemm::result].dtype, [&]<class T>(T) {
     if constexpr (sizeof(T) >= 4) {
       const Problem problem = problem_for<T>(gemm, operands);
       if constexpr (std::floating_point<T>) {
@@ -148,12 +148,12 @@ void run(const Gemm& gemm, const Operands& operands, Workspace& workspace) {
 }
 
 std::optional<Packing> packing_for(const Gemm& gemm, const Operands& operands) {
-  const Array& result = *operands.out[0];
-  const bool is_empty = result.numel() == 0 || operands.in[0]->numel() == 0 || gemm.alpha.real() == 0;
+  const Array& result = operands[Gemm::result];
+  const bool is_empty = result.numel() == 0 || operands[Gemm::a].numel() == 0 || gemm.alpha.real() == 0;
   if (is_empty || !is_floating_point(result.dtype) || is_half(result.dtype)) return {};
   return visit_float(result.dtype, [&]<class T>(T) {
     const Problem problem = problem_for<T>(gemm, operands);
-    return packing_of_b(product_for<T>(gemm, problem, operands), problem.is_flipped ? 0 : 1,
+    return packing_of_b(product_for<T>(gemm, problem, operands), problem.is_flipped ? Gemm::a : Gemm::b,
                         problem.is_flipped ? Packing::Format::transposed_panels : Packing::Format::panels);
   });
 }

@@ -158,7 +158,7 @@ void multiply(const Product<T>& product, Workspace& workspace) {
 }
 
 template <class T>
-std::optional<Packing> packing_of_b(const Product<T>& product, size_t input, Packing::Format format) {
+std::optional<Packing> packing_of_b(const Product<T>& product, Input input, Packing::Format format) {
   for (size_t level = 0; level < product.batch.depth(); ++level) {
     if (product.batch.strides(level)[kB] != 0) return {};
   }
@@ -166,13 +166,13 @@ std::optional<Packing> packing_of_b(const Product<T>& product, size_t input, Pac
   const Panels<T> panels(product.columns);
   const auto pack = [panels, depth = product.depth(), rows = product.b_depth_stride,
                      columns = product.b_column_stride](const Operands& operands) {
-    panels.pack({operands.in[0]->data, rows, columns}, depth, operands.out[0]->as<T>());
+    panels.pack({operands[HostCode::source].data(), rows, columns}, depth, operands[HostCode::result].as<T>());
   };
   return Packing{input, format, panels.width() * product.depth() * int64_t{sizeof(T)}, pack};
 }
 
-template std::optional<Packing> packing_of_b(const Product<float>&, size_t, Packing::Format);
-template std::optional<Packing> packing_of_b(const Product<double>&, size_t, Packing::Format);
+template std::optional<Packing> packing_of_b(const Product<float>&, Input, Packing::Format);
+template std::optional<Packing> packing_of_b(const Product<double>&, Input, Packing::Format);
 template void multiply(const Product<float>&, Workspace&);
 template void multiply(const Product<double>&, Workspace&);
 template void multiply(const Product<int32_t>&, Workspace&);

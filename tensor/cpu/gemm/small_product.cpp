@@ -4,7 +4,7 @@
 namespace ebb::detail::cpu {
 namespace {
 
-constexpr int64_t kBandRows = 96;
+constexpr int64_t kSmallBandRows = 96;
 
 constexpr auto kAdjacent = [] {
   std::array<int64_t, kSmallDepth> offsets{};
@@ -24,20 +24,20 @@ template <class T>
 void multiply(const SmallProduct<T>& p) {
   const Panels<T> panels(p.size.columns);
   const auto run_strip = tile_kernels<T>().strip;
-  std::array<int64_t, kBandRows> a_rows;
-  std::array<int64_t, kBandRows> c_rows;
+  std::array<int64_t, kSmallBandRows> a_rows;
+  std::array<int64_t, kSmallBandRows> c_rows;
   std::array<int64_t, kSmallDepth> a_depth;
   Strip<T> strip;
-  strip.a_rows = list_offsets(std::min(p.size.rows, kBandRows), p.a.row_stride, a_rows.data());
-  strip.c_rows = list_offsets(std::min(p.size.rows, kBandRows), p.c.stride, c_rows.data());
+  strip.a_rows = list_offsets(std::min(p.size.rows, kSmallBandRows), p.a.row_stride, a_rows.data());
+  strip.c_rows = list_offsets(std::min(p.size.rows, kSmallBandRows), p.c.stride, c_rows.data());
   strip.a_depth = list_offsets(std::min(p.size.depth, kSmallDepth), p.a.depth_stride, a_depth.data());
   strip.steps_are_adjacent = p.a.depth_stride == 1;
   strip.finish = p.finish;
   for (int64_t k = 0; k < p.size.depth; k += kSmallDepth) {
     strip.depth = std::min(kSmallDepth, p.size.depth - k);
     strip.finish.accumulate |= k > 0;
-    for (int64_t row = 0; row < p.size.rows; row += kBandRows) {
-      strip.rows = std::min(kBandRows, p.size.rows - row);
+    for (int64_t row = 0; row < p.size.rows; row += kSmallBandRows) {
+      strip.rows = std::min(kSmallBandRows, p.size.rows - row);
       strip.a = p.a.data + row * p.a.row_stride + k * p.a.depth_stride;
       for (int64_t panel = 0; panel < panels.count(); ++panel) {
         const Range columns = panels.columns_of(panel);

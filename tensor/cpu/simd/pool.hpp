@@ -7,7 +7,7 @@ namespace ebb::detail::cpu {
 /// One output row of one channels-last image.
 template <class T>
 struct PoolRow {
-  Window window;
+  Window2d window;
   const T* image;
   Size2d image_size;
   int64_t channels;

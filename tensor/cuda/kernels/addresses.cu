@@ -26,7 +26,7 @@ std::byte** list_matrices(const Array& matrices, Workspace& workspace) {
   const Loop loop(batch, row_major_order(batch.size()), {batch_of(matrices.strides)});
   auto** list = workspace.reserve<std::byte*>(loop.count());
   launch("list_addresses", list_addresses, grid_for(loop.count()),
-         ListArguments{matrices.data, element_size(matrices.dtype), list, Walk<1>(loop)});
+         ListArguments{matrices.data(), element_size(matrices.dtype), list, Walk<1>(loop)});
   return list;
 }
 

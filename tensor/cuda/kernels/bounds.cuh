@@ -2,7 +2,7 @@
 
 #include <cuda_runtime.h>
 
-#include <ebb/tensor/cuda/global_context.hpp>
+#include <ebb/tensor/cuda/context_lock.hpp>
 
 namespace ebb::detail::cuda {
 

@@ -84,11 +84,11 @@ void copy(const Array& source, const Array& destination) {
 }
 
 void run(const Fill& primitive, const Operands& operands, Workspace& /*workspace*/) {
-  fill(primitive.value, *operands.out[0]);
+  fill(primitive.value, operands[Fill::result]);
 }
 
 void run(const Copy& /*copy*/, const Operands& operands, Workspace& /*workspace*/) {
-  copy(*operands.in[0], *operands.out[0]);
+  copy(operands[Copy::source], operands[Copy::result]);
 }
 
 }  // namespace ebb::detail::cuda

@@ -91,7 +91,7 @@ struct DirectConv {
   }
 
   ConvPass pass;
-  Window window;
+  Window2d window;
   int64_t filters_per_group;
   Dense4d input, weight, output, result;
   bool accumulates;
@@ -108,7 +108,7 @@ EBB_KERNEL direct_conv(const __grid_constant__ DirectConv conv) {
 
 void convolve_directly(const Conv& conv, ConvRoles<Array> arrays, bool accumulates) {
   const DirectConv task{.pass = conv.pass,
-                        .window = conv.window,
+                        .window = conv.window.planar(),
                         .filters_per_group = arrays.weight.shape[0] / conv.groups,
                         .input = Dense4d::of(arrays.input),
                         .weight = Dense4d::of(arrays.weight),

@@ -22,7 +22,9 @@ void visit_floating(DType dtype, const F& f) {
 
 /// An array whose dtype a kernel looks at as it runs. All threads take one branch, and one kernel serves every dtype.
 struct Elements {
-  static Elements of(const Array* array) { return array != nullptr ? Elements{array->data, array->dtype} : Elements{}; }
+  static Elements of(const Array* array) {
+    return array != nullptr ? Elements{array->data(), array->dtype} : Elements{};
+  }
 
   template <class V>
   __device__ V load(int64_t offset) const {

@@ -17,8 +17,8 @@ struct IndexArguments {
   IndexArguments(std::string_view op, int64_t dim, const Array& picked_array, const Array& index_array,
                  const Array& table_array, const Shape& shape)
       : picked(Elements::of(&picked_array)),
-        table(table_array.data),
-        index(index_array.data),
+        table(table_array.data()),
+        index(index_array.data()),
         index_is_i32(index_array.dtype == DType::i32),
         walk(Loop(shape, picked_array.order(), {picked_array.strides, index_array.strides, without(table_array, dim)})),
         along{picked_array.strides[dim], index_array.strides[dim], table_array.strides[dim]},
@@ -103,20 +103,22 @@ void scatter_into(const Array& totals, const Scatter& scatter, const Array& sour
 }  // namespace
 
 void run(const Gather& gather, const Operands& operands, Workspace& /*workspace*/) {
-  const Array& result = *operands.out[0];
-  const IndexArguments task(gather.name, gather.dim, result, *operands.in[1], *operands.in[0], result.shape);
+  const Array& result = operands[Gather::result];
+  const IndexArguments task(gather.name, gather.dim, result, operands[Gather::index], operands[Gather::source],
+                            result.shape);
   visit_dtype(result.dtype,
               [&]<class T>(T) { launch("gather_elements", gather_elements<T>, grid_for(result.numel()), task); });
 }
 
 void run(const Scatter& scatter, const Operands& operands, Workspace& workspace) {
-  const Array& result = *operands.out[0];
+  const Array& result = operands[Scatter::result];
   visit_dtype(result.dtype, [&]<class T>(T) {
     using V = Compute<T>;
     constexpr bool kWidens = !std::same_as<T, V>;
     const Array totals = kWidens ? reserve_array(workspace, dtype_of<V>(), result.shape, result.order()) : result;
-    operands.in[2] != nullptr ? copy(*operands.in[2], totals) : fill(0, totals);
-    if (operands.in[1]->numel() > 0) scatter_into<V>(totals, scatter, *operands.in[0], *operands.in[1]);
+    operands[Scatter::base] != nullptr ? copy(*operands[Scatter::base], totals) : fill(0, totals);
+    if (operands[Scatter::index].numel() > 0)
+      scatter_into<V>(totals, scatter, operands[Scatter::source], operands[Scatter::index]);
     if (kWidens) copy(totals, result);
   });
 }

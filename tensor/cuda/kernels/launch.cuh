@@ -6,7 +6,7 @@
 
 #include <algorithm>
 #include <ebb/tensor/core/layout.hpp>
-#include <ebb/tensor/cuda/global_context.hpp>
+#include <ebb/tensor/cuda/context_lock.hpp>
 #include <ebb/tensor/cuda/status.hpp>
 
 /// The bound on a block's threads makes the compiler leave enough registers for it.

@@ -9,7 +9,7 @@
 namespace ebb::detail::cuda {
 namespace {
 
-constexpr size_t kResult = kMaxArity;
+constexpr size_t kMapResult = kMaxArity;
 using VectorizedOps = std::make_index_sequence<kVectorizedOps>;
 using EveryOp = std::make_index_sequence<kMapOps.size()>;
 
@@ -54,7 +54,7 @@ EBB_KERNEL map_strided(const __grid_constant__ MapArguments<V> map) {
     for (size_t i = 0; i < kMaxArity; ++i) {
       x[i] = map.inputs[i].data != nullptr ? map.inputs[i].template load<V>(offsets[i]) : map.constant;
     }
-    map.result.store(offsets[kResult], apply(map.op, x, EveryOp()));
+    map.result.store(offsets[kMapResult], apply(map.op, x, EveryOp()));
   });
 }
 
@@ -97,7 +97,7 @@ EBB_KERNEL map_packed(const __grid_constant__ MapArguments<Compute<T>> map) {
     for (int lane = 0; lane < kCount; ++lane) {
       results.lanes[lane] = convert<Result>(math::formula<op>(a[lane], b[lane], c[lane]));
     }
-    results.store(reinterpret_cast<Result*>(map.result.data) + offsets[kResult], left);
+    results.store(reinterpret_cast<Result*>(map.result.data) + offsets[kMapResult], left);
   });
 }
 
@@ -110,21 +110,21 @@ auto packed_kernel(MapOp op, std::index_sequence<ops...> /*ops*/) {
 
 bool suits_packs(const Map& map, const Operands& operands, const Loop& loop, int lanes) {
   for (size_t i = 0; i < kMaxArity; ++i) {
-    const Array* input = operands.in[i];
+    const Array* input = operands[Map::argument(i)];
     if (input == nullptr) continue;
     if (input->dtype != (map.op == MapOp::where && i == 0 ? DType::boolean : map.dtype)) return false;
     if (loop.strides(0)[i] != 0 && !comes_in_packs(loop, i, *input, lanes)) return false;
   }
-  return comes_in_packs(loop, kResult, *operands.out[0], lanes);
+  return comes_in_packs(loop, kMapResult, operands[Map::result], lanes);
 }
 
 template <class T>
 void map_as(const Map& map, const Operands& operands, const Loop& loop) {
   using V = Compute<T>;
-  MapArguments<V> arguments{map.op, scalar_as<V>(map.constant),    {},
-                            {},     Elements::of(operands.out[0]), Walk<kMaxArity + 1>(loop)};
+  MapArguments<V> arguments{map.op, scalar_as<V>(map.constant),           {},
+                            {},     Elements::of(&operands[Map::result]), Walk<kMaxArity + 1>(loop)};
   for (size_t i = 0; i < kMaxArity; ++i) {
-    arguments.inputs[i] = Elements::of(operands.in[i]);
+    arguments.inputs[i] = Elements::of(operands[Map::argument(i)]);
     arguments.is_packed[i] = loop.strides(0)[i] != 0;
   }
   if constexpr (!std::integral<T>) {
@@ -140,9 +140,9 @@ void map_as(const Map& map, const Operands& operands, const Loop& loop) {
 }  // namespace
 
 void run(const Map& map, const Operands& operands, Workspace& /*workspace*/) {
-  const Array& result = *operands.out[0];
+  const Array& result = operands[Map::result];
   const auto strides = [&](size_t i) {
-    return (operands.in[i] != nullptr ? *operands.in[i] : Array()).strides_for(result.shape);
+    return (operands[Map::argument(i)] != nullptr ? *operands[Map::argument(i)] : Array()).strides_for(result.shape);
   };
   const Loop loop(result.shape, result.order(), {strides(0), strides(1), strides(2), result.strides});
   visit_dtype(map.dtype, [&]<class T>(T) { map_as<T>(map, operands, loop); });

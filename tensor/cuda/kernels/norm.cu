@@ -157,10 +157,10 @@ Matrix<T> matrix_of(const Norm& norm, const Array& x, const Array* weight, const
 }  // namespace
 
 void run(const Norm& norm, const Operands& operands, Workspace& workspace) {
-  const Array& result = *operands.out[0];
-  const Array& statistics = *operands.out[1];
+  const Array& result = operands[Norm::result];
+  const Array& statistics = operands[Norm::statistics];
   visit_float(result.dtype, [&]<class T>(T) {
-    const Matrix<T> matrix = matrix_of<T>(norm, *operands.in[0], operands.in[1], nullptr, statistics);
+    const Matrix<T> matrix = matrix_of<T>(norm, operands[Norm::source], operands[Norm::weight], nullptr, statistics);
     if (norm.centers) {
       take_sums(matrix, Summand::value, norm.dim, true, Elements::of(&statistics), {}, workspace);
     } else {
@@ -169,17 +169,18 @@ void run(const Norm& norm, const Operands& operands, Workspace& workspace) {
     take_sums(matrix, Summand::squared_deviation, norm.dim, true, {statistics.at(statistics.shape[1]), DType::f64}, {},
               workspace);
     launch("norm_apply", norm_apply<T>, grid_for(result.numel()),
-           ApplyArguments<T>{matrix, result.as<T>(), data_or_null<T>(operands.in[2]), nullptr, nullptr, 0, 0});
+           ApplyArguments<T>{matrix, result.as<T>(), data_or_null<T>(operands[Norm::bias]), nullptr, nullptr, 0, 0});
   });
 }
 
 void run(const NormGrad& grad, const Operands& operands, Workspace& workspace) {
   const Norm& norm = grad.norm;
-  const Array& dx = *operands.out[0];
+  const Array& dx = operands[NormGrad::source_grad];
   visit_float(dx.dtype, [&]<class T>(T) {
-    const Matrix<T> matrix = matrix_of<T>(norm, *operands.in[1], operands.in[2], operands.in[0], *operands.in[3]);
-    Array shifts = *operands.out[2];
-    Array slopes = *operands.out[1];
+    const Matrix<T> matrix = matrix_of<T>(norm, operands[NormGrad::source], operands[NormGrad::weight],
+                                          &operands[NormGrad::upstream], operands[NormGrad::statistics]);
+    Array shifts = operands[NormGrad::bias_grad];
+    Array slopes = operands[NormGrad::weight_grad];
     take_sums(matrix, Summand::gradient, 0, false, Elements::of(&shifts), Elements::of(&slopes), workspace);
     if (norm.dim == 1) {
       for (Array* sums : {&shifts, &slopes}) *sums = reserve_array(workspace, dx.dtype, {matrix.rows}, {0});

@@ -85,15 +85,14 @@ class Batch {
       : task_{rule, hyperparameters.as<double>(), context().ticket()} {}
 
   /// The arrays must be dense in one layout.
-  void add(const Operands& operands) {
-    const auto data = data_or_null<T>;
+  void add(const ParameterUpdate& update) {
     const auto state = data_or_null<Compute<T>>;
-    const Slot<T> slot{data(operands.in[1]),
-                       data(operands.out[0]),
-                       {state(operands.out[2]), state(operands.out[3]), state(operands.out[4])},
-                       state(operands.out[kMasterOutput]),
-                       operands.out[1]->as<int64_t>(),
-                       operands.out[0]->numel()};
+    const Slot<T> slot{update.gradient->as<T>(),
+                       update.parameter->as<T>(),
+                       {state(update.moments[0]), state(update.moments[1]), state(update.moments[2])},
+                       state(update.master),
+                       update.step_count->as<int64_t>(),
+                       update.parameter->numel()};
     if (task_.size == kMaxParameters || overlaps(slot)) flush();
     const int64_t blocks = std::clamp<int64_t>(ceil_div(slot.count, kElementsPerBlock), 1, context().max_blocks());
     task_.first_block[task_.size + 1] = task_.first_block[task_.size] + static_cast<unsigned>(blocks);
@@ -118,31 +117,38 @@ class Batch {
   StepArguments<Rule, T> task_;
 };
 
+/// The operands that have the parameter's shape.
+std::array<const Array**, 3 + kMaxMoments> elementwise_operands(ParameterUpdate& update) {
+  return {&update.gradient,   &update.parameter,  &update.moments[0],
+          &update.moments[1], &update.moments[2], &update.master};
+}
+
 template <class Rule, class T>
-void step_as(const Rule& rule, std::span<const Operands> parameters, Workspace& workspace) {
-  Batch<Rule, T> batch(rule, *parameters[0].in[0]);
-  for (const Operands& given : parameters) {
-    const Array& parameter = *given.out[0];
+void step_as(const Rule& rule, const Operands& operands, Workspace& workspace) {
+  Batch<Rule, T> batch(rule, operands[OptimizerStep::hyperparameters]);
+  for (size_t index = 0; index < ParameterUpdate::count(operands); ++index) {
+    ParameterUpdate update = ParameterUpdate::at(operands, index);
+    const Array& parameter = *update.parameter;
     if (parameter.dtype != dtype_of<T>()) continue;
 
     // An array with gaps or in another layout passes through a copy.
     const Dims order = parameter.order();
     const Strides strides = dense_strides(parameter.shape, order);
-    Operands dense = given;
     std::array<Array, 3 + kMaxMoments> copies;
+    std::array<const Array*, 3 + kMaxMoments> written{};
     size_t copied = 0;
-    for (const Array** array :
-         {&dense.in[1], &dense.out[0], &dense.out[2], &dense.out[3], &dense.out[4], &dense.out[kMasterOutput]}) {
+    for (const Array** array : elementwise_operands(update)) {
       if (*array == nullptr || same_layout(parameter.shape, (*array)->strides, strides)) continue;
       batch.flush();
+      if (array != &update.gradient) written[copied] = *array;
       copies[copied] = dense_copy(**array, parameter.shape, order, workspace);
       *array = &copies[copied++];
     }
-    batch.add(dense);
+    batch.add(update);
     if (copied == 0) continue;
     batch.flush();
-    for (size_t i = 0; i < given.out.size(); ++i) {
-      if (dense.out[i] != given.out[i]) copy(*dense.out[i], *given.out[i]);
+    for (size_t i = 0; i < copied; ++i) {
+      if (written[i] != nullptr) copy(copies[i], *written[i]);
     }
     workspace.clear();
   }
@@ -151,11 +157,11 @@ void step_as(const Rule& rule, std::span<const Operands> parameters, Workspace& 
 
 }  // namespace
 
-void run(const OptimizerStep& step, std::span<const Operands> parameters, Workspace& workspace) {
+void run(const OptimizerStep& step, const Operands& operands, Workspace& workspace) {
   for (const DType dtype : {DType::f16, DType::bf16, DType::f32, DType::f64}) {
-    if (std::ranges::none_of(parameters, [&](const Operands& p) { return p.out[0]->dtype == dtype; })) continue;
+    if (std::ranges::find(operands.outputs, dtype, &Array::dtype) == operands.outputs.end()) continue;
     visit_floating(dtype, [&]<class T>(T) {
-      std::visit([&]<class Rule>(const Rule& rule) { step_as<Rule, T>(rule, parameters, workspace); }, step.rule);
+      std::visit([&]<class Rule>(const Rule& rule) { step_as<Rule, T>(rule, operands, workspace); }, step.rule);
     });
   }
 }

@@ -43,7 +43,7 @@ inline bool comes_in_packs(const Loop& loop, size_t operand, const Array& array,
     if (loop.size(0) % lanes != 0 || loop.strides(level)[operand] % lanes != 0) return false;
   }
   const auto pack_bytes = static_cast<uintptr_t>(lanes * element_size(array.dtype));
-  return loop.strides(0)[operand] == 1 && reinterpret_cast<uintptr_t>(array.data) % pack_bytes == 0;
+  return loop.strides(0)[operand] == 1 && reinterpret_cast<uintptr_t>(array.data()) % pack_bytes == 0;
 }
 
 }  // namespace ebb::detail::cuda

@@ -19,7 +19,7 @@ struct PoolArguments {
   const T* images;
   T* maxima;
   int32_t* positions;  // may be null
-  Window window;
+  Window2d window;
   int64_t channels, height, width;
   Walk<3> walk;
 };
@@ -27,7 +27,7 @@ struct PoolArguments {
 template <class T>
 EBB_KERNEL max_pool(const __grid_constant__ PoolArguments<T> pool) {
   using V = Compute<T>;
-  const Window& window = pool.window;
+  const Window2d& window = pool.window;
   for_each_position(pool.walk.count(), [&](int64_t output) {
     const auto at = pool.walk.at(output);
     const Taps ys =
@@ -52,17 +52,17 @@ EBB_KERNEL max_pool(const __grid_constant__ PoolArguments<T> pool) {
 }  // namespace
 
 void run(const MaxPool& pool, const Operands& operands, Workspace& /*workspace*/) {
-  const Array& images = *operands.in[0];
-  const Array& maxima = *operands.out[0];
-  const Size2d stride = pool.window.stride;
+  const Array& images = operands[MaxPool::input];
+  const Array& maxima = operands[MaxPool::maxima];
+  const Size2d stride = pool.window.planar().stride;
   const Loop loop(maxima.shape, image_order(),
                   {{images.numel() / images.shape[0], 1, 0, 0}, {0, 0, stride.height, 0}, {0, 0, 0, stride.width}});
   visit_floating(images.dtype, [&]<class T>(T) {
     launch("max_pool", max_pool<T>, grid_for(loop.count()),
            PoolArguments<T>{.images = images.as<T>(),
                             .maxima = maxima.as<T>(),
-                            .positions = data_or_null<int32_t>(operands.out[1]),
-                            .window = pool.window,
+                            .positions = data_or_null<int32_t>(operands[MaxPool::positions]),
+                            .window = pool.window.planar(),
                             .channels = images.shape[1],
                             .height = images.shape[2],
                             .width = images.shape[3],

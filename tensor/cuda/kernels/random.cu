@@ -28,10 +28,10 @@ EBB_KERNEL draw_pairs(const __grid_constant__ RandomArguments<T> task) {
 }  // namespace
 
 void run(const Random& random, const Operands& operands, Workspace& /*workspace*/) {
-  const Array& result = *operands.out[0];
-  const int64_t* generator = data_or_null<int64_t>(operands.in[0]);
+  const Array& result = operands[Random::result];
+  const int64_t* generator = data_or_null<int64_t>(operands[Random::start]);
   const Draw draw = generator != nullptr ? Draw{0, 0, ceil_div(result.numel(), 2)}
-                                         : begin_draw(operands.out[1]->as<int64_t>(), result.numel());
+                                         : begin_draw(operands[Random::generator].as<int64_t>(), result.numel());
   visit_dtype(result.dtype, [&]<class T>(T) {
     if constexpr (std::same_as<T, int64_t> || !std::integral<T>) {
       launch("draw_pairs", draw_pairs<T>, grid_for(draw.pairs),

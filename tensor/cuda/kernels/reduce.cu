@@ -178,8 +178,8 @@ void reduce_as(const Reduce& reduce, const Array& source, const Array& result, W
 }  // namespace
 
 void run(const Reduce& reduce, const Operands& operands, Workspace& workspace) {
-  const Array& source = *operands.in[0];
-  const Array& result = *operands.out[0];
+  const Array& source = operands[Reduce::source];
+  const Array& result = operands[Reduce::result];
   if (reduce.op == ReduceOp::asum) {
     sum_magnitudes(source, result, workspace);
   } else {

@@ -92,11 +92,15 @@ EBB_KERNEL scan_lines(const __grid_constant__ ScanArguments task) {
 }  // namespace
 
 void run(const Scan& scan, const Operands& operands, Workspace& /*workspace*/) {
-  const Array& result = *operands.out[0];
+  const Array& result = operands[Scan::result];
   const Lines lines(result.shape, scan.dim);
   const Teams teams = Teams::for_work(lines.count, lines.length, lines.stride == 1);
-  const ScanArguments task{
-      Elements::of(operands.in[0]), Elements::of(operands.in[1]), Elements::of(&result), lines, teams, scan.backwards};
+  const ScanArguments task{Elements::of(operands[Scan::factors]),
+                           Elements::of(operands[Scan::terms]),
+                           Elements::of(&result),
+                           lines,
+                           teams,
+                           scan.backwards};
   launch("scan_lines", is_floating_point(result.dtype) ? scan_lines<double> : scan_lines<uint64_t>,
          teams.grid(ceil_div(lines.count, teams.count)), task);
 }

@@ -112,24 +112,24 @@ EBB_KERNEL cross_entropy_rows(const __grid_constant__ CrossEntropyArguments<T> t
 }  // namespace
 
 void run(const Softmax& softmax, const Operands& operands, Workspace& /*workspace*/) {
-  const Array& source = *operands.in[0];
+  const Array& source = operands[Softmax::source];
   const int64_t length = source.rank() == 0 ? 1 : source.shape[-1];
   visit_floating(source.dtype, [&]<class T>(T) {
     const Rows<T> rows(source, source.numel() / length, length);
     launch("softmax_rows", softmax_rows<T>, rows.grid(),
-           SoftmaxArguments<T>{rows, operands.out[0]->as<T>(), softmax.log});
+           SoftmaxArguments<T>{rows, operands[Softmax::result].as<T>(), softmax.log});
   });
 }
 
 void run(const CrossEntropy& loss, const Operands& operands, Workspace& /*workspace*/) {
-  const Array& logits = *operands.in[0];
+  const Array& logits = operands[CrossEntropy::logits];
   visit_floating(logits.dtype, [&]<class T>(T) {
     const CrossEntropyArguments<T> task{.logits = Rows<T>(logits, logits.shape[0], logits.shape[1]),
-                                        .labels = operands.in[1]->as<int64_t>(),
+                                        .labels = operands[CrossEntropy::labels].as<int64_t>(),
                                         .ignore_index = loss.ignore_index,
                                         .classes = Bounds(CrossEntropy::name, logits.shape, 1),
-                                        .losses = operands.out[0]->as<T>(),
-                                        .slopes = data_or_null<T>(operands.out[1])};
+                                        .losses = operands[CrossEntropy::losses].as<T>(),
+                                        .slopes = data_or_null<T>(operands[CrossEntropy::slopes])};
     launch("cross_entropy_rows", cross_entropy_rows<T>, task.logits.grid(), task);
   });
 }

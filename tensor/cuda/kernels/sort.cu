@@ -44,7 +44,7 @@ EBB_KERNEL merge_runs(const __grid_constant__ MergeArguments task) {
 }  // namespace
 
 void run(const Sort& sort, const Operands& operands, Workspace& workspace) {
-  const Array& source = *operands.in[0];
+  const Array& source = operands[Sort::source];
   Array merged = reserve_array(workspace, DType::i64, source.shape, {0, 1});
   Array spare = reserve_array(workspace, DType::i64, source.shape, {0, 1});
   MergeArguments task{Elements::of(&source), nullptr, nullptr, source.numel(), source.shape[1], 1, sort.descending};
@@ -56,8 +56,8 @@ void run(const Sort& sort, const Operands& operands, Workspace& workspace) {
     task.runs = task.merged;
     task.run_length *= 2;
   } while (task.run_length < task.length);
-  merged.shape = operands.out[0]->shape;
-  copy(merged, *operands.out[0]);
+  merged.shape = operands[Sort::positions].shape;
+  copy(merged, operands[Sort::positions]);
 }
 
 }  // namespace ebb::detail::cuda

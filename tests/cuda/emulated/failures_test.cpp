@@ -9,12 +9,13 @@ namespace {
 /// All emulated tests run on the second GPU, which no thread starts on.
 const Device early_default = (cuda::set_device(1), default_device());
 
-TEST(Failures, TheChosenGpuStays) {
+TEST(Failures, AGpuCanBeChosenEarlyUnlessItIsTooOld) {
   EXPECT_EQ(early_default, kGpu);
   EXPECT_MATCHES(ones({2}, {.device = kGpu}), ones({2}));
   EXPECT_EQ(cuda::current_device(), 1);
-  EXPECT_REFUSED(cuda::set_device(0), "GPU 1 is in use already");
   EXPECT_REFUSED(cuda::set_device(2), "GPU 2 is sm_61, but Ebb needs sm_75 or later");
+  EXPECT_REFUSED(ones({2}, {.device = Device(Device::cuda, 2)}), "GPU 2 is sm_61");
+  EXPECT_REFUSED(ones({2}).to(Device(Device::cuda, 3)), "there is no GPU 3; the last is 2");
 }
 
 TEST(Failures, EachFailedCallIsNamedAndLeavesTheContextUsable) {

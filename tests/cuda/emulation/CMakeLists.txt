@@ -2,9 +2,7 @@
 
 find_package(Boost 1.74 REQUIRED COMPONENTS context CONFIG)
 
-get_target_property(kernels ebb_cuda SOURCES)
-list(FILTER kernels INCLUDE REGEX "\\.cu$")
-list(TRANSFORM kernels PREPEND ${PROJECT_SOURCE_DIR}/tensor/cuda/)
+set(kernels ${EBB_CUDA_KERNELS})
 set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX)
 
 add_library(ebb_cuda_emulated STATIC
@@ -21,6 +19,7 @@ add_library(ebb_cuda_emulated STATIC
   threads.cpp
 )
 ebb_set_library_flags(ebb_cuda_emulated)
+ebb_merge_sources(ebb_cuda_emulated EXCEPT softmax) # the tests replace that by mutants
 target_compile_options(ebb_cuda_emulated PRIVATE -O1)
 target_include_directories(ebb_cuda_emulated PUBLIC include PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_include_directories(ebb_cuda_emulated SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS} ${cuDNN_INCLUDE_DIR})

@@ -27,7 +27,7 @@ std::string failed_call();
 /// How many pieces of work wait in all streams.
 int64_t pending_work();
 
-/// The most device memory that can be allocated. Returns the previous limit.
+/// The most memory that can be allocated on each GPU. Returns the previous limit.
 int64_t set_memory_limit(int64_t bytes);
 int64_t pinned_bytes();
 

@@ -2,6 +2,7 @@
 
 #include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstring>
 #include <utility>
@@ -28,7 +29,7 @@ struct Memory {
       mmap(nullptr, kArenaBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
   int64_t high_water = 0;
   int open_scopes = 0;
-  int64_t in_use = 0;
+  std::map<int, int64_t> in_use;  // by GPU
   int64_t limit = kArenaBytes / 2;
   Allocations device;
   Allocations pinned;
@@ -71,6 +72,14 @@ void wipe(std::byte* data, int64_t bytes, bool is_live) {
   if (is_live) ASAN_UNPOISON_MEMORY_REGION(data, static_cast<size_t>(bytes));
 }
 
+/// Gives back the whole pages of a freed block, since opening the arena takes time for each page that it holds.
+void release_pages(std::byte* data, int64_t bytes) {
+  const int64_t page = sysconf(_SC_PAGESIZE);
+  const int64_t begin = (data - memory().arena + page - 1) / page * page;
+  const int64_t end = (data - memory().arena + bytes) / page * page;
+  if (end > begin) madvise(memory().arena + begin, static_cast<size_t>(end - begin), MADV_DONTNEED);
+}
+
 }  // namespace
 
 DeviceAccess::DeviceAccess() {
@@ -108,7 +117,7 @@ cudaError_t cudaMalloc(void** devPtr, size_t size) {
   EBB_EMULATED_RUNTIME_CALL;
   require_no_capture();
   const auto bytes = static_cast<int64_t>(size);
-  if (bytes > memory().limit - memory().in_use) return failure(cudaErrorMemoryAllocation);
+  if (bytes > memory().limit - memory().in_use[current_gpu()]) return failure(cudaErrorMemoryAllocation);
   require(bytes > 0, "an allocation is not empty, for which CUDA gives null");
   const int64_t offset = first_fit(bytes);
   std::byte* data = memory().arena + offset;
@@ -116,7 +125,7 @@ cudaError_t cudaMalloc(void** devPtr, size_t size) {
   if (offset < reached) ASAN_UNPOISON_MEMORY_REGION(data, static_cast<size_t>(std::min(bytes, reached - offset)));
   wipe(data, bytes, true);
   memory().device[data] = {bytes, current_gpu()};
-  memory().in_use += bytes;
+  memory().in_use[current_gpu()] += bytes;
   *devPtr = data;
   return cudaSuccess;
 }
@@ -129,7 +138,8 @@ cudaError_t cudaFree(void* devPtr) {
   const auto block = memory().device.extract(data);
   if (!block) return failure(cudaErrorInvalidValue);
   wipe(data, block.mapped().bytes, false);
-  memory().in_use -= block.mapped().bytes;
+  release_pages(data, block.mapped().bytes);
+  memory().in_use[block.mapped().gpu] -= block.mapped().bytes;
   return cudaSuccess;
 }
 
@@ -168,6 +178,20 @@ cudaError_t cudaMemcpyAsync(void* dst, const void* src, size_t count, cudaMemcpy
   require_no_capture();  // a graph would read its staging memory again
   kind == cudaMemcpyDeviceToHost ? require_pinned(dst, bytes) : require_device(dst, bytes);
   kind == cudaMemcpyHostToDevice ? require_pinned(src, bytes) : require_device(src, bytes);
+  enqueue(stream, [=] { std::memcpy(dst, src, count); });
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemcpyPeerAsync(void* dst, int dstDevice, const void* src, int srcDevice, size_t count,
+                                cudaStream_t stream) {
+  EBB_EMULATED_RUNTIME_CALL;
+  require_no_capture();
+  const auto lies_on = [&](const void* data, int gpu) {
+    const Allocation* allocation = enclosing(memory().device, data, static_cast<int64_t>(count));
+    return allocation != nullptr && allocation->gpu == gpu;
+  };
+  require(lies_on(dst, dstDevice) && lies_on(src, srcDevice),
+          "each end of a copy between GPUs is on the GPU that is named");
   enqueue(stream, [=] { std::memcpy(dst, src, count); });
   return cudaSuccess;
 }

@@ -11,7 +11,7 @@
 
 using namespace ebb::emulation;
 
-namespace {
+namespace ebb::emulation {
 
 struct Queue {
   /// Runs the first `count` pieces of work that were ever queued.
@@ -31,6 +31,10 @@ struct Queue {
 
 using Work = std::vector<std::function<void()>>;
 
+}  // namespace ebb::emulation
+
+namespace {
+
 /// In the thread-local mode, a thread that is capturing may not allocate or wait.
 thread_local bool is_capturing = false;
 
@@ -43,6 +47,7 @@ struct CUgraph_st {
 
 struct CUgraphExec_st {
   std::shared_ptr<const Work> work;
+  int gpu = current_gpu();
 };
 
 struct CUstream_st {
@@ -57,6 +62,7 @@ struct CUevent_st {
 
   std::shared_ptr<Queue> queue = std::make_shared<Queue>();
   int64_t place = 0;
+  int gpu = current_gpu();
 };
 
 namespace {
@@ -134,6 +140,7 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   EBB_EMULATED_RUNTIME_CALL;
+  require(event->gpu == stream->gpu, "an event is recorded on the GPU that it was made on");
   *event = {queue_of(stream), queue_of(stream)->queued()};
   return cudaSuccess;
 }
@@ -180,6 +187,7 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t* pGraphExec, cudaGraph_t graph,
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream) {
   EBB_EMULATED_RUNTIME_CALL;
+  require_current(graphExec->gpu);
   enqueue(stream, [work = graphExec->work] {
     for (const std::function<void()>& piece : *work) piece();
   });

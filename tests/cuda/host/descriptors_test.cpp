@@ -1,6 +1,7 @@
 // The real cuDNN checks descriptors without a GPU.
 
 #include <ebb/ebb.hpp>
+#include <ebb/nn/detail/window.hpp>
 #include <ebb/tensor/cuda/conv_descriptors.hpp>
 #include <ebb/tensor/ops/operations.hpp>
 
@@ -39,7 +40,7 @@ TEST(Descriptors, CudnnAgreesOnEveryShapeAndLayout) {
     const Shape weight{options.groups * dice.between(1, 4), dice.between(1, 4), dice.between(1, 3), dice.between(1, 3)};
     const Shape input{dice.between(1, 3), options.groups * weight[1], dice.between(7, 12), dice.between(7, 12)};
     const Tensor output = nn::conv2d(zeros(input), zeros(weight), {}, options);
-    const detail::Window window{{weight[2], weight[3]}, options.stride, options.padding, options.dilation};
+    const detail::Window window = detail::window_of({weight[2], weight[3]}, options);
     const DType dtype = std::array{DType::f16, DType::bf16, DType::f32, DType::f64}.at(trial % 4);
     const bool is_channels_last = dice.coin();
 
@@ -54,8 +55,9 @@ TEST(Descriptors, CudnnAgreesOnEveryShapeAndLayout) {
 
 TEST(Descriptors, CudnnsRefusalNamesTheCall) {
   const Shape one{1, 1, 1, 1};
+  const auto no_stride = detail::Window::of({1, 1}, {0, 0}, {0, 0}, {1, 1});
   EXPECT_REFUSED(
-      ConvDescriptors({detail::ConvPass::forward, {1, 0, 0, 1}, 1}, {one, one, one}, DType::f32, CUDNN_TENSOR_NHWC),
+      ConvDescriptors({detail::ConvPass::forward, no_stride, 1}, {one, one, one}, DType::f32, CUDNN_TENSOR_NHWC),
       "cudnnSetConvolution2dDescriptor: CUDNN_STATUS_BAD_PARAM");
 }
 

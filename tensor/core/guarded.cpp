@@ -1,14 +1,14 @@
 #include <ebb/tensor/core/observer.hpp>
-#include <ebb/tensor/watched.hpp>
+#include <ebb/tensor/guarded.hpp>
 
 namespace ebb::detail {
 
-double Watched::get() const {
+double Guarded::get() const {
   if (observer != nullptr) observer->on_setting(value_);
   return *value_;
 }
 
-void Watched::set(double value) {
+void Guarded::set(double value) {
   if (observer != nullptr) observer->on_setting(value_);
   *value_ = value;
 }

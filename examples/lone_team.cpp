@@ -1,0 +1,3 @@
+#include "team.hpp"
+
+ebb::train::Team examples::join_team(ebb::Device /*device*/) { return {}; }

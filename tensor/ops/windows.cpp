@@ -1,0 +1,95 @@
+// Conv and MaxPool, and their composed forms.
+
+#include <ebb/tensor/core/autocast.hpp>
+#include <ebb/tensor/core/backend.hpp>
+#include <ebb/tensor/core/dispatch.hpp>
+#include <ebb/tensor/core/lost_writes.hpp>
+#include <ebb/tensor/joining.hpp>
+#include <ebb/tensor/ops/operations.hpp>
+
+namespace ebb::detail {
+namespace {
+
+Window planar(const Window::Axis& height, const Window::Axis& width) { return {2, {height, width}}; }
+
+/// A sequence is an image of one row.
+Tensor convolve_1d(Conv conv, const ConvOperands& operands, const Shape& shape) {
+  conv.window = planar({}, conv.window[0]);
+  const ConvOperands rows{
+      .input = operands.input.unsqueeze(2), .weight = operands.weight.unsqueeze(2), .bias = operands.bias};
+  return convolve(conv, rows, {shape[0], shape[1], 1, shape[2]}).squeeze(2);
+}
+
+/// Each plane of the result is an image, whose input has the window's planes as further channels.
+Tensor convolve_3d(Conv conv, const ConvOperands& operands, const Shape& shape) {
+  const Window::Axis depth = conv.window[0];
+  conv.window = planar(conv.window[1], conv.window[2]);
+  Tensor volumes = downcast(operands.input).permute({0, 2, 3, 4, 1});  // [batch, depth, height, width, channels]
+  if (depth.padding > 0) {
+    Shape padded = volumes.shape();
+    padded[1] += 2 * depth.padding;
+    volumes = unslice(volumes, {1, depth.padding, padded[1] - depth.padding, 1}, padded, row_major_order(5));
+  }
+  Tensors taps;
+  for (int64_t first = 0; first < depth.reach(); first += depth.dilation)
+    taps.push_back(volumes.slice(1, first, first + (shape[2] - 1) * depth.stride + 1, depth.stride));
+  const ConvOperands images{.input = stack(taps, -1).flatten(4).flatten(0, 1).permute({0, 3, 1, 2}),
+                            .weight = operands.weight.flatten(1, 2),
+                            .bias = operands.bias};
+  return convolve(conv, images, {shape[0] * shape[2], shape[1], shape[3], shape[4]})
+      .reshape({shape[0], shape[2], shape[1], shape[3], shape[4]})
+      .transpose(1, 2);
+}
+
+Tensor pool_1d(const Window& window, const Tensor& input, const Shape& shape) {
+  return pool_maxima({planar({}, window[0])}, input.unsqueeze(2), {shape[0], shape[1], 1, shape[2]}).squeeze(2);
+}
+
+/// Within each plane, and then across them. That order keeps the first of tied maxima.
+Tensor pool_3d(const Window& window, const Tensor& input, const Shape& shape) {
+  const int64_t depth = input.size(2);
+  const int64_t area = shape[3] * shape[4];
+  const Tensor planes = pool_maxima({planar(window[1], window[2])}, input.transpose(1, 2).flatten(0, 1),
+                                    {shape[0] * depth, shape[1], shape[3], shape[4]});
+  const Tensor columns = planes.reshape({shape[0], depth, shape[1], area}).transpose(1, 2);
+  return pool_maxima({planar(window[0], {})}, columns, {shape[0], shape[1], shape[2], area}).reshape(shape);
+}
+
+}  // namespace
+
+Tensor convolve(const Conv& primitive, const ConvOperands& operands, const Shape& shape) {
+  const auto& [input, weight, upstream, bias] = operands;
+  if (primitive.window.rank != 2 && !is_supported(primitive, {input, weight, upstream, bias}))
+    return primitive.window.rank == 1 ? convolve_1d(primitive, operands, shape)
+                                      : convolve_3d(primitive, operands, shape);
+
+  const Tensor& images = input.defined() ? input : upstream;
+  const Dims order = channels_last_order(shape.size());
+  const Dims weight_order = backend(images.device()).filter_order(shape.size());
+  const auto prepared = [](const Tensor& operand, const Dims& wanted) {
+    if (!operand.defined()) return operand;
+    const DType dtype = downcast(operand.dtype());
+    return dtype == operand.dtype() ? in_order(operand, wanted) : copy_as(operand, wanted, dtype);
+  };
+  Tensor result = noted_as_reordered(allocate(shape, primitive.pass == ConvPass::weight_grad ? weight_order : order,
+                                              downcast(images.dtype()), images.device()));
+  dispatch(primitive,
+           {prepared(input, order), prepared(weight, weight_order), prepared(upstream, order), downcast(bias)},
+           {result});
+  return result;
+}
+
+Tensor pool_maxima(const MaxPool& primitive, const Tensor& input, const Shape& shape) {
+  if (primitive.window.rank != 2 && !is_supported(primitive, {input}))
+    return primitive.window.rank == 1 ? pool_1d(primitive.window, input, shape)
+                                      : pool_3d(primitive.window, input, shape);
+
+  const Dims order = channels_last_order(shape.size());
+  const Tensor dense = in_order(input, order);
+  Tensor maxima = noted_as_reordered(allocate(shape, order, input.dtype(), input.device()));
+  const Tensor positions = is_recorded({dense}) ? allocate(shape, order, DType::i32, input.device()) : Tensor();
+  dispatch(primitive, {dense}, {maxima, positions});
+  return maxima;
+}
+
+}  // namespace ebb::detail
