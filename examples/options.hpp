@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 #include <ebb/tensor/device.hpp>
 #include <ebb/tensor/error.hpp>
+#include <locale>
 
 namespace examples {
 
@@ -31,14 +32,15 @@ inline void check_distinct_files(const std::vector<NamedFile>& files) {
 }
 
 inline void add_device_option(CLI::App& app) {
-  app.add_option("--device", "Where to compute (default: the GPU if there is one)")
-      ->type_name("TEXT")
-      ->transform(CLI::IsMember({"cpu", "cuda"}, CLI::ignore_case));
+  app.add_option("--device", "Where to compute: cpu, cuda, cuda:1, ... (default: the GPU if there is one)")
+      ->type_name("TEXT");
 }
 
 inline ebb::Device chosen_device(const CLI::App& app) {
   if (app.count("--device") == 0) return ebb::default_device();
-  return app["--device"]->as<std::string>() == "cpu" ? ebb::Device::cpu : ebb::Device::cuda;
+  auto name = app["--device"]->as<std::string>();
+  for (char& letter : name) letter = std::tolower(letter, std::locale::classic());
+  return ebb::Device(name);
 }
 
 }  // namespace examples

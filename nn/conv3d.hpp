@@ -13,7 +13,7 @@ struct Conv3dFuncOptions {
 };
 
 /// Cross-correlates input [batch, in, depth, height, width], or one such volume, with weight [out, in / groups, kd, kh,
-/// kw].
+/// kw]. It runs as a 2-D convolution over a copy of the input that is kd times as large.
 [[nodiscard]] Tensor conv3d(const Tensor& input, const Tensor& weight, const Tensor& bias = {},
                             const Conv3dFuncOptions& options = {});
 

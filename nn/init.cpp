@@ -3,12 +3,11 @@
 #include <ebb/nn/init.hpp>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/core/element.hpp>
-#include <ebb/tensor/core/tensor_impl.hpp>
+#include <ebb/tensor/core/meta_tensors.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/math.hpp>
 #include <ebb/tensor/matmul.hpp>
-#include <ebb/tensor/ops/random_stream.hpp>
 #include <ebb/tensor/random.hpp>
 #include <ebb/tensor/statistics.hpp>
 #include <limits>
@@ -37,10 +36,10 @@ struct Fans {
 template <class Draw>
 Tensor fill_drawn(const Tensor& tensor, const Draw& draw) {
   const NoGrad no_grad;
-  if (tensor.device() == Device::meta) return tensor;
   if (!skips_draws()) return tensor.copy_(draw());
-  if (impl(tensor).storage.use_count() == 1) {
-    take_elements(tensor, empty_like(tensor, {.device = Device::meta}));
+  if (tensor.device() == Device::meta) return tensor;
+  if (owns_elements_alone(tensor)) {
+    move_without_values("skip_init", tensor, Device::meta);
     return tensor;
   }
   const std::unique_ptr<bool, void (*)(bool*)> resume(&(skips_draws() = false), [](bool* skips) { *skips = true; });
@@ -49,7 +48,7 @@ Tensor fill_drawn(const Tensor& tensor, const Draw& draw) {
 
 TensorOptions drawn_for(std::string_view op, const Tensor& tensor) {
   check_floating_point(op, tensor.dtype());
-  return {widened(tensor.dtype())};
+  return {widened(tensor.dtype()), tensor.device() == Device::meta ? Device::cpu : tensor.device()};
 }
 
 /// The largest number of a floating-point dtype that is not above `value`.
@@ -103,6 +102,8 @@ double calculate_gain(Nonlinearity nonlinearity, double param) {
 
 Tensor constant_(const Tensor& tensor, Scalar value) {
   const NoGrad no_grad;
+  check_fits("constant_", value, tensor.dtype());
+  prepare_for_values("constant_", tensor, Device::cpu);
   return tensor.fill_(value);
 }
 

@@ -84,9 +84,11 @@ void Module::tie_parameter(const std::string& name, const Tensor& source) {
         "the module has no parameter \"", name, "\"");
   check(source.is_leaf(), "tie_parameter", "the source was computed from a variable; pass the variable itself");
   const Tensor& old = entry->tensor;
-  check(source.shape() == old.shape() && source.dtype() == old.dtype() && source.device() == old.device(),
-        "tie_parameter", name, " is ", old.dtype(), old.shape(), " on ", old.device(), ", but the source is ",
-        source.dtype(), source.shape(), " on ", source.device());
+  const bool fits_device =
+      source.device() == old.device() || source.device() == Device::meta || old.device() == Device::meta;
+  check(source.shape() == old.shape() && source.dtype() == old.dtype() && fits_device, "tie_parameter", name, " is ",
+        old.dtype(), old.shape(), " on ", old.device(), ", but the source is ", source.dtype(), source.shape(), " on ",
+        source.device());
   check(impl(old).optimizer.expired() || !impl(source).optimizer.expired(), "tie_parameter",
         "an optimizer has already taken ", name,
         ", and would not train the source; tie them before making the optimizer");

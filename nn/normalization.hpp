@@ -40,6 +40,7 @@ struct LayerNormOptions {
 class LayerNorm : public Module {
  public:
   explicit LayerNorm(const Dims& normalized_shape, const LayerNormOptions& options = {});
+  explicit LayerNorm(std::initializer_list<int64_t> normalized_shape) : LayerNorm(Dims(normalized_shape)) {}
   [[nodiscard]] Tensor operator()(const Tensor& x) const { return layer_norm(x, shape_, weight, bias, {eps_}); }
 
   const Tensor& weight;
@@ -80,6 +81,7 @@ struct RMSNormOptions {
 class RMSNorm : public Module {
  public:
   explicit RMSNorm(const Dims& normalized_shape, const RMSNormOptions& options = {});
+  explicit RMSNorm(std::initializer_list<int64_t> normalized_shape) : RMSNorm(Dims(normalized_shape)) {}
   [[nodiscard]] Tensor operator()(const Tensor& x) const { return rms_norm(x, shape_, weight, {eps_}); }
 
   const Tensor& weight;

@@ -1,5 +1,5 @@
 #include <ebb/nn/skip_init.hpp>
-#include <ebb/tensor/ops/random_stream.hpp>
+#include <ebb/tensor/core/meta_tensors.hpp>
 #include <utility>
 
 namespace ebb::detail {

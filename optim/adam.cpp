@@ -8,7 +8,7 @@ using namespace detail;
 
 namespace {
 
-void check_beta(const char* name, double beta) {
+void check_beta(std::string_view name, double beta) {
   check(beta >= 0 && beta < 1, name, "the betas must be in [0, 1), got ", beta);
 }
 

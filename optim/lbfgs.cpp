@@ -61,9 +61,13 @@ void LBFGS::check_shared_state(StateCheck& checker) const {
 }
 
 void LBFGS::load_shared_state(const StateDict& state) {
-  const Tensor like = flat_gradient().detach();
+  // The parameters may still wait for their own values, on the meta device.
+  TensorOptions options{DType::f32, parameters().front().device()};
+  for (const Tensor& parameter : parameters()) {
+    if (parameter.dtype() == DType::f64) options.dtype = DType::f64;
+  }
   const auto vector = [&](const std::string& name) {
-    return state.contains(name) ? empty_like(like).copy_(state.at(name).detach()) : Tensor();
+    return state.contains(name) ? empty(state.at(name).shape(), options).copy_(state.at(name).detach()) : Tensor();
   };
   last_move_ = vector("last_move");
   last_gradient_ = vector("last_gradient");

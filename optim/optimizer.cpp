@@ -8,12 +8,18 @@
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/grad_mode.hpp>
+#include <ebb/tensor/ops/state_check.hpp>
 #include <set>
 #include <unordered_set>
 
 namespace ebb::optim {
 
 using namespace detail;
+
+Optimizer::Optimizer(std::string name) : name_(std::move(name)) {
+  check(std::ssize(name_) <= StateCheck::kLongestKind, "Optimizer", "the name \"", name_, "\" has more than ",
+        StateCheck::kLongestKind, " bytes");
+}
 
 void Optimizer::add_group(const Tensors& parameters, double lr, std::optional<double> momentum) {
   check(!parameters.empty(), name_, "there are no parameters to optimize");
@@ -186,7 +192,7 @@ void Optimizer::update_each(const std::function<void(const Update&)>& update) {
       if (!parameter.grad().defined()) continue;
       const std::vector<StateEntry> entries = state_entries(group, parameter.shape());
       const std::span<const Tensor> state = state_of(i, group, entries.size());
-      const Tensor& hyperparameters = hyperparameters_on(parameter.device(), groups_[group]);
+      const Tensor hyperparameters = hyperparameters_on(parameter.device(), groups_[group]).clone();
       const Tensor values = precise_values(i);
       const Tensor gradient = safe_from_writes(parameter.grad(), parameter).to(values.dtype());
       Update shown{group, values, gradient, hyperparameters[0], hyperparameters[1], (state[0] += 1).to(DType::f64), {}};

@@ -70,25 +70,23 @@ class Optimizer {
     size_t group;
     /// To be written in place. For an f16 or bf16 parameter, this is its f32 master.
     Tensor values;
-    /// In the dtype of the values.
+    /// In the dtype of the values. It may be the gradient itself, or a copy.
     Tensor grad;
-    /// In f64: the group's rate, its momentum or 0, and the number of this update of the parameter, from 1.
+    /// Copies in f64: the group's rate, the momentum that add_group() was given or 0, and the number of this update of
+    /// the parameter, from 1.
     Tensor lr, momentum, step;
     std::map<std::string, Tensor, std::less<>> state;
   };
   /// Calls `update`, under NoGrad, for each parameter that has a gradient. An optimizer's step() can be just this call.
   void update_each(const std::function<void(const Update&)>& update);
 
-  /// Has a tensor that belongs to no one parameter saved, and loaded in place. It returns `values`.
+  /// Has a tensor that belongs to no one parameter saved, and loaded in place. It returns `values`, which
+  /// stay on their device when the parameters move.
   const Tensor& add_state(const std::string& name, const Tensor& values);
 
-  /// For such state whose shape changes.
-  virtual void save_shared_state(StateDict& /*state*/) const {}
-  virtual void check_shared_state(detail::StateCheck& /*checker*/) const {}
-  virtual void load_shared_state(const StateDict& /*state*/) {}
-
-  /// `name` is for error messages.
-  explicit Optimizer(const char* name) : name_(name) {}
+  /// `name` begins the error messages. It is also saved, and a state with another name is refused.
+  explicit Optimizer(std::string name);
+  const std::string& name() const { return name_; }
 
   /// The parameters must be leaves, and in no group yet.
   void add_group(const Tensors& parameters, double lr, std::optional<double> momentum = {});
@@ -96,17 +94,12 @@ class Optimizer {
   /// Throws if the optimizer cannot work with this momentum.
   virtual void check_momentum(double momentum) const { check_not_negative("momentum", momentum); }
 
-  /// Unlike momentum(), this does not tie a captured step to the value.
-  bool uses_momentum(size_t group) const;
-
-  /// One fused pass over each parameter of a group, its gradient and its state.
-  void run(size_t group, const detail::OptimizerStep& primitive);
-  const char* name() const { return name_; }
-  /// The parameter itself, or for a half its master. After a write to that, call round_to_parameter().
-  [[nodiscard]] Tensor precise_values(size_t parameter);
-  void round_to_parameter(size_t parameter) const;
-
  private:
+  friend class Adagrad;
+  friend class Adam;
+  friend class LBFGS;
+  friend class RMSprop;
+  friend class SGD;
   friend class LRScheduler;
   friend class ReduceLROnPlateau;
 
@@ -120,6 +113,19 @@ class Optimizer {
     std::map<Device, Tensor> hyperparameters{};  // lr and momentum, where the kernels read them
   };
 
+  /// One fused pass over each parameter of a group, its gradient and its state.
+  void run(size_t group, const detail::OptimizerStep& primitive);
+  /// Unlike momentum(), this does not tie a captured step to the value.
+  bool uses_momentum(size_t group) const;
+  /// The parameter itself, or for a half its master. After a write to that, call round_to_parameter().
+  [[nodiscard]] Tensor precise_values(size_t parameter);
+  void round_to_parameter(size_t parameter) const;
+
+  /// For state of no one parameter whose shape changes, as the history of L-BFGS does.
+  virtual void save_shared_state(StateDict& /*state*/) const {}
+  virtual void check_shared_state(detail::StateCheck& /*checker*/) const {}
+  virtual void load_shared_state(const StateDict& /*state*/) {}
+
   void check_group_state(size_t group, const StateDict& state, detail::StateCheck& checker) const;
   void check_group(size_t group) const;
   void run_on(Device device, bool takes_halves, size_t group, const detail::OptimizerStep& primitive);
@@ -127,7 +133,7 @@ class Optimizer {
   std::span<const Tensor> state_of(size_t parameter, size_t group, size_t entries);
   static const Tensor& hyperparameters_on(Device device, Group& group);
 
-  const char* name_;
+  std::string name_;
   std::shared_ptr<void> lifetime_ = std::make_shared<char>();  // which the parameters watch
   Tensors parameters_;
   std::vector<Tensors> states_;  // for each parameter: its step count, then its state_entries()

@@ -29,6 +29,7 @@ ebb_add_library(ebb_tensor tensor
   core/layout.cpp
   core/loop.cpp
   core/lost_writes.cpp
+  core/meta_tensors.cpp
   core/observer.cpp
   core/parallel.cpp
   core/shape.cpp

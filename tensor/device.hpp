@@ -3,6 +3,7 @@
 #include <array>
 #include <compare>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -25,6 +26,8 @@ class Device {
   Device(Device kind, int index) : kind_(kind.kind_), index_(static_cast<int16_t>(index)) {
     if (index != 0) check_index(index);
   }
+  /// From a name such as to_string() gives: "cpu", "cuda" or "cuda:1".
+  explicit Device(std::string_view name);
 
   constexpr Kind kind() const { return kind_; }
   int index() const { return index_ != kCurrent ? index_ : current_index(); }
@@ -86,3 +89,9 @@ void use_deterministic_algorithms(bool mode);
 bool are_deterministic_algorithms_enabled();
 
 }  // namespace ebb
+
+template <>
+struct std::hash<ebb::Device> {
+  /// Of the kind alone, since the index of Device::cuda can change.
+  size_t operator()(ebb::Device device) const noexcept { return static_cast<size_t>(device.kind()); }
+};

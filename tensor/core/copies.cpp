@@ -4,6 +4,7 @@
 #include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/core/lost_writes.hpp>
+#include <ebb/tensor/core/meta_tensors.hpp>
 #include <ebb/tensor/core/observer.hpp>
 
 namespace ebb {
@@ -57,7 +58,9 @@ const Tensor& Tensor::copy_(const Tensor& source) const& {
   check(defined() && source.defined(), "copy",
         "a tensor is undefined; to clear or replace a gradient, call set_grad()");
   check(broadcasts_to(source.shape(), shape()), "copy", "cannot write shape ", source.shape(), " into ", shape());
-  dispatch(Copy{}, {safe_from_writes(source.to(device()), *this)}, {*this}, Write::in_place);
+  if (!is_recorded({*this, source})) prepare_for_values("copy", *this, source.device());
+  const bool is_skipped = source.device() == Device::meta && skips_draws();
+  dispatch(Copy{}, {is_skipped ? source : safe_from_writes(source.to(device()), *this)}, {*this}, Write::in_place);
   return *this;
 }
 

@@ -5,15 +5,19 @@
 namespace ebb::cuda {
 namespace {
 
-bool is_linked() { return detail::find_platform(Device::Kind::cuda) != nullptr; }
+bool is_linked() { return dynamic_cast<detail::CudaPlatform*>(detail::find_platform(Device::Kind::cuda)) != nullptr; }
 
 std::atomic<bool> is_tf32_allowed = false;
 
-detail::CudaPlatform& gpus() { return static_cast<detail::CudaPlatform&>(detail::platform(Device::Kind::cuda)); }
+detail::CudaPlatform& gpus() { return dynamic_cast<detail::CudaPlatform&>(detail::platform(Device::Kind::cuda)); }
 
+/// 0 passes without a GPU too, where some of these functions do nothing.
 int index_of(std::string_view op, Device device) {
   detail::check(device.kind() == Device::Kind::cuda, op, "expected a CUDA device, got ", device);
-  return device.index();
+  const int index = device.index();
+  if (index > 0)
+    detail::check(index < device_count(), op, "there is no GPU ", index, "; this machine has ", device_count());
+  return index;
 }
 
 }  // namespace
@@ -34,18 +38,19 @@ Stream current_stream(Device device) { return gpus().current_stream(index_of("cu
 void set_stream(Stream stream, Device device) { gpus().set_stream(index_of("set_stream", device), stream); }
 
 void synchronize(Device device) {
-  if (is_linked()) gpus().synchronize(index_of("synchronize", device));
+  if (const int index = index_of("synchronize", device); is_linked()) gpus().synchronize(index);
 }
 
 void set_allow_tf32(bool allow) { is_tf32_allowed = allow; }
 bool allow_tf32() { return is_tf32_allowed; }
 
 MemoryStats memory_stats(Device device) {
-  return is_linked() ? gpus().memory_stats(index_of("memory_stats", device)) : MemoryStats();
+  const int index = index_of("memory_stats", device);
+  return is_linked() ? gpus().memory_stats(index) : MemoryStats();
 }
 
 void reset_peak_memory_stats(Device device) {
-  if (is_linked()) gpus().reset_peak_memory_stats(index_of("reset_peak_memory_stats", device));
+  if (const int index = index_of("reset_peak_memory_stats", device); is_linked()) gpus().reset_peak_memory_stats(index);
 }
 
 void set_memory_caching(bool enabled) { gpus().set_memory_caching(enabled); }

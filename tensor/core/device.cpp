@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <atomic>
+#include <charconv>
 #include <ebb/tensor/core/backend.hpp>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/device.hpp>
@@ -13,6 +15,23 @@ namespace {
 std::atomic<bool> is_deterministic = false;
 
 }  // namespace
+
+Device::Device(std::string_view name) {
+  const std::string_view kind_name = name.substr(0, name.find(':'));
+  const auto* kind = std::ranges::find(kDeviceKinds, kind_name, &DeviceKindInfo::name);
+  if (kind == kDeviceKinds.end()) {
+    std::string names;
+    for (const DeviceKindInfo& known : kDeviceKinds) append_item(names, {known.name});
+    fail("Device", "there is no device \"", name, "\"; the kinds are ", names);
+  }
+  *this = kind->current;
+  if (kind_name == name) return;
+  const std::string_view digits = name.substr(kind_name.size() + 1);
+  int index = 0;
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), index);
+  check(error == std::errc() && end == digits.end(), "Device", "\"", name, "\" needs a number after its colon");
+  *this = Device(*this, index);
+}
 
 void Device::check_index(int index) const {
   check(index > 0 && index == index_ && info(kind_).has_several, "Device", "there is no ", info(kind_).name,

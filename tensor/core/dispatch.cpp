@@ -2,6 +2,7 @@
 #include <ebb/tensor/core/backend.hpp>
 #include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/core/lost_writes.hpp>
+#include <ebb/tensor/core/meta_tensors.hpp>
 #include <ebb/tensor/core/observer.hpp>
 #include <ebb/tensor/core/trace_span.hpp>
 #include <ebb/tensor/core/write_log.hpp>
@@ -13,13 +14,25 @@ namespace {
 
 bool holds_complex(const Tensor& tensor) { return tensor.defined() && is_complex(array(tensor).dtype); }
 
+bool is_meta(const Tensor& tensor) { return tensor.defined() && tensor.device() == Device::meta; }
+
+/// Under skip_init(), a result has no values if one of its operands has none.
+Device device_for_mixed(const Call& call) {
+  if (!skips_draws() || !(is_meta(call.outputs[0]) || std::ranges::any_of(call.inputs, is_meta)))
+    fail_devices(name_of(call.primitive), call.inputs);
+  for (const Tensor& output : call.outputs) {
+    if (output.defined() && !is_meta(output)) move_without_values(name_of(call.primitive), output, Device::meta);
+  }
+  return Device::meta;
+}
+
 /// The device whose backend runs `call`.
 Device device_for(const Call& call) {
   const Device device = call.outputs[0].device();
   if (const auto* transfer = std::get_if<Transfer>(&call.primitive))
     return device == Device::cpu ? transfer->from : device;
   for (const Tensor& input : call.inputs) {
-    if (input.defined() && input.device() != device) fail_devices(name_of(call.primitive), call.inputs);
+    if (input.defined() && input.device() != device) return device_for_mixed(call);
   }
   return device;
 }
@@ -83,10 +96,8 @@ void fail_devices(std::string_view op, TensorList operands) {
   for (const Tensor& operand : operands) {
     if (operand.defined()) append_item(places, {operand.shape(), " on ", operand.device()});
   }
-  const bool has_meta = std::ranges::any_of(
-      operands, [](const Tensor& operand) { return operand.defined() && operand.device() == Device::meta; });
   fail(op, "the operands must be on one device, got ", places, "; ",
-       has_meta ? kMetaHasNoValues : "move them with to()");
+       std::ranges::any_of(operands, is_meta) ? kMetaHasNoValues : "move them with to()");
 }
 
 bool is_supported(const Primitive& primitive, TensorList inputs) {

@@ -1,5 +1,6 @@
 #include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/core/lost_writes.hpp>
+#include <ebb/tensor/core/meta_tensors.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/ops/operations.hpp>
@@ -25,15 +26,18 @@ Tensor cat(const Tensors& tensors, int64_t dim) {
   dim = wrap_dim("cat", dim, first.shape());
   Shape shape = first.shape();
   int64_t length = 0;
+  Device device = first.device();
   for (const Tensor& part : parts) {
     if (part.dim() == first.dim()) shape[dim] = part.size(dim);
     length += shape[dim];
     check(part.shape() == shape, "cat", "cannot join ", first.shape(), " and ", part.shape(), " along dimension ", dim);
-    if (part.device() != first.device()) fail_devices("cat", {first, part});
+    if (part.device() == device) continue;
+    if (!skips_draws() || (part.device() != Device::meta && device != Device::meta)) fail_devices("cat", {first, part});
+    device = Device::meta;
   }
   shape[dim] = length;
 
-  Tensor result = allocate(shape, dtype, first.device());
+  Tensor result = allocate(shape, dtype, device);
   Concat concat{dim, {0}};
   for (const Tensor& part : parts) {
     const int64_t start = concat.bounds.back();

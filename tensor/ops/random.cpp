@@ -1,6 +1,7 @@
 #include <pthread.h>
 
 #include <ebb/tensor/core/dispatch.hpp>
+#include <ebb/tensor/core/meta_tensors.hpp>
 #include <ebb/tensor/core/observer.hpp>
 #include <ebb/tensor/ops/process_streams.hpp>
 #include <ebb/tensor/ops/random_stream.hpp>
@@ -63,11 +64,6 @@ bool holds_exactly(DType dtype, int64_t first, int64_t last) {
 }
 
 }  // namespace
-
-bool& detail::skips_draws() {
-  thread_local bool skips = false;
-  return skips;
-}
 
 RandomStream& detail::current_stream() { return local_stream != nullptr ? *local_stream : generator().stream; }
 

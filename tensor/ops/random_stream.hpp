@@ -10,9 +10,6 @@ RandomStream& current_stream();
 /// Hold this while using that stream.
 std::unique_lock<std::recursive_mutex> lock_if_shared();
 
-/// Whether this thread's draws give tensors on Device::meta. See nn::skip_init().
-bool& skips_draws();
-
 /// Returns the position in the random stream, and moves it to `state` if that is defined.
 Tensor swap_random_state(const Tensor& state);
 /// 0 for the shared stream, and otherwise a number that no other LocalSeed has had.

@@ -11,11 +11,20 @@ namespace {
 
 constexpr const char* kKindKey = "kind";
 
+/// Piece by piece, since tied weights are often a model's largest.
 bool hold_same_values(const Tensor& first, const Tensor& second, DType dtype) {
+  constexpr int64_t kPiece = 1 << 18;
+  if (are_aliases(first, second)) return true;
   const NoGrad no_grad;
-  const Tensor a = first.to(dtype);
-  const Tensor b = second.to(dtype).to(a.device());
-  return all((a == b) | (isnan(a) & isnan(b))).item<bool>();
+  if (first.numel() <= kPiece) {
+    const Tensor a = first.to(dtype);
+    const Tensor b = second.to(dtype).to(a.device());
+    return all((a == b) | (isnan(a) & isnan(b))).item<bool>();
+  }
+  const int64_t dim = std::ranges::max_element(first.shape()) - first.shape().begin();
+  const int64_t half = first.size(dim) / 2;
+  return hold_same_values(first.slice(dim, 0, half), second.slice(dim, 0, half), dtype) &&
+         hold_same_values(first.slice(dim, half), second.slice(dim, half), dtype);
 }
 
 }  // namespace
@@ -49,9 +58,8 @@ bool StateCheck::expect_number(const std::string& name, double low, double high)
 void StateCheck::expect_kind(std::string_view kind) {
   if (!has(kKindKey)) return;
   expected_.insert(kKindKey);
-  constexpr int64_t kLongestName = 64;
   const Tensor& letters = state_.at(kKindKey);
-  if (letters.dtype() != DType::u8 || letters.numel() > kLongestName) return report(kKindKey, "is not a name");
+  if (letters.dtype() != DType::u8 || letters.numel() > kLongestKind) return report(kKindKey, "is not a name");
   const std::vector<uint8_t> bytes = letters.to_vector<uint8_t>();
   if (const std::string name(bytes.begin(), bytes.end()); name != kind)
     report(kKindKey, join({"is ", name, " but should be ", kind}));

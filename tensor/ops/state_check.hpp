@@ -24,6 +24,7 @@ class StateCheck {
   /// With each tensor that was not asked for.
   StateProblems finish();
 
+  static constexpr int64_t kLongestKind = 64;
   /// Counts go through a double.
   static constexpr double kLargestCount = 0x1p53;
 

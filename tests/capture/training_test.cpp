@@ -50,7 +50,7 @@ struct Everything : nn::Module {
   nn::BatchNorm2d& batch_norm = add("batch_norm", nn::BatchNorm2d(24));
   nn::Conv2d& depthwise = add("depthwise", nn::Conv2d(24, 24, 3, {.padding = 1, .groups = 24}));
   nn::GRU& gru = add("gru", nn::GRU(24, 32, {.batch_first = true}));
-  nn::LayerNorm& layer_norm = add("layer_norm", nn::LayerNorm(32));
+  nn::LayerNorm& layer_norm = add("layer_norm", nn::LayerNorm({32}));
   nn::Dropout& dropout = add("dropout", nn::Dropout(0.1));
   nn::Linear& head = add("head", nn::Linear(32, 10));
 

@@ -1,6 +1,7 @@
 #include <ebb/ebb.hpp>
 
 #include "support/expect.hpp"
+#include "support/files.hpp"
 
 namespace ebb::test {
 namespace {
@@ -75,6 +76,87 @@ TEST(SkipInit, WeightsThatWereNeverLoadedCannotBeRead) {
   EXPECT_REFUSED(layer(ones({1, 3})), "has no values");
   EXPECT_REFUSED(layer.bias[0].item<float>(), "has no values");
   EXPECT_EQ(to_string(layer.bias.detach()), "tensor(..., shape=[2], dtype=f32, device=meta)");
+}
+
+TEST(SkipInit, WhatIsComputedFromADrawHasNoValuesEither) {
+  const Tensors made = nn::skip_init([] {
+    const Tensor nudged = ones({3, 3});
+    nudged += randn({3});
+    const Tensor copied = empty({3, 3});
+    copied.copy_(randn({3, 3}));
+    return Tensors{eye(3) + 0.01 * randn({3, 3}),
+                   randn({3, 3}) * ones({3}),
+                   matmul(eye(3), randn({3, 3})),
+                   cat({zeros({1, 3}), randn({2, 3})}),
+                   cat({randn({2, 3}), zeros({1, 3})}),
+                   where(rand({3, 3}) < 0.5, eye(3), 0),
+                   index_select(eye(3), 0, randperm(3)),
+                   nudged,
+                   copied};
+  });
+  for (const Tensor& tensor : made) {
+    EXPECT_EQ(tensor.device(), Device::meta);
+    EXPECT_EQ(tensor.shape(), Shape({3, 3}));
+  }
+  const Tensor table = zeros({2, 3});
+  EXPECT_REFUSED(nn::skip_init([&] { return Tensor(table[0].copy_(randn({3}))); }), "use nn::init");
+  EXPECT_REFUSED(eye(3) + made[0], "has no values");
+}
+
+TEST(SkipInit, WeightsThatAFileLacksCanBeGivenValues) {
+  manual_seed(1);
+  const Tensor expected = nn::init::kaiming_normal_(empty({2, 3}));
+  nn::Linear layer = unfilled_linear();
+  EXPECT_REFUSED(nn::init::normal_(layer.weight[0]), "write to the whole parameter");
+  EXPECT_REFUSED(layer.bias.detach().copy_(ones({2})), "write to the whole parameter");
+  manual_seed(1);
+  nn::init::kaiming_normal_(layer.weight);
+  nn::init::constant_(layer.bias, 3);
+  EXPECT_MATCHES(layer.weight.detach(), expected);
+  sum(layer(ones({1, 3}))).backward();
+  EXPECT_MATCHES(layer.bias.detach(), full({2}, 3.F));
+  EXPECT_MATCHES(layer.weight.grad(), ones({2, 3}));
+
+  nn::Linear other = unfilled_linear();
+  other.tie_parameter("weight", layer.weight);
+  const NoGrad no_grad;
+  other.bias.copy_(layer.bias);
+  EXPECT_MATCHES(other(eye(3)), layer(eye(3)));
+}
+
+template <class Optimizer>
+void expect_to_resume_before_its_model() {
+  const auto train = [](const nn::Linear& layer, Optimizer& optimizer) {
+    const auto closure = [&] {
+      optimizer.zero_grad();
+      Tensor loss = sum(pow(layer(eye(3)), 4));
+      loss.backward();
+      return loss;
+    };
+    if constexpr (std::same_as<Optimizer, optim::LBFGS>) {
+      optimizer.step(closure);
+    } else {
+      closure();
+      optimizer.step();
+    }
+  };
+  const TemporaryFolder folder;
+  nn::Linear first(3, 2);
+  Optimizer original(first.parameters(), {.lr = 0.1});
+  train(first, original);
+  save_checkpoint(folder.path() / "run", {{"model", first}, {"optimizer", original}});
+
+  nn::Linear second = unfilled_linear();
+  Optimizer resumed(second.parameters());
+  load_checkpoint(folder.path() / "run", {{"optimizer", resumed}, {"model", second}});
+  train(first, original);
+  train(second, resumed);
+  EXPECT_MATCHES(second.weight.detach(), first.weight.detach());
+}
+
+TEST(SkipInit, AnOptimizerCanBeLoadedBeforeItsParameters) {
+  expect_to_resume_before_its_model<optim::Adam>();
+  expect_to_resume_before_its_model<optim::LBFGS>();
 }
 
 TEST(Assign, TakesTheStatesMemoryAndDtype) {

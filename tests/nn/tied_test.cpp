@@ -23,5 +23,14 @@ TEST(TiedWeights, LoadFromAStateThatHasThemOnce) {
   EXPECT_REFUSED(TiedHead().load_state_dict({}), "head.weight is missing");
 }
 
+TEST(TiedWeights, LargeOnesAreComparedToTheirLastElement) {
+  nn::Sequential model(nn::Embedding(700, 801), nn::Linear(801, 700, {.bias = false}));
+  model.tie_parameter("1.weight", model.get_parameter("0.weight"));
+  const StateDict state{{"0.weight", ones({700, 801})}, {"1.weight", ones({700, 801})}};
+  EXPECT_TRUE(model.check_state_dict(state).empty());
+  state.at("1.weight")[699][800] = 2;
+  EXPECT_REFUSED(model.load_state_dict(state), "the two are tied");
+}
+
 }  // namespace
 }  // namespace ebb::test

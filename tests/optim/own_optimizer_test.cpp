@@ -89,6 +89,23 @@ TEST(OwnOptimizer, ResumesFromAFileToTheSameBits) {
   }
 }
 
+TEST(OwnOptimizer, AWriteToTheRateLastsForOneUpdate) {
+  struct Halving : optim::Optimizer {
+    Halving(const Tensors& parameters, int number) : Optimizer("Halving number " + std::to_string(number)) {
+      add_group(parameters, 1);
+    }
+    void step() override {
+      update_each([](const Update& u) { u.values -= (u.lr *= 0.5) * u.grad; });
+    }
+  };
+  const Tensor weight = variable(zeros({1}));
+  Halving optimizer({weight}, 1);
+  weight.set_grad(ones({1}));
+  for (int i = 0; i < 2; ++i) optimizer.step();
+  EXPECT_EQ(weight.item<float>(), -1);
+  EXPECT_REFUSED(Halving({weight}, 2).load_state_dict(optimizer.state_dict()), "kind is Halving number 1");
+}
+
 TEST(OwnOptimizer, RefusesAStateThatDoesNotFit) {
   Training<OwnAdam> own(DType::f32, 0.1);
   own.step();
