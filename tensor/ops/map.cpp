@@ -1,6 +1,7 @@
 #include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/core/lost_writes.hpp>
+#include <ebb/tensor/core/meta_tensors.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/ops/map.hpp>
 #include <utility>
@@ -127,8 +128,9 @@ const Tensor& map_in_place(MapOp op, const Tensor& target, const Operand& other)
   Prepared prepared(op, std::array<Operand, 2>{target, other});
   check(prepared.shape == target.shape(), name, "cannot write a result of shape ", prepared.shape, " into ",
         target.shape());
-  check(prepared.device == target.device(), name, "cannot write a result on ", prepared.device, " into a tensor on ",
-        target.device());
+  const bool is_skipped = prepared.device == Device::meta && skips_draws();
+  check(prepared.device == target.device() || is_skipped, name, "cannot write a result on ", prepared.device,
+        " into a tensor on ", target.device());
   const DType dtype = prepared.primitive.dtype;
   check(category(dtype) == category(target.dtype()), name, "cannot write a result of ", dtype, " into ",
         target.dtype());
