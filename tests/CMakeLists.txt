@@ -18,7 +18,8 @@ ebb_precompile_standard_headers(test_support <gtest/gtest.h>)
 add_custom_target(all_tests)
 
 # One test asks for more memory than any machine has.
-set(test_environment ASAN_OPTIONS=allocator_may_return_null=1)
+# Clang, unlike GCC 12, moves every stack frame to the heap by default, which makes these tests a third slower.
+set(test_environment ASAN_OPTIONS=allocator_may_return_null=1:detect_stack_use_after_return=0)
 
 function(ebb_register_tests folder)
   add_dependencies(all_tests ${folder}_tests)
