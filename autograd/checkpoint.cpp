@@ -41,7 +41,7 @@ struct RecordedGraph {
 std::vector<uint64_t> fingerprints_of(const Tensors& results) {
   std::vector<uint64_t> prints;
   for (const Tensor& result : results)
-    prints.push_back(result.device() == Device::cpu ? fingerprint(array(result)) : 0);
+    prints.push_back(result.device() == Device::cpu ? fingerprint(elements(result, Access::read)) : 0);
   return prints;
 }
 
@@ -104,13 +104,13 @@ class CheckpointNode final : public Node {
           "an earlier pass freed the checkpoint; pass {.retain_graph = true} to go through a graph twice");
     for (const Snapshot& tensor : watched_) tensor.restore("checkpoint", {});  // throws if it has changed
     for (const auto& [watched, version] : saved_) {
-      const std::shared_ptr<Storage> storage = watched.lock();
+      const std::shared_ptr<Storage> storage = if_owned(watched);
       check(!storage || storage->version() == version, "backward",
             "a tensor that checkpoint used has since been overwritten in place");
     }
     differentiate_again(upstream, wanted, gradients);
     for (auto& [watched, version] : saved_) {  // rewinding wrote to some
-      if (const std::shared_ptr<Storage> storage = watched.lock()) version = storage->version();
+      if (const std::shared_ptr<Storage> storage = if_owned(watched)) version = storage->version();
     }
   }
 

@@ -5,6 +5,8 @@
 #include <ebb/autograd/gradcheck.hpp>
 #include <ebb/autograd/variable.hpp>
 #include <ebb/tensor/core/layout.hpp>
+#include <ebb/tensor/core/observer.hpp>
+#include <ebb/tensor/core/prepared_weights.hpp>
 #include <ebb/tensor/core/tensor_impl.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/grad_mode.hpp>
@@ -29,17 +31,24 @@ void check_nudgeable(std::string_view op, const std::string& which, const Tensor
 /// The derivative of every output with respect to one element of `input`.
 Values central_difference(const std::function<Tensor()>& f, const Tensor& input, size_t element, double eps) {
   // An alias with a version of its own: the value comes back, so graphs that have saved `input` stay valid.
-  Tensor cell = make_tensor(array(input), std::make_shared<Storage>(input.device()));
+  Storage& storage = *impl(input).storage;
+  settle(storage, Access::write);
+  Tensor cell = make_tensor(array(input), std::make_shared<Storage>(input.device(), storage.address()));
   for (const int64_t index : unravel(static_cast<int64_t>(element), input.shape())) cell = cell[index];
   const auto original = cell.item<double>();
-  const auto at = [&](double value) {
+  const auto put = [&](double value) {
+    settle(storage, Access::write);
     cell.fill_(value);
+    outdate_prepared(storage);
+  };
+  const auto at = [&](double value) {
+    put(value);
     try {
       Values outputs = f().to_vector<double>();
-      cell.fill_(original);
+      put(original);
       return outputs;
     } catch (...) {
-      cell.fill_(original);
+      put(original);
       throw;
     }
   };

@@ -13,6 +13,7 @@ std::shared_ptr<detail::Leaf> make_leaf(const Tensor& variable) {
                                   [](const Tensor& root, const Tensor& gradient, const BackwardOptions& options) {
                                     detail::accumulate_gradients({root}, {gradient}, options);
                                   }};
+  detail::impl(variable).storage->mark_as_weight();
   return std::make_shared<detail::Leaf>(variable);
 }
 

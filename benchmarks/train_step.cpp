@@ -69,8 +69,8 @@ void run(const Settings& settings, double lr) {
     return loss;
   };
 
-  const auto captured = capture(eager);
-  const Step step = settings.mode == "captured" ? captured : eager;
+  const auto captured = capture(eager, {.frozen = settings.mode == "frozen"});
+  const Step step = settings.mode == "eager" ? eager : captured;
 
   std::vector<double> losses;
   for (int pass = 0; pass < kCheckedPasses; ++pass) {
@@ -107,7 +107,7 @@ int main(int argc, char** argv) try {
   app.option_defaults()->always_capture_default();
   app.add_option("workload", settings.workload)->required()->check(CLI::IsMember(workloads));
   app.add_option("case", settings.case_file, "Weights and batches, as compare.py writes them")->required();
-  app.add_option("--mode", settings.mode)->check(CLI::IsMember({"eager", "captured"}));
+  app.add_option("--mode", settings.mode)->check(CLI::IsMember({"eager", "captured", "frozen"}));
   app.add_option("--device", settings.device)->check(CLI::IsMember({"cpu", "cuda"}));
   app.add_option("--threads", settings.threads);
   app.add_option("--seconds", settings.seconds, "How long to time");

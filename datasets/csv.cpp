@@ -26,7 +26,7 @@ size_t grid_column(const CsvContent& content, int64_t column) {
 }
 
 CsvContent read_content(std::string_view op, const std::filesystem::path& path, const CsvOptions& options) {
-  refuse_while_recording(op);
+  refuse_while_frozen(op);
   const std::string context = file_context(op, path);
   const std::string text = read_text(context, path, options.encoding, options.max_bytes);
   // Some kinds of file are text, and would pass for a table of one column.

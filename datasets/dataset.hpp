@@ -28,6 +28,9 @@ struct Batch {
     return all;
   }
 
+  /// For capture().
+  friend auto bundled_members(const Batch& batch) { return std::tie(batch.inputs, batch.targets, batch.extras); }
+
   /// For structured bindings.
   template <size_t I>
   Tensor& get() {

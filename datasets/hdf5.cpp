@@ -20,7 +20,7 @@ using Kind = StoredType::Kind;
 class Session {
  public:
   Session(std::string_view op, const std::filesystem::path& path) : context(file_context(op, path)), lock_(mutex()) {
-    refuse_while_recording(op);
+    refuse_while_frozen(op);
     H5Eget_auto2(H5E_DEFAULT, &printer_, &printer_data_);
     H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   }
@@ -247,7 +247,7 @@ void write_dataset(const std::string& context, hid_t file, const std::string& na
   H5Pset_create_intermediate_group(link, 1);
   H5Pset_char_encoding(link, H5T_CSET_UTF8);
   const Handle dataset(context, H5Dcreate2(file, name.c_str(), type, space, link, H5P_DEFAULT, H5P_DEFAULT));
-  checked(context, H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, array(values).data()));
+  checked(context, H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, elements(values, Access::read).data()));
 }
 
 }  // namespace

@@ -32,7 +32,7 @@ StoredType type_for(const std::string& context, uint8_t code) {
 }  // namespace
 
 Tensor load_idx(const std::filesystem::path& path, const LoadOptions& options) {
-  refuse_while_recording("load_idx");
+  refuse_while_frozen("load_idx");
   const std::string context = file_context("load_idx", path);
   const InputFile file(context, path, options.max_bytes);
   GzipReader reader(context, file.lend());

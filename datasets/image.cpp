@@ -84,7 +84,7 @@ Tensor scaled(const Tensor& levels, int maximum, DType dtype) {
 }  // namespace
 
 Tensor load_image(const std::filesystem::path& path, const LoadImageOptions& options) {
-  refuse_while_recording("load_image");
+  refuse_while_frozen("load_image");
   const std::string context = file_context("load_image", path);
   check_image_options(context, options);
   Picture picture = read_picture(context, path, options.max_pixels);

@@ -37,7 +37,7 @@ void collect(const std::string& context, const fs::path& folder, int levels_left
 
 ImageFolder::ImageFolder(const fs::path& folder, const ImageFolderOptions& options)
     : image_options_(options.image), classes_(options.classes) {
-  refuse_while_recording("ImageFolder");
+  refuse_while_frozen("ImageFolder");
   const std::string context = file_context("ImageFolder", folder);
   check_image_options(context, image_options_);
   check(options.check || !options.skip_unreadable, context, "skip_unreadable needs the option check");

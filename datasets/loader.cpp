@@ -25,7 +25,7 @@ int64_t Loader::samples() const { return source_->samples(); }
 const LoaderOptions& Loader::options() const { return source_->options(); }
 
 Loader::Iterator Loader::begin() const {
-  refuse_while_recording("Loader", "take the batch outside, and pass it as arguments");
+  refuse_while_frozen("Loader", "take the batch outside, and pass it as arguments");
   std::unique_lock lock(progress_->mutex);
   if (!std::exchange(progress_->resumes, false)) {
     progress_->end_pass();

@@ -51,7 +51,7 @@ void append_character(std::string& text, utf8proc_int32_t point) {
 }  // namespace
 
 std::string load_text(const std::filesystem::path& path, const LoadTextOptions& options) {
-  refuse_while_recording("load_text");
+  refuse_while_frozen("load_text");
   std::string text = read_text(file_context("load_text", path), path, options.encoding, options.max_bytes);
   size_t kept = 0;
   for (size_t i = 0; i < text.size(); ++i) {

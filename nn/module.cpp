@@ -30,7 +30,7 @@ Module::Module() : birth_(++module_count) { list_loose(*this); }
 Module::Module(Module&& other) noexcept
     : entries_(std::move(other.entries_)),
       children_(std::move(other.children_)),
-      training_(other.training_),  // NOLINT(performance-move-constructor-init)
+      training_(other.training_),
       birth_(other.birth_) {
   list_loose(*this, &other);
 }
@@ -55,7 +55,7 @@ void Module::train(bool mode) {
   if (depth == 0) note_managed(*this);
   const std::unique_ptr<int, void (*)(int*)> nested(&++depth, [](int* count) { --*count; });
   for (Module* layer : loose_modules_in(*this)) layer->train(mode);
-  training_.set(mode ? 1 : 0);
+  training_ = mode;
   for (const auto& [name, child] : children_) child->train(mode);
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <ebb/tensor/guarded.hpp>
 #include <ebb/tensor/state_dict.hpp>
 #include <functional>
 #include <list>
@@ -81,7 +80,7 @@ class Module : protected virtual detail::ModuleEnd {
   /// Sets the mode here and in every submodule. A module starts in training mode.
   virtual void train(bool mode = true);
   void eval() { train(false); }
-  bool is_training() const { return training_.get() != 0; }
+  bool is_training() const { return training_; }
 
   /// These keep each tensor's identity, so handles and optimizers follow. A dtype applies to floating-point tensors.
   void to(Device device);
@@ -139,7 +138,7 @@ class Module : protected virtual detail::ModuleEnd {
 
   std::list<Entry> entries_;  // a list, so that references to its tensors survive additions and moves
   std::vector<std::pair<std::string, std::unique_ptr<Module>>> children_;
-  detail::Guarded training_{1};
+  bool training_ = true;
   uint64_t birth_;  // larger for later modules; a move keeps it
   std::vector<uintptr_t> stale_words_;
 };

@@ -22,11 +22,11 @@ class Replacements {
   void keep_apart_from(const Tensor& tensor) { taken_.insert(impl(tensor).storage.get()); }
 
   void add(const Tensor& target, const Tensor& source, DType dtype, bool may_share) {
-    const auto [begin, end] = added_.equal_range(array(target).address);
+    const auto [begin, end] = added_.equal_range(located(target).address);
     const auto twin =
         std::find_if(begin, end, [&](const auto& other) { return are_aliases(other.second.target, target); });
     const Tensor values = twin != end ? twin->second.values : own_values(source.detach(), dtype, may_share);
-    added_.emplace(array(target).address, Replacement{target, values});
+    added_.emplace(located(target).address, Replacement{target, values});
   }
 
   void apply() const {
@@ -110,7 +110,7 @@ IncompatibleKeys Module::load_state_dict(const StateDict& state, const LoadState
     if (!is_given(entry)) continue;
     const Tensor& source = given.at(entry.name);
     if (options.assign || entry.tensor.device() == Device::meta) {
-      refuse_while_recording("load_state_dict");
+      refuse_while_frozen("load_state_dict");
       const bool follows =
           options.assign && is_floating_point(source.dtype()) && is_floating_point(entry.tensor.dtype());
       const DType offered = entry.stays_wide ? widened(source.dtype()) : source.dtype();

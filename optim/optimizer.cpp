@@ -35,9 +35,7 @@ void Optimizer::add_group(const Tensors& parameters, double lr, std::optional<do
     check(seen.insert(&impl(parameters[i])).second, name_, "parameter ", i,
           " is listed twice, or is in an earlier group; its shape is ", parameters[i].shape());
   }
-  groups_.push_back({parameters_.size(), parameters_.size() + parameters.size(), Guarded(lr),
-                     momentum ? std::optional(Guarded(*momentum)) : std::nullopt});
-  revision_.increment();
+  groups_.push_back({parameters_.size(), parameters_.size() + parameters.size(), lr, momentum});
   parameters_.insert(parameters_.end(), parameters.begin(), parameters.end());
   states_.resize(parameters_.size());
   masters_.resize(parameters_.size());
@@ -53,13 +51,12 @@ void Optimizer::check_group(size_t group) const {
 }
 
 void Optimizer::zero_grad() {
-  revision_.note_read();
   for (const Tensor& parameter : parameters_) parameter.set_grad({});
 }
 
 double Optimizer::lr(size_t group) const {
   check_group(group);
-  return groups_[group].lr.get();
+  return groups_[group].lr;
 }
 
 void Optimizer::set_lr(double lr) {
@@ -69,35 +66,26 @@ void Optimizer::set_lr(double lr) {
 void Optimizer::set_lr(size_t group, double lr) {
   check_group(group);
   check_not_negative("the learning rate", lr);
-  refuse_while_recording("set_lr");
+  refuse_while_frozen("set_lr");
   for (const auto& [device, hyperparameters] : groups_[group].hyperparameters) hyperparameters[0] = lr;
-  groups_[group].lr.set(lr);
+  groups_[group].lr = lr;
 }
 
 std::optional<double> Optimizer::momentum(size_t group) const {
   check_group(group);
-  const std::optional<Guarded>& momentum = groups_[group].momentum;
-  return momentum ? std::optional(momentum->get()) : std::nullopt;
-}
-
-bool Optimizer::uses_momentum(size_t group) const {
-  revision_.note_read();
-  const ObserverScope unobserved(nullptr);
-  return momentum(group).value_or(0) != 0;
+  return groups_[group].momentum;
 }
 
 void Optimizer::set_momentum(size_t group, double momentum) {
   check(this->momentum(group).has_value(), name_, "this optimizer has no momentum");
   check_momentum(momentum);
-  refuse_while_recording("set_momentum");
-  if ((momentum != 0) != uses_momentum(group)) revision_.increment();
+  refuse_while_frozen("set_momentum");
   for (const auto& [device, hyperparameters] : groups_[group].hyperparameters) hyperparameters[1] = momentum;
-  groups_[group].momentum->set(momentum);
+  groups_[group].momentum = momentum;
 }
 
 void Optimizer::run(size_t group, const OptimizerStep& primitive) {
   const NoGrad no_grad;
-  revision_.note_read();
   std::set<Device> devices;
   for (size_t i = groups_[group].begin; i < groups_[group].end; ++i) devices.insert(parameters_[i].device());
   for (const Device device : devices) {
@@ -129,7 +117,7 @@ void Optimizer::round_to_parameter(size_t parameter) const {
 
 /// The step count, and then the first `entries` of the state_entries().
 std::span<const Tensor> Optimizer::state_of(size_t parameter, size_t group, size_t entries) {
-  const ObserverScope unobserved(nullptr);  // the state is made once, and not on every replay
+  const ObserverScope unobserved(nullptr);  // the state is made once, so it is no part of a plan
   const Tensor& values = parameters_[parameter];
   const TensorOptions options{widened(values.dtype()), values.device()};
   Tensors& state = states_[parameter];
@@ -152,8 +140,7 @@ std::span<const Tensor> Optimizer::state_of(size_t parameter, size_t group, size
 const Tensor& Optimizer::hyperparameters_on(Device device, Group& group) {
   if (!group.hyperparameters.contains(device)) {
     const ObserverScope unobserved(nullptr);
-    group.hyperparameters.emplace(device,
-                                  tensor({group.lr.get(), group.momentum ? group.momentum->get() : 0}).to(device));
+    group.hyperparameters.emplace(device, tensor({group.lr, group.momentum.value_or(0)}).to(device));
   }
   return group.hyperparameters.at(device);
 }
@@ -185,7 +172,6 @@ const Tensor& Optimizer::Update::operator[](std::string_view name) const {
 void Optimizer::update_each(const std::function<void(const Update&)>& update) {
   const NoGrad no_grad;
   const Autocast off({.enabled = false});
-  revision_.note_read();
   for (size_t group = 0; group < groups_.size(); ++group) {
     for (size_t i = groups_[group].begin; i < groups_[group].end; ++i) {
       const Tensor& parameter = parameters_[i];

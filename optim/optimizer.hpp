@@ -1,6 +1,5 @@
 #pragma once
 
-#include <ebb/tensor/guarded.hpp>
 #include <ebb/tensor/state_dict.hpp>
 #include <functional>
 #include <map>
@@ -62,7 +61,7 @@ class Optimizer {
   virtual std::vector<StateEntry> state_entries(size_t /*group*/, const Shape& /*shape*/) const { return {}; }
 
   /// One parameter, as update_each() shows it. All of these are on the parameter's device. The numbers are tensors
-  /// without dimensions, so that a captured step follows their changes.
+  /// without dimensions, so that a frozen captured step follows their changes.
   struct Update {
     /// The tensor for one of the state_entries(), to be written in place.
     const Tensor& operator[](std::string_view name) const;
@@ -105,8 +104,8 @@ class Optimizer {
 
   struct Group {
     size_t begin, end;  // in parameters_
-    detail::Guarded lr;
-    std::optional<detail::Guarded> momentum;
+    double lr;
+    std::optional<double> momentum;
     std::optional<double> initial_lr{};          // when the first schedule began
     std::optional<double> scheduled_lr{};        // where a schedule has left it on a curve of its own
     double plateau_factor = 1;                   // what ReduceLROnPlateau has left of the rate
@@ -115,8 +114,7 @@ class Optimizer {
 
   /// One fused pass over each parameter of a group, its gradient and its state.
   void run(size_t group, const detail::OptimizerStep& primitive);
-  /// Unlike momentum(), this does not tie a captured step to the value.
-  bool uses_momentum(size_t group) const;
+  bool uses_momentum(size_t group) const { return momentum(group).value_or(0) != 0; }
   /// The parameter itself, or for a half its master. After a write to that, call round_to_parameter().
   [[nodiscard]] Tensor precise_values(size_t parameter);
   void round_to_parameter(size_t parameter) const;
@@ -140,7 +138,6 @@ class Optimizer {
   Tensors masters_;              // for each parameter that is a half
   StateDict added_state_;
   std::vector<Group> groups_;
-  detail::Guarded revision_{0};  // counts the changes that the hyperparameters do not carry into a captured step
 };
 
 }  // namespace optim

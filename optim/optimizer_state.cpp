@@ -34,9 +34,9 @@ StateDict Optimizer::state_dict() const {
   state.insert(kind_entry(name_));
   for (size_t index = 0; index < groups_.size(); ++index) {
     const Group& group = groups_[index];
-    state[group_key(index, "lr")] = tensor(group.lr.get());
+    state[group_key(index, "lr")] = tensor(group.lr);
     state[group_key(index, "size")] = tensor(static_cast<int64_t>(group.end - group.begin));
-    if (group.momentum) state[group_key(index, "momentum")] = tensor(group.momentum->get());
+    if (group.momentum) state[group_key(index, "momentum")] = tensor(*group.momentum);
     if (group.initial_lr) state[group_key(index, "initial_lr")] = tensor(*group.initial_lr);
     for (size_t i = group.begin; i < group.end; ++i) {
       const std::vector<StateEntry> entries = state_entries(index, parameters_[i].shape());
@@ -86,7 +86,7 @@ StateProblems Optimizer::check_state_dict(const StateDict& state) const {
 }
 
 void Optimizer::load_state_dict(const StateDict& state) {
-  refuse_while_recording("load_state_dict");
+  refuse_while_frozen("load_state_dict");
   refuse_problems("load_state_dict", check_state_dict(state));
   std::vector<Tensors> states(parameters_.size());
   Tensors masters(parameters_.size());
@@ -111,7 +111,6 @@ void Optimizer::load_state_dict(const StateDict& state) {
   for (const auto& [key, tensor] : added_state_) tensor.copy_(state.at(key).detach());
   states_ = std::move(states);
   masters_ = std::move(masters);
-  revision_.increment();
   for (size_t group = 0; group < groups_.size(); ++group) {
     const auto number = [&](const char* name) {
       const auto found = state.find(group_key(group, name));

@@ -22,13 +22,13 @@ double half_cosine(double from, double to, double progress) {
 
 LRScheduler::LRScheduler(Optimizer& optimizer, const char* kind) : optimizer_(&optimizer), kind_(kind) {
   for (Optimizer::Group& group : optimizer.groups_) {
-    group.initial_lr = group.initial_lr.value_or(group.lr.get());
+    group.initial_lr = group.initial_lr.value_or(group.lr);
     base_lrs_.push_back(*group.initial_lr);
   }
 }
 
 void LRScheduler::step() {
-  detail::refuse_while_recording("a schedule's step");
+  detail::refuse_while_frozen("a schedule's step");
   check(optimizer_->group_count() == base_lrs_.size(), "LRScheduler",
         "the optimizer has gained a group since the schedule began");
   for (size_t group = 0; group < base_lrs_.size(); ++group) update(group, epoch_ + 1);
@@ -37,7 +37,7 @@ void LRScheduler::step() {
 
 double LRScheduler::starting_lr(size_t group) const {
   const Optimizer::Group& own = optimizer_->groups_[group];
-  return own.scheduled_lr == own.lr.get() ? base_lr(group) * own.plateau_factor : own.lr.get();
+  return own.scheduled_lr == own.lr ? base_lr(group) * own.plateau_factor : own.lr;
 }
 
 void LRScheduler::begin() {
@@ -224,7 +224,7 @@ void ReduceLROnPlateau::load_state_dict(const StateDict& state) {
 }
 
 void ReduceLROnPlateau::step(double metric) {
-  detail::refuse_while_recording("a schedule's step");
+  detail::refuse_while_frozen("a schedule's step");
   const double sign = options_.mode == ReduceLROnPlateauOptions::Mode::min ? -1 : 1;
   const bool is_relative = options_.threshold_mode == ReduceLROnPlateauOptions::ThresholdMode::rel;
   const double to_beat = is_relative ? best_ * (1 + sign * options_.threshold) : best_ + sign * options_.threshold;

@@ -8,12 +8,19 @@ ebb_add_library(ebb_tensor tensor
   capture/arena.cpp
   capture/capture.cpp
   capture/describe.cpp
-  capture/hoist.cpp
+  capture/frozen/frozen_plan.cpp
+  capture/frozen/frozen_step.cpp
+  capture/frozen/recorder.cpp
+  capture/frozen/result_pool.cpp
+  capture/held_work.cpp
+  capture/holding_step.cpp
   capture/memory.cpp
+  capture/numbers.cpp
   capture/plan.cpp
+  capture/plan_cache.cpp
   capture/program.cpp
-  capture/recorder.cpp
   capture/simplify.cpp
+  capture/steady_work.cpp
   core/array.cpp
   core/autocast.cpp
   core/backend.cpp
@@ -26,18 +33,19 @@ ebb_add_library(ebb_tensor tensor
   core/dtype.cpp
   core/fingerprint.cpp
   core/grad_mode.cpp
+  core/kernel_call.cpp
   core/layout.cpp
   core/loop.cpp
   core/lost_writes.cpp
   core/meta_tensors.cpp
   core/observer.cpp
   core/parallel.cpp
+  core/prepared_weights.cpp
   core/shape.cpp
   core/storage.cpp
   core/tensor.cpp
   core/trace.cpp
   core/views.cpp
-  core/guarded.cpp
   core/workers.cpp
   core/write_log.cpp
   cpu/allocator.cpp
@@ -60,7 +68,6 @@ ebb_add_library(ebb_tensor tensor
   cpu/map.cpp
   cpu/norm.cpp
   cpu/optimizer.cpp
-  cpu/pack_weights.cpp
   cpu/pool.cpp
   cpu/random.cpp
   cpu/recurrent.cpp

@@ -1,100 +1,102 @@
 #pragma once
 
-#include <ebb/tensor/tensor.hpp>
+#include <ebb/tensor/bundle.hpp>
 #include <functional>
 #include <mutex>
 #include <string>
-#include <tuple>
 #include <typeinfo>
 
 namespace ebb {
 
 /// For capture().
 struct CaptureOptions {
-  /// If false, no call takes a lock, and no two threads may use the step or its copies at once.
+  /// If false, calls do not take turns, and no two threads may use the step or its copies at once.
   bool thread_safe = true;
+  /// If true, a replay skips the function's C++ code. You promise that between calls with the same shapes, nothing
+  /// changes but the values in tensors. The default is false, unless thread_safe is false.
+  std::optional<bool> frozen{};
 };
 
 /// How the calls of a captured step were served.
 struct CaptureStats {
+  /// These made a new plan.
   int64_t recordings = 0;
+  /// These found their plans ready.
   int64_t replays = 0;
-  /// Under a TraceHook, or with a written tensor that overlaps another.
+  /// These ran without a plan, as under a TraceHook, or where making one would have cost too much.
   int64_t eager_calls = 0;
 };
 
 namespace detail {
 
-/// The tensors in a step's arguments or results, and the length of each std::vector among them.
-struct Bundle {
-  /// Calls `on_tensor` and `on_vector` for the parts of `value`.
-  template <class T, class OnTensor, class OnVector>
-  static void walk(T& value, const OnTensor& on_tensor, const OnVector& on_vector) {
-    using Plain = std::remove_const_t<T>;
-    if constexpr (std::same_as<Plain, Tensor>) {
-      on_tensor(value);
-    } else if constexpr (requires { std::tuple_size<Plain>::value; }) {
-      std::apply([&](auto&... parts) { (walk(parts, on_tensor, on_vector), ...); }, value);
-    } else {
-      static_assert(
-          requires(Plain vector) { vector.resize(0); },
-          "a captured step takes and returns tensors, or vectors, arrays, pairs and tuples of them; a number "
-          "that changes belongs in a tensor");
-      on_vector(value);
-      for (auto& part : value) walk(part, on_tensor, on_vector);
-    }
-  }
+struct CaptureState;
+std::shared_ptr<CaptureState> make_capture_state(const CaptureOptions& options);
+bool is_within_capture();
 
-  template <class T>
-  void add(const T& value) {
-    walk(
-        value, [&](const Tensor& tensor) { tensors.push_back(tensor); },
-        [&](const auto& vector) { lengths.push_back(vector.size()); });
-  }
-
-  template <class T>
-  T as() const {
-    T value{};
-    auto tensor = tensors.begin();
-    auto length = lengths.begin();
-    walk(value, [&](Tensor& part) { part = *tensor++; }, [&](auto& vector) { vector.resize(*length++); });
-    return value;
-  }
-
-  void clear() noexcept {
-    tensors.clear();
-    lengths.clear();
-  }
-
-  Tensors tensors;
-  std::vector<size_t> lengths;
-};
-
-class PlanCache;
-std::shared_ptr<PlanCache> make_plan_cache(const CaptureOptions& options);
-bool is_recording();
-
-/// Holds a cache for one call.
+/// Holds a step's state for one call.
 class CaptureCall {
  public:
-  explicit CaptureCall(PlanCache& cache);
+  explicit CaptureCall(CaptureState& state);
   ~CaptureCall();
   CaptureCall(const CaptureCall&) = delete;
   CaptureCall& operator=(const CaptureCall&) = delete;
 
-  Bundle& arguments();
-  Bundle& results();
-  /// Fills the results from a plan, or else by calling `step` once.
-  void run(const std::type_info& argument_types, const std::function<void()>& step);
+  template <class Result, class F, class... Arguments>
+  Result invoke(F& function, Arguments&&... given) {
+    (arguments().add(given), ...);
+    if (is_frozen()) return invoke_frozen<Result, F, Arguments...>(function);
+    std::optional<std::conditional_t<std::is_void_v<Result>, bool, Result>> result;
+    const auto step = [&] {
+      if constexpr (std::is_void_v<Result>) {
+        std::invoke(function, std::forward<Arguments>(given)...);
+      } else {
+        results().add(result.emplace(std::invoke(function, std::forward<Arguments>(given)...)));
+      }
+    };
+    run(std::cref(step));
+    if constexpr (!std::is_void_v<Result>) return std::move(result).value();
+  }
 
  private:
-  PlanCache& cache_;
+  template <class Result, class F, class... Arguments>
+  Result invoke_frozen(F& function) {
+    using Values = std::tuple<std::remove_cvref_t<Arguments>...>;
+    if constexpr (!(Bundled<std::remove_cvref_t<Arguments>> && ...)) {
+      refuse_frozen("arguments");
+    } else if constexpr (!std::is_void_v<Result> && !Bundled<Result>) {
+      refuse_frozen("result");
+    } else {
+      const auto step_on = [&](std::remove_cvref_t<Arguments>&... stand_ins) {
+        if constexpr (std::is_void_v<Result>) {
+          std::invoke(function, static_cast<Arguments&&>(stand_ins)...);
+        } else {
+          results().add(std::invoke(function, static_cast<Arguments&&>(stand_ins)...));
+        }
+      };
+      const auto step = [&] {
+        auto stand_ins = arguments().as<Values>();
+        std::apply(step_on, stand_ins);
+      };
+      run_frozen(typeid(Values), std::cref(step));
+      if constexpr (!std::is_void_v<Result>) return results().as<Result>();
+    }
+  }
+
+  bool is_frozen() const;
+  Bundle& arguments();
+  Bundle& results();
+  void run(const std::function<void()>& step);
+  /// Fills the results from a plan, or else by calling `step` once.
+  void run_frozen(const std::type_info& argument_types, const std::function<void()>& step);
+  [[noreturn]] static void refuse_frozen(std::string_view role);
+
+  CaptureState& state_;
   std::unique_lock<std::recursive_mutex> lock_;
 };
 
-std::string describe_last_plan(PlanCache& cache);
-CaptureStats stats_of(PlanCache& cache);
-void forget_plans(PlanCache& cache);
+std::string describe_last_plan(CaptureState& state);
+CaptureStats stats_of(CaptureState& state);
+void forget_plans(CaptureState& state);
 
 }  // namespace detail
 
@@ -103,42 +105,37 @@ template <class F>
 class Captured {
  public:
   explicit Captured(F function, const CaptureOptions& options = {})
-      : function_(std::make_shared<F>(std::move(function))), plans_(detail::make_plan_cache(options)) {}
+      : function_(std::make_shared<F>(std::move(function))), state_(detail::make_capture_state(options)) {}
 
-  /// Runs the step exactly once. The results are new tensors, which later calls leave alone.
+  /// Takes exactly one step, and returns what the function does.
   template <class... Arguments>
-  auto operator()(const Arguments&... arguments) const {
-    using Result = std::remove_cvref_t<std::invoke_result_t<F&, const Arguments&...>>;
-    if (detail::is_recording()) return static_cast<Result>(std::invoke(*function_, arguments...));
-
-    detail::CaptureCall call(*plans_);
-    (call.arguments().add(arguments), ...);
-    const auto step = [&] {
-      const auto stand_ins = call.arguments().as<std::tuple<Arguments...>>();
-      if constexpr (std::is_void_v<Result>) {
-        std::apply(*function_, stand_ins);
-      } else {
-        call.results().add(std::apply(*function_, stand_ins));
-      }
-    };
-    call.run(typeid(void(Arguments...)), std::cref(step));
-    if constexpr (!std::is_void_v<Result>) return call.results().as<Result>();
+  auto operator()(Arguments&&... arguments) const {
+    constexpr bool kFits = std::is_invocable_v<F&, Arguments...>;
+    static_assert(kFits, "the captured function cannot be called with these arguments");
+    if constexpr (kFits) {
+      using Result = std::remove_cvref_t<std::invoke_result_t<F&, Arguments...>>;
+      if (detail::is_within_capture())
+        return static_cast<Result>(std::invoke(*function_, std::forward<Arguments>(arguments)...));
+      return detail::CaptureCall(*state_).invoke<Result>(*function_, std::forward<Arguments>(arguments)...);
+    } else {
+      return Tensor();  // which spares the caller a second error
+    }
   }
 
-  /// The latest plan as text: its steps, their fusions and the size of its arena.
-  std::string plan() const { return detail::describe_last_plan(*plans_); }
+  /// The latest call's plans as text: their steps, their fusions and the size of their arena.
+  std::string plan() const { return detail::describe_last_plan(*state_); }
   /// The counts of this step and its copies.
-  CaptureStats stats() const { return detail::stats_of(*plans_); }
-  /// Frees the plans, so that the next call records anew. Call it after changing a C++ value that the step reads.
-  void reset() const { detail::forget_plans(*plans_); }
+  CaptureStats stats() const { return detail::stats_of(*state_); }
+  /// Frees the plans and their memory. A frozen step then records anew, and so sees what has changed.
+  void reset() const { detail::forget_plans(*state_); }
 
  private:
   std::shared_ptr<F> function_;
-  std::shared_ptr<detail::PlanCache> plans_;
+  std::shared_ptr<detail::CaptureState> state_;
 };
 
-/// A faster `step`: the first call records its operations, and later ones replay them from an optimized plan, without
-/// running its C++ code. It records anew for other shapes, dtypes, strides or modes. docs/capture.md has the rules.
+/// A faster `step`, with the same results. Each call runs its C++ code with the kernels held back, and then runs those
+/// from an optimized plan. See docs/capture.md.
 template <class F>
 [[nodiscard]] Captured<F> capture(F step, const CaptureOptions& options = {}) {
   return Captured<F>(std::move(step), options);

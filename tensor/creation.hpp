@@ -66,7 +66,8 @@ struct BlobOptions {
 namespace detail {
 
 [[nodiscard]] Tensor borrow(void* data, DType dtype, const Shape& shape, const BlobOptions& options);
-/// The memory of a new tensor, for filling it once. Unlike data(), it leaves a plan free to take it for a constant.
+/// The memory of a new tensor, for filling it once. Unlike data(), it leaves Ebb free to assume that nobody writes
+/// there later.
 void* data_to_fill(const Tensor& tensor);
 void check_literal_row(size_t length, int64_t expected);
 

@@ -82,7 +82,15 @@ std::string to_string(Device device);
 Device default_device();
 
 /// Frees the memory that the devices keep for reuse: the CPU's to malloc, and each GPU's to its driver.
+/// It also drops the prepared weights, but for those of frozen steps.
 void empty_cache();
+
+/// The memory of the prepared weights on all devices. Those are the packed or converted copies that inference keeps of
+/// weights which do not change.
+int64_t prepared_weights_bytes();
+/// Past this many bytes, a further weight is prepared anew on each use. Frozen steps ignore it. The default is 1 GiB.
+void set_prepared_weights_limit(int64_t bytes);
+int64_t get_prepared_weights_limit();
 
 /// Makes a run give the same bits every time, at some cost in speed on a GPU. The CPU always does.
 void use_deterministic_algorithms(bool mode);

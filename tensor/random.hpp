@@ -8,7 +8,6 @@ namespace detail {
 class ProcessStreams;
 struct RandomStream {
   Tensor state;
-  int64_t id = 0;
   /// While processes train together.
   std::weak_ptr<ProcessStreams> processes{};
   /// From a checkpoint that was loaded before that: the saver's state, and then each process's.

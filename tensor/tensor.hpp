@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <ebb/tensor/device.hpp>
 #include <ebb/tensor/dtype.hpp>
 #include <ebb/tensor/error.hpp>
@@ -16,8 +15,6 @@ namespace ebb {
 namespace detail {
 struct TensorImpl;
 struct TensorAccess;
-/// How many threads are recording a captured step.
-extern std::atomic<int> recording_threads;
 }  // namespace detail
 
 /// For backward().
@@ -35,7 +32,7 @@ class Tensor {
   /// An undefined tensor, PyTorch's None. Anything but defined() and assignment throws.
   Tensor() = default;
   Tensor(const Tensor& other);
-  Tensor(Tensor&& other) noexcept;
+  Tensor(Tensor&& other) noexcept = default;
   ~Tensor();
 
   /// Assigning to a variable rebinds the handle.
@@ -49,7 +46,7 @@ class Tensor {
 
   // Properties
 
-  bool defined() const { return observed() != nullptr; }
+  bool defined() const { return impl_ != nullptr; }
   DType dtype() const;
   Device device() const;
   const Shape& shape() const;
@@ -171,19 +168,11 @@ class Tensor {
  private:
   friend detail::TensorAccess;
 
-  /// A recording learns of each handle that its step looks at, so that replays can tell when one has changed.
-  const std::shared_ptr<detail::TensorImpl>& observed() const noexcept {
-    if (detail::recording_threads.load(std::memory_order_relaxed) != 0) tell_recording();
-    return impl_;
-  }
-  void tell_recording() const noexcept;
-
   void read_item(void* destination, DType dtype) const;
   void read_into(void* destination, DType dtype) const;
   void* contiguous_data(DType dtype) const;
 
   std::shared_ptr<detail::TensorImpl> impl_;
-  mutable std::shared_ptr<const Tensor*> presence_;  // ends with this very handle, if a recording has seen it
 };
 
 /// A list of tensors, as cat() and the optimizers take it.

@@ -21,7 +21,8 @@ class DeadEnd final : public Node {
                      Tensors& /*gradients*/) override {}
   void check_reachable() const override {
     fail("backward",
-         "no gradient passes into or out of a captured step; run the forward and the backward pass both inside it, or "
+         "no gradient passes into or out of a frozen captured step; run the forward and the backward pass both inside "
+         "it, or "
          "detach() the tensor");
   }
 };
@@ -42,12 +43,13 @@ Snapshot::Snapshot(const Tensor& tensor, bool keep_elements) : defined_(tensor.d
   if (!keep_elements) return;
   storage_ = source.storage;
   storage_->note_saved();
-  if (is_open_to_host()) fingerprint_ = fingerprint(array_);
+  if (is_open_to_host()) fingerprint_ = fingerprint(located(array_, *storage_));
 }
 
 bool Snapshot::has_host_written() const {
   if (!is_open_to_host()) return false;
-  return fingerprint_ ? fingerprint_ != fingerprint(array_) : storage_->has_changed_since_exposure();
+  return fingerprint_ ? fingerprint_ != fingerprint(located(array_, *storage_))
+                      : storage_->has_changed_since_exposure();
 }
 
 Tensor Snapshot::restore(std::string_view op, const Edge& edge) const {
@@ -121,7 +123,7 @@ Edge Node::output_edge(size_t index) {
 bool is_disposable(const Tensor& tensor) {
   const std::shared_ptr<Storage>& storage = impl(tensor).storage;
   return !is_grad_enabled() && !tensor.requires_grad() && TensorAccess::pointer(tensor).use_count() == 1 &&
-         storage.use_count() == 1 && storage->owned_memory() && !is_expanded(tensor.shape(), tensor.strides()) &&
+         owners_of(storage) == 1 && storage->owns_memory() && !is_expanded(tensor.shape(), tensor.strides()) &&
          !is_failed_view(tensor);
 }
 

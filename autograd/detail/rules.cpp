@@ -106,14 +106,16 @@ void rule(const CrossEntropy& loss, Backward& pass) {
 
 void rule(const Gather& gather, Backward& pass) {
   const Array& source = pass.geometry(Gather::source);
-  pass.set_gradient(Gather::source, scatter_into_zeros({gather.name, gather.dim}, pass.upstream(), pass[Gather::index],
-                                                       source.shape, source.order()));
+  pass.set_gradient(Gather::source,
+                    scatter_into_zeros({.name = gather.name, .dim = gather.dim, .trusts_index = true}, pass.upstream(),
+                                       pass[Gather::index], source.shape, source.order()));
 }
 
 void rule(const Scatter& primitive, Backward& pass) {
   const Tensor& g = pass.upstream();
   if (pass.wants(Scatter::source))
-    pass.set_gradient(Scatter::source, gather_as({primitive.name, primitive.dim}, g, pass[Scatter::index]));
+    pass.set_gradient(Scatter::source, gather_as({.name = primitive.name, .dim = primitive.dim, .trusts_index = true},
+                                                 g, pass[Scatter::index]));
   if (pass.wants(Scatter::base))
     pass.set_gradient(Scatter::base, primitive.overwrites ? scatter(g, primitive.dim, pass[Scatter::index], 0) : g);
 }
@@ -190,8 +192,9 @@ void rule(const MaxPool& /*pool*/, Backward& pass) {
   const Tensor g = in_order(pass.upstream(), channels_last_order(shape.size())).flatten(2);
   const Shape planes{shape[0], shape[1], product(Shape(std::span(shape.begin() + 2, shape.end())))};
   const Tensor positions = pass[MaxPool::positions].flatten(2);
-  pass.set_gradient(MaxPool::input,
-                    scatter_into_zeros({MaxPool::name, 2}, g, positions, planes, {0, 2, 1}).reshape(shape));
+  pass.set_gradient(MaxPool::input, scatter_into_zeros({.name = MaxPool::name, .dim = 2, .trusts_index = true}, g,
+                                                       positions, planes, {0, 2, 1})
+                                        .reshape(shape));
 }
 
 }  // namespace ebb::detail

@@ -53,7 +53,7 @@ class LoaderPass {
   bool is_over() const { return index_ >= source_->batches(); }
 
   datasets::Batch batch() {
-    refuse_while_recording("Loader", "take the batch outside, and pass it as arguments");
+    refuse_while_frozen("Loader", "take the batch outside, and pass it as arguments");
     if (is_over()) throw Error("Loader: the pass has no more batches");
     abandon_if_orphaned();
     if (!batch_) batch_ = source_->deliver(prefetcher_ ? prefetched().get() : source_->read(*plan_, index_));

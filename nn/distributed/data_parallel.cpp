@@ -31,7 +31,7 @@ void check_alike(const nn::Module& model, const World& world) {
         "the processes' models differ in their names, shapes, dtypes, devices or frozen parameters");
 }
 
-/// Whether any process has a gradient, from the count of those that do. A recording keeps that answer, so its replays
+/// Whether any process has a gradient, from the count of those that do. A frozen step keeps that answer, so its replays
 /// check it.
 bool is_used(const Tensor& users) {
   const bool was_used = [&] {
@@ -39,8 +39,8 @@ bool is_used(const Tensor& users) {
     return users.item<double>() > 0;
   }();
   require((users > 0) == was_used, "average_gradients",
-          "other processes have begun or ceased to use a parameter that this captured step leaves out; call the step "
-          "without capture()");
+          "other processes have begun or ceased to use a parameter that this frozen step leaves out; pass {.frozen = "
+          "false} to capture()");
   return was_used;
 }
 

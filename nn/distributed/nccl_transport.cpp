@@ -31,7 +31,7 @@ class NcclTransport final : public Transport {
   NcclTransport(Transport& host, int rank, int size, Device gpu) : gpu_(gpu) {
     ncclUniqueId id{};
     if (rank == 0) check_status("ncclGetUniqueId", ncclGetUniqueId(&id));
-    host.broadcast(array(from_blob(reinterpret_cast<uint8_t*>(&id), {sizeof id})), 0);
+    host.broadcast({&id, DType::u8, {sizeof id}, {1}}, 0);
     check_status("ncclCommInitRank", ncclCommInitRank(&handle_, size, id, rank));
   }
 

@@ -45,8 +45,13 @@ std::string describe(const Tape& tape, size_t recorded_steps, const ArenaLayout&
   for (const auto& [device, bytes] : layout.bytes) {
     if (bytes > 0 || device == Device::cpu) text += join({"arena: ", bytes, " bytes on ", device, "\n"});
   }
-  if (!tape.setup.empty()) text += "once, and when a weight changes:\n";
+  if (!tape.setup.empty()) text += "once:\n";
   for (const Step& step : tape.setup) text += "  " + line_for(step, false) + "\n";
+  if (!tape.preparations.empty()) text += "when a weight has changed:\n";
+  for (const WeightPreparation& weight : tape.preparations) {
+    const Array& form = weight.preparation.result;
+    text += join({"  ", detail::name_of(weight.preparation.primitive), " -> ", form.dtype, form.shape, "\n"});
+  }
   text += "on each call:\n";
   for (const Step& step : tape.steps)
     text += "  " + line_for(step, backend(step.device).suits_graph(tape, step)) + "\n";

@@ -13,7 +13,7 @@ class Block {
 
   /// May move the block.
   void reserve(int64_t bytes);
-  Address address() const { return storage_ ? storage_->owned_memory() : Address(); }
+  Address address() const { return storage_ ? storage_->address() : Address(); }
   int64_t bytes() const { return storage_ ? storage_->owned_bytes() : 0; }
   Device device() const { return device_; }
 
@@ -58,17 +58,7 @@ class Arenas {
   std::map<Device, Arena> arenas_;
 };
 
-/// The tensors for one result. One is used again once the caller has let go of it.
-class ResultPool {
- public:
-  /// Outside any graph, with the dtype, shape and dense strides of `geometry`.
-  Tensor take(const Array& geometry, Device device);
-  void add(const Tensor& tensor);
-
- private:
-  std::array<Tensor, 2> tensors_;  // `loss = step(x)` still holds one during the next call
-};
-
-bool same_geometry(const Array& a, const Array& b);
+/// Less than this is not worth giving back to the system.
+inline constexpr int64_t kBytesWorthFreeing = int64_t{1} << 20;
 
 }  // namespace ebb::detail::planning

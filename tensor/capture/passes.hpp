@@ -11,8 +11,16 @@ namespace ebb::detail::planning {
 /// Drops copies that keep the dtype and layout.
 void drop_copies(Tape& tape);
 
-/// Moves to the setup what depends only on constants and on externals that the tape does not write.
-void hoist_steady_work(Tape& tape);
+/// Moves to the setup what depends only on constants, up to that many bytes of results.
+void fold_constants(Tape& tape, int64_t most_bytes);
+
+/// Moves small maps of weights to the front, such as those that turn a batch norm's statistics into a factor. They
+/// would otherwise stand between a convolution and its epilogue.
+void move_small_maps_first(Tape& tape);
+
+/// Has the steps read prepared forms of the weights that the tape does not write, in place of making them. The copies
+/// among those take at most that many bytes.
+void prepare_weights(Tape& tape, int64_t most_bytes);
 
 struct ArenaLayout {
   std::vector<int64_t> offsets;       // of each temporary

@@ -4,148 +4,106 @@
 namespace ebb::detail::planning {
 namespace {
 
-const Tensor& tensor_at(const Port& input, const Bundle& arguments) {
-  return input.variable != nullptr ? input.variable->grad : arguments.tensors[input.index];
-}
+// A move costs a graph, and a buffer that counts as varying costs a copy on each run. So one move is forgiven.
+constexpr int kRestlessnessOfAMove = 16;
+constexpr int kMostRestlessness = 24;
 
-struct Clearing {
-  ~Clearing() { tensors.clear(); }
-  Tensors& tensors;
-};
+std::span<std::byte> bytes_of(const Storage& storage) {
+  return {storage.address().pointer(), static_cast<size_t>(storage.owned_bytes())};
+}
 
 }  // namespace
 
-bool Assumptions::are_possible() const {
-  const auto is_gone = [](const auto& assumption) { return assumption.alive.expired(); };
-  const auto has_moved = [](const OuterTensor& outer) {
-    return outer.alive.expired() || outer.tensor->storage.get() != outer.storage;
+Plan::Plan(const HeldWork& work)
+    : structure_(work.structure()),
+      primitives_(work.primitives()),
+      offsets_(work.offsets()),
+      numbers_vary_(primitives_.size()),
+      offset_varies_(offsets_.size()),
+      restlessness_(work.slots().size()) {
+  for (size_t i = 0; i < work.slots().size(); ++i) {
+    const Storage& storage = *work.slots()[i].storage;
+    if (!work.slots()[i].is_literal) continue;
+    literals_[i] = std::make_shared<Storage>(Device::cpu, storage.owned_bytes());
+    std::ranges::copy(bytes_of(storage), bytes_of(*literals_[i]).begin());
+  }
+}
+
+bool Plan::matches(const HeldWork& work) const {
+  const auto are_alike = [](const Primitive& a, const Primitive& b) {
+    return are_equal(a, b) || differ_only_in_numbers(a, b);
   };
-  return std::ranges::none_of(handles, is_gone) && std::ranges::none_of(tensors, has_moved) &&
-         std::ranges::none_of(storages, &std::weak_ptr<Storage>::expired) && std::ranges::none_of(settings, is_gone);
+  return structure_ == work.structure() && std::ranges::equal(primitives_, work.primitives(), are_alike);
 }
 
-bool Assumptions::hold() const {
-  return are_possible() &&
-         std::ranges::all_of(
-             handles,
-             [](const OuterHandle& outer) { return TensorAccess::pointer(*outer.handle).get() == outer.tensor; }) &&
-         std::ranges::all_of(
-             tensors,
-             [](const OuterTensor& outer) { return (outer.tensor->grad_slot != nullptr) == outer.requires_grad; }) &&
-         std::ranges::all_of(settings, [](const Setting& setting) { return *setting.value == setting.expected; });
-}
-
-Plan::Plan(Recording recording) : Plan(recording, recording.tape.uses()) {}
-
-Plan::Plan(Recording& recording, const std::vector<Uses>& uses)
-    : assumptions_(std::move(recording.assumptions)),
-      inputs_(std::move(recording.inputs)),
-      outputs_(std::move(recording.outputs)),
-      result_lengths_(std::move(recording.result_lengths)),
-      externals_(external_regions(recording.tape, uses)),
-      program_(std::move(recording.tape)) {
-  was_free_of_aliases_ = !writes_overlap(externals_);
-  for (const Port& input : inputs_) {
-    Region& region = given_.emplace_back(Region{{}, false, nullptr});
-    if (input.buffer == Ref::kAbsent) continue;
-    region = {Extent(program_.buffer(input.buffer).geometry), !uses[input.buffer].writers.empty(), nullptr};
-    was_free_of_aliases_ &= !collides(given_.size() - 1);
+bool Plan::admit(const HeldWork& work) {
+  for (size_t i = 0; i < primitives_.size(); ++i) {
+    if (numbers_vary_[i] || are_equal(primitives_[i], work.primitives()[i])) continue;
+    numbers_vary_[i] = true;
+    is_current_ = false;
   }
-  held_.reserve(inputs_.size() + outputs_.size());
-}
-
-bool Plan::writes_overlap(std::vector<Region> regions) {
-  std::erase_if(regions, [](const Region& region) { return region.extent.begin == region.extent.end; });
-  std::ranges::sort(regions, {}, [](const Region& region) { return region.extent.begin; });
-  Address used_until;
-  Address written_until;
-  for (const auto& [extent, is_written, storage] : regions) {
-    if (extent.begin < (is_written ? used_until : written_until)) return true;
-    used_until = std::max(used_until, extent.end);
-    if (is_written) written_until = std::max(written_until, extent.end);
-  }
-  return false;
-}
-
-/// The recording's arrays still have their addresses.
-std::vector<Plan::Region> Plan::external_regions(const Tape& tape, const std::vector<Uses>& uses) {
-  std::vector<Extent> extents(tape.buffers.size());
-  for (const Step& step : tape.steps)
-    for_each_ref(step, [&](const Ref& ref) { extents[ref.buffer].include(Extent(ref.array)); });
-  std::vector<Region> regions;
-  for (size_t i = 0; i < extents.size(); ++i) {
-    if (tape.buffers[i].storage != nullptr)
-      regions.push_back({extents[i], !uses[i].writers.empty(), tape.buffers[i].storage});
-  }
-  return regions;
-}
-
-bool Plan::applies() const {
-  return assumptions_.hold() && std::ranges::all_of(inputs_, [&](const Port& input) {
-           if (input.variable == nullptr) return true;
-           const Tensor& gradient = input.variable->grad;
-           if (input.buffer == Ref::kAbsent) return !gradient.defined();
-           return gradient.defined() && same_geometry(array(gradient), program_.buffer(input.buffer).geometry);
-         });
-}
-
-bool Plan::collides(size_t input) const {
-  const Region& own = given_[input];
-  const auto is_in_the_way = [&](const Region& other) {
-    return (own.is_written || other.is_written) && own.extent.overlaps(other.extent) && &other != &own;
+  const auto has_changed = [&](const auto& literal) {
+    return !std::ranges::equal(bytes_of(*literal.second), bytes_of(*work.slots()[literal.first].storage));
   };
-  return std::ranges::any_of(externals_, is_in_the_way) || std::ranges::any_of(given_, is_in_the_way);
+  if (std::erase_if(literals_, has_changed) > 0) is_current_ = false;
+  if (offsets_ == work.offsets()) return is_current_;
+  for (size_t i = 0; i < offsets_.size(); ++i) {
+    if (offset_varies_[i] || offsets_[i] == work.offsets()[i]) continue;
+    offset_varies_[i] = true;
+    is_current_ = false;
+  }
+  return is_current_;
 }
 
-bool Plan::accepts(const Bundle& arguments) {
-  // Only those that have moved are checked, each against the ones that are in place.
-  const auto address_of = [&](size_t i) { return array(tensor_at(inputs_[i], arguments)).address; };
-  const auto has_moved = [&](size_t i) {
-    return inputs_[i].buffer != Ref::kAbsent && given_[i].extent.begin != address_of(i);
-  };
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (has_moved(i)) given_[i].extent = {};
+void Plan::compile(const HeldWork& work) {
+  Tape tape = work.to_tape();
+  size_t operand = 0;
+  for (Step& step : tape.steps) {
+    for_each_ref(step, [&](Ref& ref) {
+      if (offset_varies_[operand]) ref = {ref.buffer, 0, ref.array, operand};
+      ++operand;
+    });
   }
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (!has_moved(i)) continue;
-    given_[i].extent = Extent(array(tensor_at(inputs_[i], arguments)));
-    if (!collides(i)) continue;
-    given_[i].extent = {};
-    return false;
-  }
-  return true;
+  for (size_t i = 0; i < restlessness_.size(); ++i)
+    tape.buffers[i].address_varies |= restlessness_[i] > kMostRestlessness;
+  for (const auto& [slot, copy] : literals_)
+    tape.buffers[slot] = {.kind = Buffer::Kind::constant,
+                          .device = Device::cpu,
+                          .bytes = copy->owned_bytes(),
+                          .address = copy->address(),
+                          .memory = copy};
+  numbers_.emplace(tape, numbers_vary_);
+  program_.emplace(std::move(tape), false);
+  is_current_ = true;
 }
 
-void Plan::replay(const Bundle& arguments, Bundle& results, Arenas& arenas) {
-  const Clearing clearing{held_};
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (inputs_[i].buffer == Ref::kAbsent) continue;
-    const TensorImpl& input = impl(held_.emplace_back(tensor_at(inputs_[i], arguments)));
-    program_.bind(inputs_[i].buffer, input.array.address);
-    if (given_[i].is_written) input.storage->note_write();
-  }
-  for (const Region& external : externals_) {
-    if (external.is_written) external.storage->note_write();
-  }
-
-  const size_t first_output = held_.size();
-  for (const Port& output : outputs_) {
-    if (output.variable != nullptr) output.variable->grad = Tensor();  // which frees it for the pool
-    Tensor& tensor = held_.emplace_back(output.external);
-    if (output.buffer == Ref::kAbsent) continue;
-    const Buffer& buffer = program_.buffer(output.buffer);
-    tensor = output.pool->take(buffer.geometry, buffer.device);
-    impl(tensor).grad_slot = output.dead_end;
-    program_.bind(output.buffer, array(tensor).address);
-  }
-
-  program_.run(arenas);
-
-  results.lengths = result_lengths_;
-  for (size_t i = 0; i < outputs_.size(); ++i) {
-    TensorImpl* variable = outputs_[i].variable;
-    (variable != nullptr ? variable->grad : results.tensors.emplace_back()) = std::move(held_[first_output + i]);
-  }
+void Plan::note_move(size_t slot, Address address) {
+  const Buffer& buffer = program_->buffer(slot);
+  if (buffer.address_varies || !buffer.address || !backend(buffer.device).has_graphs()) return;
+  int& restlessness = restlessness_[slot];
+  restlessness = buffer.address != address ? restlessness + kRestlessnessOfAMove : std::max(restlessness - 1, 0);
+  is_current_ = is_current_ && restlessness <= kMostRestlessness;
 }
+
+void Plan::bind(const HeldWork& work, Arenas& arenas) {
+  const std::vector<HeldWork::Slot>& slots = work.slots();
+  // Those that may lie anywhere come last, or they could take the block that another wants back.
+  for (const bool address_varies : {false, true}) {
+    for (size_t i = 0; i < slots.size(); ++i) {
+      const HeldWork::Slot& slot = slots[i];
+      const Buffer& buffer = program_->buffer(i);
+      if ((slot.is_new && !slot.outlives) || buffer.kind == Buffer::Kind::constant ||
+          buffer.address_varies != address_varies)
+        continue;
+      if (slot.is_new) slot.storage->take_memory(address_varies ? Address() : buffer.address);
+      if (buffer.device != Device::cpu) note_move(i, slot.address());
+      program_->bind(i, slot.address(), slot.storage.get());
+    }
+  }
+  if (numbers_->buffer() != kAbsent) program_->bind(numbers_->buffer(), numbers_->take_from(work.primitives()));
+  program_->reserve(arenas);
+}
+
+void Plan::run(const HeldWork& work, Arenas& arenas) { program_->run(arenas, work.offsets(), work.primitives()); }
 
 }  // namespace ebb::detail::planning

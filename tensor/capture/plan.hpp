@@ -1,95 +1,43 @@
 #pragma once
 
-#include <ebb/tensor/capture.hpp>
+#include <ebb/tensor/capture/held_work.hpp>
+#include <ebb/tensor/capture/numbers.hpp>
 #include <ebb/tensor/capture/program.hpp>
 
 namespace ebb::detail::planning {
 
-/// What a recording took for granted about the world outside it.
-struct Assumptions {
-  struct OuterTensor {
-    std::weak_ptr<TensorImpl> alive;
-    const TensorImpl* tensor;
-    const Storage* storage;
-    bool requires_grad;
-  };
-  struct OuterHandle {
-    std::weak_ptr<const Tensor*> alive;
-    const Tensor* handle;
-    const TensorImpl* tensor;  // null for an undefined one
-  };
-  struct Setting {
-    std::weak_ptr<double> alive;
-    const double* value;
-    double expected;
-  };
-
-  /// False once something that was assumed is gone for good.
-  bool are_possible() const;
-  bool hold() const;
-
-  std::vector<OuterHandle> handles;
-  std::vector<OuterTensor> tensors;
-  std::vector<std::weak_ptr<Storage>> storages;
-  std::vector<Setting> settings;
-};
-
-/// Where a replay takes a tensor from, or puts one.
-struct Port {
-  size_t buffer = Ref::kAbsent;  // for an undefined tensor
-  /// The variable whose gradient it is. Otherwise it is the function's argument or result number `index`.
-  TensorImpl* variable = nullptr;
-  size_t index = 0;
-  std::shared_ptr<ResultPool> pool{};
-  std::shared_ptr<GradSlot> dead_end{};
-  Tensor external{};  // a gradient that the step takes from outside, in place of a buffer
-};
-
-struct Recording {
-  Tape tape;
-  Assumptions assumptions;
-  std::vector<Port> inputs, outputs;
-  std::vector<size_t> result_lengths;
-};
-
-/// Connects a program to the tensors around it, for as long as its recording's assumptions hold.
+/// A program for all held work of one structure. It knows no tensor: each run takes the storages from the work.
+/// At first it assumes that numbers, offsets and literals stay as they were. Once one changes, it is compiled again
+/// without that.
 class Plan {
  public:
-  explicit Plan(Recording recording);
+  explicit Plan(const HeldWork& work);
 
-  /// False if a written tensor overlapped another. The recording then holds for those overlaps alone.
-  bool was_free_of_aliases() const { return was_free_of_aliases_; }
-  bool is_obsolete() const { return !assumptions_.are_possible(); }
-  /// Given arguments like the recording's.
-  bool applies() const;
-  /// False if a tensor that is written overlaps another. The passes have taken them all to be apart.
-  bool accepts(const Bundle& arguments);
-  /// After accepts().
-  void replay(const Bundle& arguments, Bundle& results, Arenas& arenas);
+  /// Whether the work differs from the first at most in numbers and offsets.
+  bool matches(const HeldWork& work) const;
+  /// Notes what differs in such work. Tells whether the program can run it without a new compile().
+  bool admit(const HeldWork& work);
+  void compile(const HeldWork& work);
+  /// Gives memory to the new tensors that outlive the work. Nothing has run if this throws.
+  void bind(const HeldWork& work, Arenas& arenas);
+  void run(const HeldWork& work, Arenas& arenas);
 
-  std::string describe() const { return program_.describe(); }
+  size_t length() const { return primitives_.size(); }
+  std::string describe() const { return program_ ? program_->describe() : ""; }
 
  private:
-  struct Region {
-    Extent extent;
-    bool is_written;
-    const Storage* storage;
-  };
+  void note_move(size_t slot, Address address);
 
-  Plan(Recording& recording, const std::vector<Uses>& uses);
-  static std::vector<Region> external_regions(const Tape& tape, const std::vector<Uses>& uses);
-  /// Whether one that is written overlaps another.
-  static bool writes_overlap(std::vector<Region> regions);
-  bool collides(size_t input) const;
+  std::vector<int64_t> structure_;
+  std::vector<Primitive> primitives_;
+  std::vector<int64_t> offsets_;
+  std::vector<bool> numbers_vary_, offset_varies_;       // for each primitive, and each offset
+  std::vector<int> restlessness_;                        // for each slot: raised by each move, and lowered by each stay
+  std::map<size_t, std::shared_ptr<Storage>> literals_;  // by slot: copies of those that have not changed
+  bool is_current_ = false;
 
-  Assumptions assumptions_;
-  std::vector<Port> inputs_, outputs_;
-  std::vector<size_t> result_lengths_;
-  std::vector<Region> externals_;
-  bool was_free_of_aliases_ = true;
-  std::vector<Region> given_;  // for each input, as last checked
-  Tensors held_;               // the inputs and outputs, during a replay
-  Program program_;
+  std::optional<NumberInputs> numbers_;
+  std::optional<Program> program_;
 };
 
 }  // namespace ebb::detail::planning

@@ -2,20 +2,25 @@
 
 #include <ebb/tensor/capture/memory.hpp>
 #include <ebb/tensor/capture/passes.hpp>
+#include <ebb/tensor/core/prepared_weights.hpp>
 
 namespace ebb::detail::planning {
 
 /// An optimized tape, ready to run.
 class Program {
  public:
-  explicit Program(Tape recording);
+  /// A frozen one keeps its constants and prepared weights whatever their size, so that a run allocates nothing.
+  Program(Tape recording, bool is_frozen);
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
 
   const Buffer& buffer(size_t index) const { return tape_.buffers[index]; }
-  /// Each argument and result must have its address before a run, and each external must be alive.
-  void bind(size_t buffer, Address address);
-  void run(Arenas& arenas);
+  /// Each external and each result must have its address before a run, and a weight its storage too.
+  void bind(size_t buffer, Address address, Storage* storage = nullptr);
+  /// Takes the arena and the constants, which run() otherwise does.
+  void reserve(Arenas& arenas);
+  /// The spans have an entry for each Ref::shift and each Step::renewal.
+  void run(Arenas& arenas, std::span<const int64_t> shifts = {}, std::span<const Primitive> renewals = {});
 
   std::string describe() const;
 
@@ -30,19 +35,18 @@ class Program {
     StepArrays arrays;
   };
 
-  struct SetupTask : Task {
-    using Task::Task;
-
-    std::vector<const Storage*> externals{};  // that it depends on, through earlier tasks too
-    std::optional<uint64_t> versions{};       // their sum when it last ran
-  };
-
   /// Neighbouring tasks that are on one device, and either all suit a graph or all do not.
   struct Segment {
     Device device;
     bool suits_graph;
     std::vector<Task> tasks{};
     std::unique_ptr<Graph> graph{};
+  };
+
+  /// An input that is absent in the runs that have no packed form.
+  struct PackedInput {
+    Task* task;
+    size_t index;
   };
 
   /// What the program has on one device.
@@ -56,19 +60,27 @@ class Program {
     std::optional<std::array<Address, 2>> placed_at{};
   };
 
-  void list_setup();
-  void place_buffers(Arenas& arenas);
-  void refresh_setup();
+  void list_tasks();
+  void place_temporaries(Arenas& arenas);
+  void compute_constants();
+  std::shared_ptr<PreparedWeight> form_for(const WeightPreparation& weight) const;
+  void bind_prepared_weights();
   void run_segment(Segment& segment, Scratch& scratch) const;
+  void run_segments(Arenas& arenas);
 
-  Tape tape_;
+  bool is_frozen_;
   size_t recorded_steps_;
+  Tape tape_;
   ArenaLayout layout_;
   std::vector<std::vector<Ref*>> users_;  // of each buffer
-  std::vector<SetupTask> setup_;
+  std::vector<Ref*> shifted_;
+  std::vector<Step*> renewed_;
+  std::vector<PackedInput> packed_inputs_;
   std::vector<Segment> segments_;
+  std::vector<std::shared_ptr<PreparedWeight>> forms_;  // for each preparation: during a run, or for good if frozen
 
   std::map<Device, Site> sites_;
+  bool has_constants_ = false;
   bool has_moved_ = true;  // whether a graph's addresses differ from the last run's
 };
 

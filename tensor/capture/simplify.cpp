@@ -16,7 +16,7 @@ void redirect(Tape& tape, std::vector<Uses>& uses, size_t old, const Ref& target
   for (const auto list : {&Uses::readers, &Uses::writers}) {
     for (const size_t step : uses[old].*list) {
       for_each_ref(tape.steps[step], [&](Ref& ref) {
-        if (ref.buffer == old) ref = {target.buffer, target.offset + ref.offset, ref.array};
+        if (ref.buffer == old) ref = {target.buffer, target.offset + ref.offset, ref.array, ref.shift};
       });
       (uses[target.buffer].*list).push_back(step);
     }
@@ -34,7 +34,7 @@ void drop_copies(Tape& tape) {
   std::vector<Uses> uses = tape.uses();
   for (size_t i = 0; i < tape.steps.size(); ++i) {
     Step& step = tape.steps[i];
-    if (!keeps_bytes(step) || !tape.covers_buffer(step[Copy::result])) continue;
+    if (!keeps_bytes(step) || step[Copy::source].shift != kAbsent || !tape.covers_buffer(step[Copy::result])) continue;
     const Ref from = step[Copy::source];
     const Ref to = step[Copy::result];
     Uses& of_copy = uses[to.buffer];
@@ -43,9 +43,8 @@ void drop_copies(Tape& tape) {
     const Buffer& destination = tape.buffers[to.buffer];
     const bool can_read_source =
         tape.is_temporary(to) && !is_written_within(uses[from.buffer], i, of_copy.readers.back());
-    const bool can_write_result = destination.kind == Buffer::Kind::result && tape.is_temporary(from) &&
-                                  tape.covers_buffer(from) &&
-                                  (!destination.address_varies || !backend(destination.device).has_graphs());
+    const bool can_write_result =
+        destination.kind == Buffer::Kind::result && tape.is_temporary(from) && tape.covers_buffer(from);
     if (!can_read_source && !can_write_result) continue;
     step.drop();
     of_copy.writers.clear();

@@ -33,6 +33,10 @@ struct Array {
   Dims order() const { return is_expanded(shape, strides) ? row_major_order(rank()) : memory_order(shape, strides); }
 };
 
+inline bool same_geometry(const Array& a, const Array& b) {
+  return a.dtype == b.dtype && a.shape == b.shape && a.strides == b.strides;
+}
+
 /// A function argument that takes `{&a, &b}` or a span. Absent operands are null.
 struct ArrayList : std::span<const Array* const> {
   ArrayList() = default;

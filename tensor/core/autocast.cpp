@@ -1,6 +1,7 @@
 #include <ebb/tensor/core/autocast.hpp>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/core/prepared_weights.hpp>
 
 namespace ebb {
 
@@ -27,7 +28,8 @@ DType detail::downcast(DType dtype) {
 }
 
 Tensor detail::downcast(const Tensor& operand) {
-  return low_dtype && operand.defined() ? operand.to(downcast(operand.dtype())) : operand;
+  if (!low_dtype || !operand.defined() || downcast(operand.dtype()) == operand.dtype()) return operand;
+  return prepared_copy(operand, array(operand).order(), *low_dtype);
 }
 
 Tensor detail::upcast(const Tensor& operand) {

@@ -9,7 +9,7 @@ namespace ebb::detail {
 
 /// The dtype in which a product or convolution takes an operand of `dtype`.
 DType downcast(DType dtype);
-/// An operand, which may be undefined, as a product or convolution takes it.
+/// An operand, which may be undefined, as a product or convolution takes it. It must not be written.
 Tensor downcast(const Tensor& operand);
 /// An operand, which may be undefined, as an operation that needs the range of f32 takes it.
 Tensor upcast(const Tensor& operand);

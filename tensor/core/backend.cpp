@@ -1,5 +1,6 @@
 #include <ebb/tensor/core/backend.hpp>
 #include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/primitives/operands.hpp>
 
 namespace ebb::detail {
 namespace {
@@ -21,6 +22,16 @@ Platform& platform(Device::Kind kind) {
     fail("device", "this program has no ", info(kind).name, " backend; link it with ebb::", info(kind).name);
   return *found;
 }
+
+int64_t kernel_settings() {
+  int64_t settings = 0;
+  for (const DeviceKindInfo& kind : kDeviceKinds) {
+    if (const Platform* own = find_platform(kind.current.kind())) settings = 256 * settings + own->settings();
+  }
+  return settings;
+}
+
+std::optional<Packing> Backend::packing_for(const Job& /*job*/) const { return {}; }
 
 Workspace::~Workspace() { clear(); }
 

@@ -7,10 +7,12 @@
 #include <ebb/tensor/device.hpp>
 #include <functional>
 #include <memory>
+#include <optional>
 
 namespace ebb::detail {
 
 struct Job;
+struct Packing;
 struct Primitive;
 class Workspace;
 
@@ -40,6 +42,8 @@ class Backend : public Allocator {
  public:
   /// Of what allocate() gives, in bytes.
   virtual int64_t alignment() const { return 256; }
+  /// allocate(), but it may give the block at `wish` if that is free. A Graph holds only while its blocks stay put.
+  virtual Address allocate_again(int64_t bytes, Address /*wish*/) { return allocate(bytes); }
   /// Whether kernels can use a caller's memory.
   virtual bool can_address(const void* /*pointer*/) { return false; }
   /// Copies to the host, after the work before it.
@@ -55,6 +59,8 @@ class Backend : public Allocator {
   virtual Dims filter_order(int64_t rank) const = 0;
   /// A Movement never comes here, and a Chain only if optimize() has made it.
   virtual void run(const Job& job, Workspace& workspace) = 0;
+  /// How to prepare an input of the job that stays the same for many runs, if that would save the kernel work.
+  virtual std::optional<Packing> packing_for(const Job& job) const;
 
   /// Runs its own passes over its steps of a recording.
   virtual void optimize(planning::Tape& /*tape*/) const {}
@@ -63,6 +69,7 @@ class Backend : public Allocator {
   /// Whether one of its steps can be part of one.
   virtual bool suits_graph(const planning::Tape& /*tape*/, const planning::Step& /*step*/) const { return false; }
   /// Of such steps. Nothing runs. The jobs must have run before, and may neither allocate nor transfer.
+  /// If it throws an Error, the steps run one by one from then on.
   virtual std::unique_ptr<Graph> record_graph(const std::function<void()>& /*queue_work*/) { return nullptr; }
 };
 
@@ -78,7 +85,7 @@ class Platform {
   /// Throws, with the reason, if that device cannot be used.
   virtual Backend& backend(int index) = 0;
   virtual void empty_cache() {}
-  /// A number for those of its settings that a recorded step depends on.
+  /// A number for those of its settings that its kernels read, and that a plan therefore depends on.
   virtual int64_t settings() const { return 0; }
 };
 
@@ -92,6 +99,9 @@ Platform& meta_platform();
 Platform* find_platform(Device::Kind kind);
 /// The same, but it throws.
 Platform& platform(Device::Kind kind);
+
+/// One number for the settings() of all platforms.
+int64_t kernel_settings();
 
 inline Backend& backend(Device device) { return platform(device.kind()).backend(device.index()); }
 

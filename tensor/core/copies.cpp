@@ -18,18 +18,21 @@ Tensor detail::copy_as(const Tensor& source, const Dims& order, DType dtype) {
   return result;
 }
 
+bool detail::is_in_order(const Tensor& tensor, const Dims& order) {
+  return same_layout(tensor.shape(), tensor.strides(), dense_strides(tensor.shape(), order));
+}
+
 Tensor detail::in_order(const Tensor& source, const Dims& order) {
-  const bool is_in_order = same_layout(source.shape(), source.strides(), dense_strides(source.shape(), order));
-  return is_in_order ? source : copy_as(source, order, source.dtype());
+  return is_in_order(source, order) ? source : copy_as(source, order, source.dtype());
 }
 
 Tensor detail::safe_from_writes(const Tensor& source, const Tensor& destination) {
-  const Array& from = array(source);
-  const Array& to = array(destination);
-  const bool apart = !Extent(from).overlaps(Extent(to));
-  const bool in_step =
-      from.address == to.address && from.dtype == to.dtype && from.shape == to.shape && from.strides == to.strides;
-  return apart || in_step ? source : source.clone();
+  // Offsets within one storage stay comparable even if another thread gives it its memory just now.
+  const bool are_two = impl(source).storage != impl(destination).storage;
+  const Array from = are_two ? located(source) : array(source);
+  const Array to = are_two ? located(destination) : array(destination);
+  const bool in_step = from.address == to.address && same_geometry(from, to);
+  return !Extent(from).overlaps(Extent(to)) || in_step ? source : source.clone();
 }
 
 Tensor Tensor::to(DType dtype) const& {
@@ -80,11 +83,11 @@ void Tensor::read_item(void* destination, DType dtype) const {
 }
 
 void Tensor::read_into(void* destination, DType dtype) const {
-  refuse_while_recording("reading a tensor's value", "return the tensor and read it outside, or choose with where()");
+  refuse_while_frozen("reading a tensor's value", "return the tensor and read it outside, or choose with where()");
   if (numel() == 0) return;
   const bool is_ready = dtype == this->dtype() && is_contiguous();
   const Tensor source = is_ready ? *this : copy_as(detach(), row_major_order(dim()), dtype);
-  backend(device()).read(destination, array(source).address, numel() * element_size(dtype));
+  backend(device()).read(destination, elements(source, Access::read).address, numel() * element_size(dtype));
 }
 
 }  // namespace ebb

@@ -1,6 +1,7 @@
 #include <atomic>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/core/cuda_platform.hpp>
+#include <ebb/tensor/core/observer.hpp>
 
 namespace ebb::cuda {
 namespace {
@@ -34,14 +35,26 @@ int current_device() {
 
 std::string get_device_name(Device device) { return gpus().device_name(index_of("get_device_name", device)); }
 
-Stream current_stream(Device device) { return gpus().current_stream(index_of("current_stream", device)); }
-void set_stream(Stream stream, Device device) { gpus().set_stream(index_of("set_stream", device), stream); }
+Stream current_stream(Device device) {
+  detail::release_held_kernels();  // the caller is about to queue work behind them
+  return gpus().current_stream(index_of("current_stream", device));
+}
+
+void set_stream(Stream stream, Device device) {
+  detail::release_held_kernels();
+  gpus().set_stream(index_of("set_stream", device), stream);
+}
 
 void synchronize(Device device) {
+  detail::release_held_kernels();
   if (const int index = index_of("synchronize", device); is_linked()) gpus().synchronize(index);
 }
 
-void set_allow_tf32(bool allow) { is_tf32_allowed = allow; }
+void set_allow_tf32(bool allow) {
+  detail::release_held_kernels();
+  is_tf32_allowed = allow;
+}
+
 bool allow_tf32() { return is_tf32_allowed; }
 
 MemoryStats memory_stats(Device device) {

@@ -3,6 +3,8 @@
 #include <charconv>
 #include <ebb/tensor/core/backend.hpp>
 #include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/observer.hpp>
+#include <ebb/tensor/core/prepared_weights.hpp>
 #include <ebb/tensor/device.hpp>
 #include <ranges>
 
@@ -57,12 +59,17 @@ Device default_device() {
 }
 
 void empty_cache() {
+  drop_prepared_weights();
   for (const DeviceKindInfo& kind : kDeviceKinds) {
     if (Platform* own = find_platform(kind.current.kind())) own->empty_cache();
   }
 }
 
-void use_deterministic_algorithms(bool mode) { is_deterministic = mode; }
+void use_deterministic_algorithms(bool mode) {
+  release_held_kernels();
+  is_deterministic = mode;
+}
+
 bool are_deterministic_algorithms_enabled() { return is_deterministic; }
 
 }  // namespace ebb

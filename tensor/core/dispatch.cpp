@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <ebb/tensor/core/backend.hpp>
 #include <ebb/tensor/core/dispatch.hpp>
+#include <ebb/tensor/core/kernel_call.hpp>
 #include <ebb/tensor/core/lost_writes.hpp>
 #include <ebb/tensor/core/meta_tensors.hpp>
 #include <ebb/tensor/core/observer.hpp>
+#include <ebb/tensor/core/prepared_weights.hpp>
 #include <ebb/tensor/core/trace_span.hpp>
 #include <ebb/tensor/core/write_log.hpp>
 #include <ebb/tensor/grad_mode.hpp>
@@ -50,39 +52,38 @@ void begin_in_place(const Call& call) {
           "cannot write to an expanded tensor, whose positions share elements; clone() it first");
     check_not_failed_view(op, output);
   }
-  for (const Tensor& output : call.outputs) {
-    WriteLog::note(output);
-    impl(output).storage->note_write();
-  }
+  for (const Tensor& output : call.outputs) WriteLog::note(output);
 }
 
-/// The arrays of a call's tensors. Most calls need no allocation for them.
-class CallArrays {
- public:
-  CallArrays(TensorList inputs, TensorList outputs) {
-    if (inputs.size() + outputs.size() > few_.size()) many_.resize(inputs.size() + outputs.size());
-    const Array** first = many_.empty() ? few_.data() : many_.data();
-    const auto array_or_null = [](const Tensor& tensor) { return tensor.defined() ? &array(tensor) : nullptr; };
-    const Array** middle = std::ranges::transform(inputs, first, array_or_null).out;
-    const Array** end = std::ranges::transform(outputs, middle, array_or_null).out;
-    operands_ = {{std::span<const Array* const>(first, middle)}, {std::span<const Array* const>(middle, end)}};
+/// This comes after any earlier kernels have run, or one of them might prepare the old values as the new.
+void note_writes(const Call& call, Write write) {
+  if (write == Write::fresh) return;
+  for (const Tensor& output : call.outputs) impl(output).storage->note_write();
+}
+
+void run_now(const Call& call, Device device, Write write) {
+  KernelCall kernel(call.inputs.size(), call.outputs.size());
+  for (const Tensor& input : call.inputs) {
+    if (!input.defined()) {
+      kernel.add_absent();
+      continue;
+    }
+    const TensorImpl& own = impl(input);
+    settle(*own.storage, Access::read);
+    kernel.add(own.array, *own.storage, is_weight_in_inference(*own.storage));
   }
-  CallArrays(const CallArrays&) = delete;
-  CallArrays& operator=(const CallArrays&) = delete;
-
-  const Operands& operands() const { return operands_; }
-
- private:
-  std::array<const Array*, 12> few_;
-  std::vector<const Array*> many_;
-  Operands operands_;
-};
-
-void run_on(Backend& target, const Call& call) {
-  const CallArrays arrays(call.inputs, call.outputs);
-  Workspace workspace(target);
+  for (const Tensor& output : call.outputs) {
+    if (!output.defined()) {
+      kernel.add_absent();
+      continue;
+    }
+    const TensorImpl& own = impl(output);
+    settle(*own.storage, Access::write);
+    kernel.add(own.array, *own.storage);
+  }
+  note_writes(call, write);
   try {
-    target.run({call.primitive, arrays.operands()}, workspace);
+    kernel.run(call.primitive, device);
   } catch (...) {
     if (observer != nullptr) observer->on_failure();
     throw;
@@ -102,7 +103,10 @@ void fail_devices(std::string_view op, TensorList operands) {
 
 bool is_supported(const Primitive& primitive, TensorList inputs) {
   const Tensor& first = *std::ranges::find_if(inputs, &Tensor::defined);
-  return backend(first.device()).supports(primitive, CallArrays(inputs, Tensors()).operands().inputs);
+  KernelCall kernel(inputs.size(), 0);
+  for (const Tensor& input : inputs)
+    input.defined() ? kernel.add(array(input), *impl(input).storage) : kernel.add_absent();
+  return backend(first.device()).supports(primitive, kernel.operands().inputs);
 }
 
 void require(const Tensor& condition, std::string_view op, std::string message) {
@@ -125,13 +129,18 @@ void dispatch(const Primitive& primitive, TensorList inputs, TensorList outputs,
   const bool is_view = std::holds_alternative<Movement>(primitive);
   if (is_complex(outputs[0].dtype()) || std::ranges::any_of(inputs, holds_complex)) {
     check(!is_recorded(inputs), name_of(primitive), "complex tensors have no gradient; detach() the operands");
-    if (!is_view) return run_on_parts(call);
+    if (!is_view) {
+      run_on_parts(call);
+      return note_writes(call, write);
+    }
   }
   std::optional<TraceSpan> span;
   if (is_traced())
     span.emplace(is_view ? TraceEvent::Kind::view : TraceEvent::Kind::primitive, name_of(primitive), inputs, outputs);
-  if (observer != nullptr) observer->on_dispatch(call, device);
-  if (!is_view) run_on(backend(device), call);
+  if (!is_view) {
+    const bool is_held = observer != nullptr && observer->on_dispatch(call, device);
+    is_held ? note_writes(call, write) : run_now(call, device, write);
+  }
   if (span) span->finish(outputs);
   if (is_recorded(inputs)) autograd_hooks().record(call);
 }

@@ -37,7 +37,8 @@ bool is_supported(const Primitive& primitive, TensorList inputs);
 /// It is composed of operations, and is defined among them.
 void run_on_parts(const Call& call);
 
-/// Throws "op: message" unless the one element of `condition` holds. Unlike a check of item(), a capture repeats it.
+/// Throws "op: message" unless the one element of `condition` holds. Unlike a check of item(), a frozen step repeats
+/// it.
 void require(const Tensor& condition, std::string_view op, std::string message);
 
 [[noreturn]] void fail_devices(std::string_view op, TensorList operands);

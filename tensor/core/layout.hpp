@@ -38,6 +38,7 @@ class DimSet {
 
   bool contains(int64_t dim) const { return (bits_ & bit(dim)) != 0; }
   void insert(int64_t dim) { bits_ |= bit(dim); }
+  bool operator==(const DimSet&) const = default;
 
  private:
   static unsigned bit(int64_t dim) { return 1U << static_cast<unsigned>(dim); }

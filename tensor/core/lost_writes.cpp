@@ -12,7 +12,7 @@ constexpr std::string_view kAdvice =
 bool is_last_handle(const Tensor& tensor) {
   if (tensor.requires_grad() && is_grad_enabled()) return false;  // which dispatch() refuses, with better advice
   const std::shared_ptr<Storage>& storage = impl(tensor).storage;
-  return TensorAccess::pointer(tensor).use_count() == 1 && storage.use_count() == 1 && storage->owned_memory() &&
+  return TensorAccess::pointer(tensor).use_count() == 1 && owners_of(storage) == 1 && storage->owns_memory() &&
          tensor.numel() > 0;
 }
 
@@ -37,7 +37,7 @@ Tensor noted_as_copy(std::string_view op, const Tensor& source, Tensor copy) {
   history.is_failed_view = op == "reshape" && earlier.is_reordered && has_only_channels_moved(source);
   history.copied_by = op;
   // A copy of a copy may outlast the first.
-  history.original = history.is_failed_view || earlier.original.expired() ? original : earlier.original;
+  history.original = history.is_failed_view || !if_owned(earlier.original) ? original : earlier.original;
   return copy;
 }
 
@@ -53,7 +53,7 @@ void inherit_reordering(const Tensor& source, const Tensor& result) {
 
 bool is_failed_view(const Tensor& tensor) {
   const Storage::History& history = impl(tensor).storage->history();
-  return history.is_failed_view && !history.original.expired();
+  return history.is_failed_view && if_owned(history.original);
 }
 
 void check_not_failed_view(std::string_view op, const Tensor& target) {
@@ -64,7 +64,7 @@ void check_not_failed_view(std::string_view op, const Tensor& target) {
 
 void check_not_temporary_copy(std::string_view op, const Tensor& temporary) {
   const Storage::History& history = impl(temporary).storage->history();
-  check(history.original.expired() || !is_last_handle(temporary), op, "the write would go to a temporary copy that ",
+  check(!if_owned(history.original) || !is_last_handle(temporary), op, "the write would go to a temporary copy that ",
         history.copied_by, "() made; ", kAdvice);
 }
 

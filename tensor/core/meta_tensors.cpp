@@ -10,10 +10,10 @@ bool& skips_draws() {
   return skips;
 }
 
-bool owns_elements_alone(const Tensor& tensor) { return impl(tensor).storage.use_count() == 1; }
+bool owns_elements_alone(const Tensor& tensor) { return owners_of(impl(tensor).storage) == 1; }
 
 void move_without_values(std::string_view op, const Tensor& tensor, Device device) {
-  refuse_while_recording(op);
+  refuse_while_frozen(op);
   check(owns_elements_alone(tensor), op,
         device == Device::meta
             ? "under skip_init(), a tensor that shares its elements cannot take random values; use nn::init for it"

@@ -1,5 +1,8 @@
 #pragma once
 
+// How a captured step follows its function.
+
+#include <ebb/tensor/core/storage.hpp>
 #include <ebb/tensor/tensor.hpp>
 #include <string_view>
 #include <utility>
@@ -8,29 +11,41 @@ namespace ebb::detail {
 
 struct Call;
 
-/// Learns of all that a thread does with tensors and settings. This is how a capture records.
+/// Learns of each primitive that a thread dispatches. It may hold the kernels back, and run them later.
 class Observer {
  public:
   virtual ~Observer() = default;
 
-  virtual void on_new_storage(const Tensor& owner) = 0;
-  virtual void on_new_tensor(const Tensor& tensor) = 0;
-  /// Before the primitive runs.
-  virtual void on_dispatch(const Call& call, Device device) = 0;
+  /// Whether it records a step whose replays will run no C++ code.
+  virtual bool is_frozen() const = 0;
+  virtual bool defers_allocation() const { return false; }
+  /// Before the primitive runs. If true, the observer has taken the running upon itself. Views do not come here.
+  virtual bool on_dispatch(const Call& call, Device device) = 0;
+
+  /// Runs its held kernels if they delay this access. Any thread may call it.
+  virtual void release_for(Storage& /*storage*/, Access /*access*/) {}
+  virtual void release_all() {}
+
+  virtual void on_new_storage(const Tensor& /*owner*/) {}
   /// The primitive has thrown. The step may catch that, and take another course.
-  virtual void on_failure() = 0;
-  /// Before a handle is read, moved or assigned to.
-  virtual void on_handle(const Tensor& handle) noexcept = 0;
+  virtual void on_failure() {}
   /// Before the gradient of `variable` is looked at, or replaced unseen.
-  virtual void on_gradient(const Tensor& variable, bool is_read) = 0;
-  /// Throws unless the tensor is new, and no primitive has touched it.
-  virtual void on_host_access(const Tensor& tensor) = 0;
-  virtual void on_setting(const std::shared_ptr<double>& setting) = 0;
+  virtual void on_gradient(const Tensor& /*variable*/, bool /*is_read*/) {}
+  /// Before a caller gets the tensor's address.
+  virtual void on_host_access(const Tensor& /*tensor*/) {}
+
+ private:
+  friend void enlist(const std::shared_ptr<Observer>& holder);
+
+  int enlisted_after_forks_ = -1;
 };
 
 inline thread_local constinit Observer* observer = nullptr;
 
-/// Replaces the thread's observer for a scope. With none, what is made there counts as older than the recording.
+/// Whether this thread's kernels are being held back, so that a new tensor may never need memory of its own.
+inline bool defers_allocation() { return observer != nullptr && observer->defers_allocation(); }
+
+/// Replaces the thread's observer for a scope. With none, kernels run at once, and are no part of the step.
 class ObserverScope {
  public:
   [[nodiscard]] explicit ObserverScope(Observer* next) : previous_(std::exchange(observer, next)) {}
@@ -42,7 +57,23 @@ class ObserverScope {
   Observer* previous_;
 };
 
-/// For what a replay could not repeat.
-void refuse_while_recording(std::string_view op, std::string_view advice = "call it between the steps");
+/// Lets other threads find an observer that is about to hold kernels back. It costs nothing the second time.
+void enlist(const std::shared_ptr<Observer>& holder);
+
+/// Runs the kernels that delay this access, whichever thread but `except` holds them.
+void release_held_kernels(Storage& storage, Access access, const Observer* except = nullptr);
+/// Runs all that this thread holds back. Call it before changing a setting that kernels read.
+inline void release_held_kernels() {
+  if (observer != nullptr) observer->release_all();
+}
+
+void settle_slowly(Storage& storage, Access access);
+/// Call this before touching a storage's memory. It then has some, with the values that an eager call would have left.
+inline void settle(Storage& storage, Access access) {
+  if (storage.holds().delay(access) || !storage.has_memory()) settle_slowly(storage, access);
+}
+
+/// For what the replay of a frozen step could not repeat.
+void refuse_while_frozen(std::string_view op, std::string_view advice = "call it between the steps");
 
 }  // namespace ebb::detail

@@ -1,6 +1,5 @@
 // A tensor's properties and its gradient. The other methods are in views.cpp, copies.cpp and temporaries.cpp.
 
-#include <ebb/tensor/core/fork.hpp>
 #include <ebb/tensor/core/observer.hpp>
 #include <ebb/tensor/core/tensor_impl.hpp>
 #include <ebb/tensor/core/write_log.hpp>
@@ -17,15 +16,16 @@ AutogradHooks& detail::autograd_hooks() {
 Tensor detail::make_tensor(const Array& array, std::shared_ptr<Storage> storage) {
   Tensor tensor;
   TensorAccess::pointer(tensor) = std::make_shared<TensorImpl>(array, std::move(storage));
-  if (observer != nullptr) observer->on_new_tensor(tensor);
   return tensor;
 }
 
 Tensor detail::allocate(const Shape& shape, const Dims& order, DType dtype, Device device) {
   check_shape("Tensor", shape);
-  auto storage = std::make_shared<Storage>(device, product(shape) * element_size(dtype));
-  const Array array{storage->owned_memory(), dtype, shape, dense_strides(shape, order)};
-  Tensor tensor = make_tensor(array, std::move(storage));
+  const bool is_deferred = defers_allocation() && device != Device::meta;
+  Tensor tensor =
+      make_tensor({{}, dtype, shape, dense_strides(shape, order)},
+                  std::make_shared<Storage>(device, product(shape) * element_size(dtype),
+                                            is_deferred ? Storage::Allocation::deferred : Storage::Allocation::now));
   if (observer != nullptr) observer->on_new_storage(tensor);
   return tensor;
 }
@@ -34,9 +34,13 @@ Tensor detail::allocate(const Shape& shape, DType dtype, Device device) {
   return allocate(shape, row_major_order(shape.size()), dtype, device);
 }
 
-// Inline, these five would be a good part of every caller's code, and of its time to compile.
-Tensor::Tensor(const Tensor& other) : impl_(other.observed()) {}
-Tensor::Tensor(Tensor&& other) noexcept : impl_((other.observed(), std::move(other.impl_))) {}
+Array detail::elements(const Tensor& tensor, Access access) {
+  settle(*impl(tensor).storage, access);
+  return located(tensor);
+}
+
+// Inline, these four would be a good part of every caller's code, and of its time to compile.
+Tensor::Tensor(const Tensor& other) = default;
 Tensor::~Tensor() = default;
 
 Tensor& Tensor::operator=(const Tensor& other) & {  // NOLINT(bugprone-unhandled-self-assignment)
@@ -46,8 +50,6 @@ Tensor& Tensor::operator=(const Tensor& other) & {  // NOLINT(bugprone-unhandled
 
 // NOLINTNEXTLINE(bugprone-exception-escape): the log refuses only an undefined tensor, and this one is defined
 Tensor& Tensor::operator=(Tensor&& other) & noexcept {
-  observed();
-  other.observed();
   if (impl_ && impl_->buffer_handle == this && other.impl_) {
     WriteLog::note_assignment(*this);
     impl_->buffer_handle = nullptr;
@@ -68,19 +70,10 @@ bool Tensor::is_contiguous() const { return same_layout(shape(), strides(), cont
 
 void* Tensor::data_ptr() const {
   if (observer != nullptr) observer->on_host_access(*this);
-  check(array(*this).address.buffer == nullptr, "data_ptr", "the ", device(), " device has no pointers");
+  const Address address = elements(*this, Access::write).address;
+  check(address.buffer == nullptr, "data_ptr", "the ", device(), " device has no pointers");
   impl(*this).storage->expose();
-  return array(*this).data();
-}
-
-void Tensor::tell_recording() const noexcept {
-  if (observer != nullptr) observer->on_handle(*this);
-}
-
-std::weak_ptr<const Tensor*> TensorAccess::presence(const Tensor& tensor) {
-  const std::scoped_lock lock(fork_safe_mutex<TensorAccess>());  // threads may record with one model
-  if (!tensor.presence_) tensor.presence_ = std::make_shared<const Tensor*>(&tensor);
-  return tensor.presence_;
+  return address.pointer();
 }
 
 void* Tensor::contiguous_data(DType dtype) const {

@@ -14,7 +14,7 @@ class GradSlot {
  public:
   virtual ~GradSlot() = default;
   virtual bool is_leaf() const = 0;
-  /// A slot at which backward() throws, for a tensor that enters or leaves a captured step.
+  /// A slot at which backward() throws, for a tensor that enters or leaves a frozen step.
   virtual std::shared_ptr<GradSlot> dead_end() const = 0;
 };
 
@@ -29,7 +29,7 @@ AutogradHooks& autograd_hooks();
 struct TensorImpl {
   TensorImpl(const Array& elements, std::shared_ptr<Storage> owner) : array(elements), storage(std::move(owner)) {}
 
-  Array array;
+  Array array;  // its address counts from the start of the storage, which may not have memory yet
   std::shared_ptr<Storage> storage;
   std::shared_ptr<GradSlot> grad_slot{};
   size_t slot_output = 0;  // which of the slot's outputs this tensor is
@@ -41,8 +41,6 @@ struct TensorImpl {
 struct TensorAccess {
   static std::shared_ptr<TensorImpl>& pointer(Tensor& tensor) { return tensor.impl_; }
   static const std::shared_ptr<TensorImpl>& pointer(const Tensor& tensor) { return tensor.impl_; }
-  /// The handle's address, for as long as it lives.
-  static std::weak_ptr<const Tensor*> presence(const Tensor& tensor);
 };
 
 inline void check_defined(std::string_view op, const Tensor& tensor) {
@@ -54,7 +52,18 @@ inline TensorImpl& impl(const Tensor& tensor) {
   return *TensorAccess::pointer(tensor);
 }
 
+/// For its dtype, shape and strides. Its address is only an offset.
 inline const Array& array(const Tensor& tensor) { return impl(tensor).array; }
+
+/// `view`, whose address counts from the start of `storage`, with its full address.
+inline Array located(Array view, const Storage& storage) {
+  view.address = storage.address() + view.address.offset;
+  return view;
+}
+/// For comparing addresses. The memory itself may not be ready.
+inline Array located(const Tensor& tensor) { return located(array(tensor), *impl(tensor).storage); }
+/// For touching the memory, once any kernels that a captured step has held back on it have run.
+Array elements(const Tensor& tensor, Access access);
 
 /// Whether two handles are copies of each other.
 inline bool same_tensor(const Tensor& a, const Tensor& b) {
@@ -70,6 +79,8 @@ Tensor allocate(const Shape& shape, DType dtype, Device device);
 
 /// A differentiable copy with the given layout and dtype.
 Tensor copy_as(const Tensor& source, const Dims& order, DType dtype);
+/// Whether it is dense in `order`.
+bool is_in_order(const Tensor& tensor, const Dims& order);
 /// `source` if it is dense in `order`, else such a copy.
 Tensor in_order(const Tensor& source, const Dims& order);
 /// `source`, or a copy of it if writing `destination` element by element could change it first.
@@ -77,6 +88,7 @@ Tensor safe_from_writes(const Tensor& source, const Tensor& destination);
 
 /// Makes `tensor` another name for the elements of `values`. It keeps its identity, so its handles follow.
 inline void take_elements(const Tensor& tensor, const Tensor& values) {
+  if (impl(tensor).storage->is_weight()) impl(values).storage->mark_as_weight();
   impl(tensor).array = array(values);
   impl(tensor).storage = impl(values).storage;
 }

@@ -85,16 +85,30 @@ class CpuBackend final : public Platform, public Backend {
     std::visit([&](const auto& primitive) { run_job(primitive, job.operands, workspace); }, job.primitive);
   }
 
-  void optimize(planning::Tape& tape) const override {
-    planning::pack_weights(tape);
-    planning::fuse_chains(tape);
+  std::optional<Packing> packing_for(const Job& job) const override {
+    if (const auto* gemm = std::get_if<Gemm>(&job.primitive)) return cpu::packing_for(*gemm, job.operands);
+    const auto* conv = std::get_if<Conv>(&job.primitive);
+    return conv != nullptr ? cpu::packing_for(*conv, job.operands) : std::nullopt;
   }
+
+  void optimize(planning::Tape& tape) const override { planning::fuse_chains(tape); }
 
  private:
   CachingAllocator allocator_;
 };
 
 }  // namespace
+
+Packing make_packing(Input source, PackedFormat format, DType dtype, int64_t count,
+                     std::function<void(const Operands&)> pack) {
+  const bool is_filter = format == PackedFormat::filter_panels || format == PackedFormat::winograd;
+  // Each instruction set has panels of its own width.
+  const auto code = static_cast<int64_t>(8 * current_target()) + static_cast<int64_t>(format) + 1;
+  return {source,
+          is_filter ? Conv::packed : Gemm::packed,
+          {HostCode{"pack", std::move(pack)}, {{}, dtype, {count}, {1}}, code}};
+}
+
 }  // namespace ebb::detail::cpu
 
 ebb::detail::Platform& ebb::detail::cpu_platform() {

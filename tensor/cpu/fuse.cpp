@@ -32,9 +32,7 @@ struct Candidate {
   std::array<Chain::Pattern, kMaxArity> patterns{};
 };
 
-bool same_start(const Ref& a, const Ref& b) {
-  return a.buffer == b.buffer && a.offset == b.offset && a.array.dtype == b.array.dtype;
-}
+bool same_start(const Ref& a, const Ref& b) { return a.starts_with(b) && a.array.dtype == b.array.dtype; }
 
 /// A step with a chain, which may still be empty.
 class Group {
@@ -147,7 +145,7 @@ void finish_in_place(Tape& tape) {
       continue;
     }
     for_each_ref(step, [&](Ref& ref) {
-      if (ref.buffer == head.buffer) ref = {last.buffer, last.offset, ref.array};
+      if (ref.buffer == head.buffer) ref = last.with(ref.array);
     });
   }
 }

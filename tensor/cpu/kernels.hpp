@@ -44,16 +44,11 @@ concept CallsEpilogue = std::same_as<P, Gemm> || std::same_as<P, Conv> || std::s
 /// The primitive is one of those.
 void run_with_epilogue(const Job& job, Workspace& workspace);
 
-/// How to prepare an input that stays the same for many runs. The kernel takes the result as its `packed` input, and
-/// gives the same bits with it.
-struct Packing {
-  enum class Format : uint8_t { panels, transposed_panels, filter_panels, winograd };
+enum class PackedFormat : uint8_t { panels, transposed_panels, filter_panels, winograd };
 
-  Input input;
-  Format format;
-  int64_t bytes;
-  std::function<void(const Operands&)> pack;  // HostCode, from the input to the bytes
-};
+/// `pack` is HostCode, from the source to `count` values.
+Packing make_packing(Input source, PackedFormat format, DType dtype, int64_t count,
+                     std::function<void(const Operands&)> pack);
 std::optional<Packing> packing_for(const Gemm& gemm, const Operands& operands);
 std::optional<Packing> packing_for(const Conv& conv, const Operands& operands);
 

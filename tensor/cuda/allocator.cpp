@@ -20,7 +20,7 @@ int64_t size_class(int64_t bytes) {
 
 }  // namespace
 
-std::byte* DeviceAllocator::allocate(int64_t bytes) {
+std::byte* DeviceAllocator::allocate(int64_t bytes, const std::byte* wish) {
   bytes = std::max<int64_t>(bytes, 1);
   if (is_caching) {
     bytes = size_class(bytes);
@@ -29,7 +29,10 @@ std::byte* DeviceAllocator::allocate(int64_t bytes) {
   }
   std::byte* data = nullptr;
   if (const auto list = free_lists_.find(bytes); list != free_lists_.end() && list->second != nullptr) {
-    data = std::exchange(list->second, blocks_.at(list->second).next_free);
+    std::byte** link = &list->second;
+    while (wish != nullptr && *link != nullptr && *link != wish) link = &blocks_.at(*link).next_free;
+    if (*link == nullptr) link = &list->second;
+    data = std::exchange(*link, blocks_.at(*link).next_free);
   } else {
     data = from_driver(bytes);
   }

@@ -14,8 +14,8 @@ class DeviceAllocator {
   /// `wait_for_queue` returns once no queued work can touch a freed block.
   explicit DeviceAllocator(std::function<void()> wait_for_queue) : wait_for_queue_(std::move(wait_for_queue)) {}
 
-  /// Aligned to 256 bytes.
-  std::byte* allocate(int64_t bytes);
+  /// Aligned to 256 bytes. It is the block at `wish` if that is free, and of the size.
+  std::byte* allocate(int64_t bytes, const std::byte* wish = nullptr);
   void deallocate(std::byte* data) noexcept;
   void empty_cache();
   /// For all GPUs.

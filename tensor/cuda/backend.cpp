@@ -36,6 +36,10 @@ bool CudaBackend::can_address(const void* pointer) {
 
 Address CudaBackend::allocate(int64_t bytes) { return ContextLock(gpu_)->allocator().allocate(bytes); }
 
+Address CudaBackend::allocate_again(int64_t bytes, Address wish) {
+  return ContextLock(gpu_)->allocator().allocate(bytes, wish.pointer());
+}
+
 /// Makes no call to CUDA, which may have shut down.
 void CudaBackend::deallocate(Address address, int64_t /*bytes*/) noexcept {
   Gpu& gpu = gpu_at(gpu_);

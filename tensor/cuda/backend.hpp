@@ -12,6 +12,7 @@ class CudaBackend final : public Backend {
 
   bool can_address(const void* pointer) override;
   Address allocate(int64_t bytes) override;
+  Address allocate_again(int64_t bytes, Address wish) override;
   void deallocate(Address address, int64_t bytes) noexcept override;
   void read(void* destination, Address source, int64_t bytes) override;
   void synchronize() override;

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/cuda/context_lock.hpp>
 #include <ebb/tensor/cuda/gpus.hpp>
@@ -44,8 +43,6 @@ void choose_gpu(int index) {
   check_usable("set_device", index);
   choice = index;
 }
-
-int settled_gpu() { return std::max(choice.load(), 0); }
 
 ContextLock::ContextLock(int gpu) : lock_(gpu_at(gpu).mutex), outer_(innermost), own_(gpu_at(gpu).context) {
   if (own_ == nullptr) {

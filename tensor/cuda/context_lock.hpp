@@ -22,8 +22,6 @@ bool has_any_context();
 /// The GPU that Device::cuda stands for.
 int chosen_gpu();
 void choose_gpu(int index);
-/// The same without asking CUDA: 0 until a GPU has been chosen or used.
-int settled_gpu();
 
 /// Takes a GPU's mutex, makes its context on first use, and makes it the thread's current GPU.
 /// A thread that needs two takes the lower index first.

@@ -16,33 +16,65 @@ bool adds_to_total(const Step& sum, const Step& product) {
     return ref.array.shape == total.array.shape &&
            same_layout(total.array.shape, ref.array.strides, total.array.strides);
   };
-  return sum[Map::argument(0)].buffer == total.buffer && sum[Map::argument(0)].offset == total.offset &&
-         same_walk(sum[Map::argument(0)]) && term.buffer == product[Gemm::result].buffer && same_walk(term) &&
-         !product.reads(total.buffer);
+  return sum[Map::argument(0)].starts_with(total) && same_walk(sum[Map::argument(0)]) &&
+         term.buffer == product[Gemm::result].buffer && same_walk(term) && !product.reads(total.buffer);
 }
 
-/// A graph reads an argument from a fixed place, to which each replay copies it first.
-void stage_arguments(Tape& tape, Device gpu) {
+/// The part of a buffer that the steps use.
+struct Span {
+  void include(const Ref& ref) {
+    const int64_t bytes = Extent(ref.array).bytes();
+    is_shifted |= ref.shift != kAbsent;
+    if (bytes == 0) return;
+    begin = std::min(begin, ref.offset);
+    end = std::max(end, ref.offset + bytes);
+    dtype = ref.array.dtype;
+    used += ref.array.numel() * element_size(dtype);
+    if (is_dense(ref.array)) longest_dense = std::max(longest_dense, bytes);
+  }
+
+  /// A few scattered elements are not worth copying all between them, and a write must not reach into the gaps.
+  bool suits_staging(bool is_written_in_place) const {
+    return !is_shifted && begin < end &&
+           (is_written_in_place ? longest_dense == end - begin : 16 * used >= end - begin);
+  }
+
+  int64_t begin = INT64_MAX, end = INT64_MIN;
+  int64_t used = 0, longest_dense = 0;
+  DType dtype = DType::u8;
+  bool is_shifted = false;
+};
+
+/// A graph needs fixed addresses. So a buffer whose address varies gets a stand-in, and copies to and from that.
+void stage_varying_buffers(Tape& tape, Device gpu) {
   const std::vector<Uses> uses = tape.uses();
+  std::vector<Span> spans(uses.size());
+  for (const Step& step : tape.steps) for_each_ref(step, [&](const Ref& ref) { spans[ref.buffer].include(ref); });
+
+  std::vector<size_t> stand_ins(uses.size(), kAbsent);
   std::vector<Step> before;
+  std::vector<Step> after;
   for (size_t index = 0; index < uses.size(); ++index) {
-    const Buffer argument = tape.buffers[index];
-    if (argument.kind != Buffer::Kind::argument || !argument.address_varies || argument.device != gpu) continue;
-    if (uses[index].readers.empty() && uses[index].writers.empty()) continue;
-    const size_t staged = tape.add({Buffer::Kind::temporary, gpu, argument.bytes});
-    for (Step& step : tape.steps) {
-      for_each_ref(step, [&](Ref& ref) { ref.buffer = ref.buffer == index ? staged : ref.buffer; });
-    }
-    Array elements = argument.geometry;
-    for (int64_t dim = 0; dim < elements.rank(); ++dim) {
-      if (elements.strides[dim] == 0) elements.shape[dim] = std::min<int64_t>(elements.shape[dim], 1);
-    }
-    const Ref given{index, 0, elements};
-    const Ref copy{staged, 0, elements};
-    before.push_back({Copy{}, gpu, {given}, {copy}});
-    if (!uses[index].writers.empty()) tape.steps.push_back({Copy{}, gpu, {copy}, {given}});
+    const Buffer& buffer = tape.buffers[index];
+    const Span& span = spans[index];
+    const bool is_read = buffer.kind == Buffer::Kind::external;
+    const bool is_written = !uses[index].writers.empty();
+    if (!buffer.address_varies || buffer.device != gpu || !span.suits_staging(is_read && is_written)) continue;
+    const Ref fixed =
+        tape.add_vector(Buffer::Kind::temporary, gpu, span.dtype, (span.end - span.begin) / element_size(span.dtype));
+    const Ref given{index, span.begin, fixed.array};
+    if (is_read) before.push_back({Copy{}, gpu, {given}, {fixed}});
+    if (is_written) after.push_back({Copy{}, gpu, {fixed}, {given}});
+    stand_ins[index] = fixed.buffer;
+  }
+  for (Step& step : tape.steps) {
+    for_each_ref(step, [&](Ref& ref) {
+      const size_t stand_in = stand_ins[ref.buffer];
+      if (stand_in != kAbsent) ref = {stand_in, ref.offset - spans[ref.buffer].begin, ref.array};
+    });
   }
   tape.steps.insert(tape.steps.begin(), before.begin(), before.end());
+  tape.steps.insert(tape.steps.end(), after.begin(), after.end());
 }
 
 /// The host takes the counters for a draw, and uploads where they start.
@@ -96,7 +128,8 @@ void fold_sums(Tape& tape, Device gpu) {
   for (size_t i = 0; i < tape.steps.size(); ++i) {
     Step& product = tape.steps[i];
     auto* gemm = std::get_if<Gemm>(&product.primitive);
-    if (gemm == nullptr || product.device != gpu || product[Gemm::addend].exists()) continue;
+    if (gemm == nullptr || product.device != gpu || product[Gemm::addend].exists() || product.renewal != kAbsent)
+      continue;
     const Uses& of_result = uses[product[Gemm::result].buffer];
     if (!tape.is_temporary(product[Gemm::result]) || of_result.writers.size() != 1 || of_result.readers.size() != 1)
       continue;
@@ -105,21 +138,21 @@ void fold_sums(Tape& tape, Device gpu) {
     const auto is_in_the_way = [&](const Step& step) { return step.conflicts_with(sum); };
     if (std::any_of(&product + 1, &sum, is_in_the_way)) continue;
     gemm->beta = 1;
-    product[Gemm::addend] =
-        product[Gemm::result] = {sum[Map::result].buffer, sum[Map::result].offset, product[Gemm::result].array};
+    product[Gemm::addend] = product[Gemm::result] = sum[Map::result].with(product[Gemm::result].array);
     sum.drop();
   }
   tape.sweep();
 }
 
 bool suits_graph(const Tape& tape, const Step& step) {
-  bool address_varies = false;
-  for_each_ref(step, [&](const Ref& ref) { address_varies |= tape.buffers[ref.buffer].address_varies; });
-  return step.device.kind() == Device::Kind::cuda && !step.is<Transfer>() && !step.is<HostCode>() && !address_varies;
+  bool varies = step.renewal != kAbsent;
+  for_each_ref(step,
+               [&](const Ref& ref) { varies |= tape.buffers[ref.buffer].address_varies || ref.shift != kAbsent; });
+  return step.device.kind() == Device::Kind::cuda && !step.is<Transfer>() && !step.is<HostCode>() && !varies;
 }
 
 void arrange_for_graphs(Tape& tape, Device gpu) {
-  stage_arguments(tape, gpu);
+  stage_varying_buffers(tape, gpu);
   draw_on_host(tape, gpu);
   put_host_first(tape);
 }

@@ -45,7 +45,9 @@ class AllGpus final : public CudaPlatform {
     }
   }
 
-  int64_t settings() const override { return 2 * settled_gpu() + (ebb::cuda::allow_tf32() ? 1 : 0); }
+  int64_t settings() const override {
+    return (are_deterministic_algorithms_enabled() ? 2 : 0) + (ebb::cuda::allow_tf32() ? 1 : 0);
+  }
 
   int device_count() override { return gpus().count; }
   void set_device(int index) override { choose_gpu(index); }

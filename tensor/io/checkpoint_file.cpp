@@ -29,7 +29,6 @@ struct detail::CheckpointAccess {
 
 namespace {
 
-using Access = CheckpointAccess;
 using Metadata = std::map<std::string, std::string>;
 
 constexpr const char* kVersionKey = "ebb.checkpoint_version";
@@ -41,7 +40,7 @@ std::vector<CheckpointPart> all_parts(const std::string& context, std::vector<Ch
   static constexpr RandomStreamPart kStream;
   std::set<std::string> names{kRandomPart};
   for (const CheckpointPart& part : parts) {
-    const std::string& name = Access::name(part);
+    const std::string& name = CheckpointAccess::name(part);
     check(!name.empty() && name.find('.') == std::string::npos && names.insert(name).second, context,
           "each part needs a name of its own, without dots and other than \"random\"; got \"", name, "\"");
   }
@@ -53,7 +52,8 @@ std::vector<CheckpointPart> all_parts(const std::string& context, std::vector<Ch
 StateDict tensors_of(const std::vector<CheckpointPart>& parts) {
   StateDict tensors;
   for (const CheckpointPart& part : parts) {
-    for (const auto& [name, tensor] : Access::get(part)) tensors.emplace(Access::name(part) + "." + name, tensor);
+    for (const auto& [name, tensor] : CheckpointAccess::get(part))
+      tensors.emplace(CheckpointAccess::name(part) + "." + name, tensor);
   }
   return tensors;
 }
@@ -74,18 +74,18 @@ StateDict present_tensors_of(const std::vector<CheckpointPart>& parts) {
 
 /// An optimizer's state goes by position. So the metadata says which tensor of another part each parameter is.
 std::string parameter_key(const CheckpointPart& optimizer, size_t position) {
-  return join({"ebb.parameter.", Access::name(optimizer), ".", position});
+  return join({"ebb.parameter.", CheckpointAccess::name(optimizer), ".", position});
 }
 
 void name_parameters(const std::vector<CheckpointPart>& parts, const StateDict& tensors, Metadata& metadata) {
-  std::multimap<const std::byte*, const StateDict::value_type*> by_address;
+  std::multimap<Address, const StateDict::value_type*> by_address;
   for (const auto& entry : tensors) {
-    if (entry.second.defined()) by_address.emplace(array(entry.second).data(), &entry);
+    if (entry.second.defined()) by_address.emplace(located(entry.second).address, &entry);
   }
   for (const CheckpointPart& part : parts) {
-    const Tensors parameters = Access::optimized(part);
+    const Tensors parameters = CheckpointAccess::optimized(part);
     for (size_t i = 0; i < parameters.size(); ++i) {
-      for (auto [next, end] = by_address.equal_range(array(parameters[i]).data()); next != end; ++next) {
+      for (auto [next, end] = by_address.equal_range(located(parameters[i]).address); next != end; ++next) {
         if (are_aliases(next->second->second, parameters[i]))
           metadata.emplace(parameter_key(part, i), next->second->first);
       }
@@ -97,12 +97,12 @@ StateProblems misplaced_parameters(const std::vector<CheckpointPart>& parts, con
                                    const Metadata& metadata) {
   StateProblems problems;
   for (const CheckpointPart& part : parts) {
-    const Tensors parameters = Access::optimized(part);
+    const Tensors parameters = CheckpointAccess::optimized(part);
     for (size_t i = 0; i < parameters.size(); ++i) {
       const auto name = metadata.find(parameter_key(part, i));
       if (name == metadata.end() || !own.contains(name->second) || are_aliases(own.at(name->second), parameters[i]))
         continue;
-      problems.push_back(join({Access::name(part), "'s parameter ", i, " was ", name->second,
+      problems.push_back(join({CheckpointAccess::name(part), "'s parameter ", i, " was ", name->second,
                                " but is now another; give the optimizer its parameters in the same order"}));
     }
   }
@@ -171,9 +171,9 @@ std::map<std::string, std::string> load_checkpoint(const std::filesystem::path& 
   std::vector<StateDict> states;
   StateProblems problems;
   for (const CheckpointPart& part : wanted) {
-    states.push_back(take_part(tensors, Access::name(part)));
-    for (const std::string& problem : Access::check(part, states.back()))
-      problems.push_back(Access::name(part) + "." + problem);
+    states.push_back(take_part(tensors, CheckpointAccess::name(part)));
+    for (const std::string& problem : CheckpointAccess::check(part, states.back()))
+      problems.push_back(CheckpointAccess::name(part) + "." + problem);
   }
   if (!options.partial && !tensors.empty()) {
     std::ranges::copy(StateCheck(tensors).finish(), std::back_inserter(problems));
@@ -183,7 +183,7 @@ std::map<std::string, std::string> load_checkpoint(const std::filesystem::path& 
   const StateDict own = present_tensors_of(parts);
   refuse_problems(context, misplaced_parameters(parts, own, metadata));
   refuse_problems(context, conflicting_aliases(own, given));
-  for (size_t i = 0; i < wanted.size(); ++i) Access::set(wanted[i], states[i]);
+  for (size_t i = 0; i < wanted.size(); ++i) CheckpointAccess::set(wanted[i], states[i]);
   std::erase_if(metadata, [](const auto& entry) { return entry.first.starts_with("ebb."); });
   return metadata;
 }

@@ -8,7 +8,7 @@ namespace ebb {
 using namespace detail;
 
 Tensor load_npy(const std::filesystem::path& path, const LoadOptions& options) {
-  refuse_while_recording("load_npy");
+  refuse_while_frozen("load_npy");
   const std::string context = file_context("load_npy", path);
   InputFile file(context, path, options.max_bytes);
   ByteBudget budget(options.max_bytes, file.size());
@@ -17,7 +17,7 @@ Tensor load_npy(const std::filesystem::path& path, const LoadOptions& options) {
 }
 
 void save_npy(const std::filesystem::path& path, const Tensor& tensor) {
-  refuse_while_recording("save_npy");
+  refuse_while_frozen("save_npy");
   const std::string context = file_context("save_npy", path);
   const std::string header = npy_header(context, tensor);
   AtomicFile file(context, path);

@@ -120,7 +120,7 @@ struct Member {
 bool add_member(zip_t* archive, Member& member, bool compresses) {
   constexpr uint16_t kFirstDayOf1980 = 0x21;  // so that the same tensors give the same bytes
   constexpr uint32_t kZlibsUsualLevel = 6;
-  const Array& elements = array(member.elements);
+  const Array elements = detail::elements(member.elements, Access::read);
   const std::array<zip_buffer_fragment_t, 2> parts{
       {{reinterpret_cast<uint8_t*>(member.header.data()), member.header.size()},
        {elements.as<uint8_t>(), static_cast<uint64_t>(elements.numel() * element_size(elements.dtype))}}};
@@ -147,7 +147,7 @@ void write_archive(const std::string& context, const std::filesystem::path& path
 }  // namespace
 
 StateDict load_npz(const std::filesystem::path& path, const LoadOptions& options) {
-  refuse_while_recording("load_npz");
+  refuse_while_frozen("load_npz");
   const InputFile file(file_context("load_npz", path), path, options.max_bytes);
   return reading(file.context(), [&] {
     const ArchiveReader archive(file);
@@ -170,7 +170,7 @@ std::map<std::string, TensorInfo> list_npz(const std::filesystem::path& path) {
 }
 
 void save_npz(const std::filesystem::path& path, const StateDict& tensors, const NpzOptions& options) {
-  refuse_while_recording("save_npz");
+  refuse_while_frozen("save_npz");
   const std::string context = file_context("save_npz", path);
   // libzip writes no archive without members. That is an end record of zeros.
   if (tensors.empty()) return write_whole_file(context, path, "PK\5\6" + std::string(18, '\0'));

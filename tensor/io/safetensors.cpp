@@ -9,7 +9,7 @@ namespace ebb {
 using namespace detail;
 
 void save_safetensors(const std::filesystem::path& path, const StateDict& tensors, const SafetensorsOptions& options) {
-  refuse_while_recording("save_safetensors");
+  refuse_while_frozen("save_safetensors");
   const std::string context = file_context("save_safetensors", path);
   for (const auto& [name, tensor] : tensors) check(tensor.defined(), context, "tensor \"", name, "\" is undefined");
   // Wide elements go first, so that all are aligned for readers that map the file.

@@ -92,7 +92,7 @@ std::map<std::string, TensorInfo> SafetensorsReader::list() const {
 }
 
 StateDict SafetensorsReader::read() {
-  refuse_while_recording("load_safetensors");
+  refuse_while_frozen("load_safetensors");
   return reading(context_, [&] {
     int64_t file_bytes = 0;
     for (const Shard& shard : shards_) file_bytes += shard.file.size();

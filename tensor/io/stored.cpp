@@ -90,7 +90,7 @@ void ByteBudget::spend(std::string_view context, DType dtype, const Shape& shape
 
 Tensor read_elements(std::string_view context, StoredType type, const Shape& shape, const ReadBytes& read) {
   Tensor result = allocate(shape, type.dtype().value(), Device::cpu);
-  std::byte* data = array(result).data();
+  std::byte* data = elements(result, Access::write).data();
   const int64_t bytes = result.numel() * type.size;
   read(data, bytes);
   if (type.is_big_endian && type.size > 1) {
@@ -107,7 +107,7 @@ void write_elements(const Tensor& tensor, const WriteBytes& write) {
   const int64_t bytes = values.numel() * element_size(values.dtype());
   if (bytes <= kPieceBytes) {
     const Tensor piece = values.contiguous().to(Device::cpu);
-    return write(array(piece).data(), bytes);
+    return write(elements(piece, Access::read).data(), bytes);
   }
   const int64_t rows = kPieceBytes / (bytes / values.size(0));
   for (int64_t row = 0; row < values.size(0); row += std::max<int64_t>(rows, 1))

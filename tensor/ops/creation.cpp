@@ -29,7 +29,8 @@ Tensor progression(T start, T step, int64_t count) {
 
 void* detail::data_to_fill(const Tensor& tensor) {
   if (observer != nullptr) observer->on_host_access(tensor);
-  return array(tensor).data();
+  impl(tensor).storage->history().is_literal = defers_allocation();
+  return elements(tensor, Access::write).data();
 }
 
 Tensor empty(const Shape& shape, const TensorOptions& options) {
@@ -91,7 +92,7 @@ Tensor logspace(double start, double end, int64_t steps, const LogspaceOptions& 
 Tensor eye(int64_t n, const TensorOptions& options) { return eye(n, n, options); }
 
 Tensor detail::borrow(void* data, DType dtype, const Shape& shape, const BlobOptions& options) {
-  refuse_while_recording("from_blob", "call it outside, and pass the tensor as an argument");
+  refuse_while_frozen("from_blob", "call it outside, and pass the tensor as an argument");
   check_shape("from_blob", shape);
   check(data != nullptr || product(shape) == 0, "from_blob", "the buffer is null");
   check(backend(options.device).can_address(data) || product(shape) == 0, "from_blob", "the buffer is not in the ",
@@ -99,7 +100,7 @@ Tensor detail::borrow(void* data, DType dtype, const Shape& shape, const BlobOpt
   const Strides steps = options.strides.value_or(contiguous_strides(shape));
   check(steps.size() == shape.size() && std::ranges::all_of(steps, [](int64_t step) { return step >= 0; }), "from_blob",
         "shape ", shape, " needs one stride of 0 or more for each dimension, got ", steps);
-  return make_tensor({static_cast<std::byte*>(data), dtype, shape, steps}, std::make_shared<Storage>(options.device));
+  return make_tensor({{}, dtype, shape, steps}, std::make_shared<Storage>(options.device, data));
 }
 
 void detail::check_literal_row(size_t length, int64_t expected) {

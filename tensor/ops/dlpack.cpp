@@ -58,7 +58,7 @@ struct Loan {
 }  // namespace
 
 DLManagedTensor* to_dlpack(const Tensor& tensor) {
-  refuse_while_recording("to_dlpack", "return the tensor, and share it outside");
+  refuse_while_frozen("to_dlpack", "return the tensor, and share it outside");
   void* data = tensor.data_ptr();
   const DLDevice device{static_cast<DLDeviceType>(info(tensor.device().kind()).dlpack_types[0]),
                         tensor.device().index()};
@@ -72,7 +72,7 @@ DLManagedTensor* to_dlpack(const Tensor& tensor) {
 
 Tensor from_dlpack(DLManagedTensor* managed) {
   if (managed == nullptr) fail("from_dlpack", "the pointer is null");
-  refuse_while_recording("from_dlpack", "call it outside, and pass the tensor as an argument");
+  refuse_while_frozen("from_dlpack", "call it outside, and pass the tensor as an argument");
   const DLTensor& given = managed->dl_tensor;
   check(given.ndim >= 0 && given.ndim <= kMaxRank, "from_dlpack", "a tensor has at most 8 dimensions, got ",
         given.ndim);

@@ -41,8 +41,8 @@ Tensor draw(const Random& random, const Shape& shape, DType dtype, std::optional
   Tensor result = allocate(shape, dtype, skips_draws() ? Device::meta : device.value_or(Device::cpu));
   if (result.device() == Device::meta) return result;
   const auto lock = lock_if_shared();
-  impl(current_state()).storage->note_write();
   dispatch(random, {}, {result, current_state()});
+  impl(current_state()).storage->note_write();
   return result;
 }
 
@@ -93,12 +93,9 @@ void set_rng_state(const Tensor& state) {
   swap_random_state(state);
 }
 
-int64_t detail::random_stream_id() { return local_stream != nullptr ? local_stream->id : 0; }
-
 LocalSeed::LocalSeed(uint64_t seed) : outer_(local_stream) {
-  static std::atomic<int64_t> count = 0;
-  refuse_while_recording("LocalSeed", "use manual_seed() within a step");
-  stream_ = {first_state(seed), ++count};
+  refuse_while_frozen("LocalSeed", "use manual_seed() within a step");
+  stream_ = {first_state(seed)};
   local_stream = &stream_;
 }
 

@@ -82,19 +82,17 @@ StateDict::value_type kind_entry(std::string_view kind) {
 }
 
 bool are_aliases(const Tensor& a, const Tensor& b) {
-  const Array& x = array(a);
-  const Array& y = array(b);
-  return x.numel() > 0 && x.address == y.address && x.dtype == y.dtype && x.shape == y.shape && x.strides == y.strides;
+  return a.numel() > 0 && located(a).address == located(b).address && same_geometry(array(a), array(b));
 }
 
 StateDict with_aliases_filled(const StateDict& own, StateDict given) {
   const auto is_given = [&](const std::string& name) { return given.contains(name) && given.at(name).defined(); };
   std::multimap<Address, std::string> present;
   for (const auto& [name, target] : own) {
-    if (is_given(name)) present.emplace(array(target).address, name);
+    if (is_given(name)) present.emplace(located(target).address, name);
   }
   for (const auto& [name, target] : own) {
-    for (auto [next, end] = present.equal_range(array(target).address); next != end && !is_given(name); ++next) {
+    for (auto [next, end] = present.equal_range(located(target).address); next != end && !is_given(name); ++next) {
       if (are_aliases(own.at(next->second), target)) given.insert_or_assign(name, given.at(next->second));
     }
   }
@@ -107,11 +105,11 @@ StateProblems conflicting_aliases(const StateDict& own, const StateDict& given) 
   for (const auto& [name, target] : own) {
     const auto source = given.find(name);
     if (source == given.end() || !source->second.defined() || source->second.shape() != target.shape()) continue;
-    const auto [begin, end] = earlier.equal_range(array(target).address);
+    const auto [begin, end] = earlier.equal_range(located(target).address);
     const auto twin = std::find_if(
         begin, end, [&](const auto& other) { return are_aliases(own.at(other.second), own.at(source->first)); });
     if (twin == end) {
-      earlier.emplace(array(target).address, name);
+      earlier.emplace(located(target).address, name);
     } else if (!hold_same_values(given.at(twin->second), source->second, target.dtype())) {
       problems.push_back(join({name, " differs from ", twin->second, ", but the two are tied"}));
     }

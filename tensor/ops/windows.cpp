@@ -4,6 +4,7 @@
 #include <ebb/tensor/core/backend.hpp>
 #include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/core/lost_writes.hpp>
+#include <ebb/tensor/core/prepared_weights.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/ops/operations.hpp>
 
@@ -66,15 +67,15 @@ Tensor convolve(const Conv& primitive, const ConvOperands& operands, const Shape
   const Tensor& images = input.defined() ? input : upstream;
   const Dims order = channels_last_order(shape.size());
   const Dims weight_order = backend(images.device()).filter_order(shape.size());
-  const auto prepared = [](const Tensor& operand, const Dims& wanted) {
+  const auto arranged = [](const Tensor& operand, const Dims& wanted) {
     if (!operand.defined()) return operand;
     const DType dtype = downcast(operand.dtype());
-    return dtype == operand.dtype() ? in_order(operand, wanted) : copy_as(operand, wanted, dtype);
+    return dtype == operand.dtype() && is_in_order(operand, wanted) ? operand : prepared_copy(operand, wanted, dtype);
   };
   Tensor result = noted_as_reordered(allocate(shape, primitive.pass == ConvPass::weight_grad ? weight_order : order,
                                               downcast(images.dtype()), images.device()));
   dispatch(primitive,
-           {prepared(input, order), prepared(weight, weight_order), prepared(upstream, order), downcast(bias)},
+           {arranged(input, order), arranged(weight, weight_order), arranged(upstream, order), downcast(bias)},
            {result});
   return result;
 }

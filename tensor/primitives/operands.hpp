@@ -41,6 +41,20 @@ struct Job {
   const Chain* epilogue = nullptr;
 };
 
+/// How to bring a weight into another form.
+struct Preparation {
+  Primitive primitive;  // a Copy, or a backend's HostCode from the source to the result
+  Array result;         // dense, and without an address
+  int64_t format = 0;   // tells one backend's HostCodes apart
+};
+
+/// A kernel takes the result of the preparation as one more input, and gives the same bits with it.
+struct Packing {
+  Input source;
+  OptionalInput packed;
+  Preparation preparation;
+};
+
 /// One parameter's share of an OptimizerStep. The step's inputs are the hyperparameters and then each gradient. Its
 /// outputs are, for each parameter in turn, the other members that are not null.
 struct ParameterUpdate {

@@ -27,6 +27,7 @@ struct SgdRule {
   double dampening, weight_decay;
   bool has_momentum, nesterov;
 
+  bool operator==(const SgdRule&) const = default;
   size_t moments() const { return has_momentum ? 1 : 0; }
 
   /// `step` counts from 1. The first velocity is the gradient itself, undampened.
@@ -47,6 +48,7 @@ struct AdamRule {
   double beta2, eps, weight_decay;
   bool decouples_decay, amsgrad;
 
+  bool operator==(const AdamRule&) const = default;
   size_t moments() const { return amsgrad ? 3 : 2; }
 
   template <class T>
@@ -76,6 +78,7 @@ struct RmspropRule {
   double alpha, eps, weight_decay;
   bool has_momentum, centered;
 
+  bool operator==(const RmspropRule&) const = default;
   size_t moments() const {
     if (centered) return 3;
     return has_momentum ? 2 : 1;
@@ -96,6 +99,7 @@ struct AdagradFactors {
 struct AdagradRule {
   double lr_decay, weight_decay, initial_squares, eps;
 
+  bool operator==(const AdagradRule&) const = default;
   static size_t moments() { return 1; }
 
   template <class T>

@@ -3,6 +3,7 @@
 // The few operations that backends run and autograd differentiates, as plain data with named operands. Callers have
 // checked the operands and allocated the outputs. Strides are free unless stated.
 
+#include <bit>
 #include <ebb/tensor/core/layout.hpp>
 #include <ebb/tensor/device.hpp>
 #include <ebb/tensor/primitives/cell.hpp>
@@ -20,6 +21,13 @@ namespace ebb::detail {
 struct Operands;
 class Backward;
 class Workspace;
+
+/// Bit for bit. A captured step compares whole primitives, so that it cannot overlook a field.
+template <std::same_as<Scalar> Number>
+bool operator==(const Number& a, const Number& b) {
+  return a.dtype() == b.dtype() && a.integer() == b.integer() &&
+         std::bit_cast<int64_t>(a.real()) == std::bit_cast<int64_t>(b.real());
+}
 
 struct Reshape {};
 struct Expand {};
@@ -51,6 +59,7 @@ struct Fill {
   static constexpr std::string_view name = "fill";
   static constexpr Output result{0};
   Scalar value;
+  bool operator==(const Fill&) const = default;
 };
 
 /// Broadcasts, and converts the dtype.
@@ -58,6 +67,7 @@ struct Copy {
   static constexpr std::string_view name = "copy";
   static constexpr Input source{0};
   static constexpr Output result{0};
+  bool operator==(const Copy&) const = default;
 };
 
 /// Copies between two devices of one kind, or between a device and the CPU. The backend of `to` runs it, unless that
@@ -67,6 +77,7 @@ struct Transfer {
   static constexpr Input source{0};   // dense
   static constexpr Output result{0};  // of the same dtype and layout
   Device from, to;
+  bool operator==(const Transfer&) const = default;
 };
 
 enum class Distribution : uint8_t { uniform, normal, integer };
@@ -81,17 +92,19 @@ struct Random {
   Distribution distribution;
   int64_t low = 0;  // of integers, with high excluded
   int64_t high = 0;
+  bool operator==(const Random&) const = default;
 };
 
 /// An elementwise formula, with broadcasting.
 struct Map {
-  /// An absent argument stands for `constant`. The others have `dtype`, but for where's bool condition and a half's
-  /// f32 factor without dimensions.
+  /// An absent argument stands for `constant`. The others have `dtype`, but for where's bool condition, and for
+  /// a number without dimensions in the dtype that the kernel computes in: f32 for halves, and i64 for integers.
   static constexpr OptionalInput argument(size_t index) { return {index}; }
   static constexpr Output result{0};  // which may be the first argument itself
   MapOp op;
   DType dtype;
   Scalar constant = 0;
+  bool operator==(const Map&) const = default;
 };
 
 enum class ReduceOp : uint8_t { sum, mean, max, min, argmax, argmin, asum, sum_squares, mean_square };
@@ -109,6 +122,7 @@ struct Reduce {
   bool squares() const { return op == ReduceOp::sum_squares || op == ReduceOp::mean_square; }
   bool averages() const { return op == ReduceOp::mean || op == ReduceOp::mean_square; }
   bool adds() const { return op == ReduceOp::sum || op == ReduceOp::asum || averages() || squares(); }
+  bool operator==(const Reduce&) const = default;
 };
 
 /// Along the last dimension of contiguous operands.
@@ -117,6 +131,7 @@ struct Softmax {
   static constexpr Input source{0};
   static constexpr Output result{0};
   bool log;
+  bool operator==(const Softmax&) const = default;
 };
 
 /// The operands are contiguous.
@@ -127,6 +142,7 @@ struct CrossEntropy {
   static constexpr Output losses{0};          // [n]
   static constexpr OptionalOutput slopes{1};  // each loss's gradient with respect to its row of logits
   int64_t ignore_index;
+  bool operator==(const CrossEntropy&) const = default;
 };
 
 /// Along dim 1, result[i][j] = source[i][index[i][j]]. The operands have one rank, and the index is i32 or i64.
@@ -135,6 +151,8 @@ struct Gather {
   static constexpr Output result{0};
   std::string_view name;  // of the public operation, for a bad index
   int64_t dim;
+  bool trusts_index = false;  // which another kernel has made or checked
+  bool operator==(const Gather&) const = default;
 };
 
 /// The transpose of Gather. The result starts as the base or as zeros, and then result[i][index[i][j]] += source[i][j].
@@ -145,6 +163,8 @@ struct Scatter {
   std::string_view name;
   int64_t dim;
   bool overwrites = false;  // = in place of +=
+  bool trusts_index = false;
+  bool operator==(const Scatter&) const = default;
 };
 
 enum class ScanOp : uint8_t { sum, product, linear };
@@ -158,6 +178,7 @@ struct Scan {
   ScanOp op;
   int64_t dim;
   bool backwards = false;
+  bool operator==(const Scan&) const = default;
 };
 
 /// Finds each row's first k elements in stable order. NaN is the largest value.
@@ -166,6 +187,7 @@ struct Sort {
   static constexpr Input source{0};      // contiguous [rows, n]
   static constexpr Output positions{0};  // i64 [rows, k]
   bool descending;
+  bool operator==(const Sort&) const = default;
 };
 
 /// result = alpha a b + beta addend. The leading dimensions and the addend broadcast.
@@ -174,12 +196,13 @@ struct Gemm {
   static constexpr Input a{0};  // [..., m, k]
   static constexpr Input b{1};  // [..., k, n]
   static constexpr OptionalInput addend{2};
-  static constexpr OptionalInput packed{3};  // a factor as the backend's own pass has prepared it
+  static constexpr OptionalInput packed{3};  // a factor as the backend's Packing has prepared it
   static constexpr Output result{0};         // [..., m, n]
   Scalar alpha = 1;
   Scalar beta = 1;
   /// f32 operands stand in for f16 ones, so TF32, which has the same digits, will do.
   bool allows_tf32 = false;
+  bool operator==(const Gemm&) const = default;
 };
 
 enum class ConvPass : uint8_t {
@@ -194,7 +217,7 @@ struct Conv {
   /// Each pass has two of these three. Upstream is the output's gradient.
   static constexpr Input input{0}, weight{1}, upstream{2};
   static constexpr OptionalInput bias{3};
-  static constexpr OptionalInput packed{4};  // the weight as the backend's own pass has prepared it
+  static constexpr OptionalInput packed{4};  // the weight as the backend's Packing has prepared it
   static constexpr Output result{0};
   ConvPass pass;
   Window window;
@@ -203,6 +226,7 @@ struct Conv {
   bool may_skip_zeros = true;
   /// As in Gemm.
   bool allows_tf32 = false;
+  bool operator==(const Conv&) const = default;
 };
 
 /// The first of tied maxima wins, and the last NaN. The operands are dense in channels_last_order().
@@ -212,6 +236,7 @@ struct MaxPool {
   static constexpr Output maxima{0};
   static constexpr OptionalOutput positions{1};  // i32, row-major over the spatial dimensions
   Window window;
+  bool operator==(const MaxPool&) const = default;
 };
 
 /// Standardizes each row or each column. The operands are contiguous, in f32 or f64.
@@ -224,6 +249,7 @@ struct Norm {
   int64_t dim;  // that the statistics are taken over
   double eps;
   bool centers = true;  // if not, which only rows may ask, the means count as 0
+  bool operator==(const Norm&) const = default;
 };
 
 struct NormGrad {
@@ -233,6 +259,7 @@ struct NormGrad {
   static constexpr Input statistics{3};
   static constexpr Output source_grad{0}, weight_grad{1}, bias_grad{2};
   Norm norm;
+  bool operator==(const NormGrad&) const = default;
 };
 
 /// A whole sequence through one cell. The operands are contiguous, in f32 or f64. A state is h, and for an LSTM c
@@ -248,6 +275,7 @@ struct Recurrent {
   static constexpr OptionalOutput activations{1};  // [steps, batch, 4 × hidden]
   Cell cell;
   bool backwards;
+  bool operator==(const Recurrent&) const = default;
 };
 
 struct RecurrentGrad {
@@ -260,6 +288,7 @@ struct RecurrentGrad {
   static constexpr OptionalOutput hidden_grad{1};  // of h × weightᵀ + bias. Only a GRU's differs from inputs_grad
   static constexpr Output initial_grad{2};
   Recurrent recurrent;
+  bool operator==(const RecurrentGrad&) const = default;
 };
 
 /// In f32 or f64, with last strides of 1 but for the mask. A query from which the mask hides every key gives zeros.
@@ -272,6 +301,7 @@ struct Attention {
   static constexpr Output result{0};       // [batch, heads, m, e]
   double scale;
   bool is_causal;
+  bool operator==(const Attention&) const = default;
 };
 
 struct AttentionGrad {
@@ -280,6 +310,7 @@ struct AttentionGrad {
   static constexpr OptionalInput mask{4};
   static constexpr Output queries_grad{0}, keys_grad{1}, values_grad{2};
   Attention attention;
+  bool operator==(const AttentionGrad&) const = default;
 };
 
 /// The routines of Linalg that a backend other than the CPU's runs. The matrices are square.
@@ -296,10 +327,11 @@ struct Linalg {
   bool upper = false;
   bool unitriangular = false;
   bool transposed = false;
+  bool operator==(const Linalg&) const = default;
 };
 
-/// This is how code that looks at values takes part in a capture. With operands on a GPU it queues work of its own on
-/// the stream, which never becomes part of a graph. It may have any operands, and may read its outputs too.
+/// This is how code that looks at values takes part in a frozen step. With operands on a GPU it queues work of its own
+/// on the stream, which never becomes part of a graph. It may have any operands, and may read its outputs too.
 struct HostCode {
   static constexpr Input source{0};
   static constexpr Output result{0};
@@ -315,6 +347,7 @@ struct OptimizerStep {
   static constexpr std::string_view name = "step";
   static constexpr Input hyperparameters{0};  // f64 Hyperparameters
   std::variant<SgdRule, AdamRule, RmspropRule, AdagradRule> rule;
+  bool operator==(const OptimizerStep&) const = default;
 };
 
 /// The special members are out of line: a variant's are slow to compile.

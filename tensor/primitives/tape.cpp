@@ -41,14 +41,8 @@ Ref Tape::add_vector(Buffer::Kind kind, Device device, DType dtype, int64_t coun
   return {add({kind, device, count * element_size(dtype)}), 0, {{}, dtype, {count}, {1}}};
 }
 
-bool Tape::is_steady(const std::vector<Uses>& uses, const Ref& ref) const {
-  if (!ref.exists()) return true;
-  const Buffer::Kind kind = buffers[ref.buffer].kind;
-  return kind == Buffer::Kind::owned || (kind == Buffer::Kind::external && uses[ref.buffer].writers.empty());
-}
-
 bool Tape::covers_buffer(const Ref& ref) const {
-  return ref.offset == 0 && is_dense(ref.array) &&
+  return ref.offset == 0 && ref.shift == kAbsent && is_dense(ref.array) &&
          ref.array.numel() * element_size(ref.array.dtype) == buffers[ref.buffer].bytes;
 }
 

@@ -7,36 +7,47 @@
 
 namespace ebb::detail::planning {
 
-/// One block of memory that the steps work on.
+/// In place of an index.
+inline constexpr size_t kAbsent = SIZE_MAX;
+
+/// One block of memory that the steps work on. No two overlap.
 struct Buffer {
   enum class Kind : uint8_t {
     temporary,  // lies in the arena
-    owned,      // a constant, or the result of a step of the setup
-    external,   // older than the recording, such as a weight
-    argument,   // given anew for each replay, as are the results
-    result,
+    constant,   // belongs to the plan, and never changes
+    prepared,   // a form of a weight, which the plan shares
+    external,   // has its values before the run, and is given anew for each
+    result,     // is given anew for each run, and gets its values there
   };
 
   Kind kind;
   Device device;
   int64_t bytes = 0;  // of all but externals
   Address address{};
-  /// An argument or result of the function itself, whose address changes from call to call. A gradient's seldom does.
+  /// That of an argument or a result of the function changes from call to call. A weight's or a gradient's seldom does.
   bool address_varies = false;
-  Array geometry{};                  // of the tensor that it was given as, or made for
-  const Storage* storage = nullptr;  // of an external
-  Tensor memory{};                   // of an owned buffer
+  /// Of an external that is likely to keep its values: whether to keep its packed forms, and its copies too.
+  bool may_pack = false;
+  bool may_copy = false;
+  Storage* storage = nullptr;         // of such an external, or of a prepared buffer
+  std::shared_ptr<Storage> memory{};  // of a constant
 };
 
 /// An operand: an array within a buffer.
 struct Ref {
-  static constexpr size_t kAbsent = SIZE_MAX;
-
   bool exists() const { return buffer != kAbsent; }
+  /// Whether the two begin at one address on every run.
+  bool starts_with(const Ref& other) const {
+    return buffer == other.buffer && offset == other.offset && shift == other.shift;
+  }
+  /// Another array that begins where this one does.
+  Ref with(const Array& other) const { return {buffer, offset, other, shift}; }
 
   size_t buffer = kAbsent;
   int64_t offset = 0;  // in bytes
   Array array{};       // its address is set for each replay
+  /// If the offset varies, as that of `cache[position]` does: the index of what a run adds to it.
+  size_t shift = kAbsent;
 };
 
 struct Step {
@@ -45,6 +56,8 @@ struct Step {
   std::vector<Ref> inputs, outputs;
   /// Runs on the primitive's result. Its sources end the inputs, and its results the outputs.
   std::optional<Chain> epilogue{};
+  /// If a number in the primitive varies: the index of the primitive that a run puts in its place.
+  size_t renewal = kAbsent;
   bool is_dropped = false;
 
   template <class P>
@@ -82,6 +95,8 @@ class StepArrays {
     const std::span<const Array* const> all(arrays_);
     return {all.first(input_count_), all.subspan(input_count_)};
   }
+  /// Null makes it absent.
+  void set_input(size_t index, const Array* array) { arrays_[index] = array; }
 
  private:
   std::vector<const Array*> arrays_;
@@ -103,6 +118,16 @@ struct Uses {
   std::vector<size_t> readers, writers;
 };
 
+/// Where a prepared buffer comes from.
+struct WeightPreparation {
+  Ref source;  // in an external, or in an earlier prepared buffer
+  size_t buffer;
+  Preparation preparation;
+
+  /// A kernel can do without a packed form, but not without a copy.
+  bool is_optional() const { return !std::holds_alternative<Copy>(preparation.primitive); }
+};
+
 /// A recording, and the plan that the passes make of it.
 struct Tape {
   size_t add(Buffer buffer);
@@ -113,15 +138,14 @@ struct Tape {
   /// Whether `ref` covers each byte of its buffer once.
   bool covers_buffer(const Ref& ref) const;
   std::vector<Uses> uses() const;
-  /// Whether an operand is absent, a constant, or an external that the tape does not write.
-  bool is_steady(const std::vector<Uses>& uses, const Ref& ref) const;
   /// Removes the steps that were dropped.
   void sweep();
 
   std::vector<Buffer> buffers;
   std::vector<Step> steps;
-  /// These run before the first replay, and again once an external that they depend on has changed.
+  /// These compute constants, once.
   std::vector<Step> setup;
+  std::vector<WeightPreparation> preparations;
 };
 
 /// Drops the steps and the optional outputs that nothing reads.

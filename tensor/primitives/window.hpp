@@ -15,6 +15,7 @@ struct Window {
   struct Axis {
     /// From the first tap to the last.
     int64_t reach() const { return dilation * (size - 1) + 1; }
+    bool operator==(const Axis&) const = default;
 
     int64_t size = 1, stride = 1, padding = 0, dilation = 1;
   };
@@ -39,6 +40,7 @@ struct Window {
     const auto& [y, x, unused] = axes;
     return {{y.size, x.size}, {y.stride, x.stride}, {y.padding, x.padding}, {y.dilation, x.dilation}};
   }
+  bool operator==(const Window&) const = default;
 
   int64_t rank;
   std::array<Axis, 3> axes{};

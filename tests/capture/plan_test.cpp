@@ -11,9 +11,11 @@ namespace {
 template <class F, class... Arguments>
 std::string plan_of(F f, const Arguments&... arguments) {
   const auto step = capture(f);
+  const auto frozen = capture(f, {.frozen = true});
   const NoGrad no_grad;
   const Tensor expected = f(arguments...);
   for (int i = 0; i < 3; ++i) EXPECT_MATCHES(step(arguments...), expected);
+  for (int i = 0; i < 3; ++i) EXPECT_MATCHES(frozen(arguments...), expected);
   return step.plan();
 }
 
@@ -25,7 +27,7 @@ TEST(Plan, DropsDeadWorkAndCopiesAndFusesTheRest) {
     return where(is_large, h, tanh(h) + x[0]).clone();
   };
   EXPECT_EQ(plan_of(f, randn({16, 16}), randn({16, 16})),
-            "1 steps from 11 recorded, 1 of them fused\n"
+            "1 steps from 10 recorded, 1 of them fused\n"
             "arena: 0 bytes on cpu\n"
             "on each call:\n"
             "  matmul + mul + relu + gt + tanh + add + where -> f32[16, 16]\n");
@@ -39,6 +41,8 @@ TEST(Plan, PreparesConstantWeightsOnce) {
   EXPECT_NE(plan.find("pack"), std::string::npos) << plan;
   EXPECT_EQ(plan.substr(plan.find("on each call")),
             "on each call:\n"
+            "  add + rsqrt + mul -> f32[16]\n"
+            "  neg + mul + add -> f32[16]\n"
             "  convolution + addcmul + relu -> f32[2, 16, 12, 12]\n"
             "  convolution -> f32[2, 40, 12, 12]\n");
 }
@@ -50,7 +54,7 @@ TEST(Plan, PackedFactorsKeepEveryBit) {
   for (int trial = 0; trial < 60; ++trial) {
     const int64_t depth = dice.between(1, trial % 10 == 0 ? 2500 : 300);
     const TensorOptions options{dice.coin() ? DType::f32 : DType::f64};
-    const Tensor weight = dice.any_layout(randn({depth, dice.between(1, 120)}, options));
+    const Tensor weight = variable(dice.any_layout(randn({depth, dice.between(1, 120)}, options)));
     const Tensor x = dice.any_layout(randn({dice.between(1, 120), depth}, options));
     const auto f = [&, is_flipped = dice.coin()](const Tensor& given) {
       return relu(is_flipped ? matmul(weight.transpose(0, 1), given.transpose(0, 1)) : matmul(given, weight));
@@ -122,7 +126,7 @@ TEST(Plan, RandomProgramsKeepEveryBit) {
       const auto f = [&](const Tensor& a, const Tensor& b) {
         return run_program(seed, side, {closed[0], closed[1], closed[2], a, b});
       };
-      const auto captured = capture(f);
+      const auto captured = capture(f, {.frozen = seed % 3 != 0});
       Tensors seen = closed;
       for (int call = 0; call < 4; ++call) {
         const Tensors given{draw(), draw()};

@@ -110,11 +110,11 @@ int64_t allocations_of(const std::function<void()>& action) {
   return allocations - before;
 }
 
-TEST(Training, AReplayMakesNoHeapAllocation) {
+TEST(Training, AFrozenReplayMakesNoHeapAllocation) {
   const Threads threads(3);
   Training training;
-  const auto step = capture(std::bind_front(&Training::step, &training));
-  const auto infer = capture([&](const Tensor& x) { return training.model(x); });
+  const auto step = capture(std::bind_front(&Training::step, &training), {.frozen = true});
+  const auto infer = capture([&](const Tensor& x) { return training.model(x); }, {.frozen = true});
   const Tensors x = unbind(training.images);
   const Tensors y = unbind(training.labels);
   Tensor loss;
@@ -140,7 +140,8 @@ TEST(Inference, OverTheCallersBuffersTakesNoLockAndNoMemory) {
   const Tensor input = from_blob(pixels.data(), {1, 3, 20, 20});
   const Tensor output = from_blob(logits.data(), {1, 10});
   for (const bool thread_safe : {true, false}) {
-    const auto step = capture([&] { output.copy_(model(input)); }, {.thread_safe = thread_safe});
+    const CaptureOptions options = thread_safe ? CaptureOptions{.frozen = true} : CaptureOptions{.thread_safe = false};
+    const auto step = capture([&] { output.copy_(model(input)); }, options);
     for (int i = 0; i < 2; ++i) step();
     pixels[7] += 5;
     int64_t taken = 0;
@@ -162,7 +163,7 @@ TEST(Inference, NeedsTheSameMemoryForSilenceAndForASignal) {
   const Tensor signal = randn({1, 32, 20, 20});
   for (const int first : {0, 1}) {
     const Tensor input = signal * first;
-    const auto step = capture([&] { return decoder(input); });
+    const auto step = capture([&] { return decoder(input); }, {.frozen = true});
     for (int i = 0; i < 2; ++i) step();
     input.copy_(signal * (1 - first));
     EXPECT_EQ(allocations_of([&] { step(); }), 0);

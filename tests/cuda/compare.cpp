@@ -9,11 +9,10 @@ Tensor twin_on_gpu(const Tensor& tensor) {
   if (tensor.numel() == 0) return tensor.detach().to(kGpu);
   int64_t last = 0;
   for (int64_t dim = 0; dim < array.rank(); ++dim) last += (array.shape[dim] - 1) * array.strides[dim];
-  auto* start = reinterpret_cast<uint8_t*>(detail::impl(tensor).storage->owned_memory().pointer());
-  const int64_t offset = reinterpret_cast<uint8_t*>(array.data()) - start;
+  auto* start = reinterpret_cast<uint8_t*>(detail::impl(tensor).storage->address().pointer());
+  const int64_t offset = array.address.offset;
   const Tensor bytes = from_blob(start, {offset + (last + 1) * element_size(array.dtype)}).to(kGpu);
-  return detail::make_tensor({detail::array(bytes).at(offset), array.dtype, array.shape, array.strides},
-                             detail::impl(bytes).storage);
+  return detail::make_tensor(array, detail::impl(bytes).storage);
 }
 
 void expect_as_on_cpu(const std::function<Tensor(const Tensors&)>& f, const Tensors& inputs, double tolerance) {

@@ -35,9 +35,10 @@ TEST(Windows, ABatchPastCudnnsLimitGoesInPiecesAndAnImageWithoutCudnn) {
       const auto run = [&](int64_t max_elements) {
         const detail::cuda::ContextLock lock(kGpu.index());
         detail::Workspace workspace(detail::backend(kGpu));
-        detail::cuda::convolve_in_pieces(
-            conv, {{&detail::array(input), &detail::array(weight), &detail::array(output)}, {&detail::array(result)}},
-            max_elements, workspace);
+        const std::array arrays{detail::located(input), detail::located(weight), detail::located(output),
+                                detail::located(result)};
+        detail::cuda::convolve_in_pieces(conv, {{arrays.data(), &arrays[1], &arrays[2]}, {&arrays[3]}}, max_elements,
+                                         workspace);
       };
       // Two images at a time, then not even one.
       for (const int64_t max_elements : {160, 74}) {

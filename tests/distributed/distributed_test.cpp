@@ -64,17 +64,19 @@ TEST(Distributed, CollectivesTakeAnyLayout) {
 
 TEST(Distributed, OneProcessMayReplayWhileAnotherRecords) {
   const Tensor count = zeros({1});
-  const auto step = capture([&](const Tensor& x) {
+  const auto f = [&](const Tensor& x) {
     const Tensor total = x * 2;
     world().all_reduce(total);
     count.fill_(1);  // needs nothing from the GPU, so a plan could move it forward
     world().all_reduce(count);
     return total;
-  });
-  for (int call = 0; call < 5; ++call) {
-    if (world().rank() == 0) step.reset();
-    EXPECT_MATCHES(step(ones({3}, {.device = default_device()})), full({3}, 2.0 * world().size()));
-    EXPECT_MATCHES(count, full({1}, 1.0 * world().size()));
+  };
+  for (const auto& step : {capture(f), capture(f, {.frozen = true})}) {
+    for (int call = 0; call < 5; ++call) {
+      if (world().rank() == 0) step.reset();
+      EXPECT_MATCHES(step(ones({3}, {.device = default_device()})), full({3}, 2.0 * world().size()));
+      EXPECT_MATCHES(count, full({1}, 1.0 * world().size()));
+    }
   }
 }
 
@@ -114,7 +116,7 @@ TEST(Distributed, AParameterThatNoProcessUsesStays) {
       parallel.average_gradients(1);
       sgd.step();
     };
-    const auto captured = capture(step);
+    const auto captured = capture(step, {.frozen = world().rank() == 0});
     for (int i = 0; i < 3; ++i) is_captured ? captured() : step();
     EXPECT_MATCHES(model.bias, ones({1}));
   }
@@ -192,10 +194,12 @@ TEST(Distributed, ModelsThatDifferAreRefusedByAll) {
 TEST(Distributed, ACountInATensorMayChangeBetweenReplays) {
   const nn::Linear model(1, 1, {.bias = false});
   const distributed::DataParallel parallel(model, world());
-  const auto step = capture([&](const Tensor& samples) {
-    model.weight.set_grad(full({1, 1}, 1.0 * world().rank()));
-    parallel.average_gradients(samples);
-  });
+  const auto step = capture(
+      [&](const Tensor& samples) {
+        model.weight.set_grad(full({1, 1}, 1.0 * world().rank()));
+        parallel.average_gradients(samples);
+      },
+      {.frozen = true});
   for (const int counted : {0, 1, 0, 1}) {
     step(tensor(world().rank() == counted ? 3 : 0));
     EXPECT_EQ(model.weight.grad().item<double>(), counted);

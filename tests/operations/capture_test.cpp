@@ -28,7 +28,7 @@ struct Trainee {
   template <class F>
   std::function<Tensor(const Tensor&, const Tensor&)> wrap(F f) {
     if (!is_captured) return f;
-    auto captured = capture(f);
+    auto captured = capture(f, {.frozen = is_frozen});
     stats.emplace_back([captured] { return captured.stats(); });
     return captured;
   }
@@ -64,14 +64,21 @@ struct Trainee {
   }
 
   bool is_captured;
+  bool is_frozen = false;
   Net model = made();
   optim::SGD optimizer{model.parameters(), {.lr = 0.1, .momentum = 0.5}};
   Tensors seen{};
   std::vector<std::function<CaptureStats()>> stats{};
 };
 
-/// The same results, weights, statistics and gradients either way, from that many recordings.
-void expect_as_eager(const std::function<void(Trainee&)>& scenario, int64_t recordings, double allowed = tolerance()) {
+/// How many calls may record, by default and frozen. A scenario that breaks the frozen promise has no second number.
+struct Recordings {
+  int64_t by_default;
+  std::optional<int64_t> frozen{};
+};
+
+/// The same results, weights, statistics and gradients either way.
+void expect_as_eager(const std::function<void(Trainee&)>& scenario, Recordings most, double allowed = tolerance()) {
   const auto outcome_of = [&](Trainee& trainee) {
     scenario(trainee);
     Tensors outcome = trainee.seen;
@@ -83,19 +90,25 @@ void expect_as_eager(const std::function<void(Trainee&)>& scenario, int64_t reco
   };
   Trainee eager{false};
   const Tensors expected = outcome_of(eager);
-  Trainee captured{true};
-  const Tensors actual = outcome_of(captured);
-  ASSERT_EQ(actual.size(), expected.size());
-  for (size_t i = 0; i < actual.size(); ++i) EXPECT_MATCHES(actual[i], expected[i], allowed) << "tensor " << i;
-  for (const auto& stats : captured.stats) {
-    recordings -= stats().recordings;
-    EXPECT_GE(stats().replays, 2);
+  for (const bool is_frozen : {false, true}) {
+    if (is_frozen && !most.frozen) continue;
+    SCOPED_TRACE(is_frozen ? "frozen" : "default");
+    Trainee captured{true, is_frozen};
+    const Tensors actual = outcome_of(captured);
+    ASSERT_EQ(actual.size(), expected.size());
+    for (size_t i = 0; i < actual.size(); ++i) EXPECT_MATCHES(actual[i], expected[i], allowed) << "tensor " << i;
+    int64_t recordings = 0;
+    for (const auto& stats : captured.stats) {
+      recordings += stats().recordings;
+      EXPECT_GE(stats().replays, 2);
+    }
+    // On a GPU, each tensor that keeps moving may cost one more, which gives it a fixed place.
+    EXPECT_LE(recordings, is_frozen ? most.frozen : most.by_default + (default_device() == Device::cpu ? 0 : 3));
   }
-  EXPECT_EQ(recordings, 0);
 }
 
 TEST(Capture, TrainsWithDropoutAndBatchStatisticsAndLeavesKeptResultsAlone) {
-  expect_as_eager([](Trainee& t) { t.run(t.training_step(), 6); }, 1);
+  expect_as_eager([](Trainee& t) { t.run(t.training_step(), 6); }, {1, 1});
 }
 
 TEST(Capture, ASmallerLastBatchGetsAPlanOfItsOwn) {
@@ -108,7 +121,7 @@ TEST(Capture, ASmallerLastBatchGetsAPlanOfItsOwn) {
           t.run(step, 1, 7);
         }
       },
-      3);
+      {3, 3});
 }
 
 TEST(Capture, FollowsTrainAndEvalOfAnySubmodule) {
@@ -124,7 +137,7 @@ TEST(Capture, FollowsTrainAndEvalOfAnySubmodule) {
           t.run(step, 2);
         }
       },
-      3);
+      {3});
 }
 
 TEST(Capture, FollowsSchedulesAndSeeds) {
@@ -140,7 +153,7 @@ TEST(Capture, FollowsSchedulesAndSeeds) {
         t.optimizer.set_momentum(0, 0);  // another rule, and so another plan
         t.run(step, 2);
       },
-      2);
+      {2});
 }
 
 TEST(Capture, InferenceSeesTrainingLoadingAndWritesByTheHost) {
@@ -168,7 +181,7 @@ TEST(Capture, InferenceSeesTrainingLoadingAndWritesByTheHost) {
         }
         t.run(infer, 1);
       },
-      2);
+      {3, 3});
 }
 
 TEST(Capture, EagerStepsAndKeptGradientsFitBetweenReplays) {
@@ -189,7 +202,7 @@ TEST(Capture, EagerStepsAndKeptGradientsFitBetweenReplays) {
               1);
         }
       },
-      1);
+      {1, 1});
 }
 
 TEST(Capture, GradientsAccumulateAcrossCallsAndPassBetweenSteps) {
@@ -210,7 +223,7 @@ TEST(Capture, GradientsAccumulateAcrossCallsAndPassBetweenSteps) {
           t.run(update, 1);
         }
       },
-      3);
+      {3, 3});
 }
 
 TEST(Capture, RecordsAnewAfterFreezingAndConversion) {
@@ -224,7 +237,7 @@ TEST(Capture, RecordsAnewAfterFreezingAndConversion) {
         t.model.to(DType::f64);
         t.run(step, 3);
       },
-      3, tolerance() * 1000);
+      {3}, tolerance() * 1000);
 }
 
 TEST(Capture, CheckpointsDrawTheSameNumbersTwice) {
@@ -238,9 +251,9 @@ TEST(Capture, CheckpointsDrawTheSameNumbersTwice) {
           t.optimizer.step();
           return loss + multinomial(filled({5}, 1), 1) + randperm(9, {.device = default_device()});
         }),
-              5);
+              8);
       },
-      1);
+      {1, 1});
 }
 
 TEST(Capture, ArgumentsMayAliasEachOtherAndWhatTheStepCloses) {
@@ -268,31 +281,70 @@ TEST(Capture, ArgumentsMayAliasEachOtherAndWhatTheStepCloses) {
     for (const auto& [a, b] : calls) results.push_back(step(a, b));
     return cat({cat(results), x, y, total});
   };
-  const auto captured = capture(f);
+  EXPECT_MATCHES(run(capture(f)), run(f));
+  const auto captured = capture(f, {.frozen = true});
   EXPECT_MATCHES(run(captured), run(f));
   EXPECT_EQ(captured.stats().replays, 3);
   EXPECT_EQ(captured.stats().eager_calls, 4);
 }
 
-TEST(Capture, AnArgumentThatWasAClosedOverTensorNeedNotStayOne) {
-  const Tensor closed = filled({2}, 10);
-  const auto step = capture([&](const Tensor& a, const Tensor& b) { return a + 2 * b + 3 * closed; });
-  EXPECT_MATCHES(step(closed, closed), filled({2}, 60));
-  for (int i = 0; i < 3; ++i) EXPECT_MATCHES(step(filled({2}, i), filled({2}, 2)), filled({2}, 34 + i));
-  EXPECT_EQ(step.stats().recordings, 1);
+TEST(Capture, NumbersPositionsAndHostDataThatChangeOnEveryCallShareAPlan) {
+  const auto outcome = [](bool is_captured) {
+    manual_seed(2);
+    const Tensor cache = filled({12, 4}, 0);
+    const Tensor w = variable(draw({4, 4}));
+    optim::SGD optimizer({w}, {.lr = 0.1});
+    optim::StepLR schedule(optimizer, 1, {.gamma = 0.9});
+    const auto f = [&](const Tensor& x, int position) {
+      const double heat = 1 / (position + 1.0);
+      optimizer.zero_grad();
+      const Tensor h = addmm(full_like(x, heat), x, w, {.alpha = heat}) * tensor(heat).to(default_device());
+      Tensor loss = sum(nn::scaled_dot_product_attention(h, h, h, {.scale = heat}) * heat);
+      loss.backward();
+      optimizer.step();
+      schedule.step();
+      cache[position] =
+          h.detach()[position % 3] + sum(cache, 0) + (x.to(DType::f16) - heat)[0] + ((x > 0) * position)[0];
+      return loss.detach();
+    };
+    const auto step = capture(f);
+    Tensors seen;
+    for (int i = 1; i < 12; ++i) seen.push_back(is_captured ? step(draw({3, 4}), i) : f(draw({3, 4}), i));
+    EXPECT_LE(step.stats().recordings, 3);
+    EXPECT_EQ(step.stats().eager_calls, 0);
+    return cat({stack(seen), cache.flatten(), w.detach().flatten()});
+  };
+  EXPECT_MATCHES(outcome(true), outcome(false), tolerance());
 }
 
-TEST(Capture, AVariableAsAnArgumentGetsItsOwnGradient) {
-  const auto step = capture([](const Tensor& w) { sum(w * w).backward(); });
+/// The parameter is whether the step is frozen.
+struct EitherCapture : testing::TestWithParam<bool> {
+  template <class F>
+  static auto captured(F f) {
+    return capture(f, {.frozen = GetParam()});
+  }
+};
+INSTANTIATE_TEST_SUITE_P(Capture, EitherCapture, testing::Bool());
+
+TEST_P(EitherCapture, AnArgumentThatWasAClosedOverTensorNeedNotStayOne) {
+  const Tensor closed = filled({2}, 10);
+  const auto step = captured([&](const Tensor& a, const Tensor& b) { return a + 2 * b + 3 * closed; });
+  EXPECT_MATCHES(step(closed, closed), filled({2}, 60));
+  for (int i = 0; i < 3; ++i) EXPECT_MATCHES(step(filled({2}, i), filled({2}, 2)), filled({2}, 34 + i));
+  EXPECT_EQ(step.stats().recordings, GetParam() ? 1 : 2);
+}
+
+TEST_P(EitherCapture, AVariableAsAnArgumentGetsItsOwnGradient) {
+  const auto step = captured([](const Tensor& w) { sum(w * w).backward(); });
   const Tensors variables{variable(filled({2}, 1)), variable(filled({2}, 3))};
   for (int i = 0; i < 8; ++i) step(variables[i % 2]);
   EXPECT_MATCHES(variables[0].grad(), filled({2}, 8));
   EXPECT_MATCHES(variables[1].grad(), filled({2}, 24));
-  EXPECT_EQ(step.stats().replays, 4);
+  EXPECT_GE(step.stats().replays, 4);
 }
 
-TEST(Capture, TakesAndReturnsAnyNestingOfTensors) {
-  const auto step = capture([](const Tensors& terms, const std::pair<Tensor, Tensor>& pair) {
+TEST_P(EitherCapture, TakesAndReturnsAnyNestingOfTensors) {
+  const auto step = captured([](const Tensors& terms, const std::pair<Tensor, Tensor>& pair) {
     const Tensor total = sum(stack(terms), 0);
     return std::tuple(Tensors{total, total, pair.first}, pair.second, total.slice(0, 1).expand({2, 1}));
   });
@@ -307,22 +359,22 @@ TEST(Capture, TakesAndReturnsAnyNestingOfTensors) {
   EXPECT_EQ(step.stats().recordings, 2);
 }
 
-TEST(Capture, AResultCanBeTheNextArgument) {
+TEST_P(EitherCapture, AResultCanBeTheNextArgument) {
   const auto step =
-      capture([](const Tensor& state) { return flip(state, 0) * tensor({1.0, 2.0}, {.device = default_device()}); });
+      captured([](const Tensor& state) { return flip(state, 0) * tensor({1.0, 2.0}, {.device = default_device()}); });
   Tensor state = filled({2}, 1);
   for (int i = 0; i < 8; ++i) state = step(state);
   EXPECT_MATCHES(state, filled({2}, 16));
 }
 
-TEST(Capture, MovesArgumentsAndResultsBetweenDevices) {
-  const auto step = capture(
+TEST_P(EitherCapture, MovesArgumentsAndResultsBetweenDevices) {
+  const auto step = captured(
       [](const Tensor& x) { return exp((x.to(default_device()) * 2).to(Device::cpu)).to(default_device()) + 1; });
   for (int i = 0; i < 5; ++i) EXPECT_MATCHES(step(full({3}, i, {DType::f64})), filled({3}, std::exp(2 * i) + 1), 1e-14);
 }
 
-TEST(Capture, ABadLabelIsAnErrorOfThatReplayAlone) {
-  const auto step = capture([](const Tensor& labels) { return nn::cross_entropy(filled({1, 2}, 0), labels); });
+TEST_P(EitherCapture, ABadLabelIsAnErrorOfThatReplayAlone) {
+  const auto step = captured([](const Tensor& labels) { return nn::cross_entropy(filled({1, 2}, 0), labels); });
   const auto loss_for = [&](int64_t label) {
     return step(full({1}, label, {.device = default_device()})).item<double>();
   };

@@ -158,19 +158,21 @@ TEST_P(Table, ReplaysAgreeWithEagerRuns) {
     // The recording sees other values, so that none can be frozen unnoticed.
     const Tensors others = transformed(values, [](const Tensor& x) { return flip(x.flatten(), 0).reshape(x.shape()); });
     const Tensor upstream = upstream_for(operation(values));
-    const auto step = capture(f);
-    if (operation.shape_depends_on_values) {
-      EXPECT_REFUSED(step(values, upstream), "capture()");
-      continue;
-    }
-    for (int i = 0; i < 2; ++i) step(others, upstream * 2);
     const Tensors expected = f(values, upstream);
-    const Tensors actual = step(transformed(values, [](const Tensor& x) { return x.clone(); }), upstream * 1);
-    EXPECT_EQ(step.stats().replays, 2);
-    for (size_t i = 0; i < expected.size(); ++i) {
-      ASSERT_EQ(actual.at(i).defined(), expected[i].defined());
-      if (!expected[i].defined()) continue;
-      EXPECT_MATCHES(actual[i], expected[i], default_device() == Device::cpu ? 0 : kTightF32) << "result " << i;
+    for (const bool is_frozen : {false, true}) {
+      const auto step = capture(f, {.frozen = is_frozen});
+      if (operation.shape_depends_on_values && is_frozen) {
+        EXPECT_REFUSED(step(values, upstream), "capture()");
+        continue;
+      }
+      for (int i = 0; i < 2; ++i) step(others, upstream * 2);
+      const Tensors actual = step(transformed(values, [](const Tensor& x) { return x.clone(); }), upstream * 1);
+      EXPECT_GE(step.stats().replays, is_frozen ? 2 : 1);
+      for (size_t i = 0; i < expected.size(); ++i) {
+        ASSERT_EQ(actual.at(i).defined(), expected[i].defined());
+        if (!expected[i].defined()) continue;
+        EXPECT_MATCHES(actual[i], expected[i], default_device() == Device::cpu ? 0 : kTightF32) << "result " << i;
+      }
     }
   }
 }

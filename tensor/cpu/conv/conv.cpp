@@ -279,7 +279,7 @@ std::optional<Packing> packing_for(const Conv& conv, const Operands& operands) {
   if (winograd::suits(conv, shapes)) return winograd::packing_for(operands[Conv::weight]);
   return visit_float(dtype, [&]<class T>(T) {
     return packing_of_b(forward_product<T>({conv, shapes.input, shapes.output}, nullptr, operands), Conv::weight,
-                        Packing::Format::filter_panels);
+                        PackedFormat::filter_panels);
   });
 }
 

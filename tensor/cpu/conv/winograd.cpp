@@ -343,7 +343,7 @@ Packing packing_for(const Array& weight) {
     const auto pack = [filters](const Operands& operands) {
       filters.transform(operands[HostCode::source].as<T>(), operands[HostCode::result].as<T>());
     };
-    return Packing{Conv::weight, Packing::Format::winograd, filters.size() * int64_t{sizeof(T)}, pack};
+    return make_packing(Conv::weight, PackedFormat::winograd, dtype_of<T>(), filters.size(), pack);
   });
 }
 

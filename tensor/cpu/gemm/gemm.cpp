@@ -154,7 +154,7 @@ std::optional<Packing> packing_for(const Gemm& gemm, const Operands& operands) {
   return visit_float(result.dtype, [&]<class T>(T) {
     const Problem problem = problem_for<T>(gemm, operands);
     return packing_of_b(product_for<T>(gemm, problem, operands), problem.is_flipped ? Gemm::a : Gemm::b,
-                        problem.is_flipped ? Packing::Format::transposed_panels : Packing::Format::panels);
+                        problem.is_flipped ? PackedFormat::transposed_panels : PackedFormat::panels);
   });
 }
 

@@ -158,7 +158,7 @@ void multiply(const Product<T>& product, Workspace& workspace) {
 }
 
 template <class T>
-std::optional<Packing> packing_of_b(const Product<T>& product, Input input, Packing::Format format) {
+std::optional<Packing> packing_of_b(const Product<T>& product, Input input, PackedFormat format) {
   for (size_t level = 0; level < product.batch.depth(); ++level) {
     if (product.batch.strides(level)[kB] != 0) return {};
   }
@@ -168,11 +168,11 @@ std::optional<Packing> packing_of_b(const Product<T>& product, Input input, Pack
                      columns = product.b_column_stride](const Operands& operands) {
     panels.pack({operands[HostCode::source].data(), rows, columns}, depth, operands[HostCode::result].as<T>());
   };
-  return Packing{input, format, panels.width() * product.depth() * int64_t{sizeof(T)}, pack};
+  return make_packing(input, format, dtype_of<T>(), panels.width() * product.depth(), pack);
 }
 
-template std::optional<Packing> packing_of_b(const Product<float>&, Input, Packing::Format);
-template std::optional<Packing> packing_of_b(const Product<double>&, Input, Packing::Format);
+template std::optional<Packing> packing_of_b(const Product<float>&, Input, PackedFormat);
+template std::optional<Packing> packing_of_b(const Product<double>&, Input, PackedFormat);
 template void multiply(const Product<float>&, Workspace&);
 template void multiply(const Product<double>&, Workspace&);
 template void multiply(const Product<int32_t>&, Workspace&);

@@ -88,6 +88,6 @@ void multiply(const Product<T>& product, Workspace& workspace);
 
 /// How to make Product::packed_b from the operand `input`, if that saves work.
 template <class T>
-std::optional<Packing> packing_of_b(const Product<T>& product, Input input, Packing::Format format);
+std::optional<Packing> packing_of_b(const Product<T>& product, Input input, PackedFormat format);
 
 }  // namespace ebb::detail::cpu

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/observer.hpp>
 #include <ebb/tensor/cpu_settings.hpp>
 
 namespace ebb {
@@ -48,6 +49,7 @@ std::vector<std::string> instruction_sets() {
 void set_instruction_set(const std::string& name) {
   for (size_t target = 0; target < kNames.size(); ++target) {
     if (name == kNames[target] && runs_here(target)) {
+      detail::release_held_kernels();
       chosen_target() = target;
       return;
     }

@@ -1,3 +1,5 @@
+#include <set>
+
 #include "cuda/compare.hpp"
 #include "cuda/emulation/emulation.hpp"
 
@@ -33,17 +35,65 @@ struct Graphs : testing::Test {
 };
 
 TEST_F(Graphs, AReplayIsOneLaunch) {
-  const auto step = capture([&] { train(x); });
-  for (int i = 0; i < 3; ++i) step();
-  EXPECT_EQ(calls_of(step), (Calls{{"cudaGraphLaunch", 1}}));
+  for (const bool is_frozen : {false, true}) {
+    const auto step = capture([&] { train(x); }, {.frozen = is_frozen});
+    for (int i = 0; i < 3; ++i) step();
+    for (int i = 0; i < 5; ++i) EXPECT_EQ(calls_of(step), (Calls{{"cudaGraphLaunch", 1}})) << is_frozen;
+  }
 }
 
 TEST_F(Graphs, ArgumentsResultsAndDrawsEachAddACopy) {
-  const auto step = capture([&](const Tensor& images) { return train(nn::dropout(images)); });
-  for (int i = 0; i < 3; ++i) step(x);
-  const Tensor other = x + 1;
-  EXPECT_EQ(calls_of([&] { step(other); }),
-            (Calls{{"cudaGraphLaunch", 1}, {"cudaLaunchKernelEx", 2}, {"cudaMemcpyAsync", 1}}));
+  for (const bool is_frozen : {false, true}) {
+    const auto step = capture([&](const Tensor& images) { return train(nn::dropout(images)); }, {.frozen = is_frozen});
+    Tensor loss;
+    for (int i = 0; i < 3; ++i) loss = step(x);
+    for (const Tensor& other : {x + 1, x + 2}) {
+      EXPECT_EQ(calls_of([&] { loss = step(other); }),
+                (Calls{{"cudaGraphLaunch", 1}, {"cudaLaunchKernelEx", 2}, {"cudaMemcpyAsync", 1}}));
+    }
+  }
+}
+
+TEST_F(Graphs, NumbersThatChangeAddOneUpload) {
+  optim::StepLR schedule(optimizer, 1, {.gamma = 0.9});
+  double heat = 1;
+  const auto step = capture([&] {
+    heat *= 0.9;
+    train(x * heat + heat);
+    schedule.step();
+  });
+  for (int i = 0; i < 4; ++i) step();
+  for (int i = 0; i < 5; ++i) EXPECT_EQ(calls_of(step), (Calls{{"cudaGraphLaunch", 1}, {"cudaMemcpyAsync", 1}}));
+}
+
+TEST_F(Graphs, ATensorThatKeepsMovingIsCopiedToAFixedPlace) {
+  Tensors kept{x};
+  const auto step = capture([&] { kept.push_back(tanh(kept.back() * 2) + 1); });
+  for (int i = 0; i < 6; ++i) step();
+  const Calls calls = calls_of(step);
+  EXPECT_EQ(calls.at("cudaGraphLaunch"), 1);
+  EXPECT_EQ(calls.at("cudaLaunchKernelEx"), 2);
+  for (size_t i = 1; i < kept.size(); ++i) EXPECT_MATCHES(kept[i], tanh(kept[i - 1] * 2) + 1);
+}
+
+TEST_F(Graphs, AccumulatingAndInferringUnderAutocastKeepTheirGraphs) {
+  int calls = 0;
+  const auto step = capture([&] {
+    nn::cross_entropy(model(x), labels).backward();
+    if (++calls % 3 != 0) return;
+    optimizer.step();
+    optimizer.zero_grad();
+  });
+  for (int i = 0; i < 12; ++i) step();
+  for (int i = 0; i < 6; ++i) EXPECT_EQ(calls_of(step), (Calls{{"cudaGraphLaunch", 1}}));
+
+  const NoGrad no_grad;
+  const Autocast autocast;
+  model.eval();
+  const auto infer = capture([&] { return model(x); });
+  for (int i = 0; i < 3; ++i) infer();
+  EXPECT_EQ(calls_of(infer), (Calls{{"cudaGraphLaunch", 1}, {"cudaLaunchKernelEx", 1}}));
+  EXPECT_MATCHES(infer(), model(x));
 }
 
 TEST_F(Graphs, AGradientSumBecomesBeta) {
@@ -54,20 +104,28 @@ TEST_F(Graphs, AGradientSumBecomesBeta) {
   EXPECT_NE(step.plan().find("matmul + add"), std::string::npos) << step.plan();
 }
 
-TEST_F(Graphs, AFailureWhileCapturingLeavesTheContextUsable) {
+TEST_F(Graphs, IfRecordingOneFailsThePlanRunsAsPlainLaunches) {
+  const NoGrad no_grad;
   const auto f = [&](const Tensor& images) { return model(images); };
   const Tensor expected = f(x).to(Device::cpu);
+  std::set<std::string> survived;
   for (int successes = 0;; ++successes) {
     const auto step = capture(f);
-    for (int i = 0; i < 2; ++i) step(x);
+    step(x);
     emulation::fail_call_after(successes);
-    const bool has_thrown = refuses([&] { step(x); }, "");
+    Tensor result;
+    const bool has_thrown = refuses([&] { result = step(x); }, "");
     const std::string failed = emulation::failed_call();
     emulation::fail_call_after(-1);
-    ASSERT_EQ(has_thrown, !failed.empty()) << failed;
+    if (!has_thrown) {
+      survived.insert(failed);
+      ASSERT_TRUE(matches(result.to(Device::cpu), expected, 1e-5)) << failed;
+    }
     ASSERT_TRUE(matches(step(x).to(Device::cpu), expected, 1e-5)) << failed;
     if (failed.empty()) break;
   }
+  for (const char* call : {"", "cudaStreamBeginCapture", "cudaStreamEndCapture", "cudaGraphInstantiate"})
+    EXPECT_TRUE(survived.contains(call)) << call;
 }
 
 }  // namespace

@@ -1,8 +1,9 @@
 #pragma once
 
-#include <ebb/tensor/capture/plan.hpp>
+#include <ebb/tensor/capture/frozen/frozen_plan.hpp>
 #include <ebb/tensor/core/observer.hpp>
 #include <unordered_map>
+#include <unordered_set>
 
 namespace ebb::detail::planning {
 
@@ -25,28 +26,23 @@ class Recorder final : public Observer {
   /// False if a replay would follow the step into its handling of an error.
   bool is_sound() const { return is_sound_; }
 
+  bool is_frozen() const override { return true; }
+  bool on_dispatch(const Call& call, Device device) override;
   void on_new_storage(const Tensor& owner) override;
-  void on_new_tensor(const Tensor& tensor) override;
-  void on_dispatch(const Call& call, Device device) override;
   void on_failure() override { is_sound_ = false; }
-  void on_handle(const Tensor& handle) noexcept override;
   void on_gradient(const Tensor& variable, bool is_read) override;
+  /// Throws unless the tensor is new, and no primitive has touched it.
   void on_host_access(const Tensor& tensor) override;
-  void on_setting(const std::shared_ptr<double>& setting) override;
 
  private:
   /// The weak pointers also keep the addresses that the maps go by from being used again.
   struct KnownStorage {
     std::weak_ptr<Storage> alive;
     size_t buffer;
+    std::optional<Array> made_for{};  // if it is a stand-in, or the step has made it
     bool is_untouched = false;
     bool is_filled_by_host = false;  // and by no primitive since
     const std::byte* snapshot = nullptr;
-  };
-  struct KnownTensor {
-    std::weak_ptr<TensorImpl> alive;
-    bool is_new;
-    bool has_gradient_entry = false;
   };
   struct Gradient {
     std::weak_ptr<TensorImpl> variable;
@@ -54,25 +50,6 @@ class Recorder final : public Observer {
     std::weak_ptr<TensorImpl> stand_in{};
   };
 
-  /// The recorder's own handles are no part of the step.
-  class Aside {
-   public:
-    [[nodiscard]] explicit Aside(Recorder& recorder)
-        : recorder_(recorder), was_aside_(std::exchange(recorder.is_aside_, true)) {}
-    ~Aside() { recorder_.is_aside_ = was_aside_; }
-    Aside(const Aside&) = delete;
-    Aside& operator=(const Aside&) = delete;
-
-   private:
-    Recorder& recorder_;
-    bool was_aside_;
-  };
-  struct Counted {
-    Counted() { ++recording_threads; }
-    ~Counted() { --recording_threads; }
-  };
-
-  void note_use(const Tensor& tensor);
   Tensor stand_in_for(const Tensor& tensor, Port port);
   KnownStorage& known_storage(const Tensor& tensor);
   Ref ref_to(const Tensor& tensor);
@@ -83,13 +60,10 @@ class Recorder final : public Observer {
 
   Recording recording_;
   std::unordered_map<const Storage*, KnownStorage> storages_;
-  std::unordered_map<const TensorImpl*, KnownTensor> tensors_;
-  std::unordered_map<const Tensor*, std::weak_ptr<const Tensor*>> handles_;
+  std::unordered_set<const TensorImpl*> variables_;
   std::vector<Gradient> gradients_;
   std::optional<Array> leftover_;
   bool is_sound_ = true;
-  bool is_aside_ = false;
-  Counted counted_;
   ObserverScope scope_{this};
 };
 

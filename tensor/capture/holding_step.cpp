@@ -1,0 +1,245 @@
+#include <algorithm>
+#include <ebb/tensor/capture/holding_step.hpp>
+#include <ebb/tensor/core/loop.hpp>
+#include <ebb/tensor/core/trace_span.hpp>
+
+namespace ebb::detail::planning {
+namespace {
+
+bool is_ready(const Tensor& operand, Access access) {
+  if (!operand.defined()) return true;
+  Storage& storage = *impl(operand).storage;
+  return !storage.holds().delay(access) && (access == Access::write || storage.has_memory());
+}
+
+/// False also if the index has no values yet.
+bool is_known_in_range(const Tensor& index, int64_t size, std::optional<int64_t> exception = {}) {
+  if (!is_ready(index, Access::read)) return false;
+  Array values = located(index);
+  for (int64_t dim = 0; dim < values.rank(); ++dim) {
+    if (values.strides[dim] == 0) values.shape[dim] = std::min<int64_t>(values.shape[dim], 1);
+  }
+  const Loop loop(values.shape, values.order(), {values.strides});
+  bool is_in_range = true;
+  loop.for_each_run({0, loop.count()}, [&](const Offsets& at, int64_t count) {
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t place = at[0] + i * loop.strides(0)[0];
+      const int64_t value = values.dtype == DType::i32 ? values.as<int32_t>()[place] : values.as<int64_t>()[place];
+      is_in_range &= (value >= 0 && value < size) || value == exception;
+    }
+  });
+  return is_in_range;
+}
+
+/// A kernel on the CPU reports bad values at once, and the function may count on that. A GPU's does so later anyway.
+bool may_throw_on_cpu(const Call& call) {
+  if (const auto* gather = std::get_if<Gather>(&call.primitive))
+    return !gather->trusts_index && !is_known_in_range(call[Gather::index], call[Gather::source].size(gather->dim));
+  if (const auto* scatter = std::get_if<Scatter>(&call.primitive))
+    return !scatter->trusts_index && !is_known_in_range(call[Scatter::index], call[Scatter::result].size(scatter->dim));
+  if (const auto* loss = std::get_if<CrossEntropy>(&call.primitive))
+    return !is_known_in_range(call[CrossEntropy::labels], call[CrossEntropy::logits].size(1), loss->ignore_index);
+  return std::holds_alternative<Linalg>(call.primitive);
+}
+
+/// A plan would not make it faster, and its result can be checked later without running all that is held.
+bool is_ready_index_arithmetic(const Call& call) {
+  const DType dtype = call.outputs[0].dtype();
+  return (dtype == DType::i64 || dtype == DType::i32) &&
+         std::ranges::all_of(call.inputs, [](const Tensor& input) { return is_ready(input, Access::read); }) &&
+         std::ranges::all_of(call.outputs, [](const Tensor& output) { return is_ready(output, Access::write); });
+}
+
+void pass_on_literals(const Call& call) {
+  const auto is_literal = [](const Tensor& input) {
+    return !input.defined() || impl(input).storage->history().is_literal;
+  };
+  Storage& result = *impl(call.outputs[0]).storage;
+  if (!result.has_memory() && call.outputs.size() == 1 && std::ranges::all_of(call.inputs, is_literal))
+    result.history().is_literal = true;
+}
+
+/// The function may read or write exposed memory between any two operations.
+bool must_be_used_at_once(const Tensor& operand) {
+  if (!operand.defined()) return false;
+  const Storage& storage = *TensorAccess::pointer(operand)->storage;
+  return storage.is_exposed() || storage.is_lost() || storage.device() == Device::meta;
+}
+
+/// Whether the function could not tell if the kernel ran later.
+bool can_wait(const Call& call, Device device) {
+  return !std::holds_alternative<HostCode>(call.primitive) && !is_traced() &&
+         std::ranges::none_of(call.inputs, must_be_used_at_once) &&
+         std::ranges::none_of(call.outputs, must_be_used_at_once) &&
+         (device != Device::cpu || !(is_ready_index_arithmetic(call) || may_throw_on_cpu(call)));
+}
+
+uint64_t hash_of_shapes(const Tensors& arguments, std::vector<int64_t>& words) {
+  words.clear();
+  for (const Tensor& argument : arguments) {
+    if (argument.defined()) words.insert(words.end(), argument.shape().begin(), argument.shape().end());
+    words.push_back(-1);
+  }
+  return hash_of(words);
+}
+
+}  // namespace
+
+/// A fiftieth of the least time that the primitive takes eagerly.
+void CompileBudget::earn(const Call& call) {
+  constexpr int64_t kShare = 50;
+  constexpr int64_t kNanosecondsEach = 500;
+  constexpr int64_t kElementsInANanosecond = 4;
+  constexpr int64_t kMostSavings = 1'000'000'000;
+  if (nanoseconds_ > kMostSavings) return;
+  int64_t elements = array(call.outputs[0]).numel();
+  for (const Tensor& input : call.inputs) elements += input.defined() ? array(input).numel() : 0;
+  nanoseconds_ += (kNanosecondsEach + elements / kElementsInANanosecond) / kShare;
+}
+
+void CompileBudget::spend(size_t primitives) {
+  constexpr int64_t kNanosecondsEach = 4000;
+  if (free_plans_ > 0) {
+    --free_plans_;
+  } else {
+    nanoseconds_ -= kNanosecondsEach * static_cast<int64_t>(primitives + 1);
+  }
+}
+
+void HoldingStep::call(Bundle& arguments, Bundle& results, const std::function<void()>& step, CaptureStats& stats) {
+  constexpr size_t kMostSignatures = 8192;
+  const uint64_t signature = hash_of_shapes(arguments.tensors, signature_);
+  const bool was_planned = planned_signatures_.contains(signature);
+  holds_back_ = !is_traced() && (was_planned || budget_.allows_compiling());
+  course_ = Course::none;
+  work_.set_arguments(arguments.tensors);
+  arguments.clear();
+
+  std::exception_ptr failure;
+  try {
+    const ObserverScope observed(this);
+    step();
+  } catch (...) {
+    failure = std::current_exception();  // an eager call would have run the kernels up to here
+  }
+  if (holds_back_) finish(results.tensors);
+
+  const bool is_planned = holds_back_ && course_ != Course::one_by_one;
+  if (!is_planned) {
+    ++stats.eager_calls;
+    if (holds_back_) planned_signatures_.erase(signature);
+  } else {
+    ++(course_ == Course::compiled ? stats.recordings : stats.replays);
+    if (planned_signatures_.size() == kMostSignatures) planned_signatures_.clear();
+    if (!was_planned) planned_signatures_.insert(signature);
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+void HoldingStep::finish(const Tensors& results) {
+  const std::scoped_lock lock(mutex_);
+  work_.set_results(results);
+  if (!work_.primitives().empty() || course_ == Course::none) run_work();
+}
+
+bool HoldingStep::is_delayed_by_others(const Tensor& operand, Access access) const {
+  if (!operand.defined()) return false;
+  Storage& storage = *TensorAccess::pointer(operand)->storage;
+  if (const Observer* writer = storage.holds().writer) return writer != this;
+  const int readers = access == Access::write ? storage.holds().readers.load() : 0;
+  return readers > 1 || (readers == 1 && work_.find(storage) == nullptr);
+}
+
+bool HoldingStep::on_dispatch(const Call& call, Device device) {
+  if (!holds_back_) {
+    budget_.earn(call);
+    return false;
+  }
+  if (!can_wait(call, device)) {
+    pass_on_literals(call);
+    return false;
+  }
+  std::unique_lock lock(mutex_);
+  for (const auto& [operands, access] : {std::pair(call.inputs, Access::read), {call.outputs, Access::write}}) {
+    for (const Tensor& operand : operands) {
+      if (!is_delayed_by_others(operand, access)) continue;
+      lock.unlock();  // the other thread may be waiting for it
+      release_held_kernels(*impl(operand).storage, access, this);
+      lock.lock();
+    }
+  }
+  budget_.earn(call);
+  work_.add(call, device);
+  if (work_.is_full()) run_work();
+  return true;
+}
+
+void HoldingStep::release_for(Storage& storage, Access access) {
+  const std::scoped_lock lock(mutex_);
+  const HeldWork::Slot* slot = work_.find(storage);
+  if (slot != nullptr && (slot->is_written || access == Access::write)) run_work();
+}
+
+void HoldingStep::release_all() {
+  const std::scoped_lock lock(mutex_);
+  if (!work_.primitives().empty()) run_work();
+}
+
+/// Null if the work has to run without one.
+std::shared_ptr<Plan> HoldingStep::plan_for_work() {
+  std::shared_ptr<Plan> plan = plans_.find(work_);
+  if (!plan || !plan->admit(work_)) {
+    if (!budget_.allows_compiling()) return nullptr;
+    budget_.spend(work_.primitives().size());
+    if (!plan) plan = plans_.add(work_);
+    plan->compile(work_);
+    course_ = std::max(course_, Course::compiled);
+  }
+  try {
+    plan->bind(work_, arenas_);
+  } catch (const OutOfMemoryError&) {  // an eager call may need less at a time
+    arenas_ = {};
+    return nullptr;
+  }
+  return plan;
+}
+
+void HoldingStep::run_work() {
+  constexpr size_t kMostDescribed = 16;
+  const bool is_first = course_ == Course::none;
+  try {
+    work_.close();
+    if (const std::shared_ptr<Plan> plan = plan_for_work()) {
+      course_ = std::max(course_, Course::replayed);
+      if (is_first) last_plans_.clear();
+      if (last_plans_.size() < kMostDescribed) last_plans_.push_back(plan);
+      plan->run(work_, arenas_);
+    } else {
+      course_ = Course::one_by_one;
+      work_.run_one_by_one();
+    }
+  } catch (...) {
+    work_.mark_results_lost();
+    work_.clear();
+    throw;
+  }
+  work_.clear();
+}
+
+std::string HoldingStep::describe() {
+  const std::scoped_lock lock(mutex_);
+  std::string text;
+  for (const std::shared_ptr<Plan>& plan : last_plans_) text += plan->describe();
+  return text;
+}
+
+void HoldingStep::forget() {
+  const std::scoped_lock lock(mutex_);
+  planned_signatures_.clear();
+  last_plans_.clear();
+  plans_ = {};
+  arenas_ = {};
+  budget_ = {};
+}
+
+}  // namespace ebb::detail::planning

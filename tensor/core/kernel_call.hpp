@@ -1,0 +1,47 @@
+#pragma once
+
+#include <ebb/tensor/core/storage.hpp>
+#include <ebb/tensor/primitives/operands.hpp>
+
+namespace ebb::detail {
+
+/// Gathers the operands for one run of a kernel outside a plan. Most calls need no allocation for that.
+class KernelCall {
+ public:
+  KernelCall(size_t inputs, size_t outputs);
+  KernelCall(const KernelCall&) = delete;
+  KernelCall& operator=(const KernelCall&) = delete;
+  ~KernelCall() = default;
+
+  /// The inputs come first. The address of `view` counts from the start of `storage`.
+  void add(const Array& view, Storage& storage, bool may_pack = false) {
+    Array* own = std::construct_at(arrays_ + added_, view);
+    own->address = storage.address() + view.address.offset;
+    if (may_pack && added_ < weights_.size()) weights_[added_] = &storage;
+    pointers_[added_++] = own;
+  }
+  void add_absent() { pointers_[added_++] = nullptr; }
+
+  Operands operands() const {
+    const std::span<const Array* const> all(pointers_, added_);
+    return {all.first(input_count_), all.subspan(input_count_)};
+  }
+  void run(const Primitive& primitive, Device device) const;
+
+ private:
+  static constexpr size_t kFew = 12;
+
+  union {
+    std::array<Array, kFew> few_arrays_;  // in a union, so that each call need not clear them
+  };
+  std::array<const Array*, kFew> few_pointers_;
+  std::vector<Array> many_arrays_;
+  std::vector<const Array*> many_pointers_;
+  Array* arrays_ = few_arrays_.data();
+  const Array** pointers_ = few_pointers_.data();
+  std::array<Storage*, 2> weights_{};  // of the factors of a Gemm or a Conv
+  size_t input_count_;
+  size_t added_ = 0;
+};
+
+}  // namespace ebb::detail
