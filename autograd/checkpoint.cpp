@@ -23,7 +23,7 @@ struct RecordedGraph {
       if (node == nullptr || !seen.emplace(node, input.edge.output).second) return;
       node->sequence() < boundary ? outside.push_back(input) : pending.push_back(node);
     };
-    for (const Tensor& root : roots) visit(results.emplace_back(Node::Input{Snapshot(root, false), edge_of(root)}));
+    for (const Tensor& root : roots) visit(results.emplace_back(root, false));
     for (; !pending.empty(); ++operations) {
       const Node* node = pending.back();
       pending.pop_back();

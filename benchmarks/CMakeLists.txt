@@ -25,3 +25,6 @@ if(TARGET ebb::hdf5)
   ebb_add_program(read_files read_files.cpp LINK ebb::ebb ebb::hdf5)
   target_include_directories(read_files PRIVATE ${PROJECT_SOURCE_DIR})
 endif()
+
+ebb_add_program(capture_costs capture_costs.cpp LINK ebb::ebb CLI11::CLI11)
+target_include_directories(capture_costs PRIVATE ${PROJECT_SOURCE_DIR})

@@ -24,6 +24,7 @@ struct Settings {
   double seconds = 1;
   std::string trained;
   bool prints_plan = false;
+  bool takes_turns = false;
 };
 
 using Batches = std::vector<datasets::Batch>;
@@ -53,6 +54,22 @@ void run_pass(const Step& step, const Batches& batches) {
   loss.item<float>();
 }
 
+/// Each mode trains the one model for three passes, and then the next does. So all see the same drift of the machine.
+void time_in_turns(const Step& eager, const Batches& batches, double seconds) {
+  const std::map<std::string, Step> steps{
+      {"eager", eager}, {"captured", capture(eager)}, {"frozen", capture(eager, {.frozen = true})}};
+  std::map<std::string, std::vector<double>> times;
+  benchmarks::time_calls(seconds, [&] {
+    for (const auto& [mode, step] : steps) {
+      const std::vector<double> passes = benchmarks::time_calls(0, [&, &own = step] { run_pass(own, batches); });
+      times[mode].push_back(benchmarks::median(passes) / static_cast<double>(batches.size()));
+    }
+  });
+  nlohmann::json medians;
+  for (const auto& [mode, own] : times) medians[mode] = benchmarks::median(own);
+  std::cout << medians << '\n';
+}
+
 template <class Model, class Optimizer, auto loss_of>
 void run(const Settings& settings, double lr) {
   constexpr int kCheckedPasses = 2;
@@ -69,6 +86,7 @@ void run(const Settings& settings, double lr) {
     return loss;
   };
 
+  if (settings.takes_turns) return time_in_turns(eager, batches, settings.seconds);
   const auto captured = capture(eager, {.frozen = settings.mode == "frozen"});
   const Step step = settings.mode == "eager" ? eager : captured;
 
@@ -113,6 +131,7 @@ int main(int argc, char** argv) try {
   app.add_option("--seconds", settings.seconds, "How long to time");
   app.add_option("--trained", settings.trained, "Where to save the weights after the checked steps");
   app.add_flag("--plan", settings.prints_plan, "Print the captured step's plan");
+  app.add_flag("--in-turns", settings.takes_turns, "Time all three modes, in turns");
   CLI11_PARSE(app, argc, argv);
 
   set_num_threads(settings.threads);

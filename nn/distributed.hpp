@@ -62,7 +62,7 @@ class DataParallel {
 
   /// Call it between backward() and the optimizer's step. Each gradient becomes the mean of all processes', weighted by
   /// the `samples` that each one's loss is the mean of. One that only some processes have counts as zeros in the
-  /// others, and one that none has stays undefined. Every process also gets the buffers of process 0. In a captured
+  /// others, and one that none has stays undefined. Every process also gets the buffers of process 0. In a frozen
   /// step, a count that does not follow from the shapes must be a tensor without dimensions.
   void average_gradients(const Operand& samples) const;
 

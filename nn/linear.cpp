@@ -20,10 +20,11 @@ Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
     check(broadcasts_to(bias.shape(), {weight.size(0)}), "linear", "a bias of shape ", bias.shape(),
           " does not match a weight of shape ", weight.shape());
   }
+  if (input.dim() == 2) return gemm({.transposes_b = true}, input, weight, bias);
   Shape shape = input.shape();
   shape[-1] = weight.size(0);
   const Tensor rows = input.dim() == 1 ? input.unsqueeze(0) : input.flatten(0, -2);
-  return gemm({}, rows, weight.transpose(0, 1), bias).reshape(shape);
+  return gemm({.transposes_b = true}, rows, weight, bias).reshape(shape);
 }
 
 Linear::Linear(int64_t in_features, int64_t out_features, const LinearOptions& options)

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <ebb/optim/optimizer.hpp>
 #include <ebb/tensor/autocast.hpp>
@@ -5,11 +6,11 @@
 #include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/core/observer.hpp>
+#include <ebb/tensor/core/small_objects.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/ops/state_check.hpp>
-#include <set>
 #include <unordered_set>
 
 namespace ebb::optim {
@@ -86,11 +87,12 @@ void Optimizer::set_momentum(size_t group, double momentum) {
 
 void Optimizer::run(size_t group, const OptimizerStep& primitive) {
   const NoGrad no_grad;
-  std::set<Device> devices;
-  for (size_t i = groups_[group].begin; i < groups_[group].end; ++i) devices.insert(parameters_[i].device());
-  for (const Device device : devices) {
-    for (const bool takes_halves : {false, true}) run_on(device, takes_halves, group, primitive);
+  SmallVector<std::pair<Device, bool>> kinds;  // each device, with or without halves
+  for (size_t i = groups_[group].begin; i < groups_[group].end; ++i) {
+    const std::pair kind(parameters_[i].device(), is_half(parameters_[i].dtype()));
+    if (std::ranges::find(kinds, kind) == kinds.end()) kinds.push_back(kind);
   }
+  for (const auto& [device, takes_halves] : kinds) run_on(device, takes_halves, group, primitive);
 }
 
 /// It starts as zeros, since a master that does not round to its parameter gives way to that.
@@ -131,9 +133,11 @@ std::span<const Tensor> Optimizer::state_of(size_t parameter, size_t group, size
   }
   const std::span used = std::span(state).first(1 + entries);
   // The module may have moved since the last step.
-  for (Tensor& tensor : used)
-    tensor =
-        tensor.to(values.device()).to(is_floating_point(tensor.dtype()) ? widened(values.dtype()) : tensor.dtype());
+  for (Tensor& tensor : used) {
+    const DType dtype = is_floating_point(array(tensor).dtype) ? *options.dtype : array(tensor).dtype;
+    if (impl(tensor).storage->device() != options.device || array(tensor).dtype != dtype)
+      tensor = tensor.to(*options.device).to(dtype);
+  }
   return used;
 }
 
@@ -147,20 +151,24 @@ const Tensor& Optimizer::hyperparameters_on(Device device, Group& group) {
 
 void Optimizer::run_on(Device device, bool takes_halves, size_t group, const OptimizerStep& primitive) {
   const size_t moments = std::visit([](const auto& rule) { return rule.moments(); }, primitive.rule);
-  Tensors inputs;
-  Tensors outputs;
+  const size_t count = groups_[group].end - groups_[group].begin;
+  SmallVector<Tensor> inputs;
+  SmallVector<TensorRef> outputs;
+  inputs.reserve(1 + count);
+  outputs.reserve(count * (3 + moments));
   for (size_t i = groups_[group].begin; i < groups_[group].end; ++i) {
     const Tensor& parameter = parameters_[i];
-    if (parameter.device() != device || is_half(parameter.dtype()) != takes_halves || !parameter.grad().defined())
-      continue;
+    if (parameter.device() != device || is_half(parameter.dtype()) != takes_halves) continue;
+    Tensor gradient = parameter.grad();
+    if (!gradient.defined()) continue;
     if (inputs.empty()) inputs.push_back(hyperparameters_on(device, groups_[group]));
-    inputs.push_back(safe_from_writes(parameter.grad(), parameter));
-    outputs.push_back(parameter);
-    const ObserverScope unobserved(nullptr);
-    for (const Tensor& tensor : state_of(i, group, moments)) outputs.push_back(tensor);
-    if (takes_halves) outputs.push_back(master_of(i));
+    inputs.push_back(could_be_overwritten(gradient, parameter) ? gradient.clone() : std::move(gradient));
+    outputs.emplace_back(parameter);
+    for (const Tensor& tensor : state_of(i, group, moments)) outputs.emplace_back(tensor);
+    if (takes_halves) outputs.emplace_back(master_of(i));
   }
-  if (!outputs.empty()) dispatch(primitive, inputs, outputs, Write::in_place);
+  if (!outputs.empty())
+    dispatch(primitive, std::span<const Tensor>(inputs), std::span<const TensorRef>(outputs), Write::in_place);
 }
 
 const Tensor& Optimizer::Update::operator[](std::string_view name) const {

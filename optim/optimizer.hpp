@@ -61,7 +61,7 @@ class Optimizer {
   virtual std::vector<StateEntry> state_entries(size_t /*group*/, const Shape& /*shape*/) const { return {}; }
 
   /// One parameter, as update_each() shows it. All of these are on the parameter's device. The numbers are tensors
-  /// without dimensions, so that a frozen captured step follows their changes.
+  /// without dimensions, so that even a frozen step follows their changes.
   struct Update {
     /// The tensor for one of the state_entries(), to be written in place.
     const Tensor& operator[](std::string_view name) const;

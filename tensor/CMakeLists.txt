@@ -42,6 +42,7 @@ ebb_add_library(ebb_tensor tensor
   core/parallel.cpp
   core/prepared_weights.cpp
   core/shape.cpp
+  core/small_objects.cpp
   core/storage.cpp
   core/tensor.cpp
   core/trace.cpp

@@ -33,7 +33,9 @@ class Device {
   int index() const { return index_ != kCurrent ? index_ : current_index(); }
 
   /// Device::cuda equals the current GPU, and no other.
-  friend bool operator==(Device a, Device b) { return std::is_eq(a <=> b); }
+  friend bool operator==(Device a, Device b) {
+    return a.kind_ == b.kind_ && (a.index_ == b.index_ || a.index() == b.index());
+  }
   friend std::strong_ordering operator<=>(Device a, Device b) {
     return a.kind_ != b.kind_ || a.index_ == b.index_ ? a.kind_ <=> b.kind_ : a.index() <=> b.index();
   }

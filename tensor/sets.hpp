@@ -1,7 +1,7 @@
 #pragma once
 
 // Distinct values. NaN is the largest and equals nothing, so each counts apart. Dtypes promote.
-// The size of a set depends on values, so the functions that give one wait for the GPU and cannot be captured.
+// The size of a set depends on values, so the functions that give one wait for the GPU and cannot be frozen.
 
 #include <ebb/tensor/elementwise.hpp>
 

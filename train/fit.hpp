@@ -33,7 +33,7 @@ struct FitOptions {
   std::optional<double> clip_norm{};
   /// bf16 or f16, for the model and the loss.
   std::optional<DType> autocast{};
-  /// Runs the step through capture(), under its rules.
+  /// Runs the step through capture(), which is faster.
   bool capture = false;
 
   /// The result that `patience`, `keep_best` and `plateau` go by.

@@ -7,7 +7,7 @@
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/reduction.hpp>
-#include <unordered_set>
+#include <ranges>
 #include <utility>
 
 namespace ebb::detail {
@@ -23,7 +23,7 @@ Tensor conform(Tensor gradient, const Node::Input& input) {
     }
     gradient = sum(gradient, broadcast).reshape(shape);
   }
-  return gradient.to(input.edge.node->gradient_dtype(input.value.geometry().dtype)).to(input.value.device());
+  return std::move(gradient).to(input.edge.node->gradient_dtype(input.value.geometry().dtype)).to(input.value.device());
 }
 
 Tensor checked_seed(std::string_view op, const Tensor& root, const Tensor& seed) {
@@ -48,7 +48,10 @@ class BackwardPass {
         retains_graph_(options.retain_graph.value_or(options.create_graph)),
         oldest_(oldest) {
     collect(roots);
-    for (size_t i = 0; i < roots.size(); ++i) add(edge_of(roots[i]), checked_seed(op, roots[i], seeds[i]));
+    for (size_t i = 0; i < roots.size(); ++i) {
+      Tensor seed = checked_seed(op, roots[i], seeds[i]);
+      if (Task* task = find(edge_of(roots[i]))) add(gradients_of(*task)[edge_of(roots[i]).output], std::move(seed));
+    }
   }
 
   void target_leaves() {
@@ -61,13 +64,10 @@ class BackwardPass {
 
   /// Runs the nodes that lead to a target, the latest first.
   void run() {
-    for (Task& task : tasks_) {
-      task.runs = task.sequence >= oldest_ && std::ranges::any_of(task.node->inputs(), [&](const Node::Input& input) {
-                    return is_wanted(input.edge);
-                  });
-    }
-    for (size_t i = tasks_.size(); i-- > 0;) {
-      if (tasks_[i].runs) run_node(tasks_[i]);
+    for (Task& task : std::views::reverse(tasks_))
+      task.runs = std::ranges::any_of(origins_of(task), [&](size_t origin) { return is_wanted(origin); });
+    for (const Task& task : tasks_) {
+      if (task.runs) run_node(task);
     }
   }
 
@@ -77,60 +77,83 @@ class BackwardPass {
   }
 
   void hand_to_leaves() {
-    for (const Task& task : tasks_) {
+    for (const Task& task : std::views::reverse(tasks_)) {
       Tensor& gradient = gradients_of(task)[0];
       if (task.is_target && gradient.defined()) static_cast<Leaf*>(task.node)->accumulate(std::move(gradient));
     }
   }
 
  private:
+  static constexpr size_t kNoTask = SIZE_MAX;
+
   struct Task {
     Node* node;
     uint64_t sequence;
-    size_t first_gradient = 0;
+    size_t first_gradient, gradient_count;
+    size_t first_origin, origin_count = 0;
     bool is_target = false;
     bool runs = false;
   };
 
+  /// From the newest node to the oldest, so that all edges to a node are in the heap before the first leaves it.
   void collect(TensorList roots) {
-    std::unordered_set<const Node*> seen;
+    struct Visit {
+      uint64_t sequence;
+      Node* node;
+      size_t origin;  // where to note the node's task
+    };
+    constexpr size_t kUsualCount = 24;
+    SmallVector<Visit> heap;
+    heap.reserve(kUsualCount);
+    tasks_.reserve(kUsualCount);
+    origins_.reserve(2 * kUsualCount);
     const auto visit = [&](const Edge& edge) {
-      Node* node = edge.node.get();
-      if (node != nullptr && seen.insert(node).second) {
-        tasks_.push_back({node, node->sequence()});
-      }
+      origins_.push_back(kNoTask);
+      if (!edge.node) return;
+      heap.push_back({edge.node->sequence(), edge.node.get(), origins_.size() - 1});
+      std::ranges::push_heap(heap, {}, &Visit::sequence);
     };
     for (const Tensor& root : roots) visit(edge_of(root));
-    for (size_t next = 0; next < tasks_.size(); ++next) {  // NOLINT(modernize-loop-convert): it grows
-      if (tasks_[next].sequence < oldest_) continue;
-      tasks_[next].node->check_reachable();
-      for (const Node::Input& input : tasks_[next].node->inputs()) visit(input.edge);
+    size_t gradient_count = 0;
+    while (!heap.empty()) {
+      std::ranges::pop_heap(heap, {}, &Visit::sequence);
+      const auto [sequence, node, origin] = heap.back();
+      heap.pop_back();
+      const bool is_new = tasks_.empty() || tasks_.back().node != node;
+      if (is_new) tasks_.push_back({node, sequence, gradient_count, node->output_count(), origins_.size()});
+      origins_[origin] = tasks_.size() - 1;
+      if (!is_new) continue;
+      gradient_count += tasks_.back().gradient_count;
+      if (sequence < oldest_) continue;
+      node->check_reachable();
+      tasks_.back().origin_count = node->inputs().size();
+      for (const Node::Input& input : node->inputs()) visit(input.edge);
     }
-    std::ranges::sort(tasks_, {}, &Task::sequence);
-    size_t count = 0;
-    for (Task& task : tasks_) task.first_gradient = std::exchange(count, count + task.node->output_count());
-    gradients_.resize(count);
+    gradients_.resize(gradient_count);
   }
 
   Task* find(const Edge& edge) {
     if (!edge.node) return nullptr;
-    const auto task = std::ranges::lower_bound(tasks_, edge.node->sequence(), {}, &Task::sequence);
+    const auto task = std::ranges::lower_bound(tasks_, edge.node->sequence(), std::greater(), &Task::sequence);
     return task != tasks_.end() && task->node == edge.node.get() ? &*task : nullptr;
   }
 
-  bool is_wanted(const Edge& edge) {
-    const Task* task = find(edge);
-    return task != nullptr && (task->is_target || task->runs);
+  /// The task that made each input.
+  std::span<const size_t> origins_of(const Task& task) const {
+    return std::span(origins_).subspan(task.first_origin, task.origin_count);
   }
+
+  bool is_wanted(size_t origin) const { return origin != kNoTask && (tasks_[origin].is_target || tasks_[origin].runs); }
 
   std::span<Tensor> gradients_of(const Task& task) {
-    return std::span(gradients_).subspan(task.first_gradient, task.node->output_count());
+    return std::span(gradients_).subspan(task.first_gradient, task.gradient_count);
   }
 
-  void add(const Edge& edge, Tensor gradient) {
-    const Task* task = find(edge);
-    if (task == nullptr) return;
-    Tensor& total = gradients_of(*task)[edge.output];
+  Tensor& total_for(const Task& task, size_t input) {
+    return gradients_of(tasks_[origins_of(task)[input]])[task.node->inputs()[input].edge.output];
+  }
+
+  static void add(Tensor& total, Tensor gradient) {
     if (!total.defined()) {
       total = std::move(gradient);
     } else if (is_disposable(total)) {
@@ -140,11 +163,10 @@ class BackwardPass {
     }
   }
 
-  bool adds_in_place(Node& node, const Tensor& upstream) {
-    if (node.inputs().size() != 1 || is_traced()) return false;
-    const Edge& edge = node.inputs()[0].edge;
-    const Tensor& total = gradients_of(*find(edge))[edge.output];
-    return total.defined() && is_disposable(total) && node.add_gradient_to(total, upstream);
+  bool adds_in_place(const Task& task, const Tensor& upstream) {
+    if (task.origin_count != 1) return false;
+    const Tensor& total = total_for(task, 0);
+    return total.defined() && !is_traced() && is_disposable(total) && task.node->add_gradient_to(total, upstream);
   }
 
   void differentiate(Node& node, std::span<const Tensor> upstream) {
@@ -156,18 +178,20 @@ class BackwardPass {
   }
 
   void run_node(const Task& task) {
-    const std::vector<Node::Input>& inputs = task.node->inputs();
+    const std::span inputs = task.node->inputs();
     const std::span<Tensor> upstream = gradients_of(task);
     if (std::ranges::none_of(upstream, &Tensor::defined)) return;
     wanted_.clear();
-    for (const Node::Input& input : inputs) wanted_.push_back(is_wanted(input.edge));
-    results_.assign(inputs.size(), Tensor());
+    for (const size_t origin : origins_of(task)) wanted_.push_back(is_wanted(origin));
+    results_.resize(inputs.size());
 
-    if (!adds_in_place(*task.node, upstream[0])) differentiate(*task.node, upstream);
-    if (!task.is_target) std::ranges::fill(upstream, Tensor());
+    if (!adds_in_place(task, upstream[0])) differentiate(*task.node, upstream);
+    if (!task.is_target) {
+      for (Tensor& gradient : upstream) gradient = Tensor();
+    }
     if (!retains_graph_) task.node->release();
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (wanted_[i] && results_[i].defined()) add(inputs[i].edge, conform(std::move(results_[i]), inputs[i]));
+      if (wanted_[i] && results_[i].defined()) add(total_for(task, i), conform(std::move(results_[i]), inputs[i]));
     }
     results_.clear();
   }
@@ -176,8 +200,9 @@ class BackwardPass {
   Autocast autocast_{{.enabled = false}};  // the forward pass has chosen the dtypes
   bool retains_graph_;
   uint64_t oldest_;
-  std::vector<Task> tasks_;  // oldest first
-  Tensors gradients_;        // one for each output of each task
+  SmallVector<Task> tasks_;  // newest first
+  SmallVector<size_t> origins_;
+  SmallVector<Tensor> gradients_;  // one for each output of each task
   std::vector<bool> wanted_;
   Tensors results_;
 };

@@ -16,12 +16,14 @@ void Leaf::accumulate(Tensor gradient) {
   if (!leaf.defined() || !leaf.requires_grad()) return;  // gone, or frozen since the forward pass
   const std::scoped_lock lock(mutex_);
   const Array& values = array(leaf);
-  gradient = gradient.to(leaf.device()).to(values.dtype);  // the module may have moved since the forward pass
+  gradient =
+      std::move(gradient).to(leaf.device()).to(values.dtype);  // the module may have moved since the forward pass
   if (observer != nullptr) observer->on_gradient(leaf, true);
   Tensor& total = impl(leaf).grad;
   if (!total.defined()) {
-    total =
-        is_disposable(gradient) ? in_order(gradient, values.order()) : copy_as(gradient, values.order(), values.dtype);
+    const Dims order = values.order();
+    const bool is_usable = is_disposable(gradient) && is_in_order(gradient, order);
+    total = is_usable ? std::move(gradient) : copy_as(gradient, order, values.dtype);
   } else if (is_grad_enabled() || is_expanded(total.shape(), total.strides())) {
     total = total + gradient;
   } else {

@@ -9,8 +9,8 @@ namespace {
 
 std::atomic<uint64_t> node_count = 0;
 
-void attach(const Tensor& tensor, const Edge& edge) {
-  impl(tensor).grad_slot = edge.node;
+void attach(const Tensor& tensor, Edge edge) {
+  impl(tensor).grad_slot = std::move(edge.node);
   impl(tensor).slot_output = edge.output;
 }
 
@@ -34,10 +34,10 @@ Edge edge_of(const Tensor& tensor) {
   return {std::static_pointer_cast<Node>(impl(tensor).grad_slot), impl(tensor).slot_output};
 }
 
-Snapshot::Snapshot(const Tensor& tensor, bool keep_elements) : defined_(tensor.defined()) {
+Snapshot::Snapshot(const Tensor& tensor, bool keep_elements)
+    : array_(tensor.defined() ? array(tensor) : Array()), defined_(tensor.defined()) {
   if (!defined_) return;
   const TensorImpl& source = impl(tensor);
-  array_ = source.array;
   device_ = source.storage->device();
   version_ = source.storage->version();
   if (!keep_elements) return;
@@ -72,7 +72,7 @@ uint64_t Node::next_sequence() { return node_count.load(std::memory_order_relaxe
 
 Node::~Node() {
   // A long chain would overflow the stack if each node destroyed the next, so the first one unlinks them all.
-  std::vector<std::shared_ptr<Node>> unlinked;
+  SmallVector<std::shared_ptr<Node>> unlinked;
   const auto unlink = [&](Node& node) {
     for (Input& input : node.inputs_) {
       if (input.edge.node) unlinked.push_back(std::move(input.edge.node));
@@ -93,9 +93,7 @@ void Node::release() {
   for (Snapshot& output : outputs_) output.release();
 }
 
-void Node::add_input(const Tensor& tensor, bool keep_elements) {
-  follow(inputs_.emplace_back(Input{Snapshot(tensor, keep_elements), edge_of(tensor)}));
-}
+void Node::add_input(const Tensor& tensor, bool keep_elements) { follow(inputs_.emplace_back(tensor, keep_elements)); }
 
 void Node::add_input(Input input) { follow(inputs_.emplace_back(std::move(input))); }
 

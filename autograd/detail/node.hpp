@@ -1,6 +1,7 @@
 #pragma once
 
 #include <ebb/tensor/core/dispatch.hpp>
+#include <ebb/tensor/core/small_objects.hpp>
 
 namespace ebb::detail {
 
@@ -49,6 +50,8 @@ class Snapshot {
 class Node : public GradSlot, public std::enable_shared_from_this<Node> {
  public:
   struct Input {
+    Input(const Tensor& tensor, bool keep_elements) : value(tensor, keep_elements), edge(edge_of(tensor)) {}
+
     Snapshot value;
     Edge edge;
   };
@@ -78,7 +81,7 @@ class Node : public GradSlot, public std::enable_shared_from_this<Node> {
   bool widens(DType dtype) const { return widens_ && dtype == DType::f16; }
   DType gradient_dtype(DType dtype) const { return widens(dtype) ? DType::f32 : dtype; }
 
-  const std::vector<Input>& inputs() const { return inputs_; }
+  const SmallVector<Input>& inputs() const { return inputs_; }
   size_t output_count() const { return std::max<size_t>(outputs_.size(), 1); }
   /// Later nodes have larger numbers, so counting down visits every consumer before its producer.
   uint64_t sequence() const { return sequence_; }
@@ -96,12 +99,15 @@ class Node : public GradSlot, public std::enable_shared_from_this<Node> {
   void add_output(const Tensor& tensor, bool keep_elements);
   Edge output_edge(size_t index);
 
-  const std::vector<Snapshot>& outputs() const { return outputs_; }
-  void reserve(size_t inputs) { inputs_.reserve(inputs); }
+  const SmallVector<Snapshot>& outputs() const { return outputs_; }
+  void reserve(size_t inputs, size_t outputs) {
+    inputs_.reserve(inputs);
+    outputs_.reserve(outputs);
+  }
 
  private:
-  std::vector<Input> inputs_;
-  std::vector<Snapshot> outputs_;
+  SmallVector<Input> inputs_;
+  SmallVector<Snapshot> outputs_;
   uint64_t sequence_;
   bool widens_;
 };

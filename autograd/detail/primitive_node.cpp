@@ -2,6 +2,7 @@
 #include <ebb/autograd/detail/primitive_node.hpp>
 #include <ebb/autograd/detail/rules.hpp>
 #include <ebb/tensor/elementwise.hpp>
+#include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/ops/operations.hpp>
 #include <ebb/tensor/primitives/linalg_routines.hpp>
 
@@ -18,7 +19,8 @@ class PrimitiveNode::Pass final : public Backward {
     return node_.restored(value, name_of(node_.primitive_), edge);
   }
   Tensor operator[](Output output) const override {
-    return node_.restored(node_.outputs()[output.index], name_of(node_.primitive_), node_.output_edge(output.index));
+    return node_.restored(node_.outputs()[output.index], name_of(node_.primitive_),
+                          is_grad_enabled() ? node_.output_edge(output.index) : Edge());
   }
   const Array& geometry(detail::Input input) const override { return node_.inputs()[input.index].value.geometry(); }
   bool widens(detail::Input input) const override { return node_.widens(geometry(input).dtype); }
@@ -29,19 +31,20 @@ class PrimitiveNode::Pass final : public Backward {
 
 void PrimitiveNode::create(const Call& call) {
   if (!is_floating_point(call.outputs[0].dtype())) return;
-  const auto node = std::make_shared<PrimitiveNode>(call.primitive);
+  const auto node = make_small<PrimitiveNode>(call.primitive);
   const Keep keep = std::visit([](const auto& primitive) { return keeps(primitive); }, call.primitive);
 
   const auto is_variable = [](const Tensor& tensor) { return tensor.defined() && tensor.requires_grad(); };
   const auto variables = std::ranges::count_if(call.inputs, is_variable);
-  node->reserve(call.inputs.size());
-  for (const Tensor& input : call.inputs) {
-    const bool is_kept_index = keep.index && &input == &call[*keep.index];
+  node->reserve(call.inputs.size(), call.outputs.size());
+  for (size_t i = 0; i < call.inputs.size(); ++i) {
+    const Tensor& input = call.inputs[i];
+    const bool is_kept_index = keep.index && i == keep.index->index;
     node->add_input(input,
                     keep.inputs || is_kept_index || (keep.other_inputs && variables > (is_variable(input) ? 1 : 0)));
   }
   node->add_output(call.outputs[0], keep.result);
-  for (const Tensor& extra : call.outputs.subspan(1)) node->add_output(extra, true);
+  for (size_t extra = 1; extra < call.outputs.size(); ++extra) node->add_output(call.outputs[extra], true);
 }
 
 void PrimitiveNode::differentiate(std::span<const Tensor> upstream, const std::vector<bool>& wanted,

@@ -7,7 +7,8 @@ namespace ebb::detail {
 /// The node of a dispatched primitive. Its first output is the differentiable one, but all of a Linalg are.
 class PrimitiveNode final : public Node {
  public:
-  explicit PrimitiveNode(Primitive primitive) : primitive_(std::move(primitive)) {}
+  explicit PrimitiveNode(const Primitive& primitive)
+      : primitive_(primitive) {}  // NOLINT(modernize-pass-by-value): a move is a copy
 
   /// Joins the outputs of `call` to the graph.
   static void create(const Call& call);

@@ -154,14 +154,26 @@ void rule(const Scan& primitive, Backward& pass) {
 
 void rule(const Gemm& gemm, Backward& pass) {
   const Tensor& g = pass.upstream();
-  const auto set_to_product = [&](Input factor, const Tensor& left, const Tensor& right) {
-    const Strides& strides = pass.geometry(factor).strides;
-    const MatrixOrder order = strides[-2] == 1 && strides[-1] > 1 ? MatrixOrder::columns : MatrixOrder::rows;
-    pass.set_gradient(factor,
-                      detail::gemm({.alpha = gemm.alpha, .allows_tf32 = pass.widens(factor)}, left, right, {}, order));
+  struct Factor {
+    Factor transposed() const { return {tensor, !is_transposed}; }
+
+    const Tensor& tensor;
+    bool is_transposed;
   };
-  if (pass.wants(Gemm::a)) set_to_product(Gemm::a, g, pass[Gemm::b].transpose(-2, -1));
-  if (pass.wants(Gemm::b)) set_to_product(Gemm::b, pass[Gemm::a].transpose(-2, -1), g);
+  // `left` times `right` is the gradient of the factor as the product has seen it.
+  const auto set_to_product = [&](Input input, bool is_transposed, Factor left, Factor right) {
+    const Strides& strides = pass.geometry(input).strides;
+    const MatrixOrder order = strides[-2] == 1 && strides[-1] > 1 ? MatrixOrder::columns : MatrixOrder::rows;
+    const Factor first = is_transposed ? right.transposed() : left;
+    const Factor second = is_transposed ? left.transposed() : right;
+    const Gemm product{.alpha = gemm.alpha,
+                       .allows_tf32 = pass.widens(input),
+                       .transposes_a = first.is_transposed,
+                       .transposes_b = second.is_transposed};
+    pass.set_gradient(input, detail::gemm(product, first.tensor, second.tensor, {}, order));
+  };
+  if (pass.wants(Gemm::a)) set_to_product(Gemm::a, gemm.transposes_a, {g, false}, {pass[Gemm::b], !gemm.transposes_b});
+  if (pass.wants(Gemm::b)) set_to_product(Gemm::b, gemm.transposes_b, {pass[Gemm::a], !gemm.transposes_a}, {g, false});
   if (pass.wants(Gemm::addend)) pass.set_gradient(Gemm::addend, gemm.beta.real() == 1 ? g : g * gemm.beta);
 }
 

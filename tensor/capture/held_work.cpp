@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <ebb/tensor/capture/held_work.hpp>
+#include <ebb/tensor/capture/numbers.hpp>
 #include <ebb/tensor/core/kernel_call.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 
@@ -8,40 +10,56 @@ namespace ebb::detail::planning {
 namespace {
 
 // The structure has a StepWord for each primitive, and then an OperandWord, a shape and strides for each operand.
-// It ends with the slots. No word has padding, so that equal ones have equal bits.
+// It ends with the slots.
 
 struct StepWord {
-  uint32_t kind : 8, device_kind : 8, device_index : 16;
+  uint8_t kind, device_kind;
+  uint16_t device_index;
   uint32_t operands;
 };
 
+/// From the lowest bit: whether it is an output, whether it is there, and then a byte each for the dtype and the rank.
 struct OperandWord {
-  uint32_t slot;
-  uint8_t is_output, is_present;
-  DType dtype;
-  uint8_t rank;
+  static int64_t absent(Access access) { return access == Access::write ? 1 : 0; }
+  static int64_t of(Access access, uint32_t slot, const Array& view) {
+    return absent(access) + 2 + (static_cast<int64_t>(view.dtype) << 8) + (view.rank() << 16) + (int64_t{slot} << 24);
+  }
+
+  bool is_output() const { return bits % 2 == 1; }
+  bool is_present() const { return bits > 1; }
+  DType dtype() const { return static_cast<DType>(bits >> 8 & 255); }
+  size_t rank() const { return static_cast<size_t>(bits >> 16 & 255); }
+  size_t slot() const { return static_cast<size_t>(bits >> 24); }
+
+  int64_t bits;
 };
+
+int64_t pack(int64_t number, auto... flags) {
+  auto word = static_cast<uint64_t>(number);
+  ((word = 2 * word + static_cast<uint64_t>(flags)), ...);
+  return static_cast<int64_t>(word);
+}
 
 }  // namespace
 
 /// Turns the words back into operands, primitive by primitive.
 class HeldWork::Reader {
  public:
-  explicit Reader(const HeldWork& work) : word_(work.structure_.data()), offset_(work.offsets_.data()) {}
+  explicit Reader(const HeldWork& work) : word_(work.structure().data()), offset_(work.offsets().data()) {}
 
   /// Returns the device.
   Device read(std::vector<Ref>& inputs, std::vector<Ref>& outputs) {
     const auto step = std::bit_cast<StepWord>(*word_++);
     for (uint32_t i = 0; i < step.operands; ++i) {
-      const auto operand = std::bit_cast<OperandWord>(*word_++);
-      Ref& ref = (operand.is_output != 0 ? outputs : inputs).emplace_back();
-      if (operand.is_present == 0) continue;
-      ref.buffer = operand.slot;
+      const OperandWord operand{*word_++};
+      Ref& ref = (operand.is_output() ? outputs : inputs).emplace_back();
+      if (!operand.is_present()) continue;
+      ref.buffer = operand.slot();
       ref.offset = *offset_++;
-      ref.array.dtype = operand.dtype;
-      for (uint8_t dim = 0; dim < operand.rank; ++dim) {
-        ref.array.shape.push_back(*word_++);
-        ref.array.strides.push_back(*word_++);
+      ref.array.dtype = operand.dtype();
+      for (IntList* list : {&ref.array.shape, &ref.array.strides}) {
+        *list = IntList(std::span(word_, operand.rank()));
+        word_ += operand.rank();
       }
     }
     return {kDeviceKinds[step.device_kind].current, static_cast<int>(step.device_index)};
@@ -96,74 +114,112 @@ const HeldWork::Slot* HeldWork::find(Storage& storage) const {
   return known != nullptr ? &slots_[slot] : nullptr;
 }
 
-size_t HeldWork::add_slot(const TensorImpl& tensor, Access access) {
+/// Finds or makes the slot of a storage that the work has not written so far.
+HeldWork::Obstacle HeldWork::claim(const TensorImpl& tensor, Access access, uint32_t& number) {
   Storage& storage = *tensor.storage;
-  const size_t number = slots_.size();
-  Slot& slot = slots_.emplace_back(Slot{.storage = tensor.storage, .is_new = !storage.has_memory()});
-  if (access == Access::read) {
-    ++storage.holds().readers;
-    index_.add(&storage, number);
-  }
-  if (slot.is_new) return number;
+  Storage::Holds& holds = storage.holds();
+  // The function may read or write exposed memory between any two operations.
+  if (storage.is_exposed() || storage.is_lost() || storage.device().kind() == Device::Kind::meta) return {&storage};
+  const int readers = holds.readers;
+  const Index::Entry known = readers > 0 ? index_.find(&storage) : Index::Entry();
+  if (holds.writer != nullptr || (access == Access::write && readers > (known.first != nullptr ? 1 : 0)))
+    return {&storage, access};
 
-  unchecked_bytes_ += storage.owned_bytes();
+  number = static_cast<uint32_t>(known.first != nullptr ? known.second : slots_.size());
+  if (known.first == nullptr) {
+    Slot& slot = slots_.emplace_back(tensor.storage);
+    if (!slot.is_new) describe_external(slot, tensor.array, access);
+    if (access == Access::read) {
+      ++holds.readers;
+      index_.add(&storage, number);
+    }
+  }
+  if (access == Access::write) {
+    Slot& slot = slots_[number];
+    slot.is_written = true;
+    slot.is_literal = slot.may_pack = slot.may_copy = false;
+    holds.writers_slot = number;
+    holds.writer.store(holder_, std::memory_order_release);
+    if (known.first != nullptr) --holds.readers;
+  }
+  return {};
+}
+
+void HeldWork::describe_external(Slot& slot, const Array& first_view, Access access) {
+  constexpr int64_t kMostLiteralBytes = 4096;
+  Storage& storage = *slot.storage;
+  const int64_t bytes = storage.owned_bytes();
+  unchecked_bytes_ += bytes;
   const auto argument = std::ranges::lower_bound(arguments_, &storage, {}, &decltype(arguments_)::value_type::first);
   if (argument != arguments_.end() && argument->first == &storage) {
     slot.origin = argument->second;
     slot.is_argument_or_result = true;
-  } else {
-    constexpr int64_t kMostLiteralBytes = 4096;
-    slot.is_literal =
-        storage.history().is_literal && storage.device() == Device::cpu && storage.owned_bytes() <= kMostLiteralBytes;
+  } else if (access == Access::read) {
+    slot.is_literal = storage.history().is_literal && storage.device() == Device::cpu && bytes <= kMostLiteralBytes;
     // A part of a plain tensor is more likely a batch of a data set than a weight.
-    slot.may_pack =
-        storage.is_weight() || tensor.array.numel() * element_size(tensor.array.dtype) == storage.owned_bytes();
+    slot.may_pack = storage.is_weight() || first_view.numel() * element_size(first_view.dtype) == bytes;
     slot.may_copy = storage.is_weight() && !is_grad_enabled();
   }
-  return number;
 }
 
-void HeldWork::add_operand(const Tensor& operand, Access access) {
-  const uint8_t is_output = access == Access::write ? 1 : 0;
-  if (!operand.defined()) return structure_.push_back(std::bit_cast<int64_t>(OperandWord{0, is_output, 0, {}, 0}));
+template <Access kAccess>
+[[gnu::always_inline]] inline HeldWork::Obstacle HeldWork::add_operands(TensorList operands, int64_t*& word,
+                                                                        int64_t*& offset) {
+  for (const Tensor& operand : operands) {
+    if (!operand.defined()) {
+      *word++ = OperandWord::absent(kAccess);
+      continue;
+    }
+    const TensorImpl& tensor = *TensorAccess::pointer(operand);
+    const Storage::Holds& holds = tensor.storage->holds();
+    uint32_t slot = 0;
+    if (holds.writer.load(std::memory_order_relaxed) == holder_) {
+      slot = holds.writers_slot;
+    } else if (const Obstacle obstacle = claim(tensor, kAccess, slot); obstacle.storage != nullptr) {
+      return obstacle;
+    }
 
-  const TensorImpl& tensor = *TensorAccess::pointer(operand);
-  const Slot* known = find(*tensor.storage);
-  const auto number = static_cast<uint32_t>(known != nullptr ? known - slots_.data() : add_slot(tensor, access));
-  Slot& slot = slots_[number];
-  slot.last_use = primitives_.size() - 1;
-  if (access == Access::write && !std::exchange(slot.is_written, true)) {
-    Storage::Holds& holds = tensor.storage->holds();
-    holds.writers_slot = number;
-    holds.writer.store(holder_, std::memory_order_release);
-    if (known != nullptr) --holds.readers;
+    const Array& view = tensor.array;
+    const int64_t rank = view.rank();
+    *offset++ = view.address.offset - slots_[slot].origin;
+    *word++ = OperandWord::of(kAccess, slot, view);
+    // A fixed number of sizes is quicker to copy than the right one. What comes next overwrites the rest.
+    const auto copy = [&]<size_t kCount>() {
+      std::memcpy(word, view.shape.begin(), kCount * sizeof(int64_t));
+      std::memcpy(word + rank, view.strides.begin(), kCount * sizeof(int64_t));
+    };
+    rank <= 2 ? copy.template operator()<2>() : copy.template operator()<kMaxRank>();
+    word += 2 * rank;
   }
-
-  const Array& view = tensor.array;
-  offsets_.push_back(view.address.offset - slot.origin);
-  structure_.push_back(
-      std::bit_cast<int64_t>(OperandWord{number, is_output, 1, view.dtype, static_cast<uint8_t>(view.rank())}));
-  for (int64_t dim = 0; dim < view.rank(); ++dim) {
-    structure_.push_back(view.shape.begin()[dim]);
-    structure_.push_back(view.strides.begin()[dim]);
-  }
+  return {};
 }
 
-void HeldWork::add(const Call& call, Device device) {
+HeldWork::Obstacle HeldWork::add(const Call& call, Device device) {
   const auto* map = std::get_if<Map>(&call.primitive);
   const size_t kind = map != nullptr ? 255 - static_cast<size_t>(map->op) : call.primitive.index();
-  primitives_.push_back(call.primitive);
-  structure_.push_back(std::bit_cast<int64_t>(
-      StepWord{static_cast<uint8_t>(kind), static_cast<uint8_t>(device.kind()), static_cast<uint16_t>(device.index()),
-               static_cast<uint32_t>(call.inputs.size() + call.outputs.size())}));
-  for (const Tensor& input : call.inputs) add_operand(input, Access::read);
-  for (const Tensor& output : call.outputs) add_operand(output, Access::write);
+  const size_t operands = call.inputs.size() + call.outputs.size();
+  int64_t* word = structure_.open(1 + operands * (1 + 2 * kMaxRank));
+  int64_t* offset = offsets_.open(operands);
+  *word++ = std::bit_cast<int64_t>(StepWord{static_cast<uint8_t>(kind), static_cast<uint8_t>(device.kind()),
+                                            static_cast<uint16_t>(device.index()), static_cast<uint32_t>(operands)});
+  Obstacle obstacle = add_operands<Access::read>(call.inputs, word, offset);
+  if (obstacle.storage == nullptr) obstacle = add_operands<Access::write>(call.outputs, word, offset);
+  if (obstacle.storage != nullptr) return obstacle;
+
+  if (length_ == primitives_.size() || !are_equal(primitives_[length_], call.primitive)) {
+    (length_ == primitives_.size() ? primitives_.emplace_back(Copy{}) : primitives_[length_]) = call.primitive;
+    ++edition_;
+  }
+  ++length_;
+  structure_.close(word);
+  offsets_.close(offset);
+  return {};
 }
 
 bool HeldWork::is_full() {
   constexpr size_t kMostPrimitives = 8192;
   constexpr int64_t kMostUnusedBytes = int64_t{32} << 20;
-  if (primitives_.size() >= kMostPrimitives) return true;
+  if (length_ >= kMostPrimitives) return true;
   if (unchecked_bytes_ < kMostUnusedBytes) return false;
   unchecked_bytes_ = 0;
   int64_t unused_bytes = 0;
@@ -174,26 +230,33 @@ bool HeldWork::is_full() {
 }
 
 void HeldWork::close() {
+  int64_t* word = structure_.open(2 * slots_.size() + 2);
+  int64_t touched_bytes = 0;
+  bool leaves_cpu = false;
   for (Slot& slot : slots_) {
     const Storage& storage = *slot.storage;
-    // Another thread may have given memory to what the work only reads.
-    slot.is_new = slot.is_new && !storage.has_memory();
-    slot.outlives = slot.is_new && slot.storage.use_count() > 1;
-    slot.may_pack = slot.may_pack && !slot.is_written;
-    slot.is_literal = slot.is_literal && !slot.is_written;
-    const bool may_have_graph = storage.device() != Device::cpu;
-    slot.is_argument_or_result = slot.is_argument_or_result && may_have_graph;
-    int64_t word = slot.is_new || slot.is_literal ? storage.owned_bytes() : 0;
-    for (const bool flag :
-         {slot.is_new, slot.is_literal, slot.outlives, slot.may_pack, slot.may_copy, slot.is_argument_or_result})
-      word = static_cast<int64_t>(static_cast<uint64_t>(word) << 1U) + (flag ? 1 : 0);
-    structure_.push_back(word);
-    // Two models of one shape get a graph each.
-    if (may_have_graph && storage.is_weight() && !slot.is_new && !slot.is_argument_or_result)
-      structure_.push_back(storage.address().offset);
+    const int64_t bytes = storage.owned_bytes();
+    const bool may_have_graph = storage.device().kind() != Device::Kind::cpu;
+    leaves_cpu |= may_have_graph;
+    slot.is_argument_or_result &= may_have_graph;
+    slot.is_new = slot.is_new && !storage.has_memory();  // another thread may have given it some
+    if (slot.is_new) {
+      slot.outlives = slot.storage.use_count() > 1;
+      touched_bytes += bytes;
+      *word++ = pack(bytes, slot.outlives, slot.is_argument_or_result, true);
+      continue;
+    }
+    *word++ = pack(slot.is_literal ? bytes : 0, slot.is_literal, slot.may_pack, slot.may_copy,
+                   slot.is_argument_or_result, false);
+    if (!storage.is_weight()) continue;
+    touched_bytes += bytes;
+    if (may_have_graph && !slot.is_argument_or_result) *word++ = storage.address().offset;  // each model gets a graph
   }
-  structure_.push_back(std::ssize(primitives_));
-  structure_.push_back(kernel_settings());
+  *word++ = static_cast<int64_t>(length_);
+  *word++ = kernel_settings();
+  structure_.close(word);
+  touched_bytes_ = touched_bytes;
+  leaves_cpu_ = leaves_cpu;
 }
 
 Tape HeldWork::to_tape() const {
@@ -209,8 +272,8 @@ Tape HeldWork::to_tape() const {
               .may_copy = slot.may_copy});
   }
   Reader reader(*this);
-  tape.steps.reserve(primitives_.size());
-  for (const Primitive& primitive : primitives_) {
+  tape.steps.reserve(length_);
+  for (const Primitive& primitive : primitives()) {
     Step& step = tape.steps.emplace_back(Step{primitive, {}, {}, {}});
     step.device = reader.read(step.inputs, step.outputs);
   }
@@ -218,12 +281,19 @@ Tape HeldWork::to_tape() const {
 }
 
 void HeldWork::run_one_by_one() {
-  Reader reader(*this);
+  std::vector<size_t> uses_left(slots_.size());
+  Reader counter(*this);
   std::vector<Ref> operands;
+  for (size_t i = 0; i < length_; ++i, operands.clear()) {
+    counter.read(operands, operands);
+    for (const Ref& ref : operands) {
+      if (ref.exists()) ++uses_left[ref.buffer];
+    }
+  }
+
+  Reader reader(*this);
   std::vector<Ref> outputs;
-  for (size_t i = 0; i < primitives_.size(); ++i) {
-    operands.clear();
-    outputs.clear();
+  for (const Primitive& primitive : primitives()) {
     const Device device = reader.read(operands, outputs);
     KernelCall kernel(operands.size(), outputs.size());
     operands.insert(operands.end(), outputs.begin(), outputs.end());
@@ -237,10 +307,12 @@ void HeldWork::run_one_by_one() {
       ref.array.address = Address() + slot.origin + ref.offset;
       kernel.add(ref.array, *slot.storage, slot.may_pack && slot.storage->is_weight());
     }
-    kernel.run(primitives_[i], device);
+    kernel.run(primitive, device);
     for (const Ref& ref : operands) {
-      if (ref.exists() && slots_[ref.buffer].last_use == i) let_go(slots_[ref.buffer]);
+      if (ref.exists() && --uses_left[ref.buffer] == 0) let_go(slots_[ref.buffer]);
     }
+    operands.clear();
+    outputs.clear();
   }
 }
 
@@ -266,7 +338,7 @@ void HeldWork::clear() {
   slots_.clear();
   structure_.clear();
   offsets_.clear();
-  primitives_.clear();
+  length_ = 0;
   index_.clear();
   unchecked_bytes_ = 0;
 }

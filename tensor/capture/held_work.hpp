@@ -11,12 +11,12 @@ class HeldWork {
  public:
   /// A storage that the work touches. They are numbered in the order of their first use.
   struct Slot {
+    explicit Slot(const std::shared_ptr<Storage>& used) : storage(used), is_new(!used->has_memory()) {}
     Address address() const { return storage->address() + origin; }
 
     std::shared_ptr<Storage> storage;
     int64_t origin = 0;  // where an argument begins, from which its operands' offsets count
-    size_t last_use = 0;
-    bool is_new = false;  // it has no memory yet
+    bool is_new;         // it has no memory yet
     bool is_written = false;
     bool is_argument_or_result = false;
     bool may_pack = false, may_copy = false;  // as in Buffer
@@ -24,12 +24,19 @@ class HeldWork {
     bool outlives = false;                    // a tensor or a graph still has it when the work runs
   };
 
+  /// An operand that keeps a primitive from being added.
+  struct Obstacle {
+    Storage* storage = nullptr;  // null if there is none
+    /// If set, another thread's held kernels delay this access. If not, the storage must be used at once.
+    std::optional<Access> delayed{};
+  };
+
   explicit HeldWork(const Observer& holder) : holder_(&holder) {}
 
   void set_arguments(const Tensors& arguments);
   void set_results(const Tensors& results);
-  /// No other thread may hold a kernel that delays this one.
-  void add(const Call& call, Device device);
+  /// Unless there is an obstacle, which it returns. Then the work is as it was, but may have more slots.
+  Obstacle add(const Call& call, Device device);
   /// Null unless the work touches it.
   const Slot* find(Storage& storage) const;
   /// Whether it has grown so long, or keeps so much memory from being freed, that it should run now.
@@ -38,11 +45,16 @@ class HeldWork {
   /// Completes the structure. After that, the work can only be run and cleared.
   void close();
   /// All that a plan depends on, but for the primitives' fields and the offsets.
-  const std::vector<int64_t>& structure() const { return structure_; }
-  const std::vector<Primitive>& primitives() const { return primitives_; }
+  std::span<const int64_t> structure() const { return structure_.all(); }
+  std::span<const Primitive> primitives() const { return std::span(primitives_).first(length_); }
+  /// Work with the same number and length has the same primitives.
+  uint64_t edition() const { return edition_; }
   /// Of each operand that is not absent, in bytes.
-  const std::vector<int64_t>& offsets() const { return offsets_; }
+  std::span<const int64_t> offsets() const { return offsets_.all(); }
   const std::vector<Slot>& slots() const { return slots_; }
+  /// Of the new tensors and the weights: at least so much memory is touched.
+  int64_t touched_bytes() const { return touched_bytes_; }
+  bool leaves_cpu() const { return leaves_cpu_; }
 
   /// With a buffer for each slot, and a step for each primitive.
   Tape to_tape() const;
@@ -54,6 +66,23 @@ class HeldWork {
 
  private:
   class Reader;
+
+  /// A vector that is checked for room once for many words.
+  class Words {
+   public:
+    /// Where the next words go, with room for `most` of them.
+    int64_t* open(size_t most) {
+      if (size_ + most > words_.size()) words_.resize(2 * (size_ + most));
+      return words_.data() + size_;
+    }
+    void close(const int64_t* end) { size_ = static_cast<size_t>(end - words_.data()); }
+    std::span<const int64_t> all() const { return {words_.data(), size_}; }
+    void clear() { size_ = 0; }
+
+   private:
+    std::vector<int64_t> words_;
+    size_t size_ = 0;
+  };
 
   /// Finds the slots of the storages that the work does not write. The others know theirs.
   class Index {
@@ -72,16 +101,22 @@ class HeldWork {
     std::vector<size_t> used_;
   };
 
-  size_t add_slot(const TensorImpl& tensor, Access access);
-  void add_operand(const Tensor& operand, Access access);
+  Obstacle claim(const TensorImpl& tensor, Access access, uint32_t& number);
+  void describe_external(Slot& slot, const Array& first_view, Access access);
+  template <Access kAccess>
+  Obstacle add_operands(TensorList operands, int64_t*& word, int64_t*& offset);
   static void let_go(Slot& slot);
 
   const Observer* holder_;
   std::vector<std::pair<const Storage*, int64_t>> arguments_;  // sorted, with their offsets
-  std::vector<int64_t> structure_, offsets_;
-  std::vector<Primitive> primitives_;
+  Words structure_, offsets_;
+  std::vector<Primitive> primitives_;  // which outlast clear(), since the next work most likely has the same
+  size_t length_ = 0;
+  uint64_t edition_ = 0;
   std::vector<Slot> slots_;
   Index index_;
+  int64_t touched_bytes_ = 0;
+  bool leaves_cpu_ = false;
   int64_t unchecked_bytes_ = 0;  // of the slots with memory that is_full() has not looked at
 };
 

@@ -59,19 +59,19 @@ void pass_on_literals(const Call& call) {
     result.history().is_literal = true;
 }
 
-/// The function may read or write exposed memory between any two operations.
-bool must_be_used_at_once(const Tensor& operand) {
-  if (!operand.defined()) return false;
-  const Storage& storage = *TensorAccess::pointer(operand)->storage;
-  return storage.is_exposed() || storage.is_lost() || storage.device() == Device::meta;
-}
-
 /// Whether the function could not tell if the kernel ran later.
 bool can_wait(const Call& call, Device device) {
   return !std::holds_alternative<HostCode>(call.primitive) && !is_traced() &&
-         std::ranges::none_of(call.inputs, must_be_used_at_once) &&
-         std::ranges::none_of(call.outputs, must_be_used_at_once) &&
          (device != Device::cpu || !(is_ready_index_arithmetic(call) || may_throw_on_cpu(call)));
+}
+
+/// As HeldWork counts them.
+int64_t touched_bytes_of(const Call& call) {
+  int64_t bytes = impl(call.outputs[0]).storage->owned_bytes();
+  for (const Tensor& input : call.inputs) {
+    if (input.defined() && impl(input).storage->is_weight()) bytes += impl(input).storage->owned_bytes();
+  }
+  return bytes;
 }
 
 uint64_t hash_of_shapes(const Tensors& arguments, std::vector<int64_t>& words) {
@@ -85,24 +85,23 @@ uint64_t hash_of_shapes(const Tensors& arguments, std::vector<int64_t>& words) {
 
 }  // namespace
 
-/// A fiftieth of the least time that the primitive takes eagerly.
-void CompileBudget::earn(const Call& call) {
+/// A fiftieth of the least time that the primitives take eagerly. On a GPU, a graph also saves their launches.
+void CompileBudget::earn(size_t primitives, int64_t touched_bytes, bool is_on_gpu) {
   constexpr int64_t kShare = 50;
-  constexpr int64_t kNanosecondsEach = 500;
-  constexpr int64_t kElementsInANanosecond = 4;
+  constexpr int64_t kBytesInANanosecond = 8;
   constexpr int64_t kMostSavings = 1'000'000'000;
-  if (nanoseconds_ > kMostSavings) return;
-  int64_t elements = array(call.outputs[0]).numel();
-  for (const Tensor& input : call.inputs) elements += input.defined() ? array(input).numel() : 0;
-  nanoseconds_ += (kNanosecondsEach + elements / kElementsInANanosecond) / kShare;
+  const int64_t each = is_on_gpu ? 1000 : 500 / kShare;
+  nanoseconds_ += each * static_cast<int64_t>(primitives) + touched_bytes / (kBytesInANanosecond * kShare);
+  nanoseconds_ = std::min(nanoseconds_, kMostSavings);
 }
 
 void CompileBudget::spend(size_t primitives) {
-  constexpr int64_t kNanosecondsEach = 4000;
+  constexpr int64_t kNanosecondsEach = 8000;
+  constexpr size_t kUpkeep = 40;  // as so many more primitives: a plan also pushes another out, and starts cold
   if (free_plans_ > 0) {
     --free_plans_;
   } else {
-    nanoseconds_ -= kNanosecondsEach * static_cast<int64_t>(primitives + 1);
+    nanoseconds_ -= kNanosecondsEach * static_cast<int64_t>(primitives + kUpkeep);
   }
 }
 
@@ -139,39 +138,33 @@ void HoldingStep::call(Bundle& arguments, Bundle& results, const std::function<v
 void HoldingStep::finish(const Tensors& results) {
   const std::scoped_lock lock(mutex_);
   work_.set_results(results);
-  if (!work_.primitives().empty() || course_ == Course::none) run_work();
+  !work_.primitives().empty() || course_ == Course::none ? run_work() : work_.clear();
 }
 
-bool HoldingStep::is_delayed_by_others(const Tensor& operand, Access access) const {
-  if (!operand.defined()) return false;
-  Storage& storage = *TensorAccess::pointer(operand)->storage;
-  if (const Observer* writer = storage.holds().writer) return writer != this;
-  const int readers = access == Access::write ? storage.holds().readers.load() : 0;
-  return readers > 1 || (readers == 1 && work_.find(storage) == nullptr);
+bool HoldingStep::hold(const Call& call, Device device) {
+  std::unique_lock lock(mutex_);
+  for (size_t tries = call.inputs.size() + call.outputs.size() + 1; tries > 0; --tries) {
+    const auto [storage, delayed] = work_.add(call, device);
+    if (storage == nullptr) {
+      if (work_.is_full()) run_work();
+      return true;
+    }
+    if (!delayed) break;
+    lock.unlock();  // the other thread may be waiting for it
+    release_held_kernels(*storage, *delayed, this);
+    lock.lock();
+  }
+  return false;
 }
 
 bool HoldingStep::on_dispatch(const Call& call, Device device) {
   if (!holds_back_) {
-    budget_.earn(call);
+    budget_.earn(1, touched_bytes_of(call), device != Device::cpu);
     return false;
   }
-  if (!can_wait(call, device)) {
-    pass_on_literals(call);
-    return false;
-  }
-  std::unique_lock lock(mutex_);
-  for (const auto& [operands, access] : {std::pair(call.inputs, Access::read), {call.outputs, Access::write}}) {
-    for (const Tensor& operand : operands) {
-      if (!is_delayed_by_others(operand, access)) continue;
-      lock.unlock();  // the other thread may be waiting for it
-      release_held_kernels(*impl(operand).storage, access, this);
-      lock.lock();
-    }
-  }
-  budget_.earn(call);
-  work_.add(call, device);
-  if (work_.is_full()) run_work();
-  return true;
+  if (can_wait(call, device) && hold(call, device)) return true;
+  pass_on_literals(call);
+  return false;
 }
 
 void HoldingStep::release_for(Storage& storage, Access access) {
@@ -188,7 +181,7 @@ void HoldingStep::release_all() {
 /// Null if the work has to run without one.
 std::shared_ptr<Plan> HoldingStep::plan_for_work() {
   std::shared_ptr<Plan> plan = plans_.find(work_);
-  if (!plan || !plan->admit(work_)) {
+  if (!plan || !plan->is_compiled()) {
     if (!budget_.allows_compiling()) return nullptr;
     budget_.spend(work_.primitives().size());
     if (!plan) plan = plans_.add(work_);
@@ -209,6 +202,7 @@ void HoldingStep::run_work() {
   const bool is_first = course_ == Course::none;
   try {
     work_.close();
+    budget_.earn(work_.primitives().size(), work_.touched_bytes(), work_.leaves_cpu());
     if (const std::shared_ptr<Plan> plan = plan_for_work()) {
       course_ = std::max(course_, Course::replayed);
       if (is_first) last_plans_.clear();

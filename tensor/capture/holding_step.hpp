@@ -12,7 +12,7 @@ namespace ebb::detail::planning {
 class CompileBudget {
  public:
   bool allows_compiling() const { return free_plans_ > 0 || nanoseconds_ >= 0; }
-  void earn(const Call& call);
+  void earn(size_t primitives, int64_t touched_bytes, bool is_on_gpu);
   void spend(size_t primitives);
 
  private:
@@ -40,7 +40,7 @@ class HoldingStep final : public Observer {
   enum class Course : uint8_t { none, replayed, compiled, one_by_one };
 
   void finish(const Tensors& results);
-  bool is_delayed_by_others(const Tensor& operand, Access access) const;
+  bool hold(const Call& call, Device device);
   std::shared_ptr<Plan> plan_for_work();
   void run_work();
 

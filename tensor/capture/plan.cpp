@@ -8,6 +8,10 @@ namespace {
 constexpr int kRestlessnessOfAMove = 16;
 constexpr int kMostRestlessness = 24;
 
+bool have_same_words(std::span<const int64_t> a, std::span<const int64_t> b) {
+  return std::equal(a.data(), a.data() + a.size(), b.data(), b.data() + b.size());  // which becomes a memcmp
+}
+
 std::span<std::byte> bytes_of(const Storage& storage) {
   return {storage.address().pointer(), static_cast<size_t>(storage.owned_bytes())};
 }
@@ -15,9 +19,10 @@ std::span<std::byte> bytes_of(const Storage& storage) {
 }  // namespace
 
 Plan::Plan(const HeldWork& work)
-    : structure_(work.structure()),
-      primitives_(work.primitives()),
-      offsets_(work.offsets()),
+    : structure_(work.structure().begin(), work.structure().end()),
+      primitives_(work.primitives().begin(), work.primitives().end()),
+      edition_(work.edition()),
+      offsets_(work.offsets().begin(), work.offsets().end()),
       numbers_vary_(primitives_.size()),
       offset_varies_(offsets_.size()),
       restlessness_(work.slots().size()) {
@@ -29,30 +34,33 @@ Plan::Plan(const HeldWork& work)
   }
 }
 
-bool Plan::matches(const HeldWork& work) const {
-  const auto are_alike = [](const Primitive& a, const Primitive& b) {
-    return are_equal(a, b) || differ_only_in_numbers(a, b);
-  };
-  return structure_ == work.structure() && std::ranges::equal(primitives_, work.primitives(), are_alike);
+bool Plan::admit_primitives(const HeldWork& work) {
+  std::vector<size_t> newly_varying;
+  for (size_t i = 0; i < primitives_.size(); ++i) {
+    if (are_equal(primitives_[i], work.primitives()[i])) continue;
+    if (!differ_only_in_numbers(primitives_[i], work.primitives()[i])) return false;
+    if (!numbers_vary_[i]) newly_varying.push_back(i);
+  }
+  for (const size_t i : newly_varying) numbers_vary_[i] = true;
+  is_current_ &= newly_varying.empty();
+  edition_ = work.edition();
+  return true;
 }
 
 bool Plan::admit(const HeldWork& work) {
-  for (size_t i = 0; i < primitives_.size(); ++i) {
-    if (numbers_vary_[i] || are_equal(primitives_[i], work.primitives()[i])) continue;
-    numbers_vary_[i] = true;
-    is_current_ = false;
-  }
+  if (!have_same_words(structure_, work.structure()) || (edition_ != work.edition() && !admit_primitives(work)))
+    return false;
   const auto has_changed = [&](const auto& literal) {
     return !std::ranges::equal(bytes_of(*literal.second), bytes_of(*work.slots()[literal.first].storage));
   };
   if (std::erase_if(literals_, has_changed) > 0) is_current_ = false;
-  if (offsets_ == work.offsets()) return is_current_;
+  if (have_same_words(offsets_, work.offsets())) return true;
   for (size_t i = 0; i < offsets_.size(); ++i) {
     if (offset_varies_[i] || offsets_[i] == work.offsets()[i]) continue;
     offset_varies_[i] = true;
     is_current_ = false;
   }
-  return is_current_;
+  return true;
 }
 
 void Plan::compile(const HeldWork& work) {
@@ -74,6 +82,13 @@ void Plan::compile(const HeldWork& work) {
                           .memory = copy};
   numbers_.emplace(tape, numbers_vary_);
   program_.emplace(std::move(tape), false);
+  bound_slots_.clear();
+  for (size_t i = 0; i < work.slots().size(); ++i) {
+    const Buffer::Kind kind = program_->buffer(i).kind;
+    if (kind == Buffer::Kind::external || kind == Buffer::Kind::result) bound_slots_.push_back(i);
+  }
+  // Those that may lie anywhere come last, or they could take the block that another wants back.
+  std::ranges::stable_partition(bound_slots_, [&](size_t i) { return !program_->buffer(i).address_varies; });
   is_current_ = true;
 }
 
@@ -86,19 +101,12 @@ void Plan::note_move(size_t slot, Address address) {
 }
 
 void Plan::bind(const HeldWork& work, Arenas& arenas) {
-  const std::vector<HeldWork::Slot>& slots = work.slots();
-  // Those that may lie anywhere come last, or they could take the block that another wants back.
-  for (const bool address_varies : {false, true}) {
-    for (size_t i = 0; i < slots.size(); ++i) {
-      const HeldWork::Slot& slot = slots[i];
-      const Buffer& buffer = program_->buffer(i);
-      if ((slot.is_new && !slot.outlives) || buffer.kind == Buffer::Kind::constant ||
-          buffer.address_varies != address_varies)
-        continue;
-      if (slot.is_new) slot.storage->take_memory(address_varies ? Address() : buffer.address);
-      if (buffer.device != Device::cpu) note_move(i, slot.address());
-      program_->bind(i, slot.address(), slot.storage.get());
-    }
+  for (const size_t i : bound_slots_) {
+    const HeldWork::Slot& slot = work.slots()[i];
+    const Buffer& buffer = program_->buffer(i);
+    if (slot.is_new) slot.storage->take_memory(buffer.address_varies ? Address() : buffer.address);
+    if (buffer.device != Device::cpu) note_move(i, slot.address());
+    program_->bind(i, slot.address(), slot.storage.get());
   }
   if (numbers_->buffer() != kAbsent) program_->bind(numbers_->buffer(), numbers_->take_from(work.primitives()));
   program_->reserve(arenas);

@@ -13,29 +13,31 @@ class Plan {
  public:
   explicit Plan(const HeldWork& work);
 
-  /// Whether the work differs from the first at most in numbers and offsets.
-  bool matches(const HeldWork& work) const;
-  /// Notes what differs in such work. Tells whether the program can run it without a new compile().
+  /// False unless the work differs from the first at most in numbers, offsets and literals. It notes those that do.
   bool admit(const HeldWork& work);
+  /// Whether the program can run all work that has been admitted.
+  bool is_compiled() const { return is_current_; }
   void compile(const HeldWork& work);
   /// Gives memory to the new tensors that outlive the work. Nothing has run if this throws.
   void bind(const HeldWork& work, Arenas& arenas);
   void run(const HeldWork& work, Arenas& arenas);
 
-  size_t length() const { return primitives_.size(); }
   std::string describe() const { return program_ ? program_->describe() : ""; }
 
  private:
+  bool admit_primitives(const HeldWork& work);
   void note_move(size_t slot, Address address);
 
   std::vector<int64_t> structure_;
   std::vector<Primitive> primitives_;
+  uint64_t edition_;  // of the last work that was admitted
   std::vector<int64_t> offsets_;
   std::vector<bool> numbers_vary_, offset_varies_;       // for each primitive, and each offset
   std::vector<int> restlessness_;                        // for each slot: raised by each move, and lowered by each stay
   std::map<size_t, std::shared_ptr<Storage>> literals_;  // by slot: copies of those that have not changed
   bool is_current_ = false;
 
+  std::vector<size_t> bound_slots_;  // the externals and the results
   std::optional<NumberInputs> numbers_;
   std::optional<Program> program_;
 };

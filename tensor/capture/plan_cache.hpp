@@ -11,7 +11,7 @@ uint64_t hash_of(std::span<const int64_t> words);
 /// The plans that were used most recently, up to a total length.
 class PlanCache {
  public:
-  /// The plan that matches closed work, or null.
+  /// The plan that admits closed work, or null.
   std::shared_ptr<Plan> find(const HeldWork& work);
   /// One for work that has none. It is not compiled yet.
   std::shared_ptr<Plan> add(const HeldWork& work);
@@ -19,6 +19,7 @@ class PlanCache {
  private:
   struct Entry {
     uint64_t hash;
+    size_t length;  // that it counts as
     std::shared_ptr<Plan> plan;
   };
 

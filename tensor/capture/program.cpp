@@ -43,9 +43,15 @@ struct FormsOfOneRun {
 
 }  // namespace
 
+Program::Task::Task(const Step& source)
+    : step(&source),
+      target(&backend(source.device)),
+      arrays(source),
+      kernel(source.renewal == kAbsent ? target->specialize(job()) : nullptr) {}
+
 void Program::Task::run(Allocator& scratch) const {
   Workspace workspace(scratch);
-  target->run({step->primitive, arrays.operands(), step->epilogue ? &*step->epilogue : nullptr}, workspace);
+  kernel ? kernel->run(workspace) : target->run(job(), workspace);
 }
 
 Program::Program(Tape recording, bool is_frozen)

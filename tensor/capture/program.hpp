@@ -27,12 +27,14 @@ class Program {
  private:
   /// A step with its operands as a backend takes them.
   struct Task {
-    explicit Task(const Step& source) : step(&source), target(&backend(source.device)), arrays(source) {}
+    explicit Task(const Step& source);
+    Job job() const { return {step->primitive, arrays.operands(), step->epilogue ? &*step->epilogue : nullptr}; }
     void run(Allocator& scratch) const;
 
     const Step* step;
     Backend* target;
     StepArrays arrays;
+    std::unique_ptr<Kernel> kernel;  // if the backend has specialized one
   };
 
   /// Neighbouring tasks that are on one device, and either all suit a graph or all do not.

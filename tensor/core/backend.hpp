@@ -37,6 +37,13 @@ class Graph {
   virtual void launch() const = 0;
 };
 
+/// One job, of which all that follows from its shapes has been worked out. Its arrays' addresses may still change.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+  virtual void run(Workspace& workspace) const = 0;
+};
+
 /// All that Ebb asks of one device.
 class Backend : public Allocator {
  public:
@@ -64,6 +71,8 @@ class Backend : public Allocator {
 
   /// Runs its own passes over its steps of a recording.
   virtual void optimize(planning::Tape& /*tape*/) const {}
+  /// A quicker way to run the job again and again, or null. What the job refers to outlives it.
+  virtual std::unique_ptr<Kernel> specialize(const Job& /*job*/) const { return nullptr; }
   /// Whether it replays steps as Graphs, which freeze addresses and leave the host out.
   virtual bool has_graphs() const { return false; }
   /// Whether one of its steps can be part of one.

@@ -26,13 +26,16 @@ Tensor detail::in_order(const Tensor& source, const Dims& order) {
   return is_in_order(source, order) ? source : copy_as(source, order, source.dtype());
 }
 
-Tensor detail::safe_from_writes(const Tensor& source, const Tensor& destination) {
+bool detail::could_be_overwritten(const Tensor& source, const Tensor& destination) {
+  const Storage& first = *impl(source).storage;
+  const Storage& second = *impl(destination).storage;
+  const bool are_two = &first != &second;
+  if (are_two && first.owns_memory() && second.owns_memory()) return false;
   // Offsets within one storage stay comparable even if another thread gives it its memory just now.
-  const bool are_two = impl(source).storage != impl(destination).storage;
   const Array from = are_two ? located(source) : array(source);
   const Array to = are_two ? located(destination) : array(destination);
   const bool in_step = from.address == to.address && same_geometry(from, to);
-  return !Extent(from).overlaps(Extent(to)) || in_step ? source : source.clone();
+  return Extent(from).overlaps(Extent(to)) && !in_step;
 }
 
 Tensor Tensor::to(DType dtype) const& {

@@ -14,8 +14,6 @@
 namespace ebb::detail {
 namespace {
 
-bool holds_complex(const Tensor& tensor) { return tensor.defined() && is_complex(array(tensor).dtype); }
-
 bool is_meta(const Tensor& tensor) { return tensor.defined() && tensor.device() == Device::meta; }
 
 /// Under skip_init(), a result has no values if one of its operands has none.
@@ -28,15 +26,30 @@ Device device_for_mixed(const Call& call) {
   return Device::meta;
 }
 
-/// The device whose backend runs `call`.
-Device device_for(const Call& call) {
-  const Device device = call.outputs[0].device();
-  if (const auto* transfer = std::get_if<Transfer>(&call.primitive))
-    return device == Device::cpu ? transfer->from : device;
+/// What dispatch() needs to know of the operands.
+struct Summary {
+  Device device;  // whose backend runs the call
+  bool is_complex;
+  bool requires_grad = false;
+};
+
+Summary summary_of(const Call& call) {
+  const TensorImpl& result = impl(call.outputs[0]);
+  Summary summary{result.storage->device(), is_complex(result.array.dtype)};
+  bool is_mixed = false;
   for (const Tensor& input : call.inputs) {
-    if (input.defined() && input.device() != device) return device_for_mixed(call);
+    if (!input.defined()) continue;
+    const TensorImpl& own = impl(input);
+    is_mixed |= own.storage->device() != summary.device;
+    summary.is_complex |= is_complex(own.array.dtype);
+    summary.requires_grad |= own.grad_slot != nullptr;
   }
-  return device;
+  if (const auto* transfer = std::get_if<Transfer>(&call.primitive)) {
+    if (summary.device == Device::cpu) summary.device = transfer->from;
+  } else if (is_mixed) {
+    summary.device = device_for_mixed(call);
+  }
+  return summary;
 }
 
 void begin_in_place(const Call& call) {
@@ -48,10 +61,11 @@ void begin_in_place(const Call& call) {
         "an in-place write would lose its source's gradient; compute a new tensor (a = a + b), or detach() the "
         "source if no gradient is wanted");
   for (const Tensor& output : call.outputs) {
-    check(!is_expanded(output.shape(), output.strides()), op,
+    check(!is_expanded(array(output).shape, array(output).strides), op,
           "cannot write to an expanded tensor, whose positions share elements; clone() it first");
     check_not_failed_view(op, output);
   }
+  if (WriteLog::newest() == 0) return;
   for (const Tensor& output : call.outputs) WriteLog::note(output);
 }
 
@@ -90,6 +104,21 @@ void run_now(const Call& call, Device device, Write write) {
   }
 }
 
+void run_or_hold(const Call& call, Device device, Write write) {
+  const bool is_held = observer != nullptr && observer->on_dispatch(call, device);
+  is_held ? note_writes(call, write) : run_now(call, device, write);
+}
+
+[[gnu::noinline]] void run_traced(const Call& call, Device device, Write write) {
+  const bool is_view = std::holds_alternative<Movement>(call.primitive);
+  const Tensors inputs(call.inputs.begin(), call.inputs.end());
+  const Tensors outputs(call.outputs.begin(), call.outputs.end());
+  TraceSpan span(is_view ? TraceEvent::Kind::view : TraceEvent::Kind::primitive, name_of(call.primitive), inputs,
+                 outputs);
+  if (!is_view) run_or_hold(call, device, write);
+  span.finish(outputs);
+}
+
 }  // namespace
 
 void fail_devices(std::string_view op, TensorList operands) {
@@ -124,25 +153,23 @@ bool is_recorded(TensorList inputs) {
 
 void dispatch(const Primitive& primitive, TensorList inputs, TensorList outputs, Write write) {
   const Call call{primitive, inputs, outputs};
-  const Device device = device_for(call);
+  const Summary summary = summary_of(call);
   if (write == Write::in_place) begin_in_place(call);
   const bool is_view = std::holds_alternative<Movement>(primitive);
-  if (is_complex(outputs[0].dtype()) || std::ranges::any_of(inputs, holds_complex)) {
-    check(!is_recorded(inputs), name_of(primitive), "complex tensors have no gradient; detach() the operands");
+  const bool joins_graph = summary.requires_grad && is_grad_enabled();
+  if (summary.is_complex) {
+    check(!joins_graph, name_of(primitive), "complex tensors have no gradient; detach() the operands");
     if (!is_view) {
       run_on_parts(call);
       return note_writes(call, write);
     }
   }
-  std::optional<TraceSpan> span;
-  if (is_traced())
-    span.emplace(is_view ? TraceEvent::Kind::view : TraceEvent::Kind::primitive, name_of(primitive), inputs, outputs);
-  if (!is_view) {
-    const bool is_held = observer != nullptr && observer->on_dispatch(call, device);
-    is_held ? note_writes(call, write) : run_now(call, device, write);
+  if (is_traced()) {
+    run_traced(call, summary.device, write);
+  } else if (!is_view) {
+    run_or_hold(call, summary.device, write);
   }
-  if (span) span->finish(outputs);
-  if (is_recorded(inputs)) autograd_hooks().record(call);
+  if (joins_graph) autograd_hooks().record(call);
 }
 
 }  // namespace ebb::detail

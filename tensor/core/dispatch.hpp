@@ -1,16 +1,10 @@
 #pragma once
 
 #include <ebb/tensor/core/tensor_impl.hpp>
+#include <ebb/tensor/core/tensor_list.hpp>
 #include <ebb/tensor/primitives/primitives.hpp>
 
 namespace ebb::detail {
-
-/// A function argument that takes `{a, b}` or a vector.
-struct TensorList : std::span<const Tensor> {
-  TensorList(std::initializer_list<Tensor> tensors) : span(tensors.begin(), tensors.size()) {}
-  TensorList(const Tensors& tensors) : span(tensors) {}
-  TensorList(span tensors) : span(tensors) {}
-};
 
 /// One run of a primitive.
 struct Call {

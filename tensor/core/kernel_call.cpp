@@ -4,18 +4,19 @@
 namespace ebb::detail {
 
 KernelCall::KernelCall(size_t inputs, size_t outputs) : input_count_(inputs) {
-  if (inputs + outputs <= kFew) return;
-  many_arrays_.resize(inputs + outputs);
-  many_pointers_.resize(inputs + outputs);
-  arrays_ = many_arrays_.data();
-  pointers_ = many_pointers_.data();
+  const size_t count = inputs + outputs;
+  if (count <= kFew) return;
+  many_ = std::make_unique_for_overwrite<std::byte[]>(
+      count * (sizeof(Array) + sizeof(void*)));  // NOLINT(modernize-avoid-c-arrays)
+  arrays_ = reinterpret_cast<Array*>(many_.get());
+  pointers_ = reinterpret_cast<const Array**>(arrays_ + count);
 }
 
 void KernelCall::run(const Primitive& primitive, Device device) const {
   Backend& target = backend(device);
   Workspace workspace(target);
   const Job job{primitive, operands()};
-  if (weights_ == decltype(weights_)()) return target.run(job, workspace);
+  if (weights_[0] == nullptr && weights_[1] == nullptr) return target.run(job, workspace);
 
   const std::optional<Packing> packing = target.packing_for(job);
   Storage* weight = packing ? weights_.at(packing->source.index) : nullptr;

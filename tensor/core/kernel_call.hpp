@@ -31,13 +31,10 @@ class KernelCall {
  private:
   static constexpr size_t kFew = 12;
 
-  union {
-    std::array<Array, kFew> few_arrays_;  // in a union, so that each call need not clear them
-  };
+  alignas(Array) std::array<std::byte, kFew * sizeof(Array)> few_arrays_;  // as bytes, so that they are not cleared
   std::array<const Array*, kFew> few_pointers_;
-  std::vector<Array> many_arrays_;
-  std::vector<const Array*> many_pointers_;
-  Array* arrays_ = few_arrays_.data();
+  std::unique_ptr<std::byte[]> many_;  // NOLINT(modernize-avoid-c-arrays): the arrays, and then the pointers
+  Array* arrays_ = reinterpret_cast<Array*>(few_arrays_.data());
   const Array** pointers_ = few_pointers_.data();
   std::array<Storage*, 2> weights_{};  // of the factors of a Gemm or a Conv
   size_t input_count_;

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/core/layout.hpp>
+#include <ranges>
+#include <utility>
 
 namespace ebb::detail {
 
@@ -72,9 +74,10 @@ Dims memory_order(const Shape& shape, const Strides& strides) {
 Strides dense_strides(const Shape& shape, const Dims& order) {
   Strides strides = shape;
   int64_t stride = 1;
-  for (int64_t i = order.size() - 1; i >= 0; --i) {
-    strides[order[i]] = stride;
-    stride *= std::max<int64_t>(shape[order[i]], 1);
+  for (const int64_t dim : std::views::reverse(order)) {
+    int64_t& own = strides.begin()[dim];
+    const int64_t size = std::exchange(own, stride);
+    stride *= std::max<int64_t>(size, 1);
   }
   return strides;
 }
@@ -90,7 +93,7 @@ bool same_layout(const Shape& shape, const Strides& a, const Strides& b) {
 
 bool is_expanded(const Shape& shape, const Strides& strides) {
   for (int64_t dim = 0; dim < shape.size(); ++dim) {
-    if (shape[dim] > 1 && strides[dim] == 0) return product(shape) != 0;
+    if (strides.begin()[dim] == 0 && shape.begin()[dim] > 1) return product(shape) != 0;
   }
   return false;
 }

@@ -35,7 +35,7 @@ void Storage::take_memory(Address wish) {
 
 void Storage::note_write() const {
   const Storage& own = root();
-  own.version_.fetch_add(1, std::memory_order_relaxed);
+  own.version_.store(version() + 1, std::memory_order_relaxed);  // writers that race need only change it
   own.uses_until_reuse_.store(1, std::memory_order_relaxed);
   if (own.has_prepared_) own.has_prepared_ = outdate_prepared(own);
 }

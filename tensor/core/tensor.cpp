@@ -1,6 +1,7 @@
 // A tensor's properties and its gradient. The other methods are in views.cpp, copies.cpp and temporaries.cpp.
 
 #include <ebb/tensor/core/observer.hpp>
+#include <ebb/tensor/core/small_objects.hpp>
 #include <ebb/tensor/core/tensor_impl.hpp>
 #include <ebb/tensor/core/write_log.hpp>
 
@@ -13,9 +14,13 @@ AutogradHooks& detail::autograd_hooks() {
   return hooks;
 }
 
+void detail::fail_undefined(std::string_view op) {
+  fail(op, "the tensor is undefined (default-constructed, moved from, or an absent gradient)");
+}
+
 Tensor detail::make_tensor(const Array& array, std::shared_ptr<Storage> storage) {
   Tensor tensor;
-  TensorAccess::pointer(tensor) = std::make_shared<TensorImpl>(array, std::move(storage));
+  TensorAccess::pointer(tensor) = make_small<TensorImpl>(array, std::move(storage));
   return tensor;
 }
 
@@ -24,8 +29,8 @@ Tensor detail::allocate(const Shape& shape, const Dims& order, DType dtype, Devi
   const bool is_deferred = defers_allocation() && device != Device::meta;
   Tensor tensor =
       make_tensor({{}, dtype, shape, dense_strides(shape, order)},
-                  std::make_shared<Storage>(device, product(shape) * element_size(dtype),
-                                            is_deferred ? Storage::Allocation::deferred : Storage::Allocation::now));
+                  make_small<Storage>(device, product(shape) * element_size(dtype),
+                                      is_deferred ? Storage::Allocation::deferred : Storage::Allocation::now));
   if (observer != nullptr) observer->on_new_storage(tensor);
   return tensor;
 }

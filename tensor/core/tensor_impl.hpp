@@ -43,8 +43,10 @@ struct TensorAccess {
   static const std::shared_ptr<TensorImpl>& pointer(const Tensor& tensor) { return tensor.impl_; }
 };
 
+[[noreturn, gnu::cold]] void fail_undefined(std::string_view op);
+
 inline void check_defined(std::string_view op, const Tensor& tensor) {
-  check(tensor.defined(), op, "the tensor is undefined (default-constructed, moved from, or an absent gradient)");
+  if (!tensor.defined()) fail_undefined(op);
 }
 
 inline TensorImpl& impl(const Tensor& tensor) {
@@ -83,8 +85,11 @@ Tensor copy_as(const Tensor& source, const Dims& order, DType dtype);
 bool is_in_order(const Tensor& tensor, const Dims& order);
 /// `source` if it is dense in `order`, else such a copy.
 Tensor in_order(const Tensor& source, const Dims& order);
-/// `source`, or a copy of it if writing `destination` element by element could change it first.
-Tensor safe_from_writes(const Tensor& source, const Tensor& destination);
+/// Whether writing `destination` element by element could change `source` before it is read.
+bool could_be_overwritten(const Tensor& source, const Tensor& destination);
+inline Tensor safe_from_writes(const Tensor& source, const Tensor& destination) {
+  return could_be_overwritten(source, destination) ? source.clone() : source;
+}
 
 /// Makes `tensor` another name for the elements of `values`. It keeps its identity, so its handles follow.
 inline void take_elements(const Tensor& tensor, const Tensor& values) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/core/lost_writes.hpp>
+#include <ebb/tensor/core/trace_span.hpp>
+#include <ebb/tensor/grad_mode.hpp>
 
 namespace ebb {
 
@@ -16,7 +18,8 @@ Tensor view(const Tensor& base, const Movement& movement, const Shape& shape, co
   // An empty view may start past the end of the storage.
   Tensor result = make_tensor({source.address_at(product(shape) == 0 ? 0 : offset), source.dtype, shape, strides},
                               impl(base).storage);
-  dispatch(movement, {base}, {result});
+  // A view concerns only autograd and the hooks.
+  if ((impl(base).grad_slot && is_grad_enabled()) || is_traced()) dispatch(movement, {base}, {result});
   return result;
 }
 
@@ -89,9 +92,12 @@ Tensor Tensor::transpose(int64_t dim0, int64_t dim1) const& {
   const int64_t first = wrap_dim("transpose", dim0, shape());
   const int64_t second = wrap_dim("transpose", dim1, shape());
   if (first == second) return *this;
-  Dims order = row_major_order(dim());
-  std::swap(order[first], order[second]);
-  return permute(order);
+  Permute permutation{row_major_order(dim())};
+  Shape new_shape = shape();
+  Strides new_strides = strides();
+  for (IntList* list : std::array<IntList*, 3>{&permutation.dims, &new_shape, &new_strides})
+    std::swap((*list)[first], (*list)[second]);
+  return view(*this, {permutation}, new_shape, new_strides);
 }
 
 Tensor Tensor::permute(const Dims& dims) const& {

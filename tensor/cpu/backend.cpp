@@ -93,6 +93,10 @@ class CpuBackend final : public Platform, public Backend {
 
   void optimize(planning::Tape& tape) const override { planning::fuse_chains(tape); }
 
+  std::unique_ptr<Kernel> specialize(const Job& job) const override {
+    return std::holds_alternative<Gemm>(job.primitive) ? specialize_product(job) : nullptr;
+  }
+
  private:
   CachingAllocator allocator_;
 };

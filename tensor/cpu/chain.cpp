@@ -51,6 +51,7 @@ class ChainRun final : public Epilogue {
         sources_(operands.inputs.last(chain_.sources.size())),
         results_(operands.outputs.last(chain_.links.size())) {
     for (size_t i = 0; i < chain_.links.size(); ++i) kernels_[i] = map_kernel<T>(chain_.links[i].op);
+    for (const Chain::Link& link : chain_.links) cycles_ += cycles_for(link.op, chain_.count);
     // Tiles of whole rows see the same values of a short row again.
     for (const Chain::Source& source : chain_.sources) {
       const int64_t cycle = source.pattern.repeat * source.pattern.period;
@@ -82,9 +83,7 @@ class ChainRun final : public Epilogue {
   }
 
   void run_all() const override {
-    int64_t cycles = 0;
-    for (const Chain::Link& link : chain_.links) cycles += cycles_for(link.op, chain_.count);
-    parallel_for(chain_.count, threads_for(cycles, chain_.count), [&](Range range, int) { run(range); });
+    parallel_for(chain_.count, threads_for(cycles_, chain_.count), [&](Range range, int) { run(range); });
   }
 
  private:
@@ -92,7 +91,14 @@ class ChainRun final : public Epilogue {
   ArrayList sources_, results_;
   std::array<MapRun<T>, Chain::kMaxLinks> kernels_;
   int64_t tile_ = kTile;
+  int64_t cycles_ = 0;
 };
+
+Operands own_operands(const Job& job, const Epilogue& epilogue) {
+  const Operands& all = job.operands;
+  return {all.inputs.first(all.inputs.size() - job.epilogue->sources.size()),
+          all.outputs.first(all.outputs.size() - job.epilogue->links.size()), &epilogue};
+}
 
 }  // namespace
 
@@ -100,13 +106,19 @@ void run(const Chain& chain, const Operands& operands, Workspace& /*workspace*/)
   visit_float(chain.dtype, [&]<class T>(T) { ChainRun<T>(chain, operands).run_all(); });
 }
 
+std::pair<std::unique_ptr<Epilogue>, Operands> split_off_epilogue(const Job& job) {
+  if (job.epilogue == nullptr) return {nullptr, job.operands};
+  auto epilogue = visit_float(job.epilogue->dtype, [&]<class T>(T) -> std::unique_ptr<Epilogue> {
+    return std::make_unique<ChainRun<T>>(*job.epilogue, job.operands);
+  });
+  const Operands operands = own_operands(job, *epilogue);
+  return {std::move(epilogue), operands};
+}
+
 void run_with_epilogue(const Job& job, Workspace& workspace) {
-  const Chain& chain = *job.epilogue;
-  const Operands& all = job.operands;
-  visit_float(chain.dtype, [&]<class T>(T) {
-    const ChainRun<T> epilogue(chain, all);
-    const Operands operands{all.inputs.first(all.inputs.size() - chain.sources.size()),
-                            all.outputs.first(all.outputs.size() - chain.links.size()), &epilogue};
+  visit_float(job.epilogue->dtype, [&]<class T>(T) {
+    const ChainRun<T> epilogue(*job.epilogue, job.operands);
+    const Operands operands = own_operands(job, epilogue);
     std::visit(
         [&]<class P>(const P& primitive) {
           if constexpr (CallsEpilogue<P>) run(primitive, operands, workspace);

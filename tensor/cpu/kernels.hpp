@@ -44,6 +44,11 @@ concept CallsEpilogue = std::same_as<P, Gemm> || std::same_as<P, Conv> || std::s
 /// The primitive is one of those.
 void run_with_epilogue(const Job& job, Workspace& workspace);
 
+/// The job's epilogue, and the operands of the primitive itself, which call that.
+std::pair<std::unique_ptr<Epilogue>, Operands> split_off_epilogue(const Job& job);
+/// Null unless the Gemm is so small that planning it would be a good part of its time.
+std::unique_ptr<Kernel> specialize_product(const Job& job);
+
 enum class PackedFormat : uint8_t { panels, transposed_panels, filter_panels, winograd };
 
 /// `pack` is HostCode, from the source to `count` values.

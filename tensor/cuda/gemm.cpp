@@ -37,13 +37,22 @@ void multiply_floats(const Operands& operands, double alpha, double beta, bool a
   multiply(plan, result.dtype, alpha, beta, allows_tf32);
 }
 
+Array as_multiplied(Array factor, bool is_transposed) {
+  if (!is_transposed) return factor;
+  std::swap(factor.shape[-2], factor.shape[-1]);
+  std::swap(factor.strides[-2], factor.strides[-1]);
+  return factor;
+}
+
 }  // namespace
 
 void run(const Gemm& gemm, const Operands& operands, Workspace& workspace) {
+  const Array a = as_multiplied(operands[Gemm::a], gemm.transposes_a);
+  const Array b = as_multiplied(operands[Gemm::b], gemm.transposes_b);
   const Array& result = operands[Gemm::result];
   const Array* addend = gemm.beta.real() != 0 ? operands[Gemm::addend] : nullptr;
   const Scalar beta = addend != nullptr ? gemm.beta : 0;
-  if (operands[Gemm::a].shape[-1] == 0 || gemm.alpha.real() == 0) {
+  if (a.shape[-1] == 0 || gemm.alpha.real() == 0) {
     // Not left to cuBLAS, whose gemv would not even apply beta.
     if (addend != nullptr) {
       run(Map{MapOp::mul, result.dtype, beta}, {{addend}, {&result}}, workspace);
@@ -53,9 +62,10 @@ void run(const Gemm& gemm, const Operands& operands, Workspace& workspace) {
   } else {
     if (addend != nullptr && addend->address != result.address) copy(*addend, result);  // a plan may add in place
     if (is_floating_point(result.dtype)) {
-      multiply_floats(operands, gemm.alpha.real(), beta.real(), gemm.allows_tf32 || ebb::cuda::allow_tf32(), workspace);
+      multiply_floats({{&a, &b}, {&result}}, gemm.alpha.real(), beta.real(),
+                      gemm.allows_tf32 || ebb::cuda::allow_tf32(), workspace);
     } else {
-      multiply_integers(operands[Gemm::a], operands[Gemm::b], result, gemm.alpha.integer(), beta.integer());
+      multiply_integers(a, b, result, gemm.alpha.integer(), beta.integer());
     }
   }
 }

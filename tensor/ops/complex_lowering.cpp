@@ -56,8 +56,11 @@ void multiply(const Gemm& product, const Call& call) {
   const Parts a = dense(call[Gemm::a]);
   const Parts b = dense(call[Gemm::b]);
   const Parts addend = call[Gemm::addend].defined() ? parts_of(call[Gemm::addend]) : Parts{};
-  store({gemm({.alpha = -product.alpha.real()}, a.im, b.im, gemm(product, a.re, b.re, addend.re)),
-         gemm({.alpha = product.alpha}, a.im, b.re, gemm(product, a.re, b.im, addend.im))},
+  const auto scaled_by = [&](Scalar alpha) {
+    return Gemm{.alpha = alpha, .transposes_a = product.transposes_a, .transposes_b = product.transposes_b};
+  };
+  store({gemm(scaled_by(-product.alpha.real()), a.im, b.im, gemm(product, a.re, b.re, addend.re)),
+         gemm(scaled_by(product.alpha), a.im, b.re, gemm(product, a.re, b.im, addend.im))},
         call[Gemm::result]);
 }
 

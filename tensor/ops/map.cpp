@@ -83,7 +83,7 @@ struct Prepared {
     return visit_dtype(primitive.dtype, [&]<class T>(T) { return convert<double>(scalar_as<T>(number)); });
   }
 
-  TensorList inputs() const { return std::span(tensors).first(info(primitive.op).arity); }
+  TensorList inputs() const { return std::span<const Tensor>(tensors).first(info(primitive.op).arity); }
 
   Map primitive;
   std::array<Tensor, kMaxArity> tensors;

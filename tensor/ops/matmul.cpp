@@ -50,12 +50,16 @@ void check_batches(std::string_view op, const Tensor& batch1, const Tensor& batc
 
 Tensor detail::gemm(const Gemm& primitive, const Tensor& a, const Tensor& b, const Tensor& addend, MatrixOrder order) {
   Shape shape = broadcast_shapes("matmul", batch_of(a.shape()), batch_of(b.shape()));
-  shape.push_back(a.size(-2));
-  shape.push_back(b.size(-1));
+  shape.push_back(a.size(primitive.transposes_a ? -1 : -2));
+  shape.push_back(b.size(primitive.transposes_b ? -2 : -1));
   Dims dims = row_major_order(shape.size());
   if (order == MatrixOrder::columns) std::swap(dims[-2], dims[-1]);
   Tensor result = allocate(shape, dims, downcast(a.dtype()), a.device());
-  dispatch(primitive, {downcast(a), downcast(b), downcast(addend)}, {result});
+  if (is_autocast_enabled()) {
+    dispatch(primitive, {downcast(a), downcast(b), downcast(addend)}, {result});
+  } else {
+    dispatch(primitive, {a, b, addend}, {result});
+  }
   return result;
 }
 

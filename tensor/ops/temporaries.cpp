@@ -25,6 +25,7 @@ const Tensor& writable(std::string_view op, const Tensor& temporary) {
 }  // namespace
 
 Tensor Tensor::reshape(const Shape& shape) && {
+  if (shape == this->shape()) return std::move(*this);
   return consume(*this, [&](const Tensor& x) { return x.reshape(shape); });
 }
 Tensor Tensor::flatten(int64_t start_dim, int64_t end_dim) && {
@@ -52,9 +53,11 @@ Tensor Tensor::select(int64_t dim, int64_t index) && {
   return consume(*this, [&](const Tensor& x) { return x.select(dim, index); });
 }
 Tensor Tensor::to(DType dtype) && {
+  if (dtype == this->dtype()) return std::move(*this);
   return consume(*this, [&](const Tensor& x) { return x.to(dtype); });
 }
 Tensor Tensor::to(Device device) && {
+  if (device == this->device()) return std::move(*this);
   return consume(*this, [&](const Tensor& x) { return x.to(device); });
 }
 Tensor Tensor::operator[](int64_t index) && { return std::move(*this).select(0, index); }

@@ -193,8 +193,8 @@ struct Sort {
 /// result = alpha a b + beta addend. The leading dimensions and the addend broadcast.
 struct Gemm {
   static constexpr std::string_view name = "matmul";
-  static constexpr Input a{0};  // [..., m, k]
-  static constexpr Input b{1};  // [..., k, n]
+  static constexpr Input a{0};  // [..., m, k], or transposed
+  static constexpr Input b{1};  // [..., k, n], or transposed
   static constexpr OptionalInput addend{2};
   static constexpr OptionalInput packed{3};  // a factor as the backend's Packing has prepared it
   static constexpr Output result{0};         // [..., m, n]
@@ -202,6 +202,8 @@ struct Gemm {
   Scalar beta = 1;
   /// f32 operands stand in for f16 ones, so TF32, which has the same digits, will do.
   bool allows_tf32 = false;
+  /// As in BLAS. Views would do, but their tensors and nodes are a sixth of a small step's time outside the kernels.
+  bool transposes_a = false, transposes_b = false;
   bool operator==(const Gemm&) const = default;
 };
 

@@ -22,7 +22,7 @@ macro(ebb_plant_fault name right wrong)
 endmacro()
 
 ebb_plant_fault(frozen_numbers "are_equal(primitives_[i], work.primitives()[i])" true)
-ebb_plant_fault(frozen_offsets "offsets_ == work.offsets()" true)
+ebb_plant_fault(frozen_offsets "have_same_words(offsets_, work.offsets())" true)
 ebb_plant_fault(frozen_literals "std::erase_if(literals_, has_changed) > 0" false)
 ebb_plant_fault(late_errors "may_throw_on_cpu(call)" false)
 ebb_plant_fault(late_reads_of_host_memory "storage.is_exposed()" false)

@@ -252,7 +252,7 @@ TEST(Following, ManySmallShapesAreNotAllCompiledButAFrequentOneIs) {
   for (int64_t length = 1; length <= 640; ++length) EXPECT_MATCHES(step(zeros({length})), ones({length}));
   EXPECT_LT(step.stats().recordings, 20);
   const int64_t replays = step.stats().replays;
-  for (int i = 0; i < 2000; ++i) step(zeros({700}));
+  for (int i = 0; i < 3000; ++i) step(zeros({20'000}));
   EXPECT_GT(step.stats().replays, replays + 1000);
 }
 

@@ -7,7 +7,8 @@ namespace ebb::detail::planning {
 namespace {
 
 constexpr size_t kMostFrozenPlans = 1024;
-constexpr size_t kMostFrozenLength = 65536;  // in primitives
+constexpr size_t kMostFrozenLength = 65536;  // in primitives, past which there are only a few plans
+constexpr size_t kMostLongPlans = 8;
 
 template <class... Values>
 void append(std::vector<int64_t>& signature, Values... values) {
@@ -70,7 +71,9 @@ FrozenPlan* FrozenStep::find_plan() {
 
 /// No plan that still holds gives way, or shapes that come in turn would be recorded on every call.
 bool FrozenStep::makes_room() {
-  const auto has_room = [&] { return plans_.size() < kMostFrozenPlans && total_length_ < kMostFrozenLength; };
+  const auto has_room = [&] {
+    return plans_.size() < (total_length_ < kMostFrozenLength ? kMostFrozenPlans : kMostLongPlans);
+  };
   if (!has_room() && --calls_until_search_ > 0) return false;
   calls_until_search_ = static_cast<int>(plans_.size());
   std::erase_if(plans_, [&](const auto& entry) {

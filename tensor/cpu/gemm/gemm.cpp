@@ -57,13 +57,18 @@ Problem problem_for(const Gemm& gemm, const Operands& operands) {
   // An empty sum is that of one product of zeros, which leaves the addend to the usual path.
   static T zero = 0;
   static const Array zeros{reinterpret_cast<std::byte*>(&zero), dtype_of<T>()};
-  const bool is_empty = operands[Gemm::a].shape[-1] == 0 || gemm.alpha.real() == 0;  // as in BLAS, that reads no factor
+  const int64_t depth = operands[Gemm::a].shape[gemm.transposes_a ? -2 : -1];
+  const bool is_empty = depth == 0 || gemm.alpha.real() == 0;  // as in BLAS, that reads no factor
   const int64_t m = result.shape[-2];
   const int64_t n = result.shape[-1];
-  const int64_t k = is_empty ? 1 : operands[Gemm::a].shape[-1];
-  const Problem given{Matrix::of(is_empty ? zeros : operands[Gemm::a], m, k),
-                      Matrix::of(is_empty ? zeros : operands[Gemm::b], k, n), Matrix::of(result, m, n),
-                      Matrix::of(has_addend ? *operands[Gemm::addend] : result, m, n), has_addend};
+  const int64_t k = is_empty ? 1 : depth;
+  const auto factor = [&](Input input, bool is_transposed, int64_t rows, int64_t columns) {
+    const Array& array = is_empty ? zeros : operands[input];
+    return is_transposed ? Matrix::of(array, columns, rows).transposed() : Matrix::of(array, rows, columns);
+  };
+  const Problem given{factor(Gemm::a, gemm.transposes_a, m, k), factor(Gemm::b, gemm.transposes_b, k, n),
+                      Matrix::of(result, m, n), Matrix::of(has_addend ? *operands[Gemm::addend] : result, m, n),
+                      has_addend};
   const Problem flipped = given.transposed();
   return cost<T>(flipped) < cost<T>(given) ? flipped : given;
 }
@@ -87,24 +92,40 @@ bool is_small(const Problem& p) {
 }
 
 template <class T>
-void multiply_small(const Gemm& gemm, const Problem& p, const Operands& operands, Workspace& workspace) {
-  const int64_t depth = p.a.columns;
-  SmallProduct<T> product{.size = {p.c.rows, p.c.columns, depth},
-                          .a = {p.a.array->as<T>(), p.a.row_stride, p.a.column_stride},
-                          .b = {p.b.array->as<T>(), p.b.row_stride},
-                          .c = {p.c.array->as<T>(), p.c.row_stride},
-                          .finish = finish_for<T>(gemm, p)};
-  if (const Array* prepared = operands[Gemm::packed]) {
-    product.b = {prepared->as<T>(), kPacked};
-  } else if (p.b.column_stride != 1) {
-    const Panels<T> panels(p.c.columns);
-    T* packed = workspace.reserve<T>(panels.width() * depth);
-    panels.pack({product.b.data, p.b.row_stride, p.b.column_stride}, depth, packed);
-    product.b = {packed, kPacked};
+class SmallGemm final : public Kernel {
+ public:
+  SmallGemm(const Gemm& gemm, const Problem& problem, const Operands& operands, std::unique_ptr<Epilogue> own = nullptr)
+      : gemm_(gemm), problem_(problem), operands_(operands), own_epilogue_(std::move(own)), multiplier_(as_it_lies()) {}
+
+  void run(Workspace& workspace) const override {
+    SmallProduct<T> product = as_it_lies();
+    if (const Array* prepared = operands_[Gemm::packed]) {
+      product.b = {prepared->as<T>(), kPacked};
+    } else if (const Matrix& b = problem_.b; b.column_stride != 1) {
+      T* packed = workspace.reserve<T>(multiplier_.panels().width() * b.rows);
+      multiplier_.panels().pack({product.b.data, b.row_stride, b.column_stride}, b.rows, packed);
+      product.b = {packed, kPacked};
+    }
+    multiplier_.run(product);
+    if (operands_.epilogue != nullptr) operands_.epilogue->run_all();
   }
-  multiply(product);
-  if (operands.epilogue != nullptr) operands.epilogue->run_all();
-}
+
+ private:
+  SmallProduct<T> as_it_lies() const {
+    const Problem& p = problem_;
+    return {.size = {p.c.rows, p.c.columns, p.a.columns},
+            .a = {p.a.array->as<T>(), p.a.row_stride, p.a.column_stride},
+            .b = {p.b.array->as<T>(), p.b.row_stride},
+            .c = {p.c.array->as<T>(), p.c.row_stride},
+            .finish = finish_for<T>(gemm_, p)};
+  }
+
+  const Gemm& gemm_;
+  Problem problem_;
+  Operands operands_;
+  std::unique_ptr<Epilogue> own_epilogue_;
+  SmallMultiplier<T> multiplier_;
+};
 
 template <class T>
 Product<T> product_for(const Gemm& gemm, const Problem& problem, const Operands& operands) {
@@ -140,10 +161,22 @@ void run(const Gemm& gemm, const Operands& operands, Workspace& workspace) {
     if constexpr (sizeof(T) >= 4) {
       const Problem problem = problem_for<T>(gemm, operands);
       if constexpr (std::floating_point<T>) {
-        if (is_small<T>(problem)) return multiply_small<T>(gemm, problem, operands, workspace);
+        if (is_small<T>(problem)) return SmallGemm<T>(gemm, problem, operands).run(workspace);
       }
       multiply(product_for<T>(gemm, problem, operands), workspace);
     }
+  });
+}
+
+std::unique_ptr<Kernel> specialize_product(const Job& job) {
+  const auto& gemm = std::get<Gemm>(job.primitive);
+  const Array& result = job.operands[Gemm::result];
+  if ((result.dtype != DType::f32 && result.dtype != DType::f64) || result.numel() == 0) return nullptr;
+  return visit_float(result.dtype, [&]<class T>(T) -> std::unique_ptr<Kernel> {
+    auto [epilogue, operands] = split_off_epilogue(job);
+    const Problem problem = problem_for<T>(gemm, operands);
+    if (!is_small<T>(problem)) return nullptr;
+    return std::make_unique<SmallGemm<T>>(gemm, problem, operands, std::move(epilogue));
   });
 }
 
@@ -153,8 +186,9 @@ std::optional<Packing> packing_for(const Gemm& gemm, const Operands& operands) {
   if (is_empty || !is_floating_point(result.dtype) || is_half(result.dtype)) return {};
   return visit_float(result.dtype, [&]<class T>(T) {
     const Problem problem = problem_for<T>(gemm, operands);
+    const bool is_transposed = problem.is_flipped ? !gemm.transposes_a : gemm.transposes_b;
     return packing_of_b(product_for<T>(gemm, problem, operands), problem.is_flipped ? Gemm::a : Gemm::b,
-                        problem.is_flipped ? PackedFormat::transposed_panels : PackedFormat::panels);
+                        is_transposed ? PackedFormat::transposed_panels : PackedFormat::panels);
   });
 }
 

@@ -4,8 +4,6 @@
 namespace ebb::detail::cpu {
 namespace {
 
-constexpr int64_t kSmallBandRows = 96;
-
 constexpr auto kAdjacent = [] {
   std::array<int64_t, kSmallDepth> offsets{};
   for (size_t i = 0; i < offsets.size(); ++i) offsets[i] = static_cast<int64_t>(i);
@@ -21,40 +19,43 @@ const int64_t* list_offsets(int64_t count, int64_t stride, int64_t* offsets) {
 }  // namespace
 
 template <class T>
-void multiply(const SmallProduct<T>& p) {
-  const Panels<T> panels(p.size.columns);
-  const auto run_strip = tile_kernels<T>().strip;
-  std::array<int64_t, kSmallBandRows> a_rows;
-  std::array<int64_t, kSmallBandRows> c_rows;
-  std::array<int64_t, kSmallDepth> a_depth;
+SmallMultiplier<T>::SmallMultiplier(const SmallProduct<T>& p)
+    : panels_(p.size.columns),
+      run_strip_(tile_kernels<T>().strip),
+      a_rows_(list_offsets(std::min(p.size.rows, kBandRows), p.a.row_stride, a_row_list_.data())),
+      c_rows_(list_offsets(std::min(p.size.rows, kBandRows), p.c.stride, c_row_list_.data())),
+      a_depth_(list_offsets(std::min(p.size.depth, kSmallDepth), p.a.depth_stride, a_depth_list_.data())) {}
+
+template <class T>
+void SmallMultiplier<T>::run(const SmallProduct<T>& p) const {
   Strip<T> strip;
-  strip.a_rows = list_offsets(std::min(p.size.rows, kSmallBandRows), p.a.row_stride, a_rows.data());
-  strip.c_rows = list_offsets(std::min(p.size.rows, kSmallBandRows), p.c.stride, c_rows.data());
-  strip.a_depth = list_offsets(std::min(p.size.depth, kSmallDepth), p.a.depth_stride, a_depth.data());
+  strip.a_rows = a_rows_;
+  strip.c_rows = c_rows_;
+  strip.a_depth = a_depth_;
   strip.steps_are_adjacent = p.a.depth_stride == 1;
   strip.finish = p.finish;
   for (int64_t k = 0; k < p.size.depth; k += kSmallDepth) {
     strip.depth = std::min(kSmallDepth, p.size.depth - k);
     strip.finish.accumulate |= k > 0;
-    for (int64_t row = 0; row < p.size.rows; row += kSmallBandRows) {
-      strip.rows = std::min(kSmallBandRows, p.size.rows - row);
+    for (int64_t row = 0; row < p.size.rows; row += kBandRows) {
+      strip.rows = std::min(kBandRows, p.size.rows - row);
       strip.a = p.a.data + row * p.a.row_stride + k * p.a.depth_stride;
-      for (int64_t panel = 0; panel < panels.count(); ++panel) {
-        const Range columns = panels.columns_of(panel);
+      for (int64_t panel = 0; panel < panels_.count(); ++panel) {
+        const Range columns = panels_.columns_of(panel);
         const bool is_packed = p.b.stride == kPacked;
         strip.columns = columns.size();
-        strip.b_stride = is_packed ? panels.width_of(panel) : p.b.stride;
+        strip.b_stride = is_packed ? panels_.width_of(panel) : p.b.stride;
         strip.b = p.b.data + columns.begin * (is_packed ? p.size.depth : 1) + k * strip.b_stride;
         strip.c = p.c.data + row * p.c.stride + columns.begin;
         if (p.finish.addend != nullptr)
           strip.finish.addend = p.finish.addend + row * p.finish.addend_row_stride + columns.begin;
-        run_strip(strip);
+        run_strip_(strip);
       }
     }
   }
 }
 
-template void multiply(const SmallProduct<float>&);
-template void multiply(const SmallProduct<double>&);
+template class SmallMultiplier<float>;
+template class SmallMultiplier<double>;
 
 }  // namespace ebb::detail::cpu

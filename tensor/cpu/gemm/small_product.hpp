@@ -30,8 +30,33 @@ struct SmallProduct {
   Finish<T> finish{};
 };
 
+/// The offsets and the panels of a SmallProduct, which hold for any addresses.
+template <class T>
+class SmallMultiplier {
+ public:
+  explicit SmallMultiplier(const SmallProduct<T>& product);
+  SmallMultiplier(const SmallMultiplier&) = delete;
+  SmallMultiplier& operator=(const SmallMultiplier&) = delete;
+  ~SmallMultiplier() = default;
+
+  const Panels<T>& panels() const { return panels_; }
+  /// The product has the first one's sizes, and its strides but for B's.
+  void run(const SmallProduct<T>& product) const;
+
+ private:
+  static constexpr int64_t kBandRows = 96;
+
+  Panels<T> panels_;
+  void (*run_strip_)(const Strip<T>&);
+  std::array<int64_t, kBandRows> a_row_list_, c_row_list_;
+  std::array<int64_t, kSmallDepth> a_depth_list_;
+  const int64_t *a_rows_, *c_rows_, *a_depth_;
+};
+
 /// On the calling thread. No sum depends on the number of rows.
 template <class T>
-void multiply(const SmallProduct<T>& product);
+void multiply(const SmallProduct<T>& product) {
+  SmallMultiplier<T>(product).run(product);
+}
 
 }  // namespace ebb::detail::cpu
