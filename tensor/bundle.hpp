@@ -23,13 +23,17 @@ template <class Part, size_t kSize>
 inline constexpr bool kIsArray<std::array<Part, kSize>> = true;
 
 template <class T>
-concept TupleLike = kIsInstance<T, std::tuple> || kIsInstance<T, std::pair> || kIsArray<T>;
+inline constexpr bool kIsTuple = false;
+template <class... Parts>
+inline constexpr bool kIsTuple<std::tuple<Parts...>> = !(std::is_reference_v<Parts> || ...);
+template <class First, class Second>
+inline constexpr bool kIsTuple<std::pair<First, Second>> = kIsTuple<std::tuple<First, Second>>;
 
-/// Converts to a member of `Struct`, but to no base of it.
+/// Converts to a member of `Struct`, but to no base of it, and to no union, which may have no name.
 template <class Struct, size_t>
 struct AnyMember {
   template <class T>
-    requires(!std::is_base_of_v<T, Struct>)
+    requires(!std::is_base_of_v<T, Struct> && !std::is_union_v<T>)
   operator T() const;
 };
 
@@ -54,12 +58,12 @@ concept ListsMembers = requires(const T& whole) { bundled_members(whole); };
 
 template <class T>
 concept Composite =
-    TupleLike<T> || ListsMembers<T> || (member_count<T>() > 0 && !requires { std::tuple_size<T>::value; });
+    kIsTuple<T> || ListsMembers<T> || (member_count<T>() > 0 && !requires { std::tuple_size<T>::value; });
 
 /// Returns `f(members...)`.
 template <Composite T, class F>
 auto with_members(const T& whole, const F& f) {
-  if constexpr (TupleLike<T>) {
+  if constexpr (kIsTuple<T>) {
     return std::apply(f, whole);
   } else if constexpr (ListsMembers<T>) {
     return std::apply(f, bundled_members(whole));
@@ -102,9 +106,11 @@ template <class T, int kDepth = 8>
 constexpr bool is_bundled() {
   if constexpr (std::same_as<T, Tensor> || BundledNumber<T>) {
     return true;
-  } else if constexpr (kDepth > 0 && (kIsInstance<T, std::vector> || kIsInstance<T, std::optional>)) {
+  } else if constexpr (kDepth == 0 || !requires { sizeof(T); }) {
+    return false;
+  } else if constexpr ((kIsArray<T> || kIsInstance<T, std::vector> || kIsInstance<T, std::optional>)) {
     return is_bundled<typename T::value_type, kDepth - 1>();
-  } else if constexpr (kDepth > 0 && Composite<T>) {
+  } else if constexpr (Composite<T>) {
     return []<class... Members>(MemberTypes<Members...>) {
       return (is_bundled<Members, kDepth - 1>() && ...) && requires { T{std::declval<Members>()...}; };
     }(MembersOf<T>());
@@ -117,7 +123,7 @@ constexpr bool is_bundled() {
 template <class T>
 concept Bundled = is_bundled<T>();
 
-/// The tensors in some values, and their numbers, among which is the length of each vector and optional.
+/// The tensors in some values, and their numbers, among which is the length of each container.
 struct Bundle {
   /// A value that is not Bundled adds nothing.
   template <class T>
@@ -125,8 +131,10 @@ struct Bundle {
     if constexpr (std::same_as<T, Tensor>) {
       tensors.push_back(value);
     } else if constexpr (BundledNumber<T>) {
-      std::memcpy(&numbers.emplace_back(), &value, sizeof(T));
-    } else if constexpr (Bundled<T> && kIsInstance<T, std::vector>) {
+      const std::remove_cv_t<T> number = value;
+      if (takes_numbers) std::memcpy(&numbers.emplace_back(), &number, sizeof(T));
+    } else if constexpr (Bundled<T> && (kIsInstance<T, std::vector> || kIsArray<T>)) {
+      if (BundledNumber<typename T::value_type> && !takes_numbers) return;
       add(value.size());
       for (const typename T::value_type& part : value) add(part);
     } else if constexpr (Bundled<T> && kIsInstance<T, std::optional>) {
@@ -150,6 +158,7 @@ struct Bundle {
 
   Tensors tensors;
   std::vector<int64_t> numbers;
+  bool takes_numbers = true;  // without which it cannot give the values back
 
  private:
   struct Reader {
@@ -164,6 +173,10 @@ struct Bundle {
       } else if constexpr (kIsInstance<T, std::vector>) {
         T parts;
         for (auto left = take<size_t>(); left > 0; --left) parts.push_back(take<typename T::value_type>());
+        return parts;
+      } else if constexpr (kIsArray<T>) {
+        T parts{};
+        for (size_t i = 0, count = take<size_t>(); i < count; ++i) parts[i] = take<typename T::value_type>();
         return parts;
       } else if constexpr (kIsInstance<T, std::optional>) {
         return take<bool>() ? T(take<typename T::value_type>()) : T();

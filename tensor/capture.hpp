@@ -45,16 +45,17 @@ class CaptureCall {
   Result invoke(F& function, Arguments&&... given) {
     (arguments().add(given), ...);
     if (is_frozen()) return invoke_frozen<Result, F, Arguments...>(function);
-    std::optional<std::conditional_t<std::is_void_v<Result>, bool, Result>> result;
-    const auto step = [&] {
-      if constexpr (std::is_void_v<Result>) {
-        std::invoke(function, std::forward<Arguments>(given)...);
-      } else {
+    if constexpr (std::is_void_v<Result>) {
+      const auto step = [&] { std::invoke(function, std::forward<Arguments>(given)...); };
+      run(std::cref(step));
+    } else {
+      std::optional<Result> result;
+      const auto step = [&] {
         results().add(result.emplace(std::invoke(function, std::forward<Arguments>(given)...)));
-      }
-    };
-    run(std::cref(step));
-    if constexpr (!std::is_void_v<Result>) return std::move(result).value();
+      };
+      run(std::cref(step));
+      return *std::move(result);  // NOLINT(bugprone-unchecked-optional-access): run() has called the step
+    }
   }
 
  private:
@@ -67,11 +68,18 @@ class CaptureCall {
       refuse_frozen("result");
     } else {
       const auto step_on = [&](std::remove_cvref_t<Arguments>&... stand_ins) {
+        const auto lvalues = [&] {
+          Bundle bundle;
+          ((std::is_lvalue_reference_v<Arguments> ? bundle.add(stand_ins) : void()), ...);
+          return bundle;
+        };
+        const Bundle before = lvalues();
         if constexpr (std::is_void_v<Result>) {
           std::invoke(function, static_cast<Arguments&&>(stand_ins)...);
         } else {
           results().add(std::invoke(function, static_cast<Arguments&&>(stand_ins)...));
         }
+        check_unassigned(before, lvalues());
       };
       const auto step = [&] {
         auto stand_ins = arguments().as<Values>();
@@ -88,6 +96,7 @@ class CaptureCall {
   void run(const std::function<void()>& step);
   /// Fills the results from a plan, or else by calling `step` once.
   void run_frozen(const std::type_info& argument_types, const std::function<void()>& step);
+  static void check_unassigned(const Bundle& before, const Bundle& after);
   [[noreturn]] static void refuse_frozen(std::string_view role);
 
   CaptureState& state_;
@@ -110,15 +119,20 @@ class Captured {
   /// Takes exactly one step, and returns what the function does.
   template <class... Arguments>
   auto operator()(Arguments&&... arguments) const {
-    constexpr bool kFits = std::is_invocable_v<F&, Arguments...>;
-    static_assert(kFits, "the captured function cannot be called with these arguments");
-    if constexpr (kFits) {
-      using Result = std::remove_cvref_t<std::invoke_result_t<F&, Arguments...>>;
-      if (detail::is_within_capture())
-        return static_cast<Result>(std::invoke(*function_, std::forward<Arguments>(arguments)...));
-      return detail::CaptureCall(*state_).invoke<Result>(*function_, std::forward<Arguments>(arguments)...);
+    if constexpr (!std::is_invocable_v<F&, Arguments...>) {
+      static_assert(sizeof(F) == 0, "the captured function cannot be called with these arguments");
+      return Tensor();  // which spares most callers a second error
     } else {
-      return Tensor();  // which spares the caller a second error
+      using Returned = std::invoke_result_t<F&, Arguments...>;
+      using Result = std::remove_cvref_t<Returned>;
+      if constexpr (!std::is_void_v<Result> && !std::is_constructible_v<Result, Returned>) {
+        static_assert(sizeof(F) == 0,
+                      "a captured step returns its result by value, and this one cannot be moved or copied");
+      } else {
+        if (detail::is_within_capture())
+          return static_cast<Result>(std::invoke(*function_, std::forward<Arguments>(arguments)...));
+        return detail::CaptureCall(*state_).invoke<Result>(*function_, std::forward<Arguments>(arguments)...);
+      }
     }
   }
 

@@ -22,8 +22,7 @@ class DeadEnd final : public Node {
   void check_reachable() const override {
     fail("backward",
          "no gradient passes into or out of a frozen captured step; run the forward and the backward pass both inside "
-         "it, or "
-         "detach() the tensor");
+         "it, or detach() the tensor");
   }
 };
 

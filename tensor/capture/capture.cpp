@@ -1,5 +1,6 @@
 // What the copies of a captured step share, and how its calls take turns.
 
+#include <algorithm>
 #include <ebb/tensor/capture.hpp>
 #include <ebb/tensor/capture/frozen/frozen_step.hpp>
 #include <ebb/tensor/capture/holding_step.hpp>
@@ -9,7 +10,9 @@ namespace ebb::detail {
 struct CaptureState {
   explicit CaptureState(const CaptureOptions& options)
       : is_thread_safe(options.thread_safe),
-        holding(options.frozen.value_or(!options.thread_safe) ? nullptr : std::make_shared<planning::HoldingStep>()) {}
+        holding(options.frozen.value_or(!options.thread_safe) ? nullptr : std::make_shared<planning::HoldingStep>()) {
+    arguments.takes_numbers = results.takes_numbers = !holding;
+  }
 
   std::unique_lock<std::recursive_mutex> take_turn() {
     return is_thread_safe ? std::unique_lock(mutex) : std::unique_lock<std::recursive_mutex>();
@@ -51,6 +54,11 @@ void CaptureCall::run(const std::function<void()>& step) {
 
 void CaptureCall::run_frozen(const std::type_info& argument_types, const std::function<void()>& step) {
   state_.frozen.call(argument_types, state_.arguments, state_.results, step, state_.stats);
+}
+
+void CaptureCall::check_unassigned(const Bundle& before, const Bundle& after) {
+  check(before.numbers == after.numbers && std::ranges::equal(before.tensors, after.tensors, same_tensor), "capture",
+        "the frozen step assigns to an argument, which a replay would not do; return the value, or write with copy_()");
 }
 
 void CaptureCall::refuse_frozen(std::string_view role) {

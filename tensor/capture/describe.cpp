@@ -42,7 +42,9 @@ std::string line_for(const Step& step, bool is_in_graph) {
 std::string describe(const Tape& tape, size_t recorded_steps, const ArenaLayout& layout) {
   std::string text = join({tape.steps.size(), " steps from ", recorded_steps, " recorded, ",
                            std::ranges::count_if(tape.steps, is_fused), " of them fused\n"});
-  for (const auto& [device, bytes] : layout.bytes) {
+  std::map<Device, int64_t> temporaries = layout.bytes;
+  for (const ArenaLayout::Loan& loan : layout.loans) temporaries[loan.device] += loan.bytes;
+  for (const auto& [device, bytes] : temporaries) {
     if (bytes > 0 || device == Device::cpu) text += join({"arena: ", bytes, " bytes on ", device, "\n"});
   }
   if (!tape.setup.empty()) text += "once:\n";

@@ -34,6 +34,15 @@ struct OperandWord {
   int64_t bits;
 };
 
+/// Two threads may write to views that share no element. Without any view there is no need for the slower exchange.
+bool become_writer(const std::shared_ptr<Storage>& storage, const Observer* holder) {
+  std::atomic<const Observer*>& writer = storage->holds().writer;
+  const Observer* nobody = nullptr;
+  if (storage.use_count() > 1) return writer.compare_exchange_strong(nobody, holder);
+  writer.store(holder, std::memory_order_release);
+  return true;
+}
+
 int64_t pack(int64_t number, auto... flags) {
   auto word = static_cast<uint64_t>(number);
   ((word = 2 * word + static_cast<uint64_t>(flags)), ...);
@@ -124,11 +133,12 @@ HeldWork::Obstacle HeldWork::claim(const TensorImpl& tensor, Access access, uint
   const Index::Entry known = readers > 0 ? index_.find(&storage) : Index::Entry();
   if (holds.writer != nullptr || (access == Access::write && readers > (known.first != nullptr ? 1 : 0)))
     return {&storage, access};
+  if (access == Access::write && !become_writer(tensor.storage, holder_)) return {&storage, access};
 
   number = static_cast<uint32_t>(known.first != nullptr ? known.second : slots_.size());
   if (known.first == nullptr) {
     Slot& slot = slots_.emplace_back(tensor.storage);
-    if (!slot.is_new) describe_external(slot, tensor.array, access);
+    if (!slot.is_new) describe_external(slot, access);
     if (access == Access::read) {
       ++holds.readers;
       index_.add(&storage, number);
@@ -137,15 +147,14 @@ HeldWork::Obstacle HeldWork::claim(const TensorImpl& tensor, Access access, uint
   if (access == Access::write) {
     Slot& slot = slots_[number];
     slot.is_written = true;
-    slot.is_literal = slot.may_pack = slot.may_copy = false;
+    slot.is_literal = slot.keeps_packed = slot.keeps_copies = false;
     holds.writers_slot = number;
-    holds.writer.store(holder_, std::memory_order_release);
     if (known.first != nullptr) --holds.readers;
   }
   return {};
 }
 
-void HeldWork::describe_external(Slot& slot, const Array& first_view, Access access) {
+void HeldWork::describe_external(Slot& slot, Access access) {
   constexpr int64_t kMostLiteralBytes = 4096;
   Storage& storage = *slot.storage;
   const int64_t bytes = storage.owned_bytes();
@@ -156,9 +165,8 @@ void HeldWork::describe_external(Slot& slot, const Array& first_view, Access acc
     slot.is_argument_or_result = true;
   } else if (access == Access::read) {
     slot.is_literal = storage.history().is_literal && storage.device() == Device::cpu && bytes <= kMostLiteralBytes;
-    // A part of a plain tensor is more likely a batch of a data set than a weight.
-    slot.may_pack = storage.is_weight() || first_view.numel() * element_size(first_view.dtype) == bytes;
-    slot.may_copy = storage.is_weight() && !is_grad_enabled();
+    slot.keeps_packed = storage.is_weight();
+    slot.keeps_copies = storage.is_weight() && !is_grad_enabled();
   }
 }
 
@@ -246,7 +254,7 @@ void HeldWork::close() {
       *word++ = pack(bytes, slot.outlives, slot.is_argument_or_result, true);
       continue;
     }
-    *word++ = pack(slot.is_literal ? bytes : 0, slot.is_literal, slot.may_pack, slot.may_copy,
+    *word++ = pack(slot.is_literal ? bytes : 0, slot.is_literal, slot.keeps_packed, slot.keeps_copies,
                    slot.is_argument_or_result, false);
     if (!storage.is_weight()) continue;
     touched_bytes += bytes;
@@ -268,8 +276,8 @@ Tape HeldWork::to_tape() const {
               .device = slot.storage->device(),
               .bytes = slot.is_new ? slot.storage->owned_bytes() : 0,
               .address_varies = slot.is_argument_or_result,
-              .may_pack = slot.may_pack,
-              .may_copy = slot.may_copy});
+              .keeps_packed = slot.keeps_packed,
+              .keeps_copies = slot.keeps_copies});
   }
   Reader reader(*this);
   tape.steps.reserve(length_);
@@ -305,7 +313,7 @@ void HeldWork::run_one_by_one() {
       const Slot& slot = slots_[ref.buffer];
       slot.storage->take_memory();
       ref.array.address = Address() + slot.origin + ref.offset;
-      kernel.add(ref.array, *slot.storage, slot.may_pack && slot.storage->is_weight());
+      kernel.add(ref.array, *slot.storage, slot.keeps_packed);
     }
     kernel.run(primitive, device);
     for (const Ref& ref : operands) {

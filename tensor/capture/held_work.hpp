@@ -19,9 +19,9 @@ class HeldWork {
     bool is_new;         // it has no memory yet
     bool is_written = false;
     bool is_argument_or_result = false;
-    bool may_pack = false, may_copy = false;  // as in Buffer
-    bool is_literal = false;                  // small, and likely to have the same values in each call
-    bool outlives = false;                    // a tensor or a graph still has it when the work runs
+    bool keeps_packed = false, keeps_copies = false;  // as in Buffer
+    bool is_literal = false;                          // small, and likely to have the same values in each call
+    bool outlives = false;                            // a tensor or a graph still has it when the work runs
   };
 
   /// An operand that keeps a primitive from being added.
@@ -102,7 +102,7 @@ class HeldWork {
   };
 
   Obstacle claim(const TensorImpl& tensor, Access access, uint32_t& number);
-  void describe_external(Slot& slot, const Array& first_view, Access access);
+  void describe_external(Slot& slot, Access access);
   template <Access kAccess>
   Obstacle add_operands(TensorList operands, int64_t*& word, int64_t*& offset);
   static void let_go(Slot& slot);

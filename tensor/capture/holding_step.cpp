@@ -61,6 +61,8 @@ void pass_on_literals(const Call& call) {
 
 /// Whether the function could not tell if the kernel ran later.
 bool can_wait(const Call& call, Device device) {
+  const auto* transfer = std::get_if<Transfer>(&call.primitive);
+  if (transfer != nullptr && transfer->to == Device::cpu) return false;  // which is where a GPU reports its errors
   return !std::holds_alternative<HostCode>(call.primitive) && !is_traced() &&
          (device != Device::cpu || !(is_ready_index_arithmetic(call) || may_throw_on_cpu(call)));
 }
@@ -114,31 +116,32 @@ void HoldingStep::call(Bundle& arguments, Bundle& results, const std::function<v
   work_.set_arguments(arguments.tensors);
   arguments.clear();
 
-  std::exception_ptr failure;
+  const auto finish = [&] {
+    if (holds_back_) run_rest(results.tensors);
+    if (!holds_back_ || course_ == Course::one_by_one) {
+      ++stats.eager_calls;
+      if (holds_back_) planned_signatures_.erase(signature);
+      return;
+    }
+    ++(course_ == Course::compiled ? stats.recordings : stats.replays);
+    if (planned_signatures_.size() == kMostSignatures) planned_signatures_.clear();
+    if (!was_planned) planned_signatures_.insert(signature);
+  };
   try {
     const ObserverScope observed(this);
     step();
   } catch (...) {
-    failure = std::current_exception();  // an eager call would have run the kernels up to here
+    finish();  // an eager call would have run the kernels up to here
+    throw;
   }
-  if (holds_back_) finish(results.tensors);
-
-  const bool is_planned = holds_back_ && course_ != Course::one_by_one;
-  if (!is_planned) {
-    ++stats.eager_calls;
-    if (holds_back_) planned_signatures_.erase(signature);
-  } else {
-    ++(course_ == Course::compiled ? stats.recordings : stats.replays);
-    if (planned_signatures_.size() == kMostSignatures) planned_signatures_.clear();
-    if (!was_planned) planned_signatures_.insert(signature);
-  }
-  if (failure) std::rethrow_exception(failure);
+  finish();
 }
 
-void HoldingStep::finish(const Tensors& results) {
+void HoldingStep::run_rest(const Tensors& results) {
   const std::scoped_lock lock(mutex_);
+  if (work_.primitives().empty() && course_ != Course::none) return work_.clear();
   work_.set_results(results);
-  !work_.primitives().empty() || course_ == Course::none ? run_work() : work_.clear();
+  run_work();
 }
 
 bool HoldingStep::hold(const Call& call, Device device) {

@@ -39,7 +39,7 @@ class HoldingStep final : public Observer {
   /// How a call's held work has run, from the best to the worst.
   enum class Course : uint8_t { none, replayed, compiled, one_by_one };
 
-  void finish(const Tensors& results);
+  void run_rest(const Tensors& results);
   bool hold(const Call& call, Device device);
   std::shared_ptr<Plan> plan_for_work();
   void run_work();

@@ -42,7 +42,7 @@ bool Plan::admit_primitives(const HeldWork& work) {
     if (!numbers_vary_[i]) newly_varying.push_back(i);
   }
   for (const size_t i : newly_varying) numbers_vary_[i] = true;
-  is_current_ &= newly_varying.empty();
+  is_compiled_ &= newly_varying.empty();
   edition_ = work.edition();
   return true;
 }
@@ -53,12 +53,12 @@ bool Plan::admit(const HeldWork& work) {
   const auto has_changed = [&](const auto& literal) {
     return !std::ranges::equal(bytes_of(*literal.second), bytes_of(*work.slots()[literal.first].storage));
   };
-  if (std::erase_if(literals_, has_changed) > 0) is_current_ = false;
+  if (std::erase_if(literals_, has_changed) > 0) is_compiled_ = false;
   if (have_same_words(offsets_, work.offsets())) return true;
   for (size_t i = 0; i < offsets_.size(); ++i) {
     if (offset_varies_[i] || offsets_[i] == work.offsets()[i]) continue;
     offset_varies_[i] = true;
-    is_current_ = false;
+    is_compiled_ = false;
   }
   return true;
 }
@@ -83,13 +83,15 @@ void Plan::compile(const HeldWork& work) {
   numbers_.emplace(tape, numbers_vary_);
   program_.emplace(std::move(tape), false);
   bound_slots_.clear();
-  for (size_t i = 0; i < work.slots().size(); ++i) {
-    const Buffer::Kind kind = program_->buffer(i).kind;
-    if (kind == Buffer::Kind::external || kind == Buffer::Kind::result) bound_slots_.push_back(i);
-  }
   // Those that may lie anywhere come last, or they could take the block that another wants back.
-  std::ranges::stable_partition(bound_slots_, [&](size_t i) { return !program_->buffer(i).address_varies; });
-  is_current_ = true;
+  for (const bool address_varies : {false, true}) {
+    for (size_t i = 0; i < work.slots().size(); ++i) {
+      const Buffer& buffer = program_->buffer(i);
+      const bool is_given = buffer.kind == Buffer::Kind::external || buffer.kind == Buffer::Kind::result;
+      if (is_given && buffer.address_varies == address_varies) bound_slots_.push_back(i);
+    }
+  }
+  is_compiled_ = true;
 }
 
 void Plan::note_move(size_t slot, Address address) {
@@ -97,7 +99,7 @@ void Plan::note_move(size_t slot, Address address) {
   if (buffer.address_varies || !buffer.address || !backend(buffer.device).has_graphs()) return;
   int& restlessness = restlessness_[slot];
   restlessness = buffer.address != address ? restlessness + kRestlessnessOfAMove : std::max(restlessness - 1, 0);
-  is_current_ = is_current_ && restlessness <= kMostRestlessness;
+  is_compiled_ = is_compiled_ && restlessness <= kMostRestlessness;
 }
 
 void Plan::bind(const HeldWork& work, Arenas& arenas) {

@@ -16,7 +16,7 @@ class Plan {
   /// False unless the work differs from the first at most in numbers, offsets and literals. It notes those that do.
   bool admit(const HeldWork& work);
   /// Whether the program can run all work that has been admitted.
-  bool is_compiled() const { return is_current_; }
+  bool is_compiled() const { return is_compiled_; }
   void compile(const HeldWork& work);
   /// Gives memory to the new tensors that outlive the work. Nothing has run if this throws.
   void bind(const HeldWork& work, Arenas& arenas);
@@ -35,7 +35,7 @@ class Plan {
   std::vector<bool> numbers_vary_, offset_varies_;       // for each primitive, and each offset
   std::vector<int> restlessness_;                        // for each slot: raised by each move, and lowered by each stay
   std::map<size_t, std::shared_ptr<Storage>> literals_;  // by slot: copies of those that have not changed
-  bool is_current_ = false;
+  bool is_compiled_ = false;
 
   std::vector<size_t> bound_slots_;  // the externals and the results
   std::optional<NumberInputs> numbers_;

@@ -7,6 +7,8 @@
 namespace ebb::detail::planning {
 namespace {
 
+constexpr int64_t kLeastLoan = int64_t{64} << 10;
+
 Tape optimized(Tape tape, bool is_frozen) {
   constexpr int64_t kConstantBytes = int64_t{64} << 10;  // a step may have a plan for each of many shapes
   drop_dead_work(tape);
@@ -31,16 +33,6 @@ class Sealed {
   Scratch& scratch_;
 };
 
-/// A form that a plan kept would outlive a change of its weight.
-struct FormsOfOneRun {
-  ~FormsOfOneRun() {
-    if (!are_kept) std::ranges::fill(forms, nullptr);
-  }
-
-  std::vector<std::shared_ptr<PreparedWeight>>& forms;
-  bool are_kept;
-};
-
 }  // namespace
 
 Program::Task::Task(const Step& source)
@@ -58,7 +50,7 @@ Program::Program(Tape recording, bool is_frozen)
     : is_frozen_(is_frozen),
       recorded_steps_(recording.steps.size()),
       tape_(optimized(std::move(recording), is_frozen)),
-      layout_(lay_out_arena(tape_)),
+      layout_(lay_out_arena(tape_, is_frozen ? INT64_MAX : kLeastLoan)),
       users_(tape_.buffers.size()),
       forms_(tape_.preparations.size()) {
   const auto add_user = [&](Ref& ref) {
@@ -117,7 +109,7 @@ void Program::place_temporaries(Arenas& arenas) {
   has_moved_ = true;
   for (size_t i = 0; i < tape_.buffers.size(); ++i) {
     const Buffer& buffer = tape_.buffers[i];
-    if (buffer.kind == Buffer::Kind::temporary && !users_[i].empty())
+    if (layout_.offsets[i] != ArenaLayout::kOutside)
       bind(i, arenas[buffer.device].temporaries.address() + layout_.offsets[i]);
   }
   for (auto& [device, site] : sites_) site.placed_at = site.addresses_in(arenas[device]);
@@ -185,13 +177,29 @@ void Program::run_segments(Arenas& arenas) {
   for (Segment& segment : segments_) run_segment(segment, arenas[segment.device].scratch);
 }
 
-void Program::reserve(Arenas& arenas) {
+void Program::take_loans() {
+  for (const ArenaLayout::Loan& loan : layout_.loans) {
+    const Address address = loans_.emplace_back(loan.device, loan.bytes).address();
+    for (const size_t buffer : loan.buffers) bind(buffer, address);
+  }
+}
+
+void Program::end_run() noexcept {
+  while (!loans_.empty()) loans_.pop_back();            // in this order, the next run gets each block again
+  if (!is_frozen_) std::ranges::fill(forms_, nullptr);  // or one would outlive a change of its weight
+}
+
+void Program::reserve(Arenas& arenas) try {
   place_temporaries(arenas);
   if (!has_constants_) compute_constants();
+  if (loans_.empty()) take_loans();
+} catch (...) {
+  end_run();
+  throw;
 }
 
 void Program::run(Arenas& arenas, std::span<const int64_t> shifts, std::span<const Primitive> renewals) {
-  const FormsOfOneRun forms{forms_, is_frozen_};
+  const std::unique_ptr<Program, void (*)(Program*)> running(this, [](Program* own) { own->end_run(); });
   reserve(arenas);
   bind_prepared_weights();
   for (Ref* ref : shifted_) ref->array.address = buffer(ref->buffer).address + ref->offset + shifts[ref->shift];

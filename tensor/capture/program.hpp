@@ -3,6 +3,8 @@
 #include <ebb/tensor/capture/memory.hpp>
 #include <ebb/tensor/capture/passes.hpp>
 #include <ebb/tensor/core/prepared_weights.hpp>
+#include <ebb/tensor/core/small_objects.hpp>
+#include <list>
 
 namespace ebb::detail::planning {
 
@@ -17,7 +19,7 @@ class Program {
   const Buffer& buffer(size_t index) const { return tape_.buffers[index]; }
   /// Each external and each result must have its address before a run, and a weight its storage too.
   void bind(size_t buffer, Address address, Storage* storage = nullptr);
-  /// Takes the arena and the constants, which run() otherwise does.
+  /// Takes the memory for a run, which run() otherwise does.
   void reserve(Arenas& arenas);
   /// The spans have an entry for each Ref::shift and each Step::renewal.
   void run(Arenas& arenas, std::span<const int64_t> shifts = {}, std::span<const Primitive> renewals = {});
@@ -65,6 +67,8 @@ class Program {
   void list_tasks();
   void place_temporaries(Arenas& arenas);
   void compute_constants();
+  void take_loans();
+  void end_run() noexcept;
   std::shared_ptr<PreparedWeight> form_for(const WeightPreparation& weight) const;
   void bind_prepared_weights();
   void run_segment(Segment& segment, Scratch& scratch) const;
@@ -80,6 +84,7 @@ class Program {
   std::vector<PackedInput> packed_inputs_;
   std::vector<Segment> segments_;
   std::vector<std::shared_ptr<PreparedWeight>> forms_;  // for each preparation: during a run, or for good if frozen
+  std::list<Storage, SmallAllocator<Storage>> loans_;   // during a run
 
   std::map<Device, Site> sites_;
   bool has_constants_ = false;

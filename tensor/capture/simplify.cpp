@@ -43,8 +43,9 @@ void drop_copies(Tape& tape) {
     const Buffer& destination = tape.buffers[to.buffer];
     const bool can_read_source =
         tape.is_temporary(to) && !is_written_within(uses[from.buffer], i, of_copy.readers.back());
-    const bool can_write_result =
-        destination.kind == Buffer::Kind::result && tape.is_temporary(from) && tape.covers_buffer(from);
+    const bool can_write_result = destination.kind == Buffer::Kind::result && tape.is_temporary(from) &&
+                                  tape.covers_buffer(from) &&
+                                  !is_written_within(uses[from.buffer], i, tape.steps.size());
     if (!can_read_source && !can_write_result) continue;
     step.drop();
     of_copy.writers.clear();

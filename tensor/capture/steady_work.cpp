@@ -20,7 +20,7 @@ class WeightPass {
     const Ref& source = step[Copy::source];
     const Ref& result = step[Copy::result];
     Buffer& copy = tape_.buffers[result.buffer];
-    if (!is_steady(source, &Buffer::may_copy) || !is_only_writer(tape_, uses_, result) ||
+    if (!is_steady(source, &Buffer::keeps_copies) || !is_only_writer(tape_, uses_, result) ||
         !tape_.covers_buffer(result) || result.array.shape != source.array.shape || copy.bytes > bytes_left_) {
       return;
     }
@@ -34,7 +34,7 @@ class WeightPass {
     if (!step.is<Gemm>() && !step.is<Conv>()) return;
     const StepArrays arrays(step);
     std::optional<Packing> packing = backend(step.device).packing_for({step.primitive, arrays.operands()});
-    if (!packing || !is_steady(step[packing->source], &Buffer::may_pack)) return;
+    if (!packing || !is_steady(step[packing->source], &Buffer::keeps_packed)) return;
     const Ref& weight = step[packing->source];
     Ref& packed = packed_[key_for(weight, packing->preparation.format)];
     if (!packed.exists()) {
@@ -94,8 +94,8 @@ void move_small_maps_first(Tape& tape) {
   const std::vector<Uses> uses = tape.uses();
   std::vector<bool> is_ready(uses.size());
   for (size_t i = 0; i < uses.size(); ++i) {
-    const Buffer& buffer = tape.buffers[i];
-    is_ready[i] = (buffer.may_pack || buffer.kind == Buffer::Kind::constant) && uses[i].writers.empty();
+    const Buffer::Kind kind = tape.buffers[i].kind;
+    is_ready[i] = (kind == Buffer::Kind::external || kind == Buffer::Kind::constant) && uses[i].writers.empty();
   }
   std::vector<Step> first;
   for (Step& step : tape.steps) {

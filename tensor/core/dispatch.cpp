@@ -105,8 +105,8 @@ void run_now(const Call& call, Device device, Write write) {
 }
 
 void run_or_hold(const Call& call, Device device, Write write) {
-  const bool is_held = observer != nullptr && observer->on_dispatch(call, device);
-  is_held ? note_writes(call, write) : run_now(call, device, write);
+  if (observer != nullptr && observer->on_dispatch(call, device)) return note_writes(call, write);
+  run_now(call, device, write);
 }
 
 [[gnu::noinline]] void run_traced(const Call& call, Device device, Write write) {

@@ -6,9 +6,8 @@ namespace ebb::detail {
 KernelCall::KernelCall(size_t inputs, size_t outputs) : input_count_(inputs) {
   const size_t count = inputs + outputs;
   if (count <= kFew) return;
-  many_ = std::make_unique_for_overwrite<std::byte[]>(
-      count * (sizeof(Array) + sizeof(void*)));  // NOLINT(modernize-avoid-c-arrays)
-  arrays_ = reinterpret_cast<Array*>(many_.get());
+  many_.resize(count * (sizeof(Array) + sizeof(void*)));
+  arrays_ = reinterpret_cast<Array*>(many_.data());
   pointers_ = reinterpret_cast<const Array**>(arrays_ + count);
 }
 

@@ -14,10 +14,10 @@ class KernelCall {
   ~KernelCall() = default;
 
   /// The inputs come first. The address of `view` counts from the start of `storage`.
-  void add(const Array& view, Storage& storage, bool may_pack = false) {
+  void add(const Array& view, Storage& storage, bool keeps_packed = false) {
     Array* own = std::construct_at(arrays_ + added_, view);
     own->address = storage.address() + view.address.offset;
-    if (may_pack && added_ < weights_.size()) weights_[added_] = &storage;
+    if (keeps_packed && added_ < weights_.size()) weights_[added_] = &storage;
     pointers_[added_++] = own;
   }
   void add_absent() { pointers_[added_++] = nullptr; }
@@ -33,7 +33,7 @@ class KernelCall {
 
   alignas(Array) std::array<std::byte, kFew * sizeof(Array)> few_arrays_;  // as bytes, so that they are not cleared
   std::array<const Array*, kFew> few_pointers_;
-  std::unique_ptr<std::byte[]> many_;  // NOLINT(modernize-avoid-c-arrays): the arrays, and then the pointers
+  std::vector<std::byte> many_;  // the arrays, and then the pointers
   Array* arrays_ = reinterpret_cast<Array*>(few_arrays_.data());
   const Array** pointers_ = few_pointers_.data();
   std::array<Storage*, 2> weights_{};  // of the factors of a Gemm or a Conv

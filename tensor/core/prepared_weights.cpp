@@ -81,6 +81,15 @@ class Shelf {
     return false;
   }
 
+  /// Also the forms of its forms, so that a refresh needs no lock.
+  bool outdate(const Storage* storage, Forms& gone) {
+    return remove(storage, gone, [&](const auto& form) {
+      form->mark_outdated();
+      outdate(form->storage().get(), gone);
+      return form.use_count() == 1;
+    });
+  }
+
   void remove_unkept(Forms& gone) {
     for (auto next = forms_.begin(); next != forms_.end();)
       remove(next++->first, gone, [](const auto& form) { return form.use_count() == 1; });
@@ -123,7 +132,6 @@ void PreparedWeight::refresh() {
       continue;
     }
     try {
-      storage_->note_write();
       compute();
     } catch (...) {
       state_ = State::outdated;
@@ -161,10 +169,7 @@ bool detail::is_weight_in_inference(const Storage& storage) {
 
 bool detail::outdate_prepared(const Storage& storage) {
   Forms gone;
-  return Shelf::Locked()->remove(&storage, gone, [](const auto& form) {
-    form->mark_outdated();
-    return form.use_count() == 1;
-  });
+  return Shelf::Locked()->outdate(&storage, gone);
 }
 
 void detail::forget_prepared(const Storage& storage) {

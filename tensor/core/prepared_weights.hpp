@@ -19,7 +19,7 @@ class PreparedWeight {
   bool is_form_of(const Array& weight, const Preparation& preparation) const;
 
   void mark_outdated() { state_ = State::outdated; }
-  /// Computes it again in place, if the weight has been written. It allocates nothing.
+  /// Computes it again in place, if the weight has been written. It allocates nothing, and takes no lock.
   void refresh();
 
  private:

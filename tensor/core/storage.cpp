@@ -44,6 +44,7 @@ void Storage::expose() const {
   if (is_exposed()) return;
   if (root().was_saved_ && device_ == Device::cpu) root().fingerprint_at_exposure_ = root().whole_fingerprint();
   root().is_exposed_ = true;
+  begin_generation();
   if (root().has_prepared_) forget_prepared(root());
 }
 

@@ -80,6 +80,10 @@ class Storage {
   /// For memory on the CPU that was saved first, and exposed later.
   bool has_changed_since_exposure() const { return root().fingerprint_at_exposure_ != root().whole_fingerprint(); }
 
+  /// Changes when it is exposed, or when a tensor gives it up for another. A frozen plan then no longer holds.
+  uint32_t generation() const { return root().generation_.load(std::memory_order_relaxed); }
+  void begin_generation() const { ++root().generation_; }
+
   /// Whether it is or was a variable's, or has been prepared from one. See prepared_weights.hpp.
   bool is_weight() const { return is_weight_.load(std::memory_order_relaxed); }
   void mark_as_weight() { is_weight_.store(true, std::memory_order_relaxed); }
@@ -101,6 +105,7 @@ class Storage {
   Holds holds_;
   mutable std::atomic<uint64_t> version_ = 0;
   mutable std::atomic<uint64_t> fingerprint_at_exposure_ = 0;
+  mutable std::atomic<uint32_t> generation_ = 0;
   std::atomic<State> state_ = State::ready;
   mutable std::atomic<bool> is_exposed_ = false;
   mutable std::atomic<bool> was_saved_ = false;
@@ -118,7 +123,8 @@ inline int64_t owners_of(const std::shared_ptr<Storage>& storage) {
 /// Null if no tensor or graph has the storage any more.
 inline std::shared_ptr<Storage> if_owned(const std::weak_ptr<Storage>& watched) {
   std::shared_ptr<Storage> storage = watched.lock();
-  return owners_of(storage) > 1 ? storage : nullptr;
+  if (owners_of(storage) <= 1) storage.reset();
+  return storage;
 }
 
 }  // namespace ebb::detail

@@ -93,6 +93,7 @@ inline Tensor safe_from_writes(const Tensor& source, const Tensor& destination) 
 
 /// Makes `tensor` another name for the elements of `values`. It keeps its identity, so its handles follow.
 inline void take_elements(const Tensor& tensor, const Tensor& values) {
+  if (impl(tensor).storage != impl(values).storage) impl(tensor).storage->begin_generation();
   if (impl(tensor).storage->is_weight()) impl(values).storage->mark_as_weight();
   impl(tensor).array = array(values);
   impl(tensor).storage = impl(values).storage;

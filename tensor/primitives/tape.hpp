@@ -27,8 +27,8 @@ struct Buffer {
   /// That of an argument or a result of the function changes from call to call. A weight's or a gradient's seldom does.
   bool address_varies = false;
   /// Of an external that is likely to keep its values: whether to keep its packed forms, and its copies too.
-  bool may_pack = false;
-  bool may_copy = false;
+  bool keeps_packed = false;
+  bool keeps_copies = false;
   Storage* storage = nullptr;         // of such an external, or of a prepared buffer
   std::shared_ptr<Storage> memory{};  // of a constant
 };

@@ -71,6 +71,16 @@ TEST(Following, TensorsThatTheStepKeepsOrSwaps) {
   EXPECT_EQ(step.stats().replays, 4);
 }
 
+TEST(Following, AKeptCloneDoesNotSeeLaterWritesToItsSource) {
+  const auto step = capture([](const Tensor& x) {
+    const Tensor h = x * 1;
+    Tensors history;
+    for (int i = 0; i < 3; ++i) history.push_back((h += x).clone());
+    return history;
+  });
+  for (int i = 0; i < 2; ++i) EXPECT_MATCHES(stack(step(ones({}))), tensor({2.F, 3.F, 4.F}));
+}
+
 TEST(Following, ValuesThatAreReadInside) {
   const auto step = capture([](const Tensor& x) {
     const Tensor doubled = x * 2;
@@ -188,6 +198,17 @@ TEST(Following, TakesAndReturnsAnyType) {
     EXPECT_MATCHES(result.output, gru(x * (0.1 * i)).output);
   }
   EXPECT_EQ(log, ".....");
+  struct Opaque;
+  struct Tagged {
+    int tag;
+    union {
+      int whole;
+      float real;
+    };
+  };
+  const auto tag_of =
+      capture([](const Opaque* /*handle*/, const Tagged& value, const auto& /*other*/) { return value.tag; });
+  EXPECT_EQ(tag_of(nullptr, Tagged{4, {0}}, std::array<float, 2048>{}), 4);
   EXPECT_EQ(*capture([](std::unique_ptr<int> own) { return own; })(std::make_unique<int>(3)), 3);
 }
 
@@ -205,6 +226,19 @@ TEST(Following, WorkThatTheStepHandsToOtherThreads) {
     return sum(rows);
   });
   for (int i = 0; i < 4; ++i) EXPECT_EQ(step(ones({})).item<int>(), 21 + (1 << i));
+}
+
+TEST(Following, ThreadsThatWriteRowsOfOneTensor) {
+  const Tensor rows = zeros({2, 1});
+  const auto work = [&](int64_t own) {
+    const auto step = capture([&](const Tensor& x) { rows[own].copy_(x) += 1; });
+    for (int i = 0; i < 3000; ++i) {
+      step(full({1}, 1.0 * i));
+      ASSERT_EQ(rows[own].item<int>(), i + 1);
+    }
+  };
+  const std::jthread other(work, 0);
+  work(1);
 }
 
 TEST(Following, ThreadsThatShareTheRandomStreamDrawEachNumberOnce) {

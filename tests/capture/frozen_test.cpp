@@ -121,9 +121,26 @@ TEST(Frozen, RecordsAgainOnceATensorOfItsIsGone) {
   EXPECT_EQ(step.stats().replays, 3);
 }
 
+TEST(Frozen, RecordsAgainOnceAModuleHasMovedEvenIfItsOldWeightsLiveOn) {
+  nn::Linear model(1, 1, {.bias = false});
+  const auto step = freeze([&] { return model.weight.detach() * 2; });
+  for (int i = 0; i < 2; ++i) step();
+  const StateDict old = model.state_dict();
+  model.to(DType::f64);
+  EXPECT_MATCHES(step(), model.weight.detach() * 2);
+}
+
+TEST(Frozen, RefusesToAssignToAnArgument) {
+  Tensor h = zeros({});
+  int count = 0;
+  EXPECT_REFUSED(freeze([](Tensor& own) { own = own + 1; })(h), "assigns to an argument");
+  EXPECT_REFUSED(freeze([](int& own) { ++own; })(count), "assigns to an argument");
+  EXPECT_REFUSED(freeze([](const auto& /*references*/) {})(std::tie(h)), "frozen step's arguments");
+}
+
 TEST(Frozen, TakesNumbersAndPlainStructsAndHasAPlanForEachNumber) {
   const nn::LSTM lstm(2, 3);
-  const auto step = freeze([&](const datasets::Batch& batch, double scale, std::optional<Tensor> offset) {
+  const auto step = freeze([&](const datasets::Batch& batch, double scale, const std::optional<Tensor>& offset) {
     return std::pair(lstm(batch.inputs * scale + offset.value_or(zeros({}))), batch.inputs.size(0));
   });
   for (int i = 0; i < 8; ++i) {

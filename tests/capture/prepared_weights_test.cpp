@@ -124,6 +124,13 @@ TEST_F(PreparedWeights, AreNotKeptByTraining) {
   EXPECT_EQ(prepared_weights_bytes(), 0);
 }
 
+TEST_F(PreparedWeights, AreNotMadeOfData) {
+  const Tensor data = randn({64, 64});
+  const auto step = capture([&](const Tensor& query) { return matmul(query, data.transpose(0, 1)); });
+  for (int i = 0; i < 5; ++i) step(randn({64, 64}));
+  EXPECT_EQ(prepared_weights_bytes(), 0);
+}
+
 TEST_F(PreparedWeights, DoNotHideTheNudgesOfGradcheck) {
   const Tensor images = randn({1, 2, 4, 4}, {DType::f64});
   const auto f = [&](const Tensors& inputs) { return nn::conv2d(images, inputs[0]); };

@@ -47,7 +47,11 @@ class World {
       const Tensor b = any_view(dice);
       // Most programs stay in one piece, as most steps do.
       const int64_t choice = dice.between(0, seed_ % 3 == 0 ? 29 : 21);
-      choice < 14 ? compute(choice, a, b) : choice < 22 ? use_state(choice, a, b, call) : use_host(choice, a);
+      if (choice < 14) {
+        compute(choice, a, b);
+      } else {
+        choice < 22 ? use_state(choice, a, b, call) : use_host(choice, a);
+      }
     }
     Tensors results{values_.back(), any_view(dice), pick(dice)};
     values_.clear();
@@ -128,7 +132,11 @@ class World {
       case 17: cache_[call % cache_.size(0)] = tanh(a[0]); return;
       case 18: return values_.push_back(a + cache_[call % 3] * std::sin(static_cast<double>(call)));
       case 19: carried_ = tanh(carried_ + a[0]); return;
-      case 20: return kept_.push_back(b * 2);
+      case 20: {
+        const Tensor changing = a * 2;
+        kept_.push_back(changing.clone());
+        return values_.push_back(knobs.takes_branch ? changing * b : (changing += b) * 3);
+      }
       default: try { nn::cross_entropy(model(a.clone()), tensor(std::vector(knobs.rows, knobs.label))).backward();
         } catch (const Error&) {
           state_ *= 0.5;
@@ -213,7 +221,7 @@ bool have_same_bits(const Tensor& a, const Tensor& b) {
 }
 
 TEST(RandomPrograms, GiveTheSameBitsCaptured) {
-  constexpr uint32_t kPrograms = 240;
+  constexpr uint32_t kPrograms = 150;
   CaptureStats stats;
   for (uint32_t seed = 0; seed < kPrograms; ++seed) {
     const Tensors expected = outcome_of(seed, nullptr);

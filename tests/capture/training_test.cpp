@@ -12,13 +12,19 @@
 namespace {
 
 std::atomic<int64_t> allocations = 0;
+std::atomic<int64_t> large_allocations = 0;
 std::atomic<int64_t> locks = 0;
+
+void count_allocation(size_t bytes) {
+  ++allocations;
+  if (bytes >= size_t{1} << 20) ++large_allocations;
+}
 
 }  // namespace
 
 // Every form of new ends in one of the functions that are counted here.
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-extern "C" void __sanitizer_malloc_hook(const volatile void* /*block*/, size_t /*bytes*/) { ++allocations; }
+extern "C" void __sanitizer_malloc_hook(const volatile void* /*block*/, size_t bytes) { count_allocation(bytes); }
 #else
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 extern "C" {
@@ -27,10 +33,10 @@ void* __libc_calloc(size_t count, size_t bytes);
 void* __libc_realloc(void* block, size_t bytes);
 void* __libc_memalign(size_t alignment, size_t bytes);
 
-void* malloc(size_t bytes) { return ++allocations, __libc_malloc(bytes); }
-void* calloc(size_t count, size_t bytes) { return ++allocations, __libc_calloc(count, bytes); }
-void* realloc(void* block, size_t bytes) { return ++allocations, __libc_realloc(block, bytes); }
-void* memalign(size_t alignment, size_t bytes) { return ++allocations, __libc_memalign(alignment, bytes); }
+void* malloc(size_t bytes) { return count_allocation(bytes), __libc_malloc(bytes); }
+void* calloc(size_t count, size_t bytes) { return count_allocation(bytes), __libc_calloc(count, bytes); }
+void* realloc(void* block, size_t bytes) { return count_allocation(bytes), __libc_realloc(block, bytes); }
+void* memalign(size_t alignment, size_t bytes) { return count_allocation(bytes), __libc_memalign(alignment, bytes); }
 void* aligned_alloc(size_t alignment, size_t bytes) { return memalign(alignment, bytes); }
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
@@ -144,6 +150,7 @@ TEST(Inference, OverTheCallersBuffersTakesNoLockAndNoMemory) {
     const auto step = capture([&] { output.copy_(model(input)); }, options);
     for (int i = 0; i < 2; ++i) step();
     pixels[7] += 5;
+    model.conv.weight *= 0.9;
     int64_t taken = 0;
     const std::function<void()> replay = [&] {
       const int64_t before = locks;
@@ -154,6 +161,24 @@ TEST(Inference, OverTheCallersBuffersTakesNoLockAndNoMemory) {
     EXPECT_EQ(taken, thread_safe ? 1 : 0);
     EXPECT_MATCHES(output, model(input));
   }
+}
+
+TEST(Training, ReadingAValueNowAndThenNeedsNoFurtherMemory) {
+  const Tensor w = variable(randn({1}));
+  const Tensor x = randn({1 << 18});
+  bool reads = false;
+  const auto step = capture([&] {
+    Tensor h = x;
+    for (int i = 0; i < 20; ++i) h = softmax(h * w, 0);
+    if (reads) h[0].item<float>();
+    w.set_grad({});
+    sum(h * x).backward();
+  });
+  for (int i = 0; i < 2; ++i) step();
+  const int64_t before = large_allocations;
+  reads = true;
+  step();
+  EXPECT_LT(large_allocations - before, 5);  // of the 20 activations that now outlive a plan
 }
 
 TEST(Inference, NeedsTheSameMemoryForSilenceAndForASignal) {

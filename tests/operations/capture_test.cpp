@@ -299,7 +299,7 @@ TEST(Capture, NumbersPositionsAndHostDataThatChangeOnEveryCallShareAPlan) {
       const double heat = 1 / (position + 1.0);
       optimizer.zero_grad();
       const Tensor h = addmm(full_like(x, heat), x, w, {.alpha = heat}) * tensor(heat).to(default_device());
-      Tensor loss = sum(nn::scaled_dot_product_attention(h, h, h, {.scale = heat}) * heat);
+      const Tensor loss = sum(nn::scaled_dot_product_attention(h, h, h, {.scale = heat}) * heat);
       loss.backward();
       optimizer.step();
       schedule.step();

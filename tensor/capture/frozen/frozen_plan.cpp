@@ -18,7 +18,7 @@ struct Clearing {
 
 bool Surroundings::are_intact() const {
   const auto is_as_it_was = [](const Memory& memory) {
-    return !memory.alive.expired() && memory.storage->is_exposed() == memory.was_exposed;
+    return !memory.alive.expired() && memory.storage->generation() == memory.generation;
   };
   return std::ranges::all_of(storages, is_as_it_was) &&
          std::ranges::none_of(variables, &std::weak_ptr<TensorImpl>::expired);

@@ -11,7 +11,7 @@ struct Surroundings {
   struct Memory {
     std::weak_ptr<Storage> alive;
     const Storage* storage;
-    bool was_exposed;  // if it becomes so, its prepared forms can no longer be trusted
+    uint32_t generation;
   };
 
   bool are_intact() const;

@@ -60,12 +60,12 @@ Recorder::KnownStorage& Recorder::known_storage(const Tensor& tensor) {
   if (const auto known = storages_.find(storage.get()); known != storages_.end()) return known->second;
   settle(*storage, Access::read);
   const bool is_exposed = storage->is_exposed();
-  recording_.surroundings.storages.push_back({storage, storage.get(), is_exposed});
+  recording_.surroundings.storages.push_back({storage, storage.get(), storage->generation()});
   const size_t buffer = recording_.tape.add({.kind = Buffer::Kind::external,
                                              .device = tensor.device(),
                                              .address = storage->address(),
-                                             .may_pack = !is_exposed,
-                                             .may_copy = !is_exposed,
+                                             .keeps_packed = !is_exposed,
+                                             .keeps_copies = !is_exposed,
                                              .storage = storage.get()});
   return storages_[storage.get()] = {storage, buffer};
 }
