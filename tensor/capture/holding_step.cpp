@@ -107,10 +107,19 @@ void CompileBudget::spend(size_t primitives) {
   }
 }
 
+void ArenaWatch::note(Footprint plan) {
+  largest_ = {std::max(largest_.arena, plan.arena), std::max(largest_.results, plan.results)};
+  most_at_once_ = std::max(most_at_once_, plan.arena + plan.results);
+}
+
 void HoldingStep::call(Bundle& arguments, Bundle& results, const std::function<void()>& step, CaptureStats& stats) {
   constexpr size_t kMostSignatures = 8192;
   const uint64_t signature = hash_of_shapes(arguments.tensors, signature_);
   const bool was_planned = planned_signatures_.contains(signature);
+  if (!was_planned && !budget_.allows_compiling() && memory_ == Program::Memory::arena && watch_.is_large()) {
+    const std::scoped_lock lock(mutex_);
+    start_anew(Program::Memory::loans);
+  }
   holds_back_ = !is_traced() && (was_planned || budget_.allows_compiling());
   course_ = Course::none;
   work_.set_arguments(arguments.tensors);
@@ -181,6 +190,15 @@ void HoldingStep::release_all() {
   if (!work_.primitives().empty()) run_work();
 }
 
+void HoldingStep::start_anew(Program::Memory memory) {
+  memory_ = memory;
+  plans_ = {};
+  arenas_ = {};
+  watch_ = {};
+  budget_ = {};
+  if (memory == Program::Memory::loans) cpu_platform().empty_cache();  // where the arena has just gone
+}
+
 /// Null if the work has to run without one.
 std::shared_ptr<Plan> HoldingStep::plan_for_work() {
   std::shared_ptr<Plan> plan = plans_.find(work_);
@@ -188,7 +206,13 @@ std::shared_ptr<Plan> HoldingStep::plan_for_work() {
     if (!budget_.allows_compiling()) return nullptr;
     budget_.spend(work_.primitives().size());
     if (!plan) plan = plans_.add(work_);
-    plan->compile(work_);
+    plan->compile(work_, memory_);
+    watch_.note(plan->footprint());
+    if (memory_ == Program::Memory::arena && watch_.is_wasteful()) {
+      start_anew(Program::Memory::loans);
+      plan = plans_.add(work_);
+      plan->compile(work_, memory_);
+    }
     course_ = std::max(course_, Course::compiled);
   }
   try {
@@ -234,9 +258,7 @@ void HoldingStep::forget() {
   const std::scoped_lock lock(mutex_);
   planned_signatures_.clear();
   last_plans_.clear();
-  plans_ = {};
-  arenas_ = {};
-  budget_ = {};
+  start_anew(Program::Memory::arena);
 }
 
 }  // namespace ebb::detail::planning

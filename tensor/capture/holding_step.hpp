@@ -20,6 +20,22 @@ class CompileBudget {
   int64_t nanoseconds_ = 0;
 };
 
+/// Tells when an arena costs memory: it stays taken while a plan with large results runs, or an eager call.
+class ArenaWatch {
+ public:
+  void note(Footprint plan);
+  bool is_wasteful() const {
+    return largest_.arena + largest_.results - most_at_once_ > kTolerated + most_at_once_ / 8;
+  }
+  bool is_large() const { return largest_.arena > kTolerated; }
+
+ private:
+  static constexpr int64_t kTolerated = int64_t{8} << 20;
+
+  Footprint largest_;
+  int64_t most_at_once_ = 0;
+};
+
 /// The default kind of captured step. It runs the function with the kernels held back, and then runs those as a plan.
 class HoldingStep final : public Observer {
  public:
@@ -41,6 +57,7 @@ class HoldingStep final : public Observer {
 
   void run_rest(const Tensors& results);
   bool hold(const Call& call, Device device);
+  void start_anew(Program::Memory memory);
   std::shared_ptr<Plan> plan_for_work();
   void run_work();
 
@@ -54,6 +71,8 @@ class HoldingStep final : public Observer {
   HeldWork work_{*this};
   PlanCache plans_;
   Arenas arenas_;
+  Program::Memory memory_ = Program::Memory::arena;
+  ArenaWatch watch_;
   CompileBudget budget_;
   Course course_ = Course::none;
   std::vector<std::shared_ptr<Plan>> last_plans_;

@@ -63,7 +63,7 @@ bool Plan::admit(const HeldWork& work) {
   return true;
 }
 
-void Plan::compile(const HeldWork& work) {
+void Plan::compile(const HeldWork& work, Program::Memory memory) {
   Tape tape = work.to_tape();
   size_t operand = 0;
   for (Step& step : tape.steps) {
@@ -81,7 +81,11 @@ void Plan::compile(const HeldWork& work) {
                           .address = copy->address(),
                           .memory = copy};
   numbers_.emplace(tape, numbers_vary_);
-  program_.emplace(std::move(tape), false);
+  program_.emplace(std::move(tape), memory);
+  footprint_ = {program_->arena_bytes(Device::cpu)};
+  for (const HeldWork::Slot& slot : work.slots()) {
+    if (slot.outlives && slot.storage->device() == Device::cpu) footprint_.results += slot.storage->owned_bytes();
+  }
   bound_slots_.clear();
   // Those that may lie anywhere come last, or they could take the block that another wants back.
   for (const bool address_varies : {false, true}) {

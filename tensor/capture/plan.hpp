@@ -6,6 +6,10 @@
 
 namespace ebb::detail::planning {
 
+struct Footprint {
+  int64_t arena = 0, results = 0;  // in bytes
+};
+
 /// A program for all held work of one structure. It knows no tensor: each run takes the storages from the work.
 /// At first it assumes that numbers, offsets and literals stay as they were. Once one changes, it is compiled again
 /// without that.
@@ -17,7 +21,9 @@ class Plan {
   bool admit(const HeldWork& work);
   /// Whether the program can run all work that has been admitted.
   bool is_compiled() const { return is_compiled_; }
-  void compile(const HeldWork& work);
+  void compile(const HeldWork& work, Program::Memory memory);
+  /// On the CPU, for the last compile().
+  Footprint footprint() const { return footprint_; }
   /// Gives memory to the new tensors that outlive the work. Nothing has run if this throws.
   void bind(const HeldWork& work, Arenas& arenas);
   void run(const HeldWork& work, Arenas& arenas);
@@ -38,6 +44,7 @@ class Plan {
   bool is_compiled_ = false;
 
   std::vector<size_t> bound_slots_;  // the externals and the results
+  Footprint footprint_;
   std::optional<NumberInputs> numbers_;
   std::optional<Program> program_;
 };

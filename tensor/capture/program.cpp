@@ -46,11 +46,11 @@ void Program::Task::run(Allocator& scratch) const {
   kernel ? kernel->run(workspace) : target->run(job(), workspace);
 }
 
-Program::Program(Tape recording, bool is_frozen)
-    : is_frozen_(is_frozen),
+Program::Program(Tape recording, Memory memory)
+    : is_frozen_(memory == Memory::frozen),
       recorded_steps_(recording.steps.size()),
-      tape_(optimized(std::move(recording), is_frozen)),
-      layout_(lay_out_arena(tape_, is_frozen ? INT64_MAX : kLeastLoan)),
+      tape_(optimized(std::move(recording), is_frozen_)),
+      layout_(lay_out_arena(tape_, memory == Memory::loans ? kLeastLoan : INT64_MAX)),
       users_(tape_.buffers.size()),
       forms_(tape_.preparations.size()) {
   const auto add_user = [&](Ref& ref) {

@@ -11,12 +11,18 @@ namespace ebb::detail::planning {
 /// An optimized tape, ready to run.
 class Program {
  public:
-  /// A frozen one keeps its constants and prepared weights whatever their size, so that a run allocates nothing.
-  Program(Tape recording, bool is_frozen);
+  enum class Memory : uint8_t {
+    frozen,  // an arena, and its constants and prepared weights whatever their size: a run allocates nothing
+    arena,
+    loans,  // for the large temporaries. That is a little slower, but others can use the memory between two runs
+  };
+
+  Program(Tape recording, Memory memory);
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
 
   const Buffer& buffer(size_t index) const { return tape_.buffers[index]; }
+  int64_t arena_bytes(Device device) const { return layout_.bytes.at(device); }
   /// Each external and each result must have its address before a run, and a weight its storage too.
   void bind(size_t buffer, Address address, Storage* storage = nullptr);
   /// Takes the memory for a run, which run() otherwise does.

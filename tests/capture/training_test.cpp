@@ -175,10 +175,17 @@ TEST(Training, ReadingAValueNowAndThenNeedsNoFurtherMemory) {
     sum(h * x).backward();
   });
   for (int i = 0; i < 2; ++i) step();
+  reads = true;
+  for (int i = 0; i < 2; ++i) step();
+  empty_cache();
   const int64_t before = large_allocations;
+  reads = false;
+  step();
+  const int64_t borrowed = large_allocations - before;
+  EXPECT_GE(borrowed, 20);  // so no arena has kept room for the activations
   reads = true;
   step();
-  EXPECT_LT(large_allocations - before, 5);  // of the 20 activations that now outlive a plan
+  EXPECT_LT(large_allocations - before - borrowed, 5);
 }
 
 TEST(Inference, NeedsTheSameMemoryForSilenceAndForASignal) {

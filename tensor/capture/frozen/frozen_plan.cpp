@@ -33,7 +33,7 @@ FrozenPlan::FrozenPlan(Recording& recording, const std::vector<Uses>& uses)
       outputs_(std::move(recording.outputs)),
       result_numbers_(std::move(recording.result_numbers)),
       externals_(external_regions(recording.tape, uses)),
-      program_(std::move(recording.tape), true) {
+      program_(std::move(recording.tape), Program::Memory::frozen) {
   was_free_of_aliases_ = !writes_overlap(externals_);
   for (const Port& input : inputs_) {
     Region& region = given_.emplace_back(Region{{}, false, nullptr});
