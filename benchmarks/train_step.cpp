@@ -9,11 +9,9 @@
 #include "benchmarks/workloads.hpp"
 
 using namespace ebb;
-using examples::classify;
+using benchmarks::Step;
 
 namespace {
-
-Tensor regress(const Tensor& output, const Tensor& y) { return nn::mse_loss(output, y); }
 
 struct Settings {
   std::string workload;
@@ -23,12 +21,12 @@ struct Settings {
   int threads = get_num_threads();
   double seconds = 1;
   std::string trained;
+  std::vector<std::string> disabled_paths;
   bool prints_plan = false;
   bool takes_turns = false;
 };
 
 using Batches = std::vector<datasets::Batch>;
-using Step = std::function<Tensor(const Tensor&, const Tensor&)>;
 
 /// Loads the case's weights into `model`, and returns its batches on `device`.
 Batches load_case(const std::string& path, nn::Module& model, Device device) {
@@ -70,21 +68,21 @@ void time_in_turns(const Step& eager, const Batches& batches, double seconds) {
   std::cout << medians << '\n';
 }
 
-template <class Model, class Optimizer, auto loss_of>
-void run(const Settings& settings, double lr) {
+/// Of those that have met work.
+nlohmann::json fast_path_counts() {
+  auto counts = nlohmann::json::object();
+  for (uint8_t index = 0; const std::string_view name : cuda::kFastPathNames) {
+    const auto [taken, declined] = cuda::fast_path_stats(cuda::FastPath{index++});
+    if (taken + declined > 0) counts[name] = {{"taken", taken}, {"declined", declined}};
+  }
+  return counts;
+}
+
+void run(const Settings& settings) {
   constexpr int kCheckedPasses = 2;
   const Device device = settings.device == "cuda" ? Device::cuda : Device::cpu;
-  Model model;
-  model.to(device);
-  const Batches batches = load_case(settings.case_file, model, device);
-  Optimizer optimizer(model.parameters(), {.lr = lr});
-  const Step eager = [&](const Tensor& x, const Tensor& y) {
-    optimizer.zero_grad();
-    Tensor loss = loss_of(model(x), y);
-    loss.backward();
-    optimizer.step();
-    return loss;
-  };
+  const auto [model, eager] = benchmarks::workloads().at(settings.workload).start(device);
+  const Batches batches = load_case(settings.case_file, *model, device);
 
   if (settings.takes_turns) return time_in_turns(eager, batches, settings.seconds);
   const auto captured = capture(eager, {.frozen = settings.mode == "frozen"});
@@ -98,44 +96,41 @@ void run(const Settings& settings, double lr) {
     }
   }
   if (settings.prints_plan) std::cout << captured.plan();
-  if (!settings.trained.empty()) save_safetensors(settings.trained, model.state_dict());
+  if (!settings.trained.empty()) save_safetensors(settings.trained, model->state_dict());
   run_pass(step, batches);
   const std::vector<double> times = benchmarks::time_calls(settings.seconds, [&] { run_pass(step, batches); });
-  const double peak = benchmarks::peak_megabytes();
-  std::cout << nlohmann::json{{"step_us", benchmarks::median(times) / static_cast<double>(batches.size())},
-                              {"losses", losses},
-                              {"peak_mb", peak},
-                              {"fma_gflops", measure_fma_peak(settings.threads)}}
-            << '\n';
+  nlohmann::json figures{{"step_us", benchmarks::median(times) / static_cast<double>(batches.size())},
+                         {"losses", losses},
+                         {"peak_mb", benchmarks::peak_megabytes()}};
+  if (device == Device::cpu) {
+    figures["fma_gflops"] = measure_fma_peak(settings.threads);
+  } else {
+    figures["fast_paths"] = fast_path_counts();
+  }
+  std::cout << figures << '\n';
 }
 
 }  // namespace
 
 int main(int argc, char** argv) try {
   Settings settings;
-  const std::map<std::string, std::function<void()>> workloads{
-      {"tiny", [&] { run<benchmarks::Tiny, optim::Adam, regress>(settings, 1e-3); }},
-      {"mlp", [&] { run<examples::Mlp, optim::Adam, classify>(settings, 1e-3); }},
-      {"lenet", [&] { run<examples::LeNet, optim::SGD, classify>(settings, 1e-2); }},
-      {"gru", [&] { run<benchmarks::Gru, optim::Adam, classify>(settings, 1e-3); }},
-      {"resnet", [&] { run<benchmarks::ResNet8, optim::SGD, classify>(settings, 1e-2); }},
-      {"gpt", [&] { run<benchmarks::Gpt, optim::Adam, classify>(settings, 1e-3); }},
-  };
   CLI::App app("Times Ebb's training step on one case file, and prints one line of JSON.");
   app.option_defaults()->always_capture_default();
-  app.add_option("workload", settings.workload)->required()->check(CLI::IsMember(workloads));
+  app.add_option("workload", settings.workload)->required()->check(CLI::IsMember(benchmarks::workloads()));
   app.add_option("case", settings.case_file, "Weights and batches, as compare.py writes them")->required();
   app.add_option("--mode", settings.mode)->check(CLI::IsMember({"eager", "captured", "frozen"}));
   app.add_option("--device", settings.device)->check(CLI::IsMember({"cpu", "cuda"}));
   app.add_option("--threads", settings.threads);
   app.add_option("--seconds", settings.seconds, "How long to time");
   app.add_option("--trained", settings.trained, "Where to save the weights after the checked steps");
+  app.add_option("--without", settings.disabled_paths, "Fast paths of CUDA to turn off");
   app.add_flag("--plan", settings.prints_plan, "Print the captured step's plan");
   app.add_flag("--in-turns", settings.takes_turns, "Time all three modes, in turns");
   CLI11_PARSE(app, argc, argv);
 
   set_num_threads(settings.threads);
-  workloads.at(settings.workload)();
+  benchmarks::disable_fast_paths(settings.disabled_paths);
+  run(settings);
   return 0;
 } catch (const std::exception& error) {
   std::cerr << "error: " << error.what() << '\n';

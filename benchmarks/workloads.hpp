@@ -1,6 +1,6 @@
 #pragma once
 
-// The models of peers/workloads.py that the examples lack.
+// The workloads of peers/workloads.py, and those of their models that the examples lack.
 
 #include "examples/models.hpp"
 #include "examples/resnet.hpp"
@@ -27,6 +27,24 @@ struct Gru : examples::CharGru {
 
 struct Gpt : examples::Gpt {
   Gpt() : examples::Gpt(kVocabulary) {}
+};
+
+/// GPT-2 small, whose head is its embedding.
+struct Gpt2 : nn::Module {
+  static constexpr int64_t kWidth = 768;
+
+  Gpt2() {
+    for (int i = 0; i < 12; ++i) blocks.append(examples::Gpt::Block(kWidth, 12));
+  }
+
+  Tensor operator()(const Tensor& tokens) const {
+    return nn::linear(ln(blocks(embed(tokens) + position.weight)), embed.weight);
+  }
+
+  nn::Embedding& embed = add("embed", nn::Embedding(50'257, kWidth));
+  nn::Embedding& position = add("position", nn::Embedding(1024, kWidth));
+  nn::Sequential& blocks = add("blocks", nn::Sequential());
+  nn::LayerNorm& ln = add("ln", nn::LayerNorm(kWidth));
 };
 
 struct Residual : nn::Module {
@@ -57,5 +75,64 @@ struct ResNet8 : nn::Module {
 
   Tensor operator()(const Tensor& x) const { return head(mean(blocks(relu(bn(stem(x)))), {2, 3})); }
 };
+
+using Step = std::function<Tensor(const Tensor&, const Tensor&)>;
+using Loss = Tensor (*)(const Tensor&, const Tensor&);
+
+struct Training {
+  std::shared_ptr<nn::Module> model;
+  /// Trains on a batch, and returns the loss.
+  Step step;
+};
+
+template <class Model, class Optimizer>
+auto training_of(double lr, Loss loss_of, bool autocasts = false) {
+  return [=](Device device) -> Training {
+    const auto model = std::make_shared<Model>();
+    model->to(device);
+    const auto optimizer = std::make_shared<Optimizer>(Optimizer(model->parameters(), {.lr = lr}));
+    const auto forward = [=](const Tensor& x, const Tensor& y) {
+      if (!autocasts) return loss_of((*model)(x), y);
+      const Autocast autocast;
+      return loss_of((*model)(x), y);
+    };
+    return {model, [=](const Tensor& x, const Tensor& y) {
+              optimizer->zero_grad();
+              Tensor loss = forward(x, y);
+              loss.backward();
+              optimizer->step();
+              return loss;
+            }};
+  };
+}
+
+struct Workload {
+  std::function<Training(Device)> start;
+  Shape x, y;  // of a batch
+  DType x_dtype = DType::f32, y_dtype = DType::i64;
+};
+
+inline std::map<std::string, Workload> workloads() {
+  using examples::classify;
+  const Loss regress = [](const Tensor& output, const Tensor& y) { return nn::mse_loss(output, y); };
+  return {
+      {"tiny", {training_of<Tiny, optim::Adam>(1e-3, regress), {16, 16}, {16, 4}, DType::f32, DType::f32}},
+      {"mlp", {training_of<examples::Mlp, optim::Adam>(1e-3, classify), {64, 784}, {64}}},
+      {"lenet", {training_of<examples::LeNet, optim::SGD>(1e-2, classify), {32, 1, 28, 28}, {32}}},
+      {"gru", {training_of<Gru, optim::Adam>(1e-3, classify), {32, 64}, {32, 64}, DType::i64}},
+      {"resnet", {training_of<ResNet8, optim::SGD>(1e-2, classify), {32, 3, 32, 32}, {32}}},
+      {"gpt", {training_of<Gpt, optim::Adam>(1e-3, classify), {8, 128}, {8, 128}, DType::i64}},
+      {"gpt2", {training_of<Gpt2, optim::Adam>(1e-4, classify, true), {8, 1024}, {8, 1024}, DType::i64}},
+  };
+}
+
+/// Turns off CUDA's fast paths of these names.
+inline void disable_fast_paths(const std::vector<std::string>& names) {
+  for (const std::string& name : names) {
+    const auto* found = std::ranges::find(cuda::kFastPathNames, name);
+    if (found == cuda::kFastPathNames.end()) throw Error("there is no fast path " + name);
+    cuda::set_fast_path(static_cast<cuda::FastPath>(found - cuda::kFastPathNames.begin()), false);
+  }
+}
 
 }  // namespace benchmarks

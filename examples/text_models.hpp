@@ -28,19 +28,29 @@ struct Gpt : nn::Module {
   static constexpr int64_t kContext = 128;
 
   struct Block : nn::Module {
-    nn::LayerNorm& ln1 = add("ln1", nn::LayerNorm(kWidth));
-    nn::Linear& qkv = add("qkv", nn::Linear(kWidth, 3 * kWidth));
-    nn::Linear& proj = add("proj", nn::Linear(kWidth, kWidth));
-    nn::LayerNorm& ln2 = add("ln2", nn::LayerNorm(kWidth));
-    nn::Linear& up = add("up", nn::Linear(kWidth, 4 * kWidth));
-    nn::Linear& down = add("down", nn::Linear(4 * kWidth, kWidth));
+    explicit Block(int64_t width = kWidth, int64_t head_count = kHeads)
+        : ln1(add("ln1", nn::LayerNorm(width))),
+          qkv(add("qkv", nn::Linear(width, 3 * width))),
+          proj(add("proj", nn::Linear(width, width))),
+          ln2(add("ln2", nn::LayerNorm(width))),
+          up(add("up", nn::Linear(width, 4 * width))),
+          down(add("down", nn::Linear(4 * width, width))),
+          num_heads(head_count) {}
 
     Tensor operator()(Tensor x) const {
-      const Tensors heads = chunk(qkv(ln1(x)).unflatten(2, {3 * kHeads, -1}).transpose(1, 2), 3, 1);
+      const Tensors heads = chunk(qkv(ln1(x)).unflatten(2, {3 * num_heads, -1}).transpose(1, 2), 3, 1);
       const Tensor attended = nn::scaled_dot_product_attention(heads[0], heads[1], heads[2], {.is_causal = true});
       x = x + proj(attended.transpose(1, 2).flatten(2));
       return x + down(nn::gelu(up(ln2(x)), {nn::GELUOptions::Approximate::tanh}));
     }
+
+    nn::LayerNorm& ln1;
+    nn::Linear& qkv;
+    nn::Linear& proj;
+    nn::LayerNorm& ln2;
+    nn::Linear& up;
+    nn::Linear& down;
+    int64_t num_heads;
   };
 
   explicit Gpt(int64_t vocabulary)

@@ -14,6 +14,9 @@ struct AttentionOptions {
   bool is_causal = false;
   /// Defaults to 1 / sqrt(features).
   std::optional<double> scale{};
+  /// Lets the key and the value have fewer heads, in dimension -3, than the query. Each then serves a group of
+  /// neighbouring heads of the query.
+  bool enable_gqa = false;
 };
 
 /// softmax(query keyᵀ scale + mask) value, for [..., queries, features], [..., keys, features] and [..., keys, size].

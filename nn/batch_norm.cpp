@@ -44,20 +44,37 @@ Tensor with_running_statistics(const Tensor& x, const Channels& channels, double
   return addcmul(shift, x, factor).to(x.dtype());
 }
 
-Tensor with_batch_statistics(const Tensor& x, const Channels& channels, const Operand& momentum, double eps) {
+/// How the running statistics follow the batches.
+struct Tracking {
+  std::optional<double> momentum;  // none gives every batch the same weight
+  Tensor batches{};                // counts them, if it is defined
+};
+
+void track(const Tensor& statistics, int64_t samples, const Channels& channels, const Tracking& tracking) {
+  const NoGrad no_grad;
+  const auto count = static_cast<double>(samples);
+  const RunningStatistics update{tracking.momentum.value_or(0), count / (count - 1)};
+  Tensors operands{statistics, channels.running_mean, channels.running_var};
+  if (tracking.batches.defined()) operands.push_back(tracking.batches);
+  if (tracking.momentum && is_supported(update, operands))
+    return dispatch(update, operands, Tensors(operands.begin() + 1, operands.end()), Write::in_place);
+
+  if (tracking.batches.defined()) tracking.batches += 1;
+  const Operand momentum = tracking.momentum ? Operand(*tracking.momentum) : 1 / tracking.batches.to(DType::f64);
+  channels.running_mean += (statistics[0] - channels.running_mean) * momentum;
+  channels.running_var += (statistics[1] * update.correction - channels.running_var) * momentum;
+}
+
+Tensor with_batch_statistics(const Tensor& x, const Channels& channels, const Tracking& tracking, double eps) {
   const Tensor rows = x.flatten(0, -2);
   const auto [values, statistics] = normalize({kBatchNorm, 0, eps}, rows, channels.weight, channels.bias);
-  if (channels.running_mean.defined()) {
-    const NoGrad no_grad;
-    const auto count = static_cast<double>(rows.size(0));
-    channels.running_mean += (statistics[0] - channels.running_mean) * momentum;
-    channels.running_var += (statistics[1] * (count / (count - 1)) - channels.running_var) * momentum;
-  }
+  if (channels.running_mean.defined()) track(statistics, rows.size(0), channels, tracking);
   impl(values).storage->history().is_reordered = x.dim() > 2;  // the channels are about to move back
   return values.reshape(x.shape());
 }
 
-Tensor standardize(const Tensor& input, const Channels& channels, bool training, const Operand& momentum, double eps) {
+Tensor standardize(const Tensor& input, const Channels& channels, bool training, const Tracking& tracking, double eps) {
+  if (input.numel() == 0 && tracking.batches.defined()) tracking.batches += 1;
   Dims there = row_major_order(input.dim());
   Dims back = there;
   there.erase(1);
@@ -65,7 +82,7 @@ Tensor standardize(const Tensor& input, const Channels& channels, bool training,
   back.erase(input.dim() - 1);
   back.insert(1, input.dim() - 1);
   const Tensor x = input.permute(there);
-  return (training && x.numel() > 0 ? with_batch_statistics(x, channels, momentum, eps)
+  return (training && x.numel() > 0 ? with_batch_statistics(x, channels, tracking, eps)
                                     : with_running_statistics(x, channels, eps))
       .permute(back);
 }
@@ -76,7 +93,7 @@ Tensor batch_norm(const Tensor& input, const Tensor& running_mean, const Tensor&
                   const Tensor& bias, const BatchNormFuncOptions& options) {
   const Channels channels{running_mean, running_var, weight, bias};
   check_operands(input, channels, options.training);
-  return standardize(input, channels, options.training, options.momentum, options.eps);
+  return standardize(input, channels, options.training, {options.momentum}, options.eps);
 }
 
 BatchNorm::BatchNorm(bool takes_images, int64_t num_features, const BatchNormOptions& options)
@@ -95,12 +112,8 @@ Tensor BatchNorm::operator()(const Tensor& x) const {
   const Channels channels{running_mean, running_var, weight, bias};
   const bool uses_batch = is_training() || !options_.track_running_stats;
   check_operands(x, channels, uses_batch);
-  Operand momentum = options_.momentum.value_or(0);
-  if (is_training() && options_.track_running_stats) {
-    num_batches_tracked += 1;
-    if (!options_.momentum) momentum = 1 / num_batches_tracked.to(DType::f64);
-  }
-  return standardize(x, channels, uses_batch, momentum, options_.eps);
+  const Tracking tracking{options_.momentum, is_training() ? num_batches_tracked : Tensor()};
+  return standardize(x, channels, uses_batch, tracking, options_.eps);
 }
 
 }  // namespace ebb::nn

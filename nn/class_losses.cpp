@@ -28,7 +28,7 @@ struct Samples {
     check_floating_point(op, input.dtype());
     check(input.dim() > 0, op, "the logits need a dimension of classes, got shape []");
     shape.erase(input.dim() == 1 ? 0 : 1);
-    rows = rows_of(upcast(input));
+    rows = rows_of(input);
     check_shape_of(op, "weight", class_weight, {rows.size(1)});
     if (class_weight.defined()) weight = class_weight.to(rows.dtype());
   }
@@ -72,10 +72,26 @@ Tensor fused_losses(const Tensor& logits, const Tensor& labels, int64_t ignore_i
   return losses;
 }
 
+bool is_plain_mean(const Tensor& input, const Tensor& target, const CrossEntropyOptions& options) {
+  return options.reduction == Reduction::mean && options.label_smoothing == 0 && !options.weight.defined() &&
+         !is_floating_point(target.dtype()) && input.numel() > 0 &&
+         is_supported(MeanCrossEntropy{options.ignore_index}, {input, target});
+}
+
+/// The kernel computes in f32, so autocast needs no wider copy of the logits.
+Tensor mean_loss(const Tensor& input, const Tensor& target, int64_t ignore_index) {
+  const Samples samples(CrossEntropy::name, input, {});
+  const Tensor labels = samples.labels_of(input, target);
+  Tensor loss = allocate({}, loss_dtype(input, input), input.device());
+  const Tensor statistics = allocate({labels.numel() + 1, 2}, widened(input.dtype()), input.device());
+  dispatch(MeanCrossEntropy{ignore_index}, {samples.rows, labels}, {loss, statistics});
+  return loss;
+}
+
 }  // namespace
 
 Tensor nll_loss(const Tensor& input, const Tensor& target, const NllLossOptions& options) {
-  const Samples samples("nll_loss", input, options.weight);
+  const Samples samples("nll_loss", upcast(input), options.weight);
   const Tensor labels = samples.labels_of(input, target);
   const Tensor is_counted = labels != options.ignore_index;
   const Tensor shares = samples.shares_of(labels, is_counted);
@@ -86,7 +102,8 @@ Tensor nll_loss(const Tensor& input, const Tensor& target, const NllLossOptions&
 }
 
 Tensor cross_entropy(const Tensor& input, const Tensor& target, const CrossEntropyOptions& options) {
-  const Samples samples(CrossEntropy::name, input, options.weight);
+  if (is_plain_mean(input, target, options)) return mean_loss(input, target, options.ignore_index);
+  const Samples samples(CrossEntropy::name, upcast(input), options.weight);
   const double smoothing = options.label_smoothing;
   check(smoothing >= 0 && smoothing <= 1, samples.op, "label_smoothing must be in [0, 1], got ", smoothing);
 

@@ -28,6 +28,7 @@ ebb_add_library(ebb_tensor tensor
   core/copies.cpp
   core/cores.cpp
   core/cuda.cpp
+  core/fast_paths.cpp
   core/device.cpp
   core/dispatch.cpp
   core/dtype.cpp
@@ -59,7 +60,6 @@ ebb_add_library(ebb_tensor tensor
   cpu/conv/sparse_conv.cpp
   cpu/conv/winograd.cpp
   cpu/copy.cpp
-  cpu/fuse.cpp
   cpu/gemm/gemm.cpp
   cpu/gemm/panels.cpp
   cpu/gemm/product.cpp
@@ -103,6 +103,7 @@ ebb_add_library(ebb_tensor tensor
   io/safetensors_reader.cpp
   io/stored.cpp
   meta/backend.cpp
+  ops/attention.cpp
   ops/complex.cpp
   ops/complex_lowering.cpp
   ops/complex_math.cpp
@@ -139,6 +140,7 @@ ebb_add_library(ebb_tensor tensor
   ops/temporaries.cpp
   ops/windows.cpp
   primitives/chain.cpp
+  primitives/chain_fusion.cpp
   primitives/operands.cpp
   primitives/primitives.cpp
   primitives/reduce_plan.cpp

@@ -3,9 +3,11 @@
 // Control of the CUDA GPUs. Each has one stream for the whole process, set up on first use.
 // In a program that does not link the library ebb::cuda, these act as on a machine without a GPU.
 
+#include <array>
 #include <cstdint>
 #include <ebb/tensor/device.hpp>
 #include <string>
+#include <string_view>
 
 struct CUstream_st;
 
@@ -36,6 +38,47 @@ void synchronize(Device device = Device::cuda);
 /// Lets f32 products and convolutions round their factors to TF32's 11 bits. It starts out false.
 void set_allow_tf32(bool allow);
 bool allow_tf32();
+
+/// A quicker way to do some work, which gives way to a plain one where it does not apply. docs/cuda.md describes each.
+enum class FastPath : uint8_t {
+  flash_attention,
+  tiled_attention,
+  recurrence,
+  chains,
+  batched_copies,
+  gradient_slices,
+  norms,
+  norm_fusion,
+  cross_entropy,
+  wide_loads,
+  epilogues,
+  padded_products,
+  convolutions,
+  convolution_fusion,
+  engine_timing,
+  cub,
+  transposes,
+};
+
+/// The names of the paths, in their order.
+inline constexpr auto kFastPathNames = std::to_array<std::string_view>(
+    {"flash_attention", "tiled_attention", "recurrence", "chains", "batched_copies", "gradient_slices", "norms",
+     "norm_fusion", "cross_entropy", "wide_loads", "epilogues", "padded_products", "convolutions", "convolution_fusion",
+     "engine_timing", "cub", "transposes"});
+
+/// For all GPUs. Every path starts out enabled.
+void set_fast_path(FastPath path, bool enabled);
+bool is_fast_path_enabled(FastPath path);
+
+/// Counts since the program began, of all GPUs. The replay of a graph adds nothing.
+struct FastPathStats {
+  /// How often work went this way.
+  int64_t taken = 0;
+  /// How often the path was enabled and met its kind of work, but left that to the plain one.
+  int64_t declined = 0;
+};
+
+FastPathStats fast_path_stats(FastPath path);
 
 /// What Ebb holds on one GPU.
 struct MemoryStats {

@@ -12,7 +12,8 @@ namespace ebb {
 /// The elements stay alive until the receiver calls the deleter. No gradient passes.
 [[nodiscard]] DLManagedTensor* to_dlpack(const Tensor& tensor);
 
-/// Calls the deleter once no tensor shares the elements. If it throws, `managed` stays the caller's.
+/// Calls the deleter once no tensor shares the elements, after it has waited for the GPU's queued work. If it throws,
+/// `managed` stays the caller's.
 [[nodiscard]] Tensor from_dlpack(DLManagedTensor* managed);
 
 }  // namespace ebb

@@ -3,6 +3,7 @@
 #include <ebb/autograd/detail/engine.hpp>
 #include <ebb/autograd/detail/node.hpp>
 #include <ebb/autograd/detail/rules.hpp>
+#include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/ops/fused.hpp>
 #include <ebb/tensor/ops/operations.hpp>
@@ -22,7 +23,10 @@ void through_composed(Backward& pass, const Composed& composed) {
     inputs.push_back(input.defined() ? input.unsqueeze(0).squeeze(0) : input);
     edges.push_back(edge_of(inputs.back()));
   }
-  const Tensor result = composed([&](Input input) { return inputs[input.index]; });
+  const Tensor result = composed([&](Input input) {
+    const Tensor& operand = inputs[input.index];
+    return operand.defined() ? operand.to(widened(operand.dtype())) : operand;
+  });
   const Tensors gradients = gradients_at({result}, {pass.upstream()}, edges, boundary, {.create_graph = true});
   pass.set_gradients([&](Input input) { return gradients[input.index]; });
 }
@@ -30,6 +34,8 @@ void through_composed(Backward& pass, const Composed& composed) {
 Tensor empty_gradient(const Backward& pass, Input input) {
   return allocate(pass.geometry(input).shape, pass.geometry(input).dtype, pass.upstream().device());
 }
+
+Tensor heads_like(const Tensor& operand) { return allocate_heads(operand.shape(), operand); }
 
 }  // namespace
 
@@ -39,8 +45,8 @@ void rule(const Norm& norm, Backward& pass) {
         pass, [&](const auto& x) { return normalize_composed(norm, x(Norm::source), x(Norm::weight), x(Norm::bias)); });
   }
   const Tensor& g = pass.upstream();
-  const auto per_column = [&] { return allocate({g.size(1)}, g.dtype(), g.device()); };
-  const Tensors gradients{empty_gradient(pass, Norm::source), per_column(), per_column()};
+  const auto per_column = [&] { return allocate({g.size(1)}, widened(g.dtype()), g.device()); };
+  const Tensors gradients{allocate(g.shape(), g.dtype(), g.device()), per_column(), per_column()};
   dispatch(NormGrad{norm}, {g.contiguous(), pass[Norm::source], pass[Norm::weight], pass[Norm::statistics]}, gradients);
   pass.set_gradients([&](Input input) { return gradients[input.index]; });
 }
@@ -89,10 +95,28 @@ void rule(const Attention& attention, Backward& pass) {
   const Tensor queries = pass[Attention::queries];
   const Tensor keys = pass[Attention::keys];
   const Tensor values = pass[Attention::values];
-  const auto like = [](const Tensor& operand) { return allocate_heads(operand.shape(), operand); };
-  const Tensors gradients{like(queries), like(keys), like(values)};
+  const Tensors gradients{heads_like(queries), heads_like(keys), heads_like(values)};
   dispatch(AttentionGrad{attention}, {with_dense_rows(pass.upstream()), queries, keys, values, pass[Attention::mask]},
            gradients);
+  pass.set_gradients([&](Input input) { return gradients.at(input.index); });
+}
+
+void rule(const FlashAttention& flash, Backward& pass) {
+  using Flash = FlashAttention;
+  if (is_grad_enabled()) {
+    check(flash.dropout == 0, "backward",
+          "attention with dropout in halves has no second derivative on this device; turn off "
+          "cuda::FastPath::flash_attention");
+    return through_composed(pass, [&](const auto& x) {
+      const int64_t heads = pass.geometry(Flash::queries).shape[1];
+      return attend_composed(flash.attention, x(Flash::queries), repeat_heads(x(Flash::keys), heads),
+                             repeat_heads(x(Flash::values), heads), x(Flash::mask));
+    });
+  }
+  const Tensors inputs{pass[Flash::queries], pass[Flash::keys],   pass[Flash::values],   pass[Flash::mask],
+                       pass[Flash::seed],    pass[Flash::result], pass[Flash::log_sums], pass.upstream()};
+  const Tensors gradients{heads_like(inputs[0]), heads_like(inputs[1]), heads_like(inputs[2])};
+  dispatch(FlashAttentionGrad{flash}, inputs, gradients);
   pass.set_gradients([&](Input input) { return gradients.at(input.index); });
 }
 

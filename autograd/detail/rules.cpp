@@ -7,6 +7,7 @@
 #include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/joining.hpp>
+#include <ebb/tensor/math.hpp>
 #include <ebb/tensor/ops/map.hpp>
 #include <ebb/tensor/ops/operations.hpp>
 #include <ebb/tensor/reduction.hpp>
@@ -55,7 +56,7 @@ Tensor source_gradient(const Reduce& reduce, const Backward& pass) {
 
 /// The kernel's slopes are plain numbers. A second derivative needs them composed.
 Tensor composed_slopes(const CrossEntropy& loss, const Backward& pass) {
-  const Tensor logits = pass[CrossEntropy::logits];
+  const Tensor logits = pass[CrossEntropy::logits].to(pass.upstream().dtype());
   const Tensor labels = pass[CrossEntropy::labels].unsqueeze(1);
   const Tensor one_hot = (labels == arange(logits.size(1), {.device = logits.device()})).to(pass.upstream().dtype());
   // A label that matches no class gets this far only on a GPU.
@@ -102,6 +103,21 @@ void rule(const Softmax& softmax, Backward& pass) {
 void rule(const CrossEntropy& loss, Backward& pass) {
   const Tensor slopes = is_grad_enabled() ? composed_slopes(loss, pass) : pass[CrossEntropy::slopes];
   pass.set_gradient(CrossEntropy::logits, pass.upstream().unsqueeze(1) * slopes);
+}
+
+void rule(const MeanCrossEntropy& loss, Backward& pass) {
+  const Tensor& g = pass.upstream();
+  const Tensor logits = pass[MeanCrossEntropy::logits];
+  const Tensor labels = pass[MeanCrossEntropy::labels];
+  if (is_grad_enabled()) {
+    const Tensor count = maximum(sum(labels != loss.ignore_index), 1);
+    const Tensor share = g.to(widened(g.dtype())) / count;
+    return pass.set_gradient(MeanCrossEntropy::logits,
+                             composed_slopes({loss.ignore_index}, pass).to(share.dtype()) * share);
+  }
+  const Tensor gradient = allocate(logits.shape(), logits.dtype(), logits.device());
+  dispatch(MeanCrossEntropyGrad{loss}, {g, logits, labels, pass[MeanCrossEntropy::statistics]}, {gradient});
+  pass.set_gradient(MeanCrossEntropy::logits, gradient);
 }
 
 void rule(const Gather& gather, Backward& pass) {

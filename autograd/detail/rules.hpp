@@ -25,12 +25,14 @@ inline Keep keeps(const Reduce& reduce) {
 }
 inline Keep keeps(const Softmax& /*softmax*/) { return {.result = true}; }
 inline Keep keeps(const CrossEntropy& /*loss*/) { return {.inputs = true}; }
+inline Keep keeps(const MeanCrossEntropy& /*loss*/) { return {.inputs = true}; }
 inline Keep keeps(const Gather& /*gather*/) { return {.index = Gather::index}; }
 inline Keep keeps(const Scatter& /*scatter*/) { return {.index = Scatter::index}; }
 inline Keep keeps(const Scan& scan) { return {.inputs = scan.op != ScanOp::sum, .result = scan.op != ScanOp::sum}; }
 inline Keep keeps(const Norm& /*norm*/) { return {.inputs = true}; }
 inline Keep keeps(const Recurrent& /*recurrent*/) { return {.inputs = true, .result = true}; }
 inline Keep keeps(const Attention& /*attention*/) { return {.inputs = true}; }
+inline Keep keeps(const FlashAttention& /*flash*/) { return {.inputs = true, .result = true}; }
 inline Keep keeps(const Gemm& /*gemm*/) { return {.other_inputs = true}; }
 inline Keep keeps(const Conv& /*conv*/) { return {.other_inputs = true}; }
 inline Keep keeps(const MaxPool& /*pool*/) { return {}; }
@@ -45,6 +47,7 @@ void rule(const Map& map, Backward& pass);
 void rule(const Reduce& reduce, Backward& pass);
 void rule(const Softmax& softmax, Backward& pass);
 void rule(const CrossEntropy& loss, Backward& pass);
+void rule(const MeanCrossEntropy& loss, Backward& pass);
 void rule(const Gather& gather, Backward& pass);
 void rule(const Scatter& primitive, Backward& pass);
 void rule(const Scan& primitive, Backward& pass);
@@ -54,14 +57,17 @@ void rule(const MaxPool& pool, Backward& pass);
 void rule(const Norm& norm, Backward& pass);
 void rule(const Recurrent& recurrent, Backward& pass);
 void rule(const Attention& attention, Backward& pass);
+void rule(const FlashAttention& flash, Backward& pass);
 inline void rule(const Linalg& linalg, Backward& pass) { linalg.rule(linalg, pass); }
 
 /// These have no inputs, give integers, write in place, or run only without gradients or in a plan, so they never join
 /// a graph.
 template <class P>
-concept NeverRecorded = std::same_as<P, Fill> || std::same_as<P, Random> || std::same_as<P, Sort> ||
-                        std::same_as<P, OptimizerStep> || std::same_as<P, NormGrad> || std::same_as<P, RecurrentGrad> ||
-                        std::same_as<P, AttentionGrad> || std::same_as<P, HostCode> || std::same_as<P, Chain>;
+concept NeverRecorded =
+    std::same_as<P, Fill> || std::same_as<P, Random> || std::same_as<P, Sort> || std::same_as<P, OptimizerStep> ||
+    std::same_as<P, NormGrad> || std::same_as<P, RecurrentGrad> || std::same_as<P, AttentionGrad> ||
+    std::same_as<P, HostCode> || std::same_as<P, Chain> || std::same_as<P, Fusion> ||
+    std::same_as<P, MeanCrossEntropyGrad> || std::same_as<P, RunningStatistics> || std::same_as<P, FlashAttentionGrad>;
 
 template <NeverRecorded P>
 Keep keeps(const P& /*primitive*/) {

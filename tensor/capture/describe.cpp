@@ -7,7 +7,8 @@ namespace {
 bool has_addend(const Step& step) { return step.is<Gemm>() && step[Gemm::addend].exists(); }
 
 bool is_fused(const Step& step) {
-  return has_addend(step) || (step.chain() != nullptr && step.chain()->links.size() > (step.is<Chain>() ? 1 : 0));
+  return has_addend(step) || step.is<Fusion>() ||
+         (step.chain() != nullptr && step.chain()->links.size() > (step.is<Chain>() ? 1 : 0));
 }
 
 std::string name_of(const Step& step) {
@@ -25,7 +26,7 @@ std::string name_of(const Step& step) {
 std::string line_for(const Step& step, bool is_in_graph) {
   std::string line = name_of(step);
   if (const Chain* chain = step.chain()) {
-    for (const Chain::Link& link : chain->links) append_item(line, {info(link.op).name}, " + ");
+    for (const Chain::Link& link : chain->links) append_item(line, {link.op ? info(*link.op).name : Copy::name}, " + ");
   }
   if (step.is<OptimizerStep>()) {
     line += join({" of ", step.inputs.size() - 1, " parameters"});

@@ -13,10 +13,15 @@ void clear_numbers(Fill& fill) { fill.value = 0; }
 void clear_numbers(Map& map) { map.constant = 0; }
 void clear_numbers(Random& random) { random.low = random.high = 0; }
 void clear_numbers(CrossEntropy& loss) { loss.ignore_index = 0; }
+void clear_numbers(MeanCrossEntropy& loss) { loss.ignore_index = 0; }
+void clear_numbers(MeanCrossEntropyGrad& grad) { clear_numbers(grad.loss); }
+void clear_numbers(RunningStatistics& running) { running.momentum = 0; }
 void clear_numbers(Norm& norm) { norm.eps = 0; }
 void clear_numbers(NormGrad& grad) { clear_numbers(grad.norm); }
 void clear_numbers(Attention& attention) { attention.scale = 0; }
 void clear_numbers(AttentionGrad& grad) { clear_numbers(grad.attention); }
+void clear_numbers(FlashAttention& flash) { clear_numbers(flash.attention); }
+void clear_numbers(FlashAttentionGrad& grad) { clear_numbers(grad.flash); }
 
 void clear_numbers(Gemm& gemm) {
   gemm.alpha = gemm.alpha.real() != 0;

@@ -26,7 +26,7 @@ Platform& platform(Device::Kind kind) {
 int64_t kernel_settings() {
   int64_t settings = 0;
   for (const DeviceKindInfo& kind : kDeviceKinds) {
-    if (const Platform* own = find_platform(kind.current.kind())) settings = 256 * settings + own->settings();
+    if (const Platform* own = find_platform(kind.current.kind())) settings = 1'000'003 * settings + own->settings();
   }
   return settings;
 }

@@ -57,14 +57,19 @@ class Backend : public Allocator {
   virtual void read(void* destination, Address source, int64_t bytes) = 0;
   /// Waits for the work so far.
   virtual void synchronize() = 0;
+  /// The same, but it leaves the errors of that work to the next read.
+  virtual void wait_for_queue() noexcept {}
 
-  /// Whether it has a kernel for a Norm, Recurrent, Attention, Conv or MaxPool, and for its gradients. If not, the
-  /// composed form runs. The inputs have the caller's dtypes and shapes. It must run every other primitive, and a
-  /// Window of two dimensions, of which the other windows are composed.
+  /// Whether it has a kernel for a fused primitive, a Conv or a MaxPool, and for its gradients. If not, the composed
+  /// form runs. The inputs have the caller's dtypes and shapes. It must run every other primitive, and a Window of two
+  /// dimensions, of which the other windows are composed. The fused primitives are Norm, RunningStatistics, Recurrent,
+  /// Attention, FlashAttention and MeanCrossEntropy.
   virtual bool supports(const Primitive& primitive, ArrayList inputs) const = 0;
+  /// Whether its kernel for a Norm reads and writes halves as they are. If not, it gets f32 copies.
+  virtual bool takes_halves(const Primitive& /*primitive*/) const { return false; }
   /// How a Conv's weight [out, in, spatial dimensions...] must lie in memory, outermost first.
   virtual Dims filter_order(int64_t rank) const = 0;
-  /// A Movement never comes here, and a Chain only if optimize() has made it.
+  /// A Movement never comes here, and a Chain or a Fusion only if optimize() has made it.
   virtual void run(const Job& job, Workspace& workspace) = 0;
   /// How to prepare an input of the job that stays the same for many runs, if that would save the kernel work.
   virtual std::optional<Packing> packing_for(const Job& job) const;
@@ -94,7 +99,7 @@ class Platform {
   /// Throws, with the reason, if that device cannot be used.
   virtual Backend& backend(int index) = 0;
   virtual void empty_cache() {}
-  /// A number for those of its settings that its kernels read, and that a plan therefore depends on.
+  /// A number below a million for those of its settings that its kernels read, and that a plan therefore depends on.
   virtual int64_t settings() const { return 0; }
 };
 

@@ -3,8 +3,8 @@
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/cpu/allocator.hpp>
 #include <ebb/tensor/cpu/kernels.hpp>
-#include <ebb/tensor/cpu/passes.hpp>
 #include <ebb/tensor/cpu/simd/targets.hpp>
+#include <ebb/tensor/primitives/chain_fusion.hpp>
 
 namespace ebb::detail::cpu {
 namespace {
@@ -44,6 +44,10 @@ void run_widened(const P& primitive, const Operands& operands, Workspace& worksp
 }
 
 template <class P>
+constexpr bool kIsComposed =
+    kIsOneOf<P, MeanCrossEntropy, MeanCrossEntropyGrad, RunningStatistics, FlashAttention, FlashAttentionGrad>;
+
+template <class P>
 void run_job(const P& primitive, const Operands& operands, Workspace& workspace) {
   if constexpr (kIsOneOf<P, Fill, Copy, Random, Map, Chain, Gather, Attention, AttentionGrad, OptimizerStep>) {
     run(primitive, operands, workspace);
@@ -51,9 +55,20 @@ void run_job(const P& primitive, const Operands& operands, Workspace& workspace)
     primitive.kernel(primitive, operands, workspace);
   } else if constexpr (std::same_as<P, HostCode>) {
     primitive.run(operands);
-  } else if constexpr (!kIsOneOf<P, Movement, Transfer>) {
+  } else if constexpr (!kIsOneOf<P, Movement, Transfer, Fusion> && !kIsComposed<P>) {
     run_widened(primitive, operands, workspace);
   }
+}
+
+std::optional<DType> link_dtype(const planning::Step& step) {
+  const auto* map = std::get_if<Map>(&step.primitive);
+  if (map == nullptr && step[Copy::source].array.dtype != DType::boolean) return {};
+  const DType dtype = map != nullptr ? map->dtype : step[Copy::result].array.dtype;
+  return dtype == DType::f32 || dtype == DType::f64 ? std::optional(dtype) : std::nullopt;
+}
+
+bool calls_epilogue(const Primitive& primitive) {
+  return std::visit([]<class P>(const P&) { return CallsEpilogue<P>; }, primitive);
 }
 
 /// The CPU is the one device of its kind.
@@ -76,7 +91,8 @@ class CpuBackend final : public Platform, public Backend {
 
   bool supports(const Primitive& primitive, ArrayList /*inputs*/) const override {
     const Window* window = window_of(primitive);
-    return window == nullptr || window->rank == 2;
+    return window != nullptr ? window->rank == 2
+                             : std::visit([]<class P>(const P&) { return !kIsComposed<P>; }, primitive);
   }
   Dims filter_order(int64_t /*rank*/) const override { return cpu::filter_order(); }
 
@@ -91,7 +107,9 @@ class CpuBackend final : public Platform, public Backend {
     return conv != nullptr ? cpu::packing_for(*conv, job.operands) : std::nullopt;
   }
 
-  void optimize(planning::Tape& tape) const override { planning::fuse_chains(tape); }
+  void optimize(planning::Tape& tape) const override {
+    planning::fuse_chains(tape, {Device::cpu, link_dtype, calls_epilogue});
+  }
 
   std::unique_ptr<Kernel> specialize(const Job& job) const override {
     return std::holds_alternative<Gemm>(job.primitive) ? specialize_product(job) : nullptr;

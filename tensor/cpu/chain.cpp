@@ -50,8 +50,11 @@ class ChainRun final : public Epilogue {
       : chain_(chain),
         sources_(operands.inputs.last(chain_.sources.size())),
         results_(operands.outputs.last(chain_.links.size())) {
-    for (size_t i = 0; i < chain_.links.size(); ++i) kernels_[i] = map_kernel<T>(chain_.links[i].op);
-    for (const Chain::Link& link : chain_.links) cycles_ += cycles_for(link.op, chain_.count);
+    for (size_t i = 0; i < chain_.links.size(); ++i) {
+      const MapOp op = chain_.links[i].op.value_or(MapOp::abs);  // the only casts are of bool, which is 0 or 1 here
+      kernels_[i] = map_kernel<T>(op);
+      cycles_ += cycles_for(op, chain_.count);
+    }
     // Tiles of whole rows see the same values of a short row again.
     for (const Chain::Source& source : chain_.sources) {
       const int64_t cycle = source.pattern.repeat * source.pattern.period;

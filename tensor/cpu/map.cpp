@@ -26,7 +26,7 @@ bool try_run_as_chain(const Map& map, const Operands& operands, Workspace& works
   if (!has_short_rows) return false;
   Chain chain{map.dtype, result.numel()};
   for (size_t i = 0; i < arity; ++i) chain.sources.push_back({patterns[i], map.constant});
-  chain.links.push_back({map.op, {0, std::min<size_t>(1, arity - 1), arity - 1}});
+  chain.links.push_back({map.op, map.dtype, {0, std::min<size_t>(1, arity - 1), arity - 1}});
   run(chain, operands, workspace);
   return true;
 }

@@ -3,20 +3,32 @@ add_library(ebb_cuda_host OBJECT EXCLUDE_FROM_ALL
   allocator.cpp
   backend.cpp
   blas.cpp
+  blas_lt.cpp
   context.cpp
   context_lock.cpp
-  conv.cpp
-  conv_algorithms.cpp
-  conv_descriptors.cpp
-  conv_plan.cpp
+  dnn/attention.cpp
+  dnn/attention_graph.cpp
+  dnn/conv.cpp
+  dnn/conv_choice.cpp
+  dnn/conv_graph.cpp
+  dnn/descriptor.cpp
+  dnn/operation_graph.cpp
+  dnn/plan.cpp
   gemm.cpp
   gemm_plan.cpp
   gpus.cpp
   graph.cpp
   linalg.cpp
-  passes.cpp
+  passes/copies.cpp
+  passes/dataflow.cpp
+  passes/graphs.cpp
+  passes/norms.cpp
+  passes/passes.cpp
+  passes/products.cpp
+  passes/slices.cpp
   pinned_queue.cpp
   platform.cpp
+  relu_probe.cpp
   status.cpp
 )
 ebb_set_library_flags(ebb_cuda_host)
@@ -25,13 +37,20 @@ ebb_merge_sources(ebb_cuda_host EXCEPT "^(backend|blas|context)\\.cpp") # the te
 
 set(kernels
   kernels/addresses.cu
+  kernels/attention.cu
+  kernels/chain.cu
   kernels/copy.cu
+  kernels/copy_batch.cu
+  kernels/cross_entropy.cu
   kernels/direct_conv.cu
   kernels/indexing.cu
   kernels/integer_gemm.cu
   kernels/map.cu
   kernels/norm.cu
+  kernels/norm_grad.cu
   kernels/optimizer.cu
+  kernels/pad.cu
+  kernels/persistent_recurrence.cu
   kernels/pool.cu
   kernels/random.cu
   kernels/recurrent.cu
@@ -39,6 +58,8 @@ set(kernels
   kernels/scan.cu
   kernels/softmax.cu
   kernels/sort.cu
+  kernels/sums.cu
+  kernels/transpose.cu
 )
 list(TRANSFORM kernels PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 set(EBB_CUDA_KERNELS ${kernels} PARENT_SCOPE)
@@ -58,7 +79,7 @@ ebb_add_library(ebb_cuda cuda COMPONENT STATIC
   ${units}
 )
 # Never the driver's own library: a program that links it cannot start without a driver.
-target_link_libraries(ebb_cuda PUBLIC ebb::tensor PRIVATE CUDA::cudart CUDA::cublas cuDNN::cuDNN)
+target_link_libraries(ebb_cuda PUBLIC ebb::tensor PRIVATE CUDA::cudart CUDA::cublas CUDA::cublasLt cuDNN::cuDNN)
 # A program names nothing in this library, so the linker has to be asked for it.
 target_link_options(ebb_cuda INTERFACE LINKER:--undefined=ebb_install_cuda_backend)
 # clang-tidy reads the kernels as the emulated tests compile them.

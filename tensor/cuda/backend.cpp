@@ -1,9 +1,10 @@
 #include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/fast_paths.hpp>
 #include <ebb/tensor/cuda/backend.hpp>
 #include <ebb/tensor/cuda/context_lock.hpp>
 #include <ebb/tensor/cuda/graph.hpp>
 #include <ebb/tensor/cuda/kernels.hpp>
-#include <ebb/tensor/cuda/passes.hpp>
+#include <ebb/tensor/cuda/passes/passes.hpp>
 #include <ebb/tensor/cuda/status.hpp>
 
 namespace ebb::detail::cuda {
@@ -13,7 +14,9 @@ template <class P>
 void run_job(const P& primitive, const Operands& operands, Workspace& workspace) {
   if constexpr (std::same_as<P, HostCode>) {
     primitive.run(operands);
-  } else if constexpr (std::same_as<P, OptimizerStep>) {
+  } else if constexpr (std::same_as<P, Fusion>) {
+    primitive.run(operands, workspace);
+  } else if constexpr (std::same_as<P, OptimizerStep> || std::same_as<P, Chain>) {
     run(primitive, operands, workspace);
   } else if constexpr (requires { run(primitive, operands, workspace); }) {
     if (operands.outputs.front()->numel() > 0) run(primitive, operands, workspace);
@@ -58,6 +61,13 @@ void CudaBackend::synchronize() {
   ContextLock(gpu_)->synchronize();
 }
 
+/// A failure here means that CUDA has shut down, or that the next call will report it too.
+void CudaBackend::wait_for_queue() noexcept try {
+  if (gpu_at(gpu_).context != nullptr) ContextLock(gpu_)->wait();
+} catch (const std::exception&) {
+  return;
+}
+
 void CudaBackend::synchronize_senders() {
   const auto next_sender = [&] {
     const std::scoped_lock lock(gpu_at(gpu_).mutex);
@@ -86,9 +96,21 @@ void CudaBackend::copy_from_peer(int from, const Array& source, const Array& res
   ContextLock(from)->wait_for(copied);
 }
 
-bool CudaBackend::supports(const Primitive& primitive, ArrayList /*inputs*/) const {
-  const Window* window = window_of(primitive);
-  return window != nullptr ? window->rank == 2 : !std::holds_alternative<Attention>(primitive);
+bool CudaBackend::supports(const Primitive& primitive, ArrayList inputs) const {
+  if (const Window* window = window_of(primitive)) return window->rank == 2;
+  if (std::holds_alternative<Norm>(primitive)) return takes(FastPath::norms);
+  if (std::holds_alternative<MeanCrossEntropy>(primitive)) return takes(FastPath::cross_entropy);
+  if (std::holds_alternative<RunningStatistics>(primitive)) {
+    const auto is_contiguous = [](const Array* array) { return is_dense(*array); };
+    return takes(FastPath::norms, std::ranges::all_of(inputs, is_contiguous));
+  }
+  const ContextLock lock(gpu_);
+  if (const auto* flash = std::get_if<FlashAttention>(&primitive))
+    return is_fast_path_enabled(FastPath::flash_attention) &&
+           count(FastPath::flash_attention, has_flash_plans(*flash, inputs));
+  return !std::holds_alternative<Attention>(primitive) ||
+         takes(FastPath::tiled_attention,
+               fits_attention_tiles(*inputs[Attention::keys.index], *inputs[Attention::values.index]));
 }
 
 /// cuDNN takes a filter channels-last, like an image.
@@ -101,10 +123,7 @@ void CudaBackend::run(const Job& job, Workspace& workspace) {
   std::visit([&](const auto& primitive) { run_job(primitive, job.operands, workspace); }, job.primitive);
 }
 
-void CudaBackend::optimize(planning::Tape& tape) const {
-  planning::fold_sums(tape, Device(Device::cuda, gpu_));
-  planning::arrange_for_graphs(tape, Device(Device::cuda, gpu_));
-}
+void CudaBackend::optimize(planning::Tape& tape) const { planning::optimize_for_gpu(tape, Device(Device::cuda, gpu_)); }
 
 bool CudaBackend::suits_graph(const planning::Tape& tape, const planning::Step& step) const {
   return planning::suits_graph(tape, step);

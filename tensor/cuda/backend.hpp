@@ -6,7 +6,7 @@
 namespace ebb::detail::cuda {
 
 /// One GPU, which must be usable. Making this sets nothing up there.
-class CudaBackend final : public Backend {
+class CudaBackend : public Backend {
  public:
   explicit CudaBackend(int gpu) : gpu_(gpu) {}
 
@@ -16,8 +16,10 @@ class CudaBackend final : public Backend {
   void deallocate(Address address, int64_t bytes) noexcept override;
   void read(void* destination, Address source, int64_t bytes) override;
   void synchronize() override;
+  void wait_for_queue() noexcept override;
 
   bool supports(const Primitive& primitive, ArrayList inputs) const override;
+  bool takes_halves(const Primitive& /*primitive*/) const override { return true; }
   Dims filter_order(int64_t rank) const override;
   void run(const Job& job, Workspace& workspace) override;
 

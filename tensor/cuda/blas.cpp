@@ -16,38 +16,15 @@
 namespace ebb::detail::cuda {
 namespace {
 
-/// In host mode, the scalars that go in are the host's. In device mode, the one that comes out needs no waiting.
-cublasHandle_t handle_in(cublasPointerMode_t mode) {
-  cublasHandle_t handle = context().blas();
-  EBB_CUDA_CALL(cublasSetPointerMode, handle, mode);
-  return handle;
-}
-
-cublasOperation_t operation(const BlasMatrix& matrix) { return matrix.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N; }
-
 template <class T>
 T* elements(const BlasMatrix& matrix) {
   return reinterpret_cast<T*>(matrix.data);
 }
 
-cudaDataType data_type(DType dtype) {
-  switch (dtype) {
-    case DType::f16: return CUDA_R_16F;
-    case DType::bf16: return CUDA_R_16BF;
-    case DType::f32: return CUDA_R_32F;
-    default: return CUDA_R_64F;
-  }
-}
-
-cublasComputeType_t compute_type(DType dtype, bool allows_tf32) {
-  if (dtype == DType::f64) return CUBLAS_COMPUTE_64F;
-  return dtype == DType::f32 && allows_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
-}
-
 template <class T>
 void gemm(const GemmPlan& plan, DType dtype, T alpha, T beta, bool allows_tf32) {
   const auto& [routine, m, n, k, a, b, c, batch, calls] = plan;
-  cublasHandle_t handle = handle_in(CUBLAS_POINTER_MODE_HOST);
+  cublasHandle_t handle = blas_handle(CUBLAS_POINTER_MODE_HOST);
   const cudaDataType type = data_type(dtype);
   const cublasComputeType_t compute = compute_type(dtype, allows_tf32);
   if (batch == 1) {
@@ -64,7 +41,7 @@ void gemm(const GemmPlan& plan, DType dtype, T alpha, T beta, bool allows_tf32) 
 template <class T>
 void gemv(const GemmPlan& plan, T alpha, T beta) {
   const auto& [routine, m, n, k, a, x, y, batch, calls] = plan;
-  cublasHandle_t handle = handle_in(CUBLAS_POINTER_MODE_HOST);
+  cublasHandle_t handle = blas_handle(CUBLAS_POINTER_MODE_HOST);
   // Unlike gemm, gemv takes the sizes of A as it is stored.
   const int64_t rows = a.is_transposed ? k : m;
   const int64_t columns = a.is_transposed ? m : k;
@@ -81,20 +58,20 @@ void gemv(const GemmPlan& plan, T alpha, T beta) {
 template <class T>
 void ger(const GemmPlan& plan, T alpha) {
   const auto& [routine, m, n, k, x, y, c, batch, calls] = plan;
-  EBB_BLAS_CALL(ger, handle_in(CUBLAS_POINTER_MODE_HOST), m, n, &alpha, elements<T>(x), x.increment, elements<T>(y),
+  EBB_BLAS_CALL(ger, blas_handle(CUBLAS_POINTER_MODE_HOST), m, n, &alpha, elements<T>(x), x.increment, elements<T>(y),
                 y.increment, elements<T>(c), c.leading);
 }
 
 template <class T>
 void dot(const GemmPlan& plan) {
   const auto& [routine, m, n, k, x, y, c, batch, calls] = plan;
-  EBB_BLAS_CALL(dot, handle_in(CUBLAS_POINTER_MODE_DEVICE), k, elements<T>(x), x.increment, elements<T>(y), y.increment,
-                elements<T>(c));
+  EBB_BLAS_CALL(dot, blas_handle(CUBLAS_POINTER_MODE_DEVICE), k, elements<T>(x), x.increment, elements<T>(y),
+                y.increment, elements<T>(c));
 }
 
 template <class T>
 void asum(const Array& vector, const Array& result) {
-  EBB_BLAS_CALL(asum, handle_in(CUBLAS_POINTER_MODE_DEVICE), vector.numel(), vector.as<T>(), vector.strides[0],
+  EBB_BLAS_CALL(asum, blas_handle(CUBLAS_POINTER_MODE_DEVICE), vector.numel(), vector.as<T>(), vector.strides[0],
                 result.as<T>());
 }
 
@@ -110,6 +87,12 @@ void call(const GemmPlan& plan, DType dtype, T alpha, T beta, bool allows_tf32) 
 }
 
 }  // namespace
+
+cublasHandle_t blas_handle(cublasPointerMode_t mode) {
+  cublasHandle_t handle = context().blas();
+  EBB_CUDA_CALL(cublasSetPointerMode, handle, mode);
+  return handle;
+}
 
 void multiply(const GemmPlan& plan, DType dtype, double alpha, double beta, bool allows_tf32) {
   GemmPlan piece = plan;

@@ -2,15 +2,11 @@
 #include <cstring>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/cuda/context.hpp>
-#include <ebb/tensor/cuda/gpus.hpp>
 #include <ebb/tensor/cuda/library_status.hpp>
 #include <utility>
 
 namespace ebb::detail::cuda {
 namespace {
-
-constexpr int64_t kBlocksPerMultiprocessor = 32;
-constexpr int64_t kBlasWorkspaceBytes = int64_t{32} << 20;  // what cuBLAS recommends from Hopper on
 
 [[noreturn]] void throw_fault(const Fault& fault) {
   const FaultSite& site = fault.site;
@@ -31,7 +27,7 @@ Handle make_handle(Status (*create)(Handle*), std::string_view call, DeviceAlloc
 
 }  // namespace
 
-Context::Context(int gpu) : gpu_(gpu), max_blocks_(kBlocksPerMultiprocessor * multiprocessors(gpu)) {
+Context::Context(int gpu) : gpu_(gpu), limits_(limits_of(gpu)) {
   void* address = nullptr;
   EBB_CUDA_CALL(cudaMalloc, &address, sizeof(Signals));  // first, as the likeliest to fail
   signals_ = static_cast<Signals*>(address);
@@ -57,14 +53,24 @@ cudaStream_t Context::exchange_stream(cudaStream_t stream) {
 
 cublasHandle_t Context::blas() {
   if (blas_has_stream_) return blas_;
-  if (blas_workspace_ == nullptr) blas_workspace_ = allocator_.allocate(kBlasWorkspaceBytes);
+  std::byte* workspace = blas_workspace();
   if (blas_ == nullptr) blas_ = make_handle(cublasCreate, "cublasCreate", allocator_);
   // Otherwise a product of halves may add up its partial sums in half precision.
   EBB_CUDA_CALL(cublasSetMathMode, blas_, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
   EBB_CUDA_CALL(cublasSetStream, blas_, stream_);  // resets the workspace, so it comes first
-  EBB_CUDA_CALL(cublasSetWorkspace, blas_, blas_workspace_, kBlasWorkspaceBytes);
+  EBB_CUDA_CALL(cublasSetWorkspace, blas_, workspace, kBlasWorkspaceBytes);
   blas_has_stream_ = true;
   return blas_;
+}
+
+cublasLtHandle_t Context::blas_lt() {
+  if (blas_lt_ == nullptr) blas_lt_ = make_handle(cublasLtCreate, "cublasLtCreate", allocator_);
+  return blas_lt_;
+}
+
+std::byte* Context::blas_workspace() {
+  if (blas_workspace_ == nullptr) blas_workspace_ = allocator_.allocate(kBlasWorkspaceBytes);
+  return blas_workspace_;
 }
 
 cudnnHandle_t Context::dnn() {
@@ -99,6 +105,14 @@ void Context::download(std::byte* destination, const std::byte* source, int64_t 
     synchronize();
     std::memcpy(destination + done, staged, size);
   }
+}
+
+void Context::peek(std::byte* destination, const std::byte* source, int64_t bytes) {
+  const auto size = static_cast<size_t>(bytes);
+  std::byte* staged = pinned_.reserve(bytes, stream_);
+  EBB_CUDA_CALL(cudaMemcpyAsync, staged, source, size, cudaMemcpyDeviceToHost, stream_);
+  wait();
+  std::memcpy(destination, staged, size);
 }
 
 cudaEvent_t Context::mark() {

@@ -9,9 +9,9 @@ template <class T>
 struct ConvRoles {
   T input, weight, output;
 
-  T& written_by(ConvPass pass) {
-    if (pass == ConvPass::forward) return output;
-    return pass == ConvPass::input_grad ? input : weight;
+  static constexpr T ConvRoles::* written_by(ConvPass pass) {
+    if (pass == ConvPass::forward) return &ConvRoles::output;
+    return pass == ConvPass::input_grad ? &ConvRoles::input : &ConvRoles::weight;
   }
 };
 

@@ -45,9 +45,12 @@ bool suits_blas(const Array& factor) {
   return matrix.lies_by_columns() || matrix.transposed().lies_by_columns();
 }
 
+bool is_computed_transposed(const Array& result) {
+  return result.shape[-2] == 1 || !Matrix::of(result).lies_by_columns();
+}
+
 GemmPlan plan_gemm(const Array& first, const Array& second, const Array& result, double alpha, double beta) {
-  // A result that lies by rows, or is one, is computed as its transpose.
-  const bool flips = result.shape[-2] == 1 || !Matrix::of(result).lies_by_columns();
+  const bool flips = is_computed_transposed(result);
   const Matrix a = flips ? Matrix::of(second).transposed() : Matrix::of(first);
   const Matrix b = flips ? Matrix::of(first).transposed() : Matrix::of(second);
   const Matrix c = flips ? Matrix::of(result).transposed() : Matrix::of(result);

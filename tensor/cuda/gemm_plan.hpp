@@ -32,6 +32,9 @@ struct GemmPlan {
 /// Whether cuBLAS can read the last two dimensions of `factor` as they lie.
 bool suits_blas(const Array& factor);
 
+/// A result that lies by rows, or is one, is computed as its transpose, with the factors swapped.
+bool is_computed_transposed(const Array& result);
+
 /// The factors must suit cuBLAS, the result's matrices must be dense, and none may be empty.
 GemmPlan plan_gemm(const Array& first, const Array& second, const Array& result, double alpha, double beta);
 

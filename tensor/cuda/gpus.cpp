@@ -54,6 +54,9 @@ std::string name_of_gpu(int index) {
   return static_cast<const char*>(properties.name);
 }
 
-int multiprocessors(int index) { return attribute(cudaDevAttrMultiProcessorCount, index); }
+GpuLimits limits_of(int index) {
+  return {attribute(cudaDevAttrMultiProcessorCount, index), attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, index),
+          attribute(cudaDevAttrCooperativeLaunch, index) != 0};
+}
 
 }  // namespace ebb::detail::cuda

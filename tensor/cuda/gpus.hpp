@@ -19,6 +19,14 @@ std::optional<std::string> objection_to(int index);
 void check_usable(std::string_view op, int index);
 
 std::string name_of_gpu(int index);
-int multiprocessors(int index);
+
+/// What kernels are planned by.
+struct GpuLimits {
+  int multiprocessors;
+  int shared_bytes;  // that one block may ask for
+  bool has_cooperative_launch;
+};
+
+GpuLimits limits_of(int index);
 
 }  // namespace ebb::detail::cuda

@@ -1,6 +1,8 @@
+#include <algorithm>
 #include <ebb/tensor/cuda/context_lock.hpp>
 #include <ebb/tensor/cuda/graph.hpp>
 #include <ebb/tensor/cuda/status.hpp>
+#include <ebb/tensor/error.hpp>
 
 namespace ebb::detail::cuda {
 namespace {
@@ -14,14 +16,16 @@ void ignore(cudaError_t status) {
 /// legacy stream, which cannot be captured, or may get work from other threads.
 class Capture {
  public:
-  explicit Capture(Context& context) : context_(context) {
+  Capture(Context& context, Context::Retained& retained) : context_(context) {
     EBB_CUDA_CALL(cudaStreamCreateWithFlags, &stream_, cudaStreamNonBlocking);
     usual_stream_ = context_.exchange_stream(stream_);
+    context_.set_recording(&retained);
   }
 
   ~Capture() {
     if (is_open_) ignore(cudaStreamEndCapture(stream_, &graph_));
     if (graph_ != nullptr) ignore(cudaGraphDestroy(graph_));
+    context_.set_recording(nullptr);
     context_.exchange_stream(usual_stream_);
     ignore(cudaStreamDestroy(stream_));
   }
@@ -50,17 +54,47 @@ class Capture {
 
 Graph::Graph(int gpu, const std::function<void()>& queue_work) : gpu_(gpu) {
   const ContextLock lock(gpu);
-  Capture capture(context());
+  Capture capture(context(), retained_);
   EBB_CUDA_CALL(cudaGraphInstantiate, &executable_, capture.record(queue_work), 0);
 }
 
-/// CUDA frees it once its launches have finished.
-Graph::~Graph() { ignore(cudaGraphExecDestroy(executable_)); }
+Graph::~Graph() {
+  // CUDA frees the graph once its launches have finished, but the code of a cuDNN plan would go at once.
+  const auto is_last_owner = [](const std::shared_ptr<const void>& object) { return object.use_count() == 1; };
+  if (std::ranges::any_of(retained_, is_last_owner)) backend(Device(Device::cuda, gpu_)).wait_for_queue();
+  ignore(cudaGraphExecDestroy(executable_));
+}
 
 void Graph::launch() const {
   const ContextLock context(gpu_);
   context->expect_faults();
   EBB_CUDA_CALL(cudaGraphLaunch, executable_, context->stream());
+}
+
+std::optional<float> time_of(const std::function<void()>& queue_work) {
+  constexpr int kRuns = 2;
+  std::optional<Graph> graph;
+  try {
+    graph.emplace(context().gpu(), [&] {
+      for (int i = 0; i < kRuns; ++i) queue_work();
+    });
+  } catch (const Error&) {
+    return {};
+  }
+  const auto make_event = [] {
+    cudaEvent_t event = nullptr;
+    EBB_CUDA_CALL(cudaEventCreateWithFlags, &event, cudaEventDefault);
+    return std::unique_ptr<CUevent_st, cudaError_t (*)(cudaEvent_t)>(event, cudaEventDestroy);
+  };
+  const std::array marks{make_event(), make_event()};
+  for (const auto& mark : marks) {  // the first launch also uploads the graph
+    graph->launch();
+    EBB_CUDA_CALL(cudaEventRecord, mark.get(), context().stream());
+  }
+  context().wait();
+  float time = 0;
+  EBB_CUDA_CALL(cudaEventElapsedTime, &time, marks[0].get(), marks[1].get());
+  return time / kRuns;
 }
 
 }  // namespace ebb::detail::cuda

@@ -2,8 +2,9 @@
 
 // Extends EBB_CUDA_CALL to cuBLAS and cuDNN, whose headers are too heavy for the kernels.
 
+#include <cublasLt.h>
 #include <cublas_v2.h>
-#include <cudnn.h>
+#include <cudnn_graph.h>
 
 #include <ebb/tensor/cuda/status.hpp>
 

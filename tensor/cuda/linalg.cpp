@@ -3,7 +3,6 @@
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/cuda/blas.hpp>
-#include <ebb/tensor/cuda/context_lock.hpp>
 #include <ebb/tensor/cuda/kernels.hpp>
 #include <ebb/tensor/cuda/library_status.hpp>
 #include <ebb/tensor/primitives/linalg_routines.hpp>
@@ -29,9 +28,9 @@ void factor(const Operands& operands, Workspace& workspace) {
     int* pivots = operands[Lu::pivots].as<int>() + first * n;
     int* status = operands[Lu::status].as<int>() + first;
     if constexpr (std::same_as<T, float>) {
-      EBB_CUDA_CALL(cublasSgetrfBatched, context().blas(), n, matrices + first, n, pivots, status, count);
+      EBB_CUDA_CALL(cublasSgetrfBatched, blas_handle(), n, matrices + first, n, pivots, status, count);
     } else {
-      EBB_CUDA_CALL(cublasDgetrfBatched, context().blas(), n, matrices + first, n, pivots, status, count);
+      EBB_CUDA_CALL(cublasDgetrfBatched, blas_handle(), n, matrices + first, n, pivots, status, count);
     }
   });
 }
@@ -48,11 +47,11 @@ void solve(cublasOperation_t operation, const Operands& operands, Workspace& wor
   in_pieces(x, [&](int64_t first, int count) {
     int bad_argument = 0;  // unlike the status of getrf, this is the host's
     if constexpr (std::same_as<T, float>) {
-      EBB_CUDA_CALL(cublasSgetrsBatched, context().blas(), operation, n, columns, factors + first, n,
-                    pivots + first * n, results + first, n, &bad_argument, count);
+      EBB_CUDA_CALL(cublasSgetrsBatched, blas_handle(), operation, n, columns, factors + first, n, pivots + first * n,
+                    results + first, n, &bad_argument, count);
     } else {
-      EBB_CUDA_CALL(cublasDgetrsBatched, context().blas(), operation, n, columns, factors + first, n,
-                    pivots + first * n, results + first, n, &bad_argument, count);
+      EBB_CUDA_CALL(cublasDgetrsBatched, blas_handle(), operation, n, columns, factors + first, n, pivots + first * n,
+                    results + first, n, &bad_argument, count);
     }
     check(bad_argument == 0, "solve", "cuBLAS refuses its argument ", -bad_argument);
   });

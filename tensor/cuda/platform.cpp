@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <ebb/tensor/core/cuda_platform.hpp>
+#include <ebb/tensor/core/fast_paths.hpp>
 #include <ebb/tensor/cuda/backend.hpp>
 #include <ebb/tensor/cuda/context_lock.hpp>
 #include <ebb/tensor/cuda/gpus.hpp>
@@ -46,7 +47,8 @@ class AllGpus final : public CudaPlatform {
   }
 
   int64_t settings() const override {
-    return (are_deterministic_algorithms_enabled() ? 2 : 0) + (ebb::cuda::allow_tf32() ? 1 : 0);
+    return 4 * disabled_fast_paths() + (are_deterministic_algorithms_enabled() ? 2 : 0) +
+           (ebb::cuda::allow_tf32() ? 1 : 0);
   }
 
   int device_count() override { return gpus().count; }

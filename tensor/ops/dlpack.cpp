@@ -1,6 +1,7 @@
 #include <dlpack/dlpack.h>
 
 #include <algorithm>
+#include <ebb/tensor/core/backend.hpp>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/core/observer.hpp>
 #include <ebb/tensor/core/tensor_impl.hpp>
@@ -87,7 +88,9 @@ Tensor from_dlpack(DLManagedTensor* managed) {
              {given.strides != nullptr ? std::optional(forward_strides(shape, list(given.strides))) : std::nullopt,
               device_for(given.device)});
   const auto give_back = [managed, storage = impl(borrowed).storage](Storage* /*same*/) {
-    if (managed->deleter != nullptr) managed->deleter(managed);
+    if (managed->deleter == nullptr) return;
+    backend(storage->device()).wait_for_queue();  // the owner knows nothing of the kernels that Ebb has queued
+    managed->deleter(managed);
   };
   return make_tensor(array(borrowed), std::shared_ptr<Storage>(impl(borrowed).storage.get(), give_back));
 }

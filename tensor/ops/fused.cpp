@@ -1,17 +1,15 @@
+#include <ebb/tensor/core/backend.hpp>
 #include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/math.hpp>
-#include <ebb/tensor/matmul.hpp>
 #include <ebb/tensor/ops/fused.hpp>
 #include <ebb/tensor/ops/operations.hpp>
 #include <ebb/tensor/ops/squares.hpp>
 #include <ebb/tensor/rearranging.hpp>
 #include <ebb/tensor/reduction.hpp>
-#include <ebb/tensor/softmax.hpp>
-#include <limits>
 
 namespace ebb::detail {
 namespace {
@@ -47,9 +45,14 @@ Normalized normalize_as_given(const Norm& primitive, const Tensor& source, const
     const Tensor values = normalize_composed(primitive, dense(source, dtype), dense(weight, dtype), dense(bias, dtype));
     return {values.to(source.dtype()), statistics_of(primitive, source.detach())};
   }
-  const Tensor values = allocate(source.shape(), dtype, source.device());
+  const bool takes_halves = backend(source.device()).takes_halves(primitive);
+  const auto given = [&](const Tensor& operand) {
+    const bool stays = takes_halves && dtype == DType::f32 && operand.defined() && is_half(operand.dtype());
+    return dense(operand, stays ? operand.dtype() : dtype);
+  };
+  const Tensor values = allocate(source.shape(), takes_halves ? source.dtype() : dtype, source.device());
   const Tensor statistics = allocate({2, source.size(1 - primitive.dim)}, DType::f64, source.device());
-  dispatch(primitive, {dense(source, dtype), dense(weight, dtype), dense(bias, dtype)}, {values, statistics});
+  dispatch(primitive, {given(source), given(weight), given(bias)}, {values, statistics});
   return {values.to(source.dtype()), statistics.detach()};
 }
 
@@ -105,48 +108,6 @@ Tensor recur_composed(const Recurrent& primitive, const RecurrentOperands& opera
     states[static_cast<size_t>(time)] = state;
   }
   return stack(states);
-}
-
-Tensor with_dense_rows(const Tensor& operand) { return operand.strides()[-1] == 1 ? operand : operand.contiguous(); }
-
-Tensor allocate_heads(const Shape& shape, const Tensor& model) {
-  const bool is_interleaved = model.strides()[1] < model.strides()[2];
-  return allocate(shape, is_interleaved ? Dims{0, 2, 1, 3} : row_major_order(4), model.dtype(), model.device());
-}
-
-Tensor attend(const Attention& primitive, const Tensor& queries, const Tensor& keys, const Tensor& values,
-              const Tensor& mask) {
-  const DType dtype = widened(queries.dtype());
-  const auto prepared = [&](const Tensor& operand) { return with_dense_rows(operand.to(dtype)); };
-  const Tensors operands{prepared(queries), prepared(keys), prepared(values), mask.defined() ? mask.to(dtype) : mask};
-  Shape shape = queries.shape();
-  shape[-1] = values.size(-1);
-  const Tensor result = allocate_heads(shape, operands[0]);
-  dispatch(primitive, operands, {result});
-  return result.to(queries.dtype());
-}
-
-Tensor attention_weights(const Attention& primitive, const Tensor& queries, const Tensor& keys, const Tensor& mask,
-                         int64_t first_query) {
-  constexpr double kHidden = -std::numeric_limits<double>::infinity();
-  Tensor scores = matmul(queries * primitive.scale, keys.transpose(-2, -1));
-  Tensor added = mask;
-  if (primitive.is_causal) {
-    const TensorOptions beside_scores{.device = scores.device()};
-    const Tensor is_seen = arange(keys.size(-2), beside_scores) <=
-                           arange(first_query, first_query + queries.size(-2), beside_scores).unsqueeze(1);
-    // Adding -inf would not hide a NaN.
-    scores = where(is_seen, scores, mask.defined() ? 0 : kHidden);
-    if (mask.defined()) added = where(is_seen, mask, kHidden);
-  }
-  if (!mask.defined()) return softmax(scores, -1);
-  const Tensor is_blind = all(added == kHidden, -1, {.keepdim = true});
-  return softmax(scores + where(is_blind, 0, added), -1) * ~is_blind;
-}
-
-Tensor attend_composed(const Attention& primitive, const Tensor& queries, const Tensor& keys, const Tensor& values,
-                       const Tensor& mask) {
-  return matmul(attention_weights(primitive, queries, keys, mask), values);
 }
 
 }  // namespace ebb::detail

@@ -28,6 +28,13 @@ Tensor recur_composed(const Recurrent& primitive, const RecurrentOperands& opera
 /// gets no gradient.
 Tensor attend(const Attention& primitive, const Tensor& queries, const Tensor& keys, const Tensor& values,
               const Tensor& mask);
+/// The same for FlashAttention. The mask may have any values, in f32.
+bool supports_flash(const FlashAttention& primitive, const Tensor& queries, const Tensor& keys, const Tensor& values,
+                    const Tensor& mask);
+Tensor attend_in_halves(const FlashAttention& primitive, const Tensor& queries, const Tensor& keys,
+                        const Tensor& values, const Tensor& mask);
+/// Keys or values [..., groups, rows, columns] in a form that broadcasts to `heads`, which is a multiple of `groups`.
+Tensor repeat_heads(const Tensor& operand, int64_t heads);
 /// The weights [..., queries, keys] of operands that broadcast. The first query has position `first_query`.
 Tensor attention_weights(const Attention& primitive, const Tensor& queries, const Tensor& keys, const Tensor& mask,
                          int64_t first_query = 0);

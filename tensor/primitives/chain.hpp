@@ -3,11 +3,12 @@
 #include <ebb/tensor/core/array.hpp>
 #include <ebb/tensor/primitives/map_ops.hpp>
 #include <ebb/tensor/scalar.hpp>
+#include <optional>
 #include <vector>
 
 namespace ebb::detail {
 
-/// Maps that run together, tile by tile, so that their intermediate values stay in the level-1 cache.
+/// Maps and casts that run together, tile by tile, so that their intermediate values stay close to the processor.
 /// All compute in one dtype, over positions [0, count) of dense results. Only a backend's own passes make chains.
 /// It has an input for each source, and an output, which may be absent, for each link.
 struct Chain {
@@ -27,8 +28,9 @@ struct Chain {
   };
 
   struct Link {
-    MapOp op;
-    std::array<size_t, kMaxArity> operands;  // source i, or link i - kMaxSources
+    std::optional<MapOp> op;                   // none for a cast
+    DType dtype;                               // that its result is rounded to
+    std::array<size_t, kMaxArity> operands{};  // source i, or link i - kMaxSources
   };
 
   DType dtype;

@@ -9,7 +9,7 @@ Primitive& Primitive::operator=(Primitive&& other) noexcept = default;
 Primitive::~Primitive() = default;
 
 std::string_view name_of(const Primitive& primitive) {
-  const auto name = []<class P>(const P& alternative) {
+  const auto name = []<class P>(const P& alternative) -> std::string_view {
     if constexpr (std::same_as<P, Map>) {
       return info(alternative.op).name;
     } else {

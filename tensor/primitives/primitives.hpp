@@ -14,6 +14,7 @@
 #include <ebb/tensor/primitives/window.hpp>
 #include <ebb/tensor/scalar.hpp>
 #include <functional>
+#include <string>
 #include <variant>
 
 namespace ebb::detail {
@@ -145,6 +146,25 @@ struct CrossEntropy {
   bool operator==(const CrossEntropy&) const = default;
 };
 
+/// The mean of a CrossEntropy over the samples that are not ignored, without the slopes in memory.
+struct MeanCrossEntropy {
+  static constexpr std::string_view name = CrossEntropy::name;
+  static constexpr Input logits = CrossEntropy::logits, labels = CrossEntropy::labels;
+  static constexpr Output loss{0};  // without dimensions. It may be f32 where the logits are halves
+  /// f32 or f64 [n + 1, 2]: each row's largest logit and its sum of exponentials, and last the count of the samples.
+  static constexpr Output statistics{1};
+  int64_t ignore_index;
+  bool operator==(const MeanCrossEntropy&) const = default;
+};
+
+struct MeanCrossEntropyGrad {
+  static constexpr std::string_view name = "cross_entropy_grad";
+  static constexpr Input upstream{0}, logits{1}, labels{2}, statistics{3};
+  static constexpr Output logits_grad{0};
+  MeanCrossEntropy loss;
+  bool operator==(const MeanCrossEntropyGrad&) const = default;
+};
+
 /// Along dim 1, result[i][j] = source[i][index[i][j]]. The operands have one rank, and the index is i32 or i64.
 struct Gather {
   static constexpr Input source{0}, index{1};
@@ -185,7 +205,7 @@ struct Scan {
 struct Sort {
   static constexpr std::string_view name = "sort";
   static constexpr Input source{0};      // contiguous [rows, n]
-  static constexpr Output positions{0};  // i64 [rows, k]
+  static constexpr Output positions{0};  // contiguous i64 [rows, k]
   bool descending;
   bool operator==(const Sort&) const = default;
 };
@@ -241,7 +261,8 @@ struct MaxPool {
   bool operator==(const MaxPool&) const = default;
 };
 
-/// Standardizes each row or each column. The operands are contiguous, in f32 or f64.
+/// Standardizes each row or each column. The operands are contiguous, in f32 or f64. If the backend takes_halves(), any
+/// f32 operand may be a half instead.
 struct Norm {
   static constexpr Input source{0};                   // [rows, columns]
   static constexpr OptionalInput weight{1}, bias{2};  // [columns]
@@ -262,6 +283,17 @@ struct NormGrad {
   static constexpr Output source_grad{0}, weight_grad{1}, bias_grad{2};
   Norm norm;
   bool operator==(const NormGrad&) const = default;
+};
+
+/// Moves a batch norm's running statistics towards those of a Norm, in place: running += (new - running) momentum.
+struct RunningStatistics {
+  static constexpr std::string_view name = "running_statistics";
+  static constexpr Input statistics{0};  // the outputs follow as further inputs
+  static constexpr Output mean{0}, variance{1};
+  static constexpr OptionalOutput batches{2};  // i64, which counts the updates
+  double momentum;
+  double correction;  // from the biased variance to the unbiased one
+  bool operator==(const RunningStatistics&) const = default;
 };
 
 /// A whole sequence through one cell. The operands are contiguous, in f32 or f64. A state is h, and for an LSTM c
@@ -315,6 +347,31 @@ struct AttentionGrad {
   bool operator==(const AttentionGrad&) const = default;
 };
 
+/// Attention in halves, as tensor cores run it. The keys and the values may have fewer heads than the queries, each of
+/// which then serves a group of neighbours.
+struct FlashAttention {
+  static constexpr std::string_view name = Attention::name;
+  static constexpr Input queries{0}, keys{1}, values{2};
+  /// Finite, and [batch, heads, m, n], of which all but the last may be 1. The largest entry that a query sees is 0.
+  static constexpr OptionalInput mask{3};
+  static constexpr OptionalInput seed{4};  // i64, from which the backend draws the dropout in a way of its own
+  static constexpr Output result{0};
+  static constexpr OptionalOutput log_sums{1};  // f32 [batch, heads, m, 1], if it needs a gradient
+  Attention attention;
+  double dropout;
+  bool needs_gradient;
+  bool operator==(const FlashAttention&) const = default;
+};
+
+struct FlashAttentionGrad {
+  static constexpr std::string_view name = AttentionGrad::name;
+  // The first five inputs are those of the FlashAttention.
+  static constexpr Input result{5}, log_sums{6}, upstream{7};
+  static constexpr Output queries_grad{0}, keys_grad{1}, values_grad{2};
+  FlashAttention flash;
+  bool operator==(const FlashAttentionGrad&) const = default;
+};
+
 /// The routines of Linalg that a backend other than the CPU's runs. The matrices are square.
 enum class DeviceRoutine : uint8_t { none, with_rule, lu, lu_solve };
 
@@ -343,6 +400,12 @@ struct HostCode {
   bool is_collective = false;
 };
 
+/// Steps that a backend's own pass has joined into one. It brings its kernel, which names the operands.
+struct Fusion {
+  std::string name;
+  std::function<void(const Operands&, Workspace&)> run;
+};
+
 /// Updates any number of parameters in place. ParameterUpdate names the operands of each. The hyperparameters and the
 /// step counts are tensors, so that a recorded step stays right as they change.
 struct OptimizerStep {
@@ -353,9 +416,11 @@ struct OptimizerStep {
 };
 
 /// The special members are out of line: a variant's are slow to compile.
-struct Primitive : std::variant<Movement, Fill, Copy, Transfer, Random, Map, Chain, Reduce, Softmax, CrossEntropy,
-                                Gather, Scatter, Scan, Sort, Gemm, Conv, MaxPool, Norm, NormGrad, Recurrent,
-                                RecurrentGrad, Attention, AttentionGrad, Linalg, HostCode, OptimizerStep> {
+struct Primitive
+    : std::variant<Movement, Fill, Copy, Transfer, Random, Map, Chain, Reduce, Softmax, CrossEntropy, MeanCrossEntropy,
+                   MeanCrossEntropyGrad, Gather, Scatter, Scan, Sort, Gemm, Conv, MaxPool, Norm, NormGrad,
+                   RunningStatistics, Recurrent, RecurrentGrad, Attention, AttentionGrad, FlashAttention,
+                   FlashAttentionGrad, Linalg, HostCode, Fusion, OptimizerStep> {
   using variant::variant;
   Primitive(const Primitive& other);
   Primitive(Primitive&& other) noexcept;

@@ -15,8 +15,9 @@ inline Size2d any_size(Dice& dice, int64_t low, int64_t high) {
 inline Tensor channels_last(const Tensor& images) { return detail::in_order(images, detail::image_order()); }
 
 /// All three passes, with any geometry, dtype and layout. The backend remembers algorithms by shape, so each test needs
-/// a seed of its own.
-inline void expect_convolutions_as_on_cpu(int trials, uint32_t seed) {
+/// a seed of its own. cuDNN must take them all, or none.
+inline void expect_convolutions_as_on_cpu(int trials, uint32_t seed, bool is_by_cudnn = true) {
+  const cuda::FastPathStats before = cuda::fast_path_stats(cuda::FastPath::convolutions);
   manual_seed(seed);
   Dice dice(seed);
   for (int trial = 0; trial < trials; ++trial) {
@@ -33,6 +34,9 @@ inline void expect_convolutions_as_on_cpu(int trials, uint32_t seed) {
                      {variable(images), variable(dice.any_layout(small_integers(filter, dtype))),
                       variable(dice.any_layout(small_integers({filter[0]}, dtype)))});
   }
+  const cuda::FastPathStats after = cuda::fast_path_stats(cuda::FastPath::convolutions);
+  EXPECT_EQ(after.taken - before.taken, is_by_cudnn ? 3 * trials : 0);
+  EXPECT_EQ(after.declined - before.declined, is_by_cudnn ? 0 : 3 * trials) << "passes took the slow kernel";
 }
 
 }  // namespace ebb::test

@@ -33,6 +33,15 @@ TEST(GpuLinalg, SolvesAsTheCpuDoes) {
   }
 }
 
+TEST(GpuLinalg, SolvesRightAfterADotProduct) {
+  // A dot product leaves its result on the GPU, and has to tell cuBLAS that its scalars are there too.
+  const Tensor a = regular({2, 3, 3}, DType::f64);
+  const Tensor on_gpu = a.to(kGpu);
+  const Tensor product = dot(on_gpu[0][0], on_gpu[0][1]);
+  EXPECT_MATCHES(inv(on_gpu).to(Device::cpu), inv(a), 1e-11);
+  EXPECT_MATCHES(product.to(Device::cpu), dot(a[0][0], a[0][1]), 1e-11);
+}
+
 TEST(GpuLinalg, ABatchGoesInPieces) {
   const Tensor a = regular({70'000, 2, 2}, DType::f64);
   EXPECT_MATCHES(inv(a.to(kGpu)).to(Device::cpu), inv(a), 1e-11);

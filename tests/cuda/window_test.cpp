@@ -1,6 +1,6 @@
 #include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/cuda/context_lock.hpp>
-#include <ebb/tensor/cuda/kernels.hpp>
+#include <ebb/tensor/cuda/fusions.hpp>
 #include <ebb/tensor/ops/operations.hpp>
 #include <limits>
 
@@ -30,7 +30,7 @@ TEST(Windows, ABatchPastCudnnsLimitGoesInPiecesAndAnImageWithoutCudnn) {
          {std::tuple(ConvPass::forward, detail::ConvOperands{.input = input, .weight = weight}, output),
           std::tuple(ConvPass::input_grad, detail::ConvOperands{.weight = weight, .upstream = output}, input),
           std::tuple(ConvPass::weight_grad, detail::ConvOperands{.input = input, .upstream = output}, weight)}) {
-      const detail::Conv conv{pass, {2, {{{.size = 3}, {.size = 3}}}}, 1};
+      const detail::cuda::FusedConv conv{{pass, {2, {{{.size = 3}, {.size = 3}}}}, 1}};
       const Tensor result = empty_like(written);
       const auto run = [&](int64_t max_elements) {
         const detail::cuda::ContextLock lock(kGpu.index());

@@ -79,6 +79,17 @@ TEST(Attention, TheKernelFollowsItsComposedFormOnAnySizes) {
   });
 }
 
+TEST(Attention, GroupsOfHeadsMustBeWhole) {
+  const auto attend_with = [](const Shape& queries, const Shape& keys, bool enable_gqa) {
+    return nn::scaled_dot_product_attention(ones(queries), ones(keys), ones(keys), {.enable_gqa = enable_gqa});
+  };
+  EXPECT_EQ(attend_with({4, 2, 8}, {2, 3, 8}, true).shape(), (Shape{4, 2, 8}));
+  EXPECT_REFUSED(attend_with({4, 2, 8}, {3, 3, 8}, true), "must divide the query's");
+  EXPECT_REFUSED(attend_with({4, 2, 8}, {0, 3, 8}, true), "must divide the query's");
+  EXPECT_REFUSED(attend_with({2, 8}, {3, 8}, true), "must divide the query's");
+  EXPECT_REFUSED(attend_with({4, 2, 8}, {2, 3, 8}, false), "broadcast");
+}
+
 TEST(Attention, MemoryIsLinearInTheLengthWithoutTheKernelToo) {
   // The most elements that results hold at one time.
   const auto peak_for = [](int64_t length) {

@@ -69,6 +69,8 @@ std::vector<Operation> layer_rows() {
      OP(scaled_dot_product_attention(a, b, c, {.is_causal = true, .scale = 0.3})), kFloats},
     {"attention_masked", {real({3, 2}), real({2, 2}), mask({3, 2})}, "F.scaled_dot_product_attention(a, b, b, c.triu())",
      OP(scaled_dot_product_attention(a, b, b, {triu(c)})), kFloats},
+    {"attention_grouped", {real({2, 4, N, 4}), real({2, 2, 3, 4}), real({2, 1, 3, 2})}, "F.scaled_dot_product_attention(a, b, c, enable_gqa=True)",
+     OP(scaled_dot_product_attention(a, b, c, {.enable_gqa = true})), kFloats},
     {"attention_biased", {real({2, 3, 2}), real({4, 2}), real({3, 4})}, "F.scaled_dot_product_attention(a, b, b, c)",
      OP(scaled_dot_product_attention(a, b, b, {c})), kFloats},
   };

@@ -62,6 +62,7 @@ void copy_as(const Array& source, const Array& destination) {
       return;
     }
   }
+  if (transpose_in_tiles(source, destination, loop)) return;
   launch("copy_strided", copy_strided<From>, grid_for(loop.count()), arguments);
 }
 

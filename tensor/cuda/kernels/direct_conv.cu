@@ -94,27 +94,24 @@ struct DirectConv {
   Window2d window;
   int64_t filters_per_group;
   Dense4d input, weight, output, result;
-  bool accumulates;
 };
 
 EBB_KERNEL direct_conv(const __grid_constant__ DirectConv conv) {
   for_each_position(conv.result.count(), [&](int64_t offset) {
-    const double before = conv.accumulates ? conv.result.elements.load<double>(offset) : 0;
-    conv.result.elements.store(offset, before + conv.result_at(conv.result.index_of(offset)));
+    conv.result.elements.store(offset, conv.result_at(conv.result.index_of(offset)));
   });
 }
 
 }  // namespace
 
-void convolve_directly(const Conv& conv, ConvRoles<Array> arrays, bool accumulates) {
+void convolve_directly(const Conv& conv, const ConvRoles<Array>& arrays) {
   const DirectConv task{.pass = conv.pass,
                         .window = conv.window.planar(),
                         .filters_per_group = arrays.weight.shape[0] / conv.groups,
                         .input = Dense4d::of(arrays.input),
                         .weight = Dense4d::of(arrays.weight),
                         .output = Dense4d::of(arrays.output),
-                        .result = Dense4d::of(arrays.written_by(conv.pass)),
-                        .accumulates = accumulates};
+                        .result = Dense4d::of(arrays.*ConvRoles<Array>::written_by(conv.pass))};
   launch("direct_conv", direct_conv, grid_for(task.result.count()), task);
 }
 

@@ -1,6 +1,10 @@
 #pragma once
 
 #include <cuda_runtime.h>
+#ifdef __CUDACC__
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#endif
 
 #include <ebb/tensor/core/array.hpp>
 #include <ebb/tensor/core/element.hpp>
@@ -11,6 +15,24 @@ namespace ebb::detail::cuda {
 template <class T>
 using Compute =
     std::conditional_t<std::integral<T>, int64_t, std::conditional_t<std::same_as<T, double>, double, float>>;
+
+/// Hides detail::convert from the kernels. It gives the same, with the GPU's own instructions for halves.
+template <class To, class From>
+__device__ To convert(From value) {
+#ifdef __CUDA_ARCH__
+  if constexpr (std::same_as<From, Half> && !std::same_as<To, Half>) {
+    return convert<To>(__half2float(__ushort_as_half(std::bit_cast<uint16_t>(value))));
+  } else if constexpr (std::same_as<From, float> && std::same_as<To, Half>) {
+    return std::bit_cast<Half>(__half_as_ushort(__float2half_rn(value)));
+  } else if constexpr (std::same_as<From, float> && std::same_as<To, BFloat16>) {
+    return std::bit_cast<BFloat16>(__bfloat16_as_ushort(__float2bfloat16_rn(value)));
+  } else {
+    return detail::convert<To>(value);
+  }
+#else
+  return detail::convert<To>(value);
+#endif
+}
 
 /// Calls `f(T{})` with the C++ type of a floating-point dtype.
 template <class F>

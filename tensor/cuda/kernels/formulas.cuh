@@ -39,4 +39,18 @@ __device__ V each_lane(const F& f, V a, V b) {
 #include <ebb/tensor/primitives/formulas.inl>
 #include <ebb/tensor/primitives/updates.inl>
 
+template <class Element>
+struct OneUnit {
+  using T = Element;
+  using V = Element;
+  static __device__ V load(const T* from) { return *from; }
+  static __device__ void store(V value, T* to) { *to = value; }
+};
+
+/// A time step of one hidden unit of one sequence.
+template <class T>
+__device__ void step_unit(const CellStep& step, int64_t row, int64_t unit) {
+  cell_step(step, Units<OneUnit<T>>{{}, step.hidden, row, unit});
+}
+
 }  // namespace ebb::detail::cuda::math

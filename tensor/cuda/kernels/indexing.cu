@@ -116,7 +116,9 @@ void run(const Scatter& scatter, const Operands& operands, Workspace& workspace)
     using V = Compute<T>;
     constexpr bool kWidens = !std::same_as<T, V>;
     const Array totals = kWidens ? reserve_array(workspace, dtype_of<V>(), result.shape, result.order()) : result;
-    operands[Scatter::base] != nullptr ? copy(*operands[Scatter::base], totals) : fill(0, totals);
+    const Array* base = operands[Scatter::base];
+    if (base == nullptr) fill(0, totals);
+    if (base != nullptr && base->address != totals.address) copy(*base, totals);  // a plan may add in place
     if (operands[Scatter::index].numel() > 0)
       scatter_into<V>(totals, scatter, operands[Scatter::source], operands[Scatter::index]);
     if (kWidens) copy(totals, result);

@@ -1,14 +1,16 @@
 // One launch updates many parameters: each gets a run of the grid's blocks.
 
+#include <ebb/tensor/core/fast_paths.hpp>
 #include <ebb/tensor/cuda/kernels.hpp>
 #include <ebb/tensor/cuda/kernels/elements.cuh>
 #include <ebb/tensor/cuda/kernels/formulas.cuh>
 #include <ebb/tensor/cuda/kernels/launch.cuh>
+#include <ebb/tensor/cuda/kernels/pack.cuh>
 
 namespace ebb::detail::cuda {
 namespace {
 
-constexpr int kMaxParameters = 56;  // as many as fit in a kernel's 4 KiB of arguments
+constexpr int kMaxParameters = 52;  // as many as fit in a kernel's 4 KiB of arguments
 constexpr int64_t kElementsPerBlock = int64_t{4} * kBlock;
 
 /// A parameter, its gradient and its moments, all dense in one layout.
@@ -20,6 +22,7 @@ struct Slot {
   Compute<T>* master;                            // of a half
   int64_t* steps;
   int64_t count;
+  bool is_aligned;  // for packs of kLanes<Compute<T>>
 };
 
 template <class Rule, class T>
@@ -32,20 +35,33 @@ struct StepArguments {
   std::array<Slot<T>, kMaxParameters> slots{};
 };
 
-template <class T, class Factors>
-__device__ void update_element(const Factors& factors, const Slot<T>& slot, int64_t i) {
+/// Updates the elements from `first` on, up to kCount.
+template <int kCount, class T, class Factors>
+__device__ void update_pack(const Factors& factors, const Slot<T>& slot, int64_t first) {
   using V = Compute<T>;
-  V parameter = convert<V>(slot.parameter[i]);
-  if (slot.master != nullptr && convert<V>(convert<T>(slot.master[i])) == parameter) parameter = slot.master[i];
-  math::Moments<V> moments{};
-  for (size_t m = 0; m < moments.size(); ++m) {
-    if (slot.moments[m] != nullptr) moments[m] = slot.moments[m][i];
+  using State = Pack<V, kCount>;
+  const int64_t left = slot.count - first;
+  const auto load = [&](const V* state) { return state != nullptr ? State::load(state + first, left) : State{}; };
+  const auto gradients = Pack<T, kCount>::load(slot.gradient + first, left);
+  auto parameters = Pack<T, kCount>::load(slot.parameter + first, left);
+  State masters = load(slot.master);
+  std::array<State, kMaxMoments> states{load(slot.moments[0]), load(slot.moments[1]), load(slot.moments[2])};
+  EBB_UNROLL
+  for (int lane = 0; lane < kCount; ++lane) {
+    V parameter = convert<V>(parameters.lanes[lane]);
+    if (slot.master != nullptr && convert<V>(convert<T>(masters.lanes[lane])) == parameter)
+      parameter = masters.lanes[lane];
+    math::Moments<V> moments{states[0].lanes[lane], states[1].lanes[lane], states[2].lanes[lane]};
+    math::update(factors, convert<V>(gradients.lanes[lane]), parameter, moments);
+    parameters.lanes[lane] = convert<T>(parameter);
+    masters.lanes[lane] = parameter;
+    for (size_t m = 0; m < kMaxMoments; ++m) states[m].lanes[lane] = moments[m];
   }
-  math::update(factors, convert<V>(slot.gradient[i]), parameter, moments);
-  slot.parameter[i] = convert<T>(parameter);
-  if (slot.master != nullptr) slot.master[i] = parameter;
-  for (size_t m = 0; m < moments.size(); ++m) {
-    if (slot.moments[m] != nullptr) slot.moments[m][i] = moments[m];
+  parameters.store(slot.parameter + first, left);
+  if (slot.master != nullptr) masters.store(slot.master + first, left);
+  EBB_UNROLL
+  for (size_t m = 0; m < kMaxMoments; ++m) {
+    if (slot.moments[m] != nullptr) states[m].store(slot.moments[m] + first, left);
   }
 }
 
@@ -74,7 +90,12 @@ EBB_KERNEL optimizer_step(const __grid_constant__ StepArguments<Rule, T> task) {
   const Factors factors = shared_factors;
   const int64_t first = int64_t{blockIdx.x - task.first_block[index]} * kBlock + threadIdx.x;
   const int64_t threads = int64_t{task.first_block[index + 1] - task.first_block[index]} * kBlock;
-  for (int64_t i = first; i < slot.count; i += threads) update_element(factors, slot, i);
+  if (slot.is_aligned) {
+    for (int64_t i = first * kLanes<V>; i < slot.count; i += threads * kLanes<V>)
+      update_pack<kLanes<V>>(factors, slot, i);
+  } else {
+    for (int64_t i = first; i < slot.count; i += threads) update_pack<1>(factors, slot, i);
+  }
 }
 
 /// Collects parameters of one dtype into launches.
@@ -82,19 +103,26 @@ template <class Rule, class T>
 class Batch {
  public:
   Batch(const Rule& rule, const Array& hyperparameters)
-      : task_{rule, hyperparameters.as<double>(), context().ticket()} {}
+      : task_{rule, hyperparameters.as<double>(), context().tickets()} {}
 
   /// The arrays must be dense in one layout.
   void add(const ParameterUpdate& update) {
     const auto state = data_or_null<Compute<T>>;
+    const auto is_aligned = [](const Array* array) {
+      return array == nullptr || reinterpret_cast<uintptr_t>(array->data()) % 16 == 0;
+    };
+    const bool are_aligned = is_aligned(update.gradient) && is_aligned(update.parameter) && is_aligned(update.master) &&
+                             std::ranges::all_of(update.moments, is_aligned);
     const Slot<T> slot{update.gradient->as<T>(),
                        update.parameter->as<T>(),
                        {state(update.moments[0]), state(update.moments[1]), state(update.moments[2])},
                        state(update.master),
                        update.step_count->as<int64_t>(),
-                       update.parameter->numel()};
+                       update.parameter->numel(),
+                       takes(FastPath::wide_loads, are_aligned)};
     if (task_.size == kMaxParameters || overlaps(slot)) flush();
-    const int64_t blocks = std::clamp<int64_t>(ceil_div(slot.count, kElementsPerBlock), 1, context().max_blocks());
+    // Each block works out the factors in f64 first, so a long parameter gets only enough blocks to fill the GPU.
+    const int64_t blocks = std::clamp<int64_t>(ceil_div(slot.count, kElementsPerBlock), 1, context().max_blocks() / 8);
     task_.first_block[task_.size + 1] = task_.first_block[task_.size] + static_cast<unsigned>(blocks);
     task_.slots[task_.size++] = slot;
   }

@@ -7,18 +7,10 @@
 namespace ebb::detail::cuda {
 namespace {
 
-template <class Element>
-struct OneUnit {
-  using T = Element;
-  using V = Element;
-  static __device__ V load(const T* from) { return *from; }
-  static __device__ void store(V value, T* to) { *to = value; }
-};
-
 template <class T>
 EBB_KERNEL cell_units(const __grid_constant__ CellStep step) {
   for_each_position(step.batch * step.hidden, [&](int64_t position) {
-    math::cell_step(step, math::Units<OneUnit<T>>{{}, step.hidden, position / step.hidden, position % step.hidden});
+    math::step_unit<T>(step, position / step.hidden, position % step.hidden);
   });
 }
 
@@ -32,11 +24,11 @@ constexpr StepKernels kKernels{run, run, run, run_cell};
 }  // namespace
 
 void run(const Recurrent& recurrent, const Operands& operands, Workspace& workspace) {
-  loop_over_time(recurrent, operands, kKernels, workspace);
+  if (!recur_persistently(recurrent, operands, workspace)) loop_over_time(recurrent, operands, kKernels, workspace);
 }
 
 void run(const RecurrentGrad& grad, const Operands& operands, Workspace& workspace) {
-  loop_over_time(grad, operands, kKernels, workspace);
+  if (!recur_persistently(grad, operands, workspace)) loop_over_time(grad, operands, kKernels, workspace);
 }
 
 }  // namespace ebb::detail::cuda

@@ -1,4 +1,4 @@
-// The order of a sum depends on the shapes alone, so it is the same on every run and GPU.
+// Reductions of any dtype and layout. sums.cu has a quicker way for the usual sums.
 
 #include <cmath>
 #include <ebb/tensor/cuda/kernels.hpp>
@@ -73,7 +73,6 @@ __device__ void store(const Extreme<V>& extreme, typename Extreme<V>::State stat
   extreme.gives_position ? result.store(offset, state.position) : result.store(offset, state.value);
 }
 
-/// T is an element, or in a second pass the State of a part.
 template <class Fold, class T>
 struct ReduceArguments {
   Fold fold;
@@ -81,83 +80,42 @@ struct ReduceArguments {
   Elements result;
   Walk<2> kept;
   Walk<1> reduced;
-  Teams teams;
-  int64_t parts = 1;                         // that the elements of each result are dealt into
-  typename Fold::State* partials = nullptr;  // [result][part], where there are several
+  Reduction<typename Fold::State> reduction;
 };
-
-/// Folds the elements `first`, `first + step`, ... of one result.
-template <class Fold, class T>
-__device__ typename Fold::State fold_share(const ReduceArguments<Fold, T>& task, const T* source, int64_t first,
-                                           int64_t step) {
-  constexpr int kLoadsInFlight = 4;
-  const int64_t count = task.reduced.count();
-  typename Fold::State state = task.fold.identity();
-  for (int64_t start = first; start < count; start += kLoadsInFlight * step) {
-    std::array<T, kLoadsInFlight> values{};
-    for (int i = 0; i < kLoadsInFlight; ++i) {
-      if (start + i * step < count) values[i] = source[task.reduced.at(start + i * step)[0]];
-    }
-    for (int i = 0; i < kLoadsInFlight; ++i) {
-      if (start + i * step >= count) continue;
-      if constexpr (std::same_as<T, typename Fold::State>) {
-        state = task.fold.merge(state, values[i]);
-      } else {
-        state = task.fold.merge(state, task.fold.state_of(values[i], start + i * step));
-      }
-    }
-  }
-  return state;
-}
 
 template <class Fold, class T>
 EBB_KERNEL reduce_in_teams(const __grid_constant__ ReduceArguments<Fold, T> task) {
   using State = typename Fold::State;
-  const Teams& teams = task.teams;
-  const int64_t rounds = ceil_div(task.kept.count(), teams.count) * task.parts;
-  for (int64_t round = blockIdx.x; round < rounds; round += gridDim.x) {
-    const int64_t part = round % task.parts;
-    const int64_t position = round / task.parts * teams.count + teams.index();
-    const bool has_result = position < task.kept.count();
-    const auto offsets = task.kept.at(has_result ? position : 0);
-    const int64_t first = has_result ? part * teams.size + teams.member() : task.reduced.count();
-    const State own = fold_share(task, task.source + offsets[kSource], first, task.parts * teams.size);
-    const State all = merge_in_team(teams, own, [&](State a, State b) { return task.fold.merge(a, b); });
-    if (!has_result || teams.member() != 0) continue;
-    if (task.parts == 1) {
-      store(task.fold, all, task.result, offsets[kResult]);
-    } else {
-      task.partials[offsets[kResult] * task.parts + part] = all;
-    }
-  }
+  const Fold& fold = task.fold;
+  task.reduction.run(
+      fold.identity(),
+      [&](const Share& share) {
+        const T* source = task.source + task.kept.at(share.result)[kSource];
+        State state = fold.identity();
+        overlapped<4>(
+            share.first, task.reduced.count(), share.step, [&](int64_t i) { return source[task.reduced.at(i)[0]]; },
+            [&](int64_t i, T value) { state = fold.merge(state, fold.state_of(value, i)); });
+        return state;
+      },
+      [&](State a, State b) { return fold.merge(a, b); },
+      [&](int64_t result, State state) {
+        if (task.reduction.rounds.teams.member() == 0) store(fold, state, task.result, task.kept.at(result)[kResult]);
+      });
 }
 
-template <class Fold, class T>
-void queue(const ReduceArguments<Fold, T>& task) {
-  const int64_t rounds = ceil_div(task.kept.count(), task.teams.count) * task.parts;
-  launch("reduce_in_teams", reduce_in_teams<Fold, T>, task.teams.grid(rounds), task);
-}
-
-/// A second launch merges the parts, if there are several.
 template <class Fold, class T>
 void reduce_with(const Fold& fold, const ReducePlan& plan, const T* source, const Array& result, Workspace& workspace) {
-  using State = typename Fold::State;
   const int64_t results = plan.kept.count();
   const int64_t elements = plan.reduced.count();
   const bool are_neighbours = results == 1 || plan.reduced.strides(0)[kSource] < plan.kept.strides(0)[kSource];
-  const Teams teams = Teams::for_work(results, elements, are_neighbours);
-  const int64_t parts = teams.parts_for(results, elements);
-
-  ReduceArguments<Fold, T> task{fold, source, Elements::of(&result), Walk<2>(plan.kept), Walk<1>(plan.reduced), teams};
-  if (parts == 1) {
-    queue(task);
-    return;
-  }
-  task.parts = parts;
-  task.partials = workspace.reserve<State>(results * parts);
-  queue(task);
-  queue(ReduceArguments<Fold, State>{fold, task.partials, task.result, Walk<2>(Loop().nest(results, {parts, 1})),
-                                     Walk<1>(Loop(parts, 1)), Teams::for_work(results, parts, true)});
+  const ReduceArguments<Fold, T> task{
+      fold,
+      source,
+      Elements::of(&result),
+      Walk<2>(plan.kept),
+      Walk<1>(plan.reduced),
+      {Teams::for_work(results, elements, are_neighbours), results, elements, 16, workspace}};
+  launch("reduce_in_teams", reduce_in_teams<Fold, T>, task.reduction.rounds.grid(), task);
 }
 
 template <class T>
@@ -169,8 +127,8 @@ void reduce_as(const Reduce& reduce, const Array& source, const Array& result, W
     const Sum<Wide> sum{static_cast<Wide>(reduce.averages() ? plan.reduced.count() : 1), reduce.squares()};
     reduce_with(sum, plan, source.as<T>(), result, workspace);
   } else {
-    const Extreme<Wide> extreme{op == ReduceOp::max || op == ReduceOp::argmax,
-                                op == ReduceOp::argmax || op == ReduceOp::argmin};
+    const Extreme<Compute<T>> extreme{op == ReduceOp::max || op == ReduceOp::argmax,
+                                      op == ReduceOp::argmax || op == ReduceOp::argmin};
     reduce_with(extreme, plan, source.as<T>(), result, workspace);
   }
 }
@@ -182,7 +140,7 @@ void run(const Reduce& reduce, const Operands& operands, Workspace& workspace) {
   const Array& result = operands[Reduce::result];
   if (reduce.op == ReduceOp::asum) {
     sum_magnitudes(source, result, workspace);
-  } else {
+  } else if (!add_up_vectors(reduce, source, result, workspace)) {
     visit_dtype(source.dtype, [&]<class T>(T) { reduce_as<T>(reduce, source, result, workspace); });
   }
 }

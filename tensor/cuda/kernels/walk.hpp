@@ -5,6 +5,26 @@
 
 namespace ebb::detail::cuda {
 
+/// A GPU has no instruction for division. This multiplies instead, as in Granlund and Montgomery (1994).
+class Divisor {
+ public:
+  /// Of dividends and divisors.
+  static constexpr int64_t kLimit = int64_t{1} << 31;
+
+  Divisor() = default;
+  explicit Divisor(int64_t size)
+      : shift_(31 + static_cast<uint32_t>(std::bit_width(static_cast<uint64_t>(size - 1)))),
+        multiplier_(static_cast<uint32_t>((uint64_t{1} << shift_) / static_cast<uint64_t>(size) + 1)) {}
+
+  constexpr uint32_t divide(uint32_t dividend) const {
+    return static_cast<uint32_t>(uint64_t{dividend} * multiplier_ >> shift_);
+  }
+
+ private:
+  uint32_t shift_ = 0;
+  uint32_t multiplier_ = 1;
+};
+
 /// A Loop for kernels, where each thread finds the offsets of its own position by division.
 template <size_t kOperands>
 class Walk {
@@ -12,16 +32,12 @@ class Walk {
   using Offsets = std::array<int64_t, kOperands>;
 
   explicit Walk(const Loop& loop)
-      : count_(loop.count()), depth_(static_cast<unsigned>(loop.depth())), is_narrow_(count_ <= kNarrowLimit) {
+      : count_(loop.count()), depth_(static_cast<unsigned>(loop.depth())), is_narrow_(count_ <= Divisor::kLimit) {
     for (size_t i = 0; i < depth_; ++i) {
       Level& level = levels_[i];
       level.size = loop.size(i);
       std::copy_n(loop.strides(i).begin(), kOperands, level.strides.begin());
-      if (!is_narrow_ || count_ == 0) continue;
-      // Granlund and Montgomery (1994): exact for dividends below 2^31.
-      const auto size = static_cast<uint64_t>(level.size);
-      level.shift = 31 + static_cast<uint32_t>(std::bit_width(size - 1));
-      level.multiplier = static_cast<uint32_t>((uint64_t{1} << level.shift) / size + 1);
+      if (is_narrow_ && count_ > 0) level.divisor = Divisor(level.size);
     }
   }
 
@@ -43,18 +59,14 @@ class Walk {
   }
 
  private:
-  static constexpr int64_t kNarrowLimit = int64_t{1} << 31;
-
   struct Level {
     int64_t size;
-    uint32_t multiplier, shift;
+    Divisor divisor;
     Offsets strides;
   };
 
-  /// A GPU has no instruction for division, and 64 bits take it dozens.
   constexpr int64_t divide(int64_t position, const Level& level) const {
-    if (!is_narrow_) return position / level.size;
-    return static_cast<int64_t>(uint64_t{static_cast<uint32_t>(position)} * level.multiplier >> level.shift);
+    return is_narrow_ ? level.divisor.divide(static_cast<uint32_t>(position)) : position / level.size;
   }
 
   std::array<Level, kMaxRank> levels_{};

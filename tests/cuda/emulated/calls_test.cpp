@@ -1,5 +1,9 @@
 // What the backend asks of CUDA, which only the emulation can tell.
 
+#include <dlpack/dlpack.h>
+
+#include <ebb/tensor/dlpack.hpp>
+
 #include "cuda/compare.hpp"
 #include "cuda/emulation/emulation.hpp"
 
@@ -47,6 +51,18 @@ TEST(Calls, OnlySmallFactorsAreCopiedToSpareManyCalls) {
   EXPECT_EQ(product_of(on_gpu({40, 1, 80, 80}), on_gpu({41, 80, 1})), (Calls{{"cublasSgemvStridedBatched_64", 40}}));
 }
 
+TEST(Calls, BorrowedMemoryGoesBackOnlyAfterTheKernelsThatReadIt) {
+  DLManagedTensor* lent = to_dlpack(on_gpu({3}));
+  int64_t pending = -1;
+  DLManagedTensor watched{lent->dl_tensor, &pending, [](DLManagedTensor* self) {
+                            *static_cast<int64_t*>(self->manager_ctx) = emulation::pending_work();
+                          }};
+  const Tensor doubled = from_dlpack(&watched) * 2;
+  EXPECT_EQ(pending, 0);
+  lent->deleter(lent);
+  EXPECT_MATCHES(doubled.to(Device::cpu), full({3}, 2.0));
+}
+
 TEST(Calls, VectorsGoToTheirOwnRoutines) {
   EXPECT_EQ(product_of(on_gpu({2, 3}), on_gpu({6}).slice(0, 0, 6, 2)), (Calls{{"cublasSgemv_64", 1}}));
   EXPECT_EQ(product_of(on_gpu({2}, DType::f64), on_gpu({2, 3}, DType::f64)), (Calls{{"cublasDgemv_64", 1}}));
@@ -74,11 +90,11 @@ TEST(Calls, ATrainingStepNeitherWaitsNorAllocatesNorSearches) {
   step();
   Calls calls = steady_work_of(step);
   calls.erase("cudaLaunchKernelEx");
-  EXPECT_EQ(calls, (Calls{{"cublasGemmEx_64", 3},
+  EXPECT_EQ(calls, (Calls{{"cublasGemmEx_64", 2},
+                          {"cublasLtMatmul", 1},
                           {"cudaMemcpyAsync", 3},
-                          {"cudnnConvolutionBackwardData", 1},
-                          {"cudnnConvolutionBackwardFilter", 2},
-                          {"cudnnConvolutionForward", 2}}));
+                          {"cudnnBackendExecute", 5},
+                          {"cudnnBackendFinalize", 5}}));  // of each run's addresses
   EXPECT_GT(emulation::pending_work(), 0);
   EXPECT_EQ(work_of([&] { optimizer.step(); }), (Calls{{"cudaLaunchKernelEx", 1}}));
   EXPECT_EQ(work_of([&] { model.parameters()[1][0].item<float>(); }).at("cudaStreamSynchronize"), 1);

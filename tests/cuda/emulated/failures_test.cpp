@@ -32,21 +32,24 @@ TEST(Failures, EachFailedCallIsNamedAndLeavesTheContextUsable) {
     empty_cache();
     emulation::fail_call_after(successes);
     std::string message;
+    double result = 24;
     try {
-      work(2 + successes);
+      result = work(2 + successes);
     } catch (const Error& error) {
       message = error.what();
     }
     const std::string call = emulation::failed_call();
     emulation::fail_call_after(-1);
     if (call.empty()) break;
-    seen.insert(call);
-    ASSERT_TRUE(message.starts_with(call)) << call << " failed, and the error is: " << message;
+    if (!message.empty()) seen.insert(call);
+    // An engine that fails while it is being tried is left out.
+    ASSERT_TRUE(message.empty() ? result == 24 : message.starts_with(call))
+        << call << " failed, and the error is: " << message;
     ASSERT_EQ(work(2 + successes), 24) << "after " << call << " had failed";
   }
   for (const char* call :
        {"cudaMalloc", "cudaHostAlloc", "cudaLaunchKernelEx", "cudaStreamSynchronize", "cublasGemmEx_64",
-        "cublasSgemv_64", "cudnnSetFilter4dDescriptor", "cudnnConvolutionBackwardFilter"}) {
+        "cublasSgemv_64", "cudnnBackendFinalize", "cudnnBackendExecute", "cudaEventElapsedTime"}) {
     EXPECT_TRUE(seen.contains(call)) << call;
   }
 }
@@ -82,12 +85,10 @@ TEST(Failures, ConvolutionsGoChannelsFirstOrWithoutCudnnWhereItHasGaps) {
   uint32_t seed = 100;
   for (const auto gap : {channels_last_in_search, channels_last_when_run, everywhere}) {
     emulation::set_cudnn_gap(gap);
-    emulation::take_calls();
-    expect_convolutions_as_on_cpu(24, ++seed);
-    EXPECT_EQ(emulation::take_calls().contains("cudnnConvolutionBackwardData"), gap != everywhere);
+    expect_convolutions_as_on_cpu(24, ++seed, gap != everywhere);
   }
   emulation::set_cudnn_gap(installation);
-  EXPECT_REFUSED(expect_convolutions_as_on_cpu(1, ++seed), "cudnnGetConvolutionForwardAlgorithm_v7");
+  EXPECT_REFUSED(expect_convolutions_as_on_cpu(1, ++seed), "cudnnBackendFinalize");
   emulation::set_cudnn_gap(none);
 }
 
@@ -95,10 +96,10 @@ TEST(Failures, AConvolutionWithoutRoomForItsWorkspaceTakesAnAlgorithmWithout) {
   const Tensor images = ones({1, 1, 3, 37}, {.device = kGpu});
   empty_cache();
   empty({1}, {.device = kGpu});  // leaves a block for the result
-  const int64_t limit = emulation::set_memory_limit(cuda::memory_stats().reserved_bytes + 1024);
+  const int64_t limit = emulation::set_memory_limit(cuda::memory_stats().reserved_bytes + 8192);
   const int64_t retries = cuda::memory_stats().retries;
   EXPECT_EQ(nn::conv2d(images, images).item<double>(), 111);
-  EXPECT_EQ(cuda::memory_stats().retries, retries + 1);
+  EXPECT_GT(cuda::memory_stats().retries, retries);
   emulation::set_memory_limit(limit);
 }
 

@@ -8,11 +8,11 @@ set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX)
 add_library(ebb_cuda_emulated STATIC
   $<TARGET_OBJECTS:ebb_cuda_host>
   ${kernels}
-  convolution.cpp
   cublas.cpp
+  cublas_lt.cpp
   cublas_lu.cpp
-  cudnn_descriptors.cpp
-  cudnn_passes.cpp
+  cudnn.cpp
+  cudnn_operations.cpp
   machine.cpp
   memory.cpp
   streams.cpp

@@ -17,6 +17,7 @@ void require_elements(const T* data, int64_t count) {
 void require_ready(cublasHandle_t handle, int n, int batch) {
   require_current(handle->gpu);
   require(handle->has_workspace, "cuBLAS's workspace is set after its stream");
+  require(handle->pointer_mode == CUBLAS_POINTER_MODE_HOST, "LU, which may call other routines, finds the host's mode");
   require(n > 0 && batch > 0 && batch <= 65'535, "a batch has elements, and fits in a grid's last dimension");
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// A strict stand-in for the CUDA runtime, cuBLAS and cuDNN, on the CPU. It has three GPUs, of which the last is too
-// old.
+// A strict stand-in for the CUDA runtime, cuBLAS, cuDNN and CUB, on the CPU. It has three GPUs, of which the last is
+// too old.
 //
 // - Work runs only once the host waits for it. Blocks, warps and threads run in shuffled order.
 // - The host cannot touch device memory, and new memory is full of NaN.
@@ -31,8 +31,20 @@ int64_t pending_work();
 int64_t set_memory_limit(int64_t bytes);
 int64_t pinned_bytes();
 
-/// Where cuDNN says that it lacks an algorithm.
+/// Where cuDNN says that it lacks an engine.
 enum class CudnnGap : uint8_t { none, channels_last_in_search, channels_last_when_run, everywhere, installation };
 void set_cudnn_gap(CudnnGap where);
+
+enum class CublasLtFlaw : uint8_t { none, has_no_epilogues, relu_drops_nan };
+void set_cublaslt_flaw(CublasLtFlaw flaw);
+
+/// As when a process has only a share of the GPU.
+void refuse_cooperative_launches(bool refuses);
+
+/// From now on, no work runs, and the GPUs have an H100's limits. It must come before their first use.
+void count_only();
+/// How many kernels, library calls and copies have been queued since the last time, by entry point. A graph's launch
+/// counts as all that the graph holds.
+std::map<std::string, int> take_launches();
 
 }  // namespace ebb::emulation

@@ -10,7 +10,7 @@ namespace ebb::emulation {
 namespace {
 
 constexpr std::array kCapabilities{90, 90, 61};
-constexpr int kMultiprocessors = 2;  // so that kernels must loop over small tensors too
+constexpr std::array kMultiprocessors{5, 2, 2};  // so that kernels must loop over small tensors too
 
 thread_local int gpu_of_thread = 0;
 thread_local bool has_context = false;
@@ -18,6 +18,8 @@ thread_local cudaError_t last_error = cudaSuccess;
 
 int successes_left = -1;
 std::string_view failed_name;
+std::string_view last_name;
+bool is_counting = false;
 
 std::map<std::string_view, int>& calls() {
   static auto* counts = new std::map<std::string_view, int>;
@@ -53,6 +55,7 @@ std::mt19937& dice() {
 
 Entry::Entry(std::string_view name) : lock_(machine_mutex()), must_fail_(successes_left == 0) {
   ++calls()[name];
+  last_name = name;
   if (must_fail_) failed_name = name;
   if (successes_left >= 0) --successes_left;
 }
@@ -72,7 +75,17 @@ std::string failed_call() { return documented(failed_name); }
 
 cudaError_t failure(cudaError_t status) { return last_error = status; }
 
+std::string_view current_call() { return last_name; }
+
+void count_only() { is_counting = true; }
+
+bool only_counts() { return is_counting; }
+
 int current_gpu() { return gpu_of_thread; }
+
+int multiprocessors(int gpu) { return is_counting ? 132 : kMultiprocessors.at(static_cast<size_t>(gpu)); }
+
+int most_shared_bytes() { return (is_counting ? 227 : 99) << 10; }
 
 void require_current(int gpu) {
   require(has_context && gpu == gpu_of_thread, "a handle's GPU is the thread's current one");
@@ -123,7 +136,9 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attr, int device) 
   switch (attr) {
     case cudaDevAttrComputeCapabilityMajor: *value = capability / 10; break;
     case cudaDevAttrComputeCapabilityMinor: *value = capability % 10; break;
-    case cudaDevAttrMultiProcessorCount: *value = kMultiprocessors; break;
+    case cudaDevAttrMultiProcessorCount: *value = multiprocessors(device); break;
+    case cudaDevAttrMaxSharedMemoryPerBlockOptin: *value = most_shared_bytes(); break;
+    case cudaDevAttrCooperativeLaunch: *value = 1; break;
     default: require(false, "the attribute is one that it knows");
   }
   return cudaSuccess;

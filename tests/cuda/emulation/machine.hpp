@@ -33,12 +33,21 @@ class Entry {
 /// Records a runtime error for cudaGetLastError().
 cudaError_t failure(cudaError_t status);
 
+/// The entry point that was entered last.
+std::string_view current_call();
+bool only_counts();
+
 int current_gpu();
+int multiprocessors(int gpu);
+/// What a block can have, if its kernel asks for it.
+int most_shared_bytes();
 /// A library's handle works only on a thread that has made its GPU current.
 void require_current(int gpu);
 
 /// `stream` must be on the current GPU.
 void enqueue(cudaStream_t stream, std::function<void()> work);
+/// For work that is running, so that events can time it.
+void spend_time(float milliseconds);
 /// Ends the program if this thread is capturing a graph.
 void require_no_capture();
 

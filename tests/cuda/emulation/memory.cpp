@@ -63,7 +63,7 @@ int64_t first_fit(int64_t bytes) {
 
 /// Fills a block and the gaps around it with NaN. Under AddressSanitizer, only a live block stays in bounds.
 void wipe(std::byte* data, int64_t bytes, bool is_live) {
-  if (bytes > kLargestFilled) return;
+  if (bytes > kLargestFilled || only_counts()) return;
   const DeviceAccess access;
   const auto with_gaps = static_cast<size_t>(bytes + 2 * kGap);
   ASAN_UNPOISON_MEMORY_REGION(data - kGap, with_gaps);
@@ -178,6 +178,8 @@ cudaError_t cudaMemcpyAsync(void* dst, const void* src, size_t count, cudaMemcpy
   require_no_capture();  // a graph would read its staging memory again
   kind == cudaMemcpyDeviceToHost ? require_pinned(dst, bytes) : require_device(dst, bytes);
   kind == cudaMemcpyHostToDevice ? require_pinned(src, bytes) : require_device(src, bytes);
+  // Where nothing runs, every number is NaN and no kernel reports a fault.
+  if (only_counts() && kind == cudaMemcpyDeviceToHost) std::memset(dst, bytes <= 8 ? kNotANumber : 0, count);
   enqueue(stream, [=] { std::memcpy(dst, src, count); });
   return cudaSuccess;
 }

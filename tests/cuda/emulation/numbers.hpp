@@ -44,4 +44,10 @@ inline double multiply_add(double a, double b, double sum, Precision precision) 
   return factor(a) * factor(b) + static_cast<float>(sum);
 }
 
+inline double dot(const double* a, const double* b, int64_t count, Precision precision) {
+  double sum = 0;
+  for (int64_t i = 0; i < count; ++i) sum = multiply_add(a[i], b[i], sum, precision);
+  return sum;
+}
+
 }  // namespace ebb::emulation

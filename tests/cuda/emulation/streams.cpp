@@ -29,7 +29,12 @@ struct Queue {
   int64_t done = 0;
 };
 
-using Work = std::vector<std::function<void()>>;
+struct Piece {
+  std::string_view call;
+  std::function<void()> run;
+};
+
+using Work = std::vector<Piece>;
 
 }  // namespace ebb::emulation
 
@@ -37,6 +42,13 @@ namespace {
 
 /// In the thread-local mode, a thread that is capturing may not allocate or wait.
 thread_local bool is_capturing = false;
+
+double clock_time = 0;  // in ms
+
+std::map<std::string, int>& launches() {
+  static auto* counts = new std::map<std::string, int>;
+  return *counts;
+}
 
 }  // namespace
 
@@ -63,6 +75,7 @@ struct CUevent_st {
   std::shared_ptr<Queue> queue = std::make_shared<Queue>();
   int64_t place = 0;
   int gpu = current_gpu();
+  std::shared_ptr<double> time{};  // null if it is not for timing
 };
 
 namespace {
@@ -83,13 +96,25 @@ Queue& queue_to_wait_for(cudaStream_t stream) {
   return *queue_of(stream);
 }
 
+/// Without counting it as a launch.
+void push(cudaStream_t stream, std::function<void()> work) {
+  Queue& queue = *queue_of(stream);
+  require(stream->captured || !is_capturing, "a thread that is capturing queues work to that stream alone");
+  if (only_counts()) work = [] {};
+  stream->captured ? stream->captured->push_back({current_call(), std::move(work)})
+                   : queue.work.push_back(std::move(work));
+}
+
 }  // namespace
 
 void ebb::emulation::enqueue(cudaStream_t stream, std::function<void()> work) {
-  Queue& queue = *queue_of(stream);
-  require(stream->captured || !is_capturing, "a thread that is capturing queues work to that stream alone");
-  stream->captured ? stream->captured->push_back(std::move(work)) : queue.work.push_back(std::move(work));
+  push(stream, std::move(work));
+  if (!stream->captured) ++launches()[std::string(current_call())];
 }
+
+std::map<std::string, int> ebb::emulation::take_launches() { return std::exchange(launches(), {}); }
+
+void ebb::emulation::spend_time(float milliseconds) { clock_time += milliseconds; }
 
 void ebb::emulation::require_no_capture() {
   require(!is_capturing, "a thread that is capturing does not allocate, free, wait or copy to or from the host");
@@ -123,13 +148,14 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
   EBB_EMULATED_RUNTIME_CALL;
-  enqueue(stream, [as_recorded = *event] { as_recorded.wait(); });
+  push(stream, [as_recorded = *event] { as_recorded.wait(); });
   return cudaSuccess;
 }
 
-cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
   EBB_EMULATED_RUNTIME_CALL;
   *event = new CUevent_st;
+  if ((flags & cudaEventDisableTiming) == 0) (*event)->time = std::make_shared<double>();
   return cudaSuccess;
 }
 
@@ -141,7 +167,19 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   EBB_EMULATED_RUNTIME_CALL;
   require(event->gpu == stream->gpu, "an event is recorded on the GPU that it was made on");
-  *event = {queue_of(stream), queue_of(stream)->queued()};
+  if (event->time) push(stream, [time = event->time] { *time = clock_time; });
+  event->queue = queue_of(stream);
+  event->place = event->queue->queued();
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventElapsedTime(float* ms, cudaEvent_t start, cudaEvent_t end) {
+  EBB_EMULATED_RUNTIME_CALL;
+  for (cudaEvent_t event : {start, end}) {
+    if (!event->time || event->place == 0) return failure(cudaErrorInvalidResourceHandle);
+    if (event->queue->done < event->place) return failure(cudaErrorNotReady);
+  }
+  *ms = static_cast<float>(*end->time - *start->time);
   return cudaSuccess;
 }
 
@@ -188,8 +226,9 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t* pGraphExec, cudaGraph_t graph,
 cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream) {
   EBB_EMULATED_RUNTIME_CALL;
   require_current(graphExec->gpu);
-  enqueue(stream, [work = graphExec->work] {
-    for (const std::function<void()>& piece : *work) piece();
+  for (const Piece& piece : *graphExec->work) ++launches()[std::string(piece.call)];
+  push(stream, [work = graphExec->work] {
+    for (const Piece& piece : *work) piece.run();
   });
   return cudaSuccess;
 }

@@ -8,7 +8,7 @@ namespace ebb::test {
 namespace {
 
 TEST(NoGpu, TheCpuIsTheDefaultAndTheGpuIsRefusedWithAReason) {
-  ASSERT_EQ(cuda::device_count(), 0) << "hide the GPUs with CUDA_VISIBLE_DEVICES=-1";
+  ASSERT_EQ(cuda::device_count(), 0) << "run it through ctest, which hides the GPUs";
   EXPECT_FALSE(cuda::is_available());
   EXPECT_EQ(default_device(), Device::cpu);
   EXPECT_EQ(cuda::memory_stats().reserved_bytes, 0);

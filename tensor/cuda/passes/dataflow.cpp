@@ -1,0 +1,178 @@
+#include <algorithm>
+#include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/cuda/passes/dataflow.hpp>
+
+namespace ebb::detail::planning {
+namespace {
+
+/// Whether the sorted list has a step strictly between the two.
+bool has_between(const std::vector<size_t>& steps, size_t first, size_t last) {
+  const auto next = std::ranges::upper_bound(steps, first);
+  return next != steps.end() && *next < last;
+}
+
+void set_at(std::vector<Ref>& refs, size_t index, const Ref& ref) {
+  refs.resize(std::max(refs.size(), index + 1));
+  refs[index] = ref;
+}
+
+/// Whether a kernel could overwrite what it has yet to read or has written.
+bool has_overlap(const Step& step, std::initializer_list<Input> in_place) {
+  for (const Ref& output : step.outputs) {
+    if (!output.exists()) continue;
+    if (std::ranges::count(step.outputs, output.buffer, &Ref::buffer) > 1) return true;
+    for (size_t i = 0; i < step.inputs.size(); ++i) {
+      const bool is_allowed = std::ranges::count(in_place, i, &Input::index) > 0 && is_same_run(step.inputs[i], output);
+      if (step.inputs[i].buffer == output.buffer && !is_allowed) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+bool is_same_run(const Ref& a, const Ref& b) {
+  return a.exists() && a.starts_with(b) && a.array.dtype == b.array.dtype && a.array.numel() == b.array.numel() &&
+         is_dense(a.array) && is_dense(b.array);
+}
+
+bool is_flat(const Step& step) {
+  if (!step.is<Map>() && !step.is<Copy>()) return false;
+  const Array& result = step.outputs[0].array;
+  const size_t arity = step.is<Map>() ? info(std::get<Map>(step.primitive).op).arity : 1;
+  const auto is_alike = [&](const Ref& ref) {
+    return ref.exists() && ref.array.shape == result.shape &&
+           same_layout(result.shape, ref.array.strides, result.strides);
+  };
+  return is_dense(result) && step.inputs.size() >= arity &&
+         std::ranges::all_of(std::span(step.inputs).first(arity), is_alike);
+}
+
+bool is_flat(const Step& step, MapOp op, DType dtype) {
+  if (!step.is<Map>() || std::get<Map>(step.primitive).op != op || std::get<Map>(step.primitive).dtype != dtype)
+    return false;
+  bool has_one_dtype = true;
+  for_each_ref(step, [&](const Ref& ref) { has_one_dtype &= ref.array.dtype == dtype; });
+  return has_one_dtype && is_flat(step);
+}
+
+Ref shaped_as(const Ref& ref, const Ref& model) {
+  return ref.with({{}, ref.array.dtype, model.array.shape, model.array.strides});
+}
+
+void set_operand(Step& step, Input input, const Ref& ref) { set_at(step.inputs, input.index, ref); }
+void set_operand(Step& step, Output output, const Ref& ref) { set_at(step.outputs, output.index, ref); }
+
+Step* Dataflow::last_writer(const Step& step, const Ref& input) const {
+  if (!input.exists()) return nullptr;
+  const std::vector<size_t>& writers = uses_[input.buffer].writers;
+  const auto next = std::ranges::lower_bound(writers, index_of(step));
+  return next != writers.begin() ? &tape_.steps[*std::prev(next)] : nullptr;
+}
+
+std::vector<Step*> Dataflow::readers_after(const Step& step, const Ref& ref) const {
+  constexpr size_t kFew = 8;
+  const std::vector<size_t>& readers = uses_[ref.buffer].readers;
+  std::vector<Step*> found;
+  for (auto next = std::ranges::upper_bound(readers, index_of(step)); next != readers.end() && found.size() < kFew;
+       ++next)
+    found.push_back(&tape_.steps[*next]);
+  return found;
+}
+
+Step* Dataflow::next_user(const Step& step, const Ref& ref) const {
+  size_t first = tape_.steps.size();
+  for (const auto* users : {&uses_[ref.buffer].readers, &uses_[ref.buffer].writers}) {
+    if (const auto next = std::ranges::upper_bound(*users, index_of(step)); next != users->end())
+      first = std::min(first, *next);
+  }
+  return first < tape_.steps.size() ? &tape_.steps[first] : nullptr;
+}
+
+bool Dataflow::serves_only(const Step& writer, const Ref& ref, const Step& reader) const {
+  if (next_user(writer, ref) != &reader) return false;
+  const auto overwrites = [&](const Ref& output) { return is_same_run(output, ref); };
+  return std::ranges::any_of(reader.outputs, overwrites) ||
+         (tape_.is_temporary(ref) && next_user(reader, ref) == nullptr);
+}
+
+bool Dataflow::is_written_between(const Ref& ref, const Step& first, const Step& last) const {
+  return has_between(uses_[ref.buffer].writers, index_of(first), index_of(last));
+}
+
+bool Dataflow::can_pass(const Step& step, size_t first, size_t last) const {
+  const auto is_written = [&](const Ref& ref) {
+    return ref.exists() && has_between(uses_[ref.buffer].writers, first, last);
+  };
+  const auto is_used = [&](const Ref& ref) {
+    return is_written(ref) || (ref.exists() && has_between(uses_[ref.buffer].readers, first, last));
+  };
+  return std::ranges::none_of(step.inputs, is_written) && std::ranges::none_of(step.outputs, is_used);
+}
+
+void Dataflow::drop(Step& step) {
+  const size_t index = index_of(step);
+  for_each_ref(step, [&](const Ref& ref) {
+    for (auto* users : {&uses_[ref.buffer].readers, &uses_[ref.buffer].writers}) {
+      const auto own = std::ranges::equal_range(*users, index);
+      users->erase(own.begin(), own.end());
+    }
+  });
+  step.drop();
+}
+
+void Dataflow::replace(Step& step, Step changed) {
+  drop(step);
+  step = std::move(changed);
+  const auto note = [&](const std::vector<Ref>& refs, std::vector<size_t> Uses::* list) {
+    for (const Ref& ref : refs) {
+      if (!ref.exists()) continue;
+      std::vector<size_t>& users = uses_[ref.buffer].*list;
+      users.insert(std::ranges::upper_bound(users, index_of(step)), index_of(step));
+    }
+  };
+  note(step.inputs, &Uses::readers);
+  note(step.outputs, &Uses::writers);
+}
+
+Step* Dataflow::join(Step& a, Step& b, Step joined) {
+  if (a.renewal != kAbsent || b.renewal != kAbsent || a.device != b.device) return nullptr;
+  Step& early = &a < &b ? a : b;
+  Step& late = &a < &b ? b : a;
+  const bool rises = can_pass(late, index_of(early), index_of(late));
+  if (!rises && !can_pass(early, index_of(early), index_of(late))) return nullptr;
+  drop(rises ? late : early);
+  Step& place = rises ? early : late;
+  replace(place, std::move(joined));
+  return &place;
+}
+
+bool Growth::absorb(Step& other, const std::function<void(Step&)>& edit, std::initializer_list<Input> in_place) {
+  Step joined = *step_;
+  edit(joined);
+  const std::string own_name(other.is<Reduce>() ? "sum" : name_of(other.primitive));
+  const bool comes_first = &other < step_;
+  Step* place = has_overlap(joined, in_place) ? nullptr : flow_.join(*step_, other, std::move(joined));
+  if (place == nullptr) return false;
+  step_ = place;
+  name_ = comes_first ? own_name + " + " + name_ : name_ + " + " + own_name;
+  return has_grown_ = true;
+}
+
+void Growth::skip_cast(Input input) {
+  if (input.index >= step_->inputs.size() || step_->renewal != kAbsent) return;
+  const Ref wide = (*step_)[input];
+  const Step* cast = flow_.last_writer(*step_, wide);
+  if (cast == nullptr || !cast->is<Copy>() || !is_flat(*cast) || !is_same_run((*cast)[Copy::result], wide)) return;
+  const Ref& narrow = (*cast)[Copy::source];
+  if (wide.array.dtype != DType::f32 || !is_half(narrow.array.dtype) || step_->writes(narrow.buffer) ||
+      flow_.is_written_between(narrow, *cast, *step_)) {
+    return;
+  }
+  Step changed = *step_;
+  changed[input] = shaped_as(narrow, wide);
+  flow_.replace(*step_, std::move(changed));
+  has_grown_ = true;
+}
+
+}  // namespace ebb::detail::planning

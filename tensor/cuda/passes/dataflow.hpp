@@ -1,0 +1,88 @@
+#pragma once
+
+// What the fusing passes ask of a tape, and how they change it.
+
+#include <ebb/tensor/primitives/tape.hpp>
+
+namespace ebb::detail::planning {
+
+/// Whether the two are dense, and have the same elements in the same order of memory.
+bool is_same_run(const Ref& a, const Ref& b);
+/// Whether the step is a Map or a Copy whose operands are all there, and all dense in one layout. Their shape then
+/// means nothing, so another kernel can do its work position by position.
+bool is_flat(const Step& step);
+/// A flat Map that computes and stores in `dtype`.
+bool is_flat(const Step& step, MapOp op, DType dtype);
+/// `ref`'s elements in the shape and layout of `model`.
+Ref shaped_as(const Ref& ref, const Ref& model);
+/// Makes room for the operand, and sets it.
+void set_operand(Step& step, Input input, const Ref& ref);
+void set_operand(Step& step, Output output, const Ref& ref);
+
+/// The step of a fusion that the backend has a run() for.
+template <class Fused>
+Fusion fusion_of(std::string name, const Fused& fused) {
+  return {std::move(name),
+          [fused](const Operands& operands, Workspace& workspace) { run(fused, operands, workspace); }};
+}
+
+/// Knows the users of each buffer while steps are joined. Dropped steps leave gaps, so that pointers to steps last.
+class Dataflow {
+ public:
+  explicit Dataflow(Tape& tape) : tape_(tape), uses_(tape.uses()) {}
+  ~Dataflow() { tape_.sweep(); }
+  Dataflow(const Dataflow&) = delete;
+  Dataflow& operator=(const Dataflow&) = delete;
+
+  /// The step that has last written the input's buffer, or null.
+  Step* last_writer(const Step& step, const Ref& input) const;
+  /// The first few steps after `step` that read the buffer, and the first that uses it at all.
+  std::vector<Step*> readers_after(const Step& step, const Ref& ref) const;
+  Step* next_user(const Step& step, const Ref& ref) const;
+  /// Whether nothing but `reader` needs what `writer` has put in `ref`.
+  bool serves_only(const Step& writer, const Ref& ref, const Step& reader) const;
+  bool is_written_between(const Ref& ref, const Step& first, const Step& last) const;
+
+  /// Changes a step's operands.
+  void replace(Step& step, Step changed);
+  /// Puts `joined` in the place of one of the two steps, and drops the other. Null if neither can move to the other.
+  Step* join(Step& a, Step& b, Step joined);
+  void drop(Step& step);
+
+ private:
+  size_t index_of(const Step& step) const { return static_cast<size_t>(&step - tape_.steps.data()); }
+  bool can_pass(const Step& step, size_t first, size_t last) const;
+
+  Tape& tape_;
+  std::vector<Uses> uses_;
+};
+
+/// A step that takes in its neighbours, one by one.
+class Growth {
+ public:
+  Growth(Dataflow& flow, Step& step, std::string_view name) : flow_(flow), step_(&step), name_(name) {}
+
+  Step& step() const { return *step_; }
+  const Ref& operator[](Input input) const { return (*step_)[input]; }
+  const Ref& operator[](Output output) const { return (*step_)[output]; }
+  bool has_grown() const { return has_grown_; }
+
+  /// `edit` gives a copy of the step the operands that it needs to do the work of `other` too. It fails if an input
+  /// would then share a buffer with an output, unless it is among `in_place` and starts where that output does.
+  bool absorb(Step& other, const std::function<void(Step&)>& edit, std::initializer_list<Input> in_place = {});
+  /// Reads an input from before its cast from a half to f32. The cast stays for its other readers, if there are any.
+  void skip_cast(Input input);
+
+  template <class Fused>
+  void finish(const Fused& fused) const {
+    if (has_grown_) step_->primitive = fusion_of(name_, fused);
+  }
+
+ private:
+  Dataflow& flow_;
+  Step* step_;
+  std::string name_;
+  bool has_grown_ = false;
+};
+
+}  // namespace ebb::detail::planning

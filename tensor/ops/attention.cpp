@@ -1,0 +1,113 @@
+#include <ebb/tensor/core/dispatch.hpp>
+#include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/logic.hpp>
+#include <ebb/tensor/math.hpp>
+#include <ebb/tensor/matmul.hpp>
+#include <ebb/tensor/ops/fused.hpp>
+#include <ebb/tensor/random.hpp>
+#include <ebb/tensor/reduction.hpp>
+#include <ebb/tensor/softmax.hpp>
+#include <limits>
+
+namespace ebb::detail {
+namespace {
+
+constexpr double kHidden = -std::numeric_limits<double>::infinity();
+
+/// [queries, keys], and true where causal attention may look.
+Tensor causal_pattern(const Tensor& queries, const Tensor& keys, int64_t first_query) {
+  const TensorOptions beside_queries{.device = queries.device()};
+  return arange(keys.size(-2), beside_queries) <=
+         arange(first_query, first_query + queries.size(-2), beside_queries).unsqueeze(1);
+}
+
+Tensor allocate_attended(const Tensor& queries, const Tensor& values) {
+  Shape shape = queries.shape();
+  shape[-1] = values.size(-1);
+  return allocate_heads(shape, queries);
+}
+
+/// The shape that FlashAttention asks of a mask.
+Shape flash_mask_shape(const Attention& attention, const Tensor& queries, const Tensor& keys, const Tensor& mask) {
+  return broadcast_shapes(Attention::name, mask.shape(),
+                          {1, 1, attention.is_causal ? queries.size(2) : 1, keys.size(2)});
+}
+
+}  // namespace
+
+Tensor with_dense_rows(const Tensor& operand) { return operand.strides()[-1] == 1 ? operand : operand.contiguous(); }
+
+Tensor allocate_heads(const Shape& shape, const Tensor& model) {
+  const bool is_interleaved = model.strides()[1] < model.strides()[2];
+  return allocate(shape, is_interleaved ? Dims{0, 2, 1, 3} : row_major_order(4), model.dtype(), model.device());
+}
+
+Tensor attend(const Attention& primitive, const Tensor& queries, const Tensor& keys, const Tensor& values,
+              const Tensor& mask) {
+  const DType dtype = widened(queries.dtype());
+  const auto prepared = [&](const Tensor& operand) { return with_dense_rows(operand.to(dtype)); };
+  const Tensors operands{prepared(queries), prepared(keys), prepared(values), mask.defined() ? mask.to(dtype) : mask};
+  const Tensor result = allocate_attended(operands[0], values);
+  dispatch(primitive, operands, {result});
+  return result.to(queries.dtype());
+}
+
+bool supports_flash(const FlashAttention& primitive, const Tensor& queries, const Tensor& keys, const Tensor& values,
+                    const Tensor& mask) {
+  const Tensor expanded =
+      mask.defined() ? mask.expand(flash_mask_shape(primitive.attention, queries, keys, mask)) : mask;
+  return is_half(queries.dtype()) && is_supported(primitive, {queries, keys, values, expanded});
+}
+
+Tensor attend_in_halves(const FlashAttention& primitive, const Tensor& queries, const Tensor& keys,
+                        const Tensor& values, const Tensor& mask) {
+  const Device device = queries.device();
+  Tensor finite;
+  Tensor is_blind;
+  if (mask.defined()) {
+    // A softmax does not change when its row is shifted, so the mask can be brought into the range of any half.
+    constexpr double kFloor = -6e4;
+    Tensor seen = mask.expand(flash_mask_shape(primitive.attention, queries, keys, mask));
+    if (primitive.attention.is_causal) seen = where(causal_pattern(queries, keys, 0), seen, kHidden);
+    const Tensor largest = amax(seen, -1, {.keepdim = true});
+    is_blind = largest == kHidden;
+    finite = maximum(where(is_blind, 0, seen - largest), kFloor).to(queries.dtype());
+  }
+  const Tensor seed = primitive.dropout > 0 ? randint(0, INT64_MAX, {1}, {.device = device}) : Tensor();
+  const Tensor result = allocate_attended(queries, values);
+  const Shape rows{queries.size(0), queries.size(1), queries.size(2), 1};
+  dispatch(primitive, {queries, keys, values, finite, seed},
+           {result, primitive.needs_gradient ? allocate(rows, DType::f32, device) : Tensor()});
+  return mask.defined() ? where(is_blind, 0, result) : result;
+}
+
+Tensor repeat_heads(const Tensor& operand, int64_t heads) {
+  if (operand.size(-3) == heads || operand.size(-3) == 1) return operand;
+  const Tensor groups = operand.unsqueeze(-3);
+  Shape shape = groups.shape();
+  shape[-3] = heads / operand.size(-3);
+  return groups.expand(shape).flatten(-4, -3);
+}
+
+Tensor attention_weights(const Attention& primitive, const Tensor& queries, const Tensor& keys, const Tensor& mask,
+                         int64_t first_query) {
+  Tensor scores = matmul(queries * primitive.scale, keys.transpose(-2, -1));
+  Tensor added = mask;
+  if (primitive.is_causal) {
+    const Tensor is_seen = causal_pattern(queries, keys, first_query);
+    // Adding -inf would not hide a NaN.
+    scores = where(is_seen, scores, mask.defined() ? 0 : kHidden);
+    if (mask.defined()) added = where(is_seen, mask, kHidden);
+  }
+  if (!mask.defined()) return softmax(scores, -1);
+  const Tensor is_blind = all(added == kHidden, -1, {.keepdim = true});
+  return softmax(scores + where(is_blind, 0, added), -1) * ~is_blind;
+}
+
+Tensor attend_composed(const Attention& primitive, const Tensor& queries, const Tensor& keys, const Tensor& values,
+                       const Tensor& mask) {
+  return matmul(attention_weights(primitive, queries, keys, mask), values);
+}
+
+}  // namespace ebb::detail
