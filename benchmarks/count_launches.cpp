@@ -117,7 +117,7 @@ int main(int argc, char** argv) try {
   bool prints_plan = false;
   CLI::App app("Prints the launches in one replay of each workload as JSON, and fails if one is over its budget.");
   app.add_option("workloads", names)->check(CLI::IsMember(budgets));
-  app.add_option("--without", disabled_paths, "Fast paths to turn off");
+  app.add_option("--without", disabled_paths, "Fast paths to turn off")->allow_extra_args(false);
   app.add_flag("--plan", prints_plan, "Print each plan");
   CLI11_PARSE(app, argc, argv);
 

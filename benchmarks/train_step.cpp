@@ -123,7 +123,7 @@ int main(int argc, char** argv) try {
   app.add_option("--threads", settings.threads);
   app.add_option("--seconds", settings.seconds, "How long to time");
   app.add_option("--trained", settings.trained, "Where to save the weights after the checked steps");
-  app.add_option("--without", settings.disabled_paths, "Fast paths of CUDA to turn off");
+  app.add_option("--without", settings.disabled_paths, "Fast paths of CUDA to turn off")->allow_extra_args(false);
   app.add_flag("--plan", settings.prints_plan, "Print the captured step's plan");
   app.add_flag("--in-turns", settings.takes_turns, "Time all three modes, in turns");
   CLI11_PARSE(app, argc, argv);

@@ -116,8 +116,10 @@ Tensor attend_in_kernel(const Tensor& query, const Tensor& key, const Tensor& va
 
   const Heads heads(query, key, value, options.enable_gqa);
   const auto added = [&] { return mask.defined() ? additive_mask(mask, true, widened(query.dtype())) : mask; };
-  if (may_flash && supports_flash(flash, heads.queries, heads.keys, heads.values, mask))
-    return heads.in_callers_rank(attend_in_halves(flash, heads.queries, heads.keys, heads.values, added()));
+  if (may_flash && supports_flash(flash, heads.queries, heads.keys, heads.values, mask)) {
+    const Tensor own = mask.defined() && mask.dtype() == DType::boolean ? mask : added();
+    return heads.in_callers_rank(attend_in_halves(flash, heads.queries, heads.keys, heads.values, own));
+  }
   if (options.dropout_p > 0 || !is_supported(attention, {heads.queries, heads.keys, heads.values, mask})) return {};
   if (!options.enable_gqa)
     return heads.in_callers_rank(attend(attention, heads.queries, heads.keys, heads.values, added()));

@@ -6,6 +6,7 @@
 #include <ebb/tensor/core/tensor_impl.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/elementwise.hpp>
+#include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/matmul.hpp>
 #include <ebb/tensor/rearranging.hpp>
 #include <ebb/tensor/reduction.hpp>
@@ -27,7 +28,7 @@ Tensor projection(bool is_wanted, int64_t rows, int64_t columns) {
   return is_wanted ? init::xavier_uniform_(empty({rows, columns})) : Tensor();
 }
 
-/// Both masks as one to add to scores [batch, heads, queries, keys].
+/// Both masks as one for scores [batch, heads, queries, keys], as scaled_dot_product_attention takes it.
 Tensor combined_mask(const MultiheadAttentionCall& call, const Shape& scores, bool is_batched, DType dtype) {
   const auto additive = [&](const Tensor& mask) {
     check_mask(kMultiheadAttention, mask);
@@ -43,6 +44,7 @@ Tensor combined_mask(const MultiheadAttentionCall& call, const Shape& scores, bo
   if (const Tensor& mask = call.key_padding_mask; mask.defined()) {
     check_shape_of(kMultiheadAttention, "key_padding_mask", mask,
                    is_batched ? Shape{scores[0], scores[3]} : Shape{scores[3]});
+    if (!combined.defined() && mask.dtype() == DType::boolean) return (~mask).reshape({scores[0], 1, 1, scores[3]});
     const Tensor padding = additive(mask).reshape({scores[0], 1, 1, scores[3]});
     combined = combined.defined() ? combined + padding : padding;
   }

@@ -58,13 +58,14 @@ enum class FastPath : uint8_t {
   engine_timing,
   cub,
   transposes,
+  graphs,
 };
 
 /// The names of the paths, in their order.
 inline constexpr auto kFastPathNames = std::to_array<std::string_view>(
     {"flash_attention", "tiled_attention", "recurrence", "chains", "batched_copies", "gradient_slices", "norms",
      "norm_fusion", "cross_entropy", "wide_loads", "epilogues", "padded_products", "convolutions", "convolution_fusion",
-     "engine_timing", "cub", "transposes"});
+     "engine_timing", "cub", "transposes", "graphs"});
 
 /// For all GPUs. Every path starts out enabled.
 void set_fast_path(FastPath path, bool enabled);

@@ -6,7 +6,7 @@
 namespace ebb::cuda {
 namespace {
 
-static_assert(kFastPathNames.size() == static_cast<size_t>(FastPath::transposes) + 1);
+static_assert(kFastPathNames.size() == static_cast<size_t>(FastPath::graphs) + 1);
 
 constinit std::atomic<int64_t> disabled_paths = 0;
 constinit std::array<std::atomic<int64_t>, kFastPathNames.size()> times_taken{};

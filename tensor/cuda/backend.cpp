@@ -126,11 +126,16 @@ void CudaBackend::run(const Job& job, Workspace& workspace) {
 void CudaBackend::optimize(planning::Tape& tape) const { planning::optimize_for_gpu(tape, Device(Device::cuda, gpu_)); }
 
 bool CudaBackend::suits_graph(const planning::Tape& tape, const planning::Step& step) const {
-  return planning::suits_graph(tape, step);
+  return is_fast_path_enabled(FastPath::graphs) && planning::suits_graph(tape, step);
 }
 
-std::unique_ptr<detail::Graph> CudaBackend::record_graph(const std::function<void()>& queue_work) {
-  return std::make_unique<Graph>(gpu_, queue_work);
+std::unique_ptr<detail::Graph> CudaBackend::record_graph(const std::function<void()>& queue_work) try {
+  auto graph = std::make_unique<Graph>(gpu_, queue_work);
+  count(FastPath::graphs);
+  return graph;
+} catch (const Error&) {
+  count(FastPath::graphs, false);
+  throw;
 }
 
 }  // namespace ebb::detail::cuda

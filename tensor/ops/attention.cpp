@@ -1,6 +1,7 @@
 #include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/math.hpp>
 #include <ebb/tensor/matmul.hpp>
@@ -8,6 +9,7 @@
 #include <ebb/tensor/random.hpp>
 #include <ebb/tensor/reduction.hpp>
 #include <ebb/tensor/softmax.hpp>
+#include <ebb/tensor/statistics.hpp>
 #include <limits>
 
 namespace ebb::detail {
@@ -30,9 +32,37 @@ Tensor allocate_attended(const Tensor& queries, const Tensor& values) {
 
 /// The shape that FlashAttention asks of a mask.
 Shape flash_mask_shape(const Attention& attention, const Tensor& queries, const Tensor& keys, const Tensor& mask) {
-  return broadcast_shapes(Attention::name, mask.shape(),
-                          {1, 1, attention.is_causal ? queries.size(2) : 1, keys.size(2)});
+  const bool differs_by_query = attention.is_causal && mask.dtype() != DType::boolean;
+  return broadcast_shapes(Attention::name, mask.shape(), {1, 1, differs_by_query ? queries.size(2) : 1, keys.size(2)});
 }
+
+/// A mask in the form that FlashAttention takes, and the queries that it leaves no key.
+struct FlashMask {
+  static constexpr double kFloor = -6e4;
+
+  FlashMask(const Attention& attention, const Tensor& queries, const Tensor& keys, const Tensor& mask) {
+    Tensor seen = mask.expand(flash_mask_shape(attention, queries, keys, mask));
+    if (mask.dtype() == DType::boolean) {
+      finite = where(seen, zeros({}, {queries.dtype(), seen.device()}), kFloor);
+      is_blind = ~sees_any(attention, queries, keys, seen);
+      return;
+    }
+    // A softmax does not change when its row is shifted, so the mask can be brought into the range of any half.
+    if (attention.is_causal) seen = where(causal_pattern(queries, keys, 0), seen, kHidden);
+    const Tensor largest = amax(seen, -1, {.keepdim = true});
+    is_blind = largest == kHidden;
+    finite = maximum(where(is_blind, 0, seen - largest), kFloor).to(queries.dtype());
+  }
+
+  static Tensor sees_any(const Attention& attention, const Tensor& queries, const Tensor& keys, const Tensor& seen) {
+    if (!attention.is_causal) return any(seen, -1, {.keepdim = true});
+    if (seen.size(2) > 1) return any(seen & causal_pattern(queries, keys, 0), -1, {.keepdim = true});
+    const Tensor last_keys = minimum(arange(queries.size(2), {.device = seen.device()}), keys.size(2) - 1);
+    return index_select(cumsum(seen, -1), -1, last_keys).transpose(2, 3) > 0;  // in linear memory
+  }
+
+  Tensor finite, is_blind;
+};
 
 }  // namespace
 
@@ -63,23 +93,14 @@ bool supports_flash(const FlashAttention& primitive, const Tensor& queries, cons
 Tensor attend_in_halves(const FlashAttention& primitive, const Tensor& queries, const Tensor& keys,
                         const Tensor& values, const Tensor& mask) {
   const Device device = queries.device();
-  Tensor finite;
-  Tensor is_blind;
-  if (mask.defined()) {
-    // A softmax does not change when its row is shifted, so the mask can be brought into the range of any half.
-    constexpr double kFloor = -6e4;
-    Tensor seen = mask.expand(flash_mask_shape(primitive.attention, queries, keys, mask));
-    if (primitive.attention.is_causal) seen = where(causal_pattern(queries, keys, 0), seen, kHidden);
-    const Tensor largest = amax(seen, -1, {.keepdim = true});
-    is_blind = largest == kHidden;
-    finite = maximum(where(is_blind, 0, seen - largest), kFloor).to(queries.dtype());
-  }
+  std::optional<FlashMask> own;
+  if (mask.defined()) own.emplace(primitive.attention, queries, keys, mask);
   const Tensor seed = primitive.dropout > 0 ? randint(0, INT64_MAX, {1}, {.device = device}) : Tensor();
   const Tensor result = allocate_attended(queries, values);
   const Shape rows{queries.size(0), queries.size(1), queries.size(2), 1};
-  dispatch(primitive, {queries, keys, values, finite, seed},
+  dispatch(primitive, {queries, keys, values, own ? own->finite : Tensor(), seed},
            {result, primitive.needs_gradient ? allocate(rows, DType::f32, device) : Tensor()});
-  return mask.defined() ? where(is_blind, 0, result) : result;
+  return own ? where(own->is_blind, 0, result) : result;
 }
 
 Tensor repeat_heads(const Tensor& operand, int64_t heads) {

@@ -28,7 +28,7 @@ Tensor recur_composed(const Recurrent& primitive, const RecurrentOperands& opera
 /// gets no gradient.
 Tensor attend(const Attention& primitive, const Tensor& queries, const Tensor& keys, const Tensor& values,
               const Tensor& mask);
-/// The same for FlashAttention. The mask may have any values, in f32.
+/// The same for FlashAttention. The mask is bool, or has any values in f32.
 bool supports_flash(const FlashAttention& primitive, const Tensor& queries, const Tensor& keys, const Tensor& values,
                     const Tensor& mask);
 Tensor attend_in_halves(const FlashAttention& primitive, const Tensor& queries, const Tensor& keys,

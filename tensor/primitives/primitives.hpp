@@ -111,7 +111,7 @@ struct Map {
 enum class ReduceOp : uint8_t { sum, mean, max, min, argmax, argmin, asum, sum_squares, mean_square };
 
 /// Sums of integers are i64. So are positions, which count through the reduced dimensions in row-major order.
-/// asum takes only a whole f32 or f64 vector. Squares are taken and added in f64. sum_squares gives f64, and
+/// asum takes only a whole f32 or f64 vector. Squares have the range of f64. sum_squares gives f64, and
 /// mean_square takes only a whole tensor.
 struct Reduce {
   static constexpr std::string_view name = "reduce";

@@ -14,7 +14,7 @@ struct AttentionCase {
 
 /// Some queries see no key at all.
 Tensor draw_mask(const AttentionCase& own, DType dtype) {
-  if (own.mask == Mask::of_keys) return rand({2, 1, 1, own.keys}) < 0.7;
+  if (own.mask == Mask::of_keys) return (rand({2, 1, 1, own.keys}) < 0.7) & (arange(own.keys) > 1);
   const Tensor is_seen = (rand({own.heads, own.queries, own.keys}) < 0.6) & (rand({own.queries, 1}) < 0.9);
   return own.mask == Mask::boolean ? is_seen : where(is_seen, randn(is_seen.shape()), -kInfinity).to(dtype);
 }
@@ -42,6 +42,8 @@ constexpr std::array kFlashCases{
     AttentionCase{2, 2, 12, 30, 32, 32, false, Mask::boolean},
     AttentionCase{4, 2, 20, 20, 16, 16, true, Mask::additive},
     AttentionCase{1, 1, 7, 13, 24, 24, false, Mask::of_keys},
+    AttentionCase{2, 2, 19, 13, 8, 8, true, Mask::of_keys},
+    AttentionCase{2, 2, 11, 13, 8, 8, true, Mask::boolean},
 };
 
 TEST(Attention, CudnnTakesHalvesWithMasksAndGroups) {
@@ -58,6 +60,24 @@ TEST(Attention, CudnnsGradientCanBeDeterministic) {
   Dice dice(2);
   const Deterministic deterministic;
   expect_attention(FastPath::flash_attention, kFlashCases[0], DType::bf16, dice, rounding_of(DType::bf16));
+}
+
+TEST(Attention, CudnnLeavesTheShapesThatItCannotRun) {
+  const auto flash_calls = [](const Shape& queries, const Shape& keys) {
+    const Tensor k = ones(keys, {DType::bf16, kGpu});
+    const auto attend = [&] { nn::scaled_dot_product_attention(ones(queries, {DType::bf16, kGpu}), k, k); };
+    const Without tiles(FastPath::tiled_attention);
+    return counts_of(FastPath::flash_attention, attend).taken;
+  };
+  EXPECT_EQ(flash_calls({1, 1, 2, 8}, {1, 1, 2, 8}), 1);
+  EXPECT_EQ(flash_calls({1, 1, 2, 8}, {1, 1, 1, 8}), 0);
+  EXPECT_EQ(flash_calls({1, 1, 1, 8}, {1, 1, 2, 8}), 0);
+}
+
+TEST(Attention, AQueryWhoseScoresAreAllMinusInfinityGivesZeros) {
+  const Tensor queries = tensor({-kInfinity, 1.0}, {DType::f32, kGpu}).reshape({2, 1});
+  const Tensor keys = ones_like(queries);
+  EXPECT_MATCHES(nn::scaled_dot_product_attention(queries, keys, keys).flatten(), tensor({0.F, 1.F}));
 }
 
 TEST(Attention, TilesTakeAnyLengthsAndWidths) {

@@ -61,7 +61,9 @@ void expect_path(FastPath path, const Function& f, const Tensors& inputs, const 
     return counts_of(path,
                      [&] { expect_close(run_on(kGpu, f, inputs, options.captures), expected, options.tolerance); });
   };
+  const int64_t refused_graphs = cuda::fast_path_stats(FastPath::graphs).declined;
   const cuda::FastPathStats with = count_and_compare("with the path");
+  EXPECT_EQ(cuda::fast_path_stats(FastPath::graphs).declined, refused_graphs) << "CUDA has refused to make a graph";
   EXPECT_GT(with.taken + (options.must_be_taken ? 0 : with.declined), 0);
   const Without without(path);
   const cuda::FastPathStats plain = count_and_compare("without the path");

@@ -74,6 +74,24 @@ TEST(Fusions, ALayerNormTakesTheSumAndTheCastsAroundIt) {
   }
 }
 
+TEST(Fusions, NoneReadsWhatItHasYetToWrite) {
+  manual_seed(8);
+  const Function norm = [](const Tensors& x) -> Tensors { return {relu(nn::layer_norm(x[0], 16) + x[0] + x[1])}; };
+  expect_path(FastPath::norm_fusion, norm, normal_variables({{5, 16}, {5, 16}}, DType::f32), {1e-5, true});
+  const Function product = [](const Tensors& x) -> Tensors {
+    const Tensor y = variable(matmul(x[0], x[0]));
+    return grad(gelu_tanh(y), {y}, {.grad_outputs = {y.detach()}});
+  };
+  const Tensor factor = randn({16, 16}).to(DType::bf16).to(kGpu);
+  const auto step = capture(product);
+  for (int call = 0; call < 3; ++call) EXPECT_MATCHES(step(Tensors{factor})[0], product({factor})[0]);
+}
+
+TEST(Fusions, AReplayIsAGraph) {
+  const Function f = [](const Tensors& x) -> Tensors { return {softmax(matmul(x[0], x[0]), 1)}; };
+  expect_path(FastPath::graphs, f, normal_variables({{8, 8}}, DType::f32), {1e-5, true});
+}
+
 TEST(Fusions, AProductTakesItsBiasActivationAndTheBiasGradient) {
   manual_seed(6);
   for (const DType dtype : kFusedDtypes) {

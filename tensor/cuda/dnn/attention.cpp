@@ -103,12 +103,14 @@ class FlashRun {
 bool has_flash_plans(const FlashAttention& flash, ArrayList inputs) {
   constexpr size_t kOldestVersion = 91600;  // earlier ones need detours of their own
   const auto suits = [](const Array* operand) {
-    return operand->shape[3] % 8 == 0 && operand->shape[3] <= 256 && operand->numel() <= INT32_MAX / 2;
+    constexpr int64_t kLargestGrid = 65535;  // cuDNN plans for a larger batch, and then fails to launch
+    // Each length has a plan of its own, which takes long to compile, and generating text from one query would need
+    // one for every token. cuDNN has no gradient for one key.
+    const Shape& shape = operand->shape;
+    return std::max(shape[0], shape[1]) <= kLargestGrid && shape[2] > 1 && shape[3] % 8 == 0 && shape[3] <= 256 &&
+           operand->numel() <= INT32_MAX / 2;
   };
-  // Each length has a plan of its own, which takes long to compile. Generating text would need one for every token.
-  if (inputs[kQueries]->shape[2] == 1 || !std::ranges::all_of(inputs.first(kMask), suits) ||
-      cudnnGetVersion() < kOldestVersion)
-    return false;
+  if (!std::ranges::all_of(inputs.first(kMask), suits) || cudnnGetVersion() < kOldestVersion) return false;
   const auto has_plan = [&](bool is_backward) {
     return flash_plan(flash, FlashArrays::usual(flash, inputs, is_backward),
                       is_backward && are_deterministic_algorithms_enabled()) != nullptr;

@@ -2,6 +2,18 @@
 #include <limits>
 
 namespace ebb::detail::cuda::dnn {
+namespace {
+
+// The setting for NaN is deprecated, but nothing has taken its place, and its default drops them.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+void describe_relu(Descriptor& pointwise) {
+  pointwise.set(CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP, CUDNN_TYPE_DOUBLE, std::numeric_limits<double>::infinity())
+      .set(CUDNN_ATTR_POINTWISE_NAN_PROPAGATION, CUDNN_TYPE_NAN_PROPOGATION, CUDNN_PROPAGATE_NAN);
+}
+#pragma GCC diagnostic pop
+
+}  // namespace
 
 cudnnDataType_t type_of(DType dtype) {
   switch (dtype) {
@@ -81,8 +93,7 @@ Value OperationGraph::add_pointwise(cudnnPointwiseMode_t mode, std::vector<Value
     own.set(CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, mode)
         .set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, math);
     if (axis >= 0) own.set(CUDNN_ATTR_POINTWISE_AXIS, axis);
-    if (mode == CUDNN_POINTWISE_RELU_FWD)
-      own.set(CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP, CUDNN_TYPE_DOUBLE, std::numeric_limits<double>::infinity());
+    if (mode == CUDNN_POINTWISE_RELU_FWD) describe_relu(own);
     operation.set(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, own.finalize());
   });
   return y;

@@ -61,8 +61,8 @@ struct Head {
   __device__ int64_t end_of_keys(int64_t first_query) const {
     return task.is_causal ? std::min(keys.rows, first_query + kRows) : keys.rows;
   }
-  /// A query from which the mask hides every key gives zeros.
-  __device__ float reciprocal(float sum) const { return sum == 0 && task.mask != nullptr ? 0 : 1 / sum; }
+  /// A query whose scores are all -inf gives zeros.
+  __device__ static float reciprocal(float sum) { return sum == 0 ? 0 : 1 / sum; }
 
   const AttentionArguments& task;
   int64_t item, head;
@@ -155,7 +155,7 @@ EBB_KERNEL attend_in_tiles(const __grid_constant__ AttentionArguments task) {
       result.add(weights, shared.values, shared.exchange);
     }
     add_hidden_values(head, head.end_of_keys(first_query), shared, result);
-    result.scale({head.reciprocal(softmax.sum(0)), head.reciprocal(softmax.sum(1))});
+    result.scale({Head::reciprocal(softmax.sum(0)), Head::reciprocal(softmax.sum(1))});
     result.store(head.attended, first_query);
   });
 }
@@ -184,7 +184,7 @@ EBB_KERNEL queries_grad_in_tiles(const __grid_constant__ AttentionArguments task
     std::array<QuerySums, 2> sums{};
     EBB_UNROLL
     for (int i = 0; i < 2; ++i) {
-      const float reciprocal = head.reciprocal(softmax.sum(i));
+      const float reciprocal = Head::reciprocal(softmax.sum(i));
       sums[i] = {softmax.largest[i], reciprocal, over_row(weighted[i], std::plus()) * reciprocal};
       if (own_column(0) == 0 && first_query + own_row(i) < head.queries.rows)
         head.sums(first_query + own_row(i)) = sums[i];

@@ -1,4 +1,4 @@
-// One launch adds up the columns for the gradients of the weight and the bias. A second gives that of the source.
+// One launch adds up the columns for the gradients of the weight and the bias. Another gives that of the source.
 
 #include <ebb/tensor/cuda/fusions.hpp>
 #include <ebb/tensor/cuda/kernels.hpp>
@@ -27,7 +27,8 @@ struct NormGradArguments {
         dtype(grad.dtype),
         is_by_rows(grad.norm.dim == 1),
         rounds(is_by_rows ? layout.by_rows() : layout.by_columns()),
-        reduction(layout.column_sums(workspace)) {}
+        reduction(layout.column_sums(workspace)),
+        of_rows(is_by_rows ? workspace.reserve<Standardizer<V>>(layout.rows) : nullptr) {}
 
   __device__ Fetched fetch(Stretch stretch) const {
     return {upstream.fetch(stretch), gate.fetch(stretch), source.fetch(stretch)};
@@ -58,6 +59,7 @@ struct NormGradArguments {
   bool is_by_rows;
   Rounds rounds;
   Reduction<Vector<Sums>> reduction;
+  Standardizer<V>* of_rows;  // from the launch over the rows, which spares the other one the f64 arithmetic
 };
 
 template <class V>
@@ -74,7 +76,7 @@ EBB_KERNEL norm_parameter_grads(const __grid_constant__ NormGradArguments<V> tas
       Vector<V> slopes{};
       overlapped<2>(first, end, share.step, fetch, [&](int64_t row, const auto& fetched) {
         if (task.is_by_rows) {
-          const Standardizer<V> of_row = layout.standardizer<V>(row);
+          const Standardizer<V> of_row = task.of_rows[row];
           standardize = each_lane([&](int /*lane*/) { return of_row; });
         }
         const Vector<V> g = task.gradients(fetched);
@@ -100,6 +102,7 @@ EBB_KERNEL norm_grad_rows(const __grid_constant__ NormGradArguments<V> task) {
   task.rounds.for_each([&](const Share& share) {
     const int64_t start = share.result * layout.columns;
     const Standardizer<V> standardize = layout.standardizer<V>(share.exists ? share.result : 0);
+    if (share.exists && share.first == 0) task.of_rows[share.result] = standardize;
     // Calls `use(stretch, g, g times the weight, the standardized values)`.
     const auto with_vector = [&](int64_t i, const auto& use) {
       const Stretch columns = Stretch::of(i, layout.columns);
@@ -169,8 +172,9 @@ EBB_KERNEL norm_grad_columns(const __grid_constant__ NormGradArguments<V> task) 
 void run(const FusedNormGrad& grad, const Operands& operands, Workspace& workspace) {
   visit_compute(grad.dtype, [&]<class V>(V) {
     const NormGradArguments<V> task(grad, operands, workspace);
+    if (task.is_by_rows) launch("norm_grad", norm_grad_rows<V>, task.rounds.grid(), task);
     launch("norm_parameter_grads", norm_parameter_grads<V>, task.reduction.rounds.grid(), task);
-    launch("norm_grad", task.is_by_rows ? norm_grad_rows<V> : norm_grad_columns<V>, task.rounds.grid(), task);
+    if (!task.is_by_rows) launch("norm_grad", norm_grad_columns<V>, task.rounds.grid(), task);
   });
 }
 

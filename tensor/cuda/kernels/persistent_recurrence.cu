@@ -227,8 +227,11 @@ EBB_KERNEL recur_backward(const __grid_constant__ PersistentArguments<T> task) {
     slice.wait_for_step();
     slice.multiply(reinterpret_cast<const T*>(step.from_hidden), task.division.depth,
                    [&](int64_t row, int unit, const auto& product) {
-                     index > 0 ? task.products[row * hidden + unit] = product(0)
-                               : carried[row * states * hidden + unit] += product(0);
+                     if (index > 0) {
+                       task.products[row * hidden + unit] = product(0);
+                     } else {
+                       carried[row * states * hidden + unit] += product(0);
+                     }
                    });
   }
 }

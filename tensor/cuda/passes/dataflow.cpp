@@ -29,6 +29,16 @@ bool has_overlap(const Step& step, std::initializer_list<Input> in_place) {
   return false;
 }
 
+/// Whether `joined` reads from memory what `early` computes, which is not there until the joined step has run.
+bool reads_own_result(const Step& joined, const Step& early) {
+  return std::ranges::any_of(early.outputs, [&](const Ref& output) {
+    const auto reads_of = [&](const Step& step) {
+      return std::ranges::count(step.inputs, output.buffer, &Ref::buffer);
+    };
+    return output.exists() && reads_of(joined) > reads_of(early);
+  });
+}
+
 }  // namespace
 
 bool is_same_run(const Ref& a, const Ref& b) {
@@ -152,7 +162,8 @@ bool Growth::absorb(Step& other, const std::function<void(Step&)>& edit, std::in
   edit(joined);
   const std::string own_name(other.is<Reduce>() ? "sum" : name_of(other.primitive));
   const bool comes_first = &other < step_;
-  Step* place = has_overlap(joined, in_place) ? nullptr : flow_.join(*step_, other, std::move(joined));
+  if (has_overlap(joined, in_place) || reads_own_result(joined, comes_first ? other : *step_)) return false;
+  Step* place = flow_.join(*step_, other, std::move(joined));
   if (place == nullptr) return false;
   step_ = place;
   name_ = comes_first ? own_name + " + " + name_ : name_ + " + " + own_name;

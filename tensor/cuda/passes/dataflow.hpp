@@ -69,6 +69,7 @@ class Growth {
 
   /// `edit` gives a copy of the step the operands that it needs to do the work of `other` too. It fails if an input
   /// would then share a buffer with an output, unless it is among `in_place` and starts where that output does.
+  /// It also fails if the later of the two steps would still read a result of the earlier from memory.
   bool absorb(Step& other, const std::function<void(Step&)>& edit, std::initializer_list<Input> in_place = {});
   /// Reads an input from before its cast from a half to f32. The cast stays for its other readers, if there are any.
   void skip_cast(Input input);

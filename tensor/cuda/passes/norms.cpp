@@ -34,7 +34,7 @@ void absorb_addition(const Dataflow& flow, Growth& norm, Input addend, std::init
   Step* sum = only_reader(flow, norm.step(), result);
   if (sum == nullptr || !is_flat(*sum, MapOp::add, result.array.dtype)) return;
   const size_t own = is_same_run(sum->inputs[0], result) ? 0 : 1;
-  if (!is_same_run(sum->inputs[own], result) || sum->inputs[1 - own].buffer == result.buffer) return;
+  if (!is_same_run(sum->inputs[own], result)) return;
   const auto edit = [&](Step& joined) {
     set_operand(joined, addend, shaped_as(sum->inputs[1 - own], result));
     joined.outputs[0] = shaped_as((*sum)[Map::result], result);
