@@ -7,6 +7,7 @@
 #include <ebb/tensor/cuda/plan_cache.hpp>
 #include <ebb/tensor/cuda/relu_probe.hpp>
 #include <limits>
+#include <map>
 
 namespace ebb::detail::cuda::dnn {
 namespace {
@@ -42,14 +43,14 @@ class EngineSearch {
       if (engine.is_compiled && (tail != ConvTail::none || !found_.empty())) break;
       const ConvChoice choice{order, tail, Plan::make(graph, engine, target)};
       const std::optional<float> time = choice.plan ? try_choice(choice) : std::nullopt;
-      if (time) found_.emplace_back(*time, choice);
+      if (time) found_.emplace(*time, choice);
       if (time && *time != kGreedy && ++added == (times_ ? most : 1)) break;
     }
   }
 
   std::vector<ConvChoice> ranked() && {
-    std::ranges::stable_sort(found_, {}, &std::pair<float, ConvChoice>::first);
     std::vector<ConvChoice> choices;
+    choices.reserve(found_.size());
     for (auto& [time, choice] : found_) choices.push_back(std::move(choice));
     return choices;
   }
@@ -84,7 +85,7 @@ class EngineSearch {
   const ConvTask& task_;
   Demands demands_;
   bool times_;
-  std::vector<std::pair<float, ConvChoice>> found_;
+  std::multimap<float, ConvChoice> found_;  // by time, and then in the order of finding
 };
 
 }  // namespace

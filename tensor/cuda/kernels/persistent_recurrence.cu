@@ -122,7 +122,7 @@ class UnitSlice {
         finish(row, unit, [&](int gate) {
           const T* partial = partials_ + (row - first) * columns + gate * division_.units + unit - first_unit_;
           T sum = 0;
-          for (int split = 0; split < division_.splits; ++split) sum += partial[split * kRows * columns];
+          for (int split = 0; split < division_.splits; ++split) sum += partial[int64_t{split} * kRows * columns];
           return sum;
         });
       });

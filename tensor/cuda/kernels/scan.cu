@@ -146,7 +146,7 @@ void scan_with_cub(const ScanOperands<V>& scan, Workspace& workspace) {
 
 template <class V>
 void scan_as(const Scan& scan, const Operands& operands, Workspace& workspace) {
-  constexpr int64_t kLongLine = 4 * kBlock;
+  constexpr int64_t kLongLine = int64_t{4} * kBlock;
   const Array& result = operands[Scan::result];
   const Lines lines(result.shape, scan.dim);
   const ScanOperands<V> own{Elements::of(operands[Scan::factors]), Elements::of(operands[Scan::terms]),

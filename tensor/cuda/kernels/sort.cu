@@ -75,7 +75,8 @@ EBB_KERNEL make_keys(const __grid_constant__ KeyArguments task) {
   for_each_position(task.count, [&](int64_t i) {
     const int64_t element = task.order != nullptr ? task.order[i] : i;
     const auto radix = radix_of(task.values.load<V>(element));
-    const uint64_t value = task.value_bits == 0 ? 0 : (task.descending ? ~radix : radix);
+    const uint64_t ordered = task.descending ? ~radix : radix;
+    const uint64_t value = task.value_bits == 0 ? 0 : ordered;
     const auto row = static_cast<uint64_t>(element / task.length);
     task.keys[i] = task.value_bits == 64 ? value : row << task.value_bits | value;
     task.elements[i] = element;

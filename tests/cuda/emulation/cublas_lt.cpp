@@ -104,6 +104,7 @@ struct LtProduct {
   void compute(Numbers of_a, Numbers of_b, Numbers of_d, double alpha, double beta, bool keeps_nan) const {
     const auto lines = [&](Numbers stored, int64_t count, int64_t stride, int64_t step) {
       std::vector<double> all;
+      all.reserve(static_cast<size_t>(count * depth));
       for (int64_t i = 0; i < count * depth; ++i) all.push_back(stored.get(i / depth * stride + i % depth * step));
       return all;
     };

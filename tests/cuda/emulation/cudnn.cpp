@@ -258,7 +258,8 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
   const Habits habits{kind == EngineKind::tensor_cores && conv.tensors[0].dtype() == DType::f32,
                       kind == EngineKind::unordered, kind == EngineKind::loses_nan};
   // Whatever costs accuracy is quicker.
-  const float time = kind == EngineKind::frugal ? 3 : (kind == EngineKind::exact ? 2 : 1);
+  const float unless_frugal = kind == EngineKind::exact ? 2.F : 1.F;
+  const float time = kind == EngineKind::frugal ? 3.F : unless_frugal;
   enqueue(handle->stream, [=, arguments = std::make_shared<Arguments>(*graph, pack)] {
     std::ranges::fill(workspace, std::byte{0xff});
     spend_time(time);

@@ -27,7 +27,7 @@ struct DeviceRadixSort {
     const cudaError_t status = emulate_call("cub::DeviceRadixSort::SortPairs", storage, bytes, stream, [=] {
       std::vector<int64_t> order(static_cast<size_t>(count));
       std::iota(order.begin(), order.end(), 0);
-      std::ranges::stable_sort(order, {}, [&](int64_t i) { return keys.Current()[i] << (64 - end); });
+      std::ranges::sort(order, {}, [&](int64_t i) { return std::pair(keys.Current()[i] << (64 - end), i); });
       std::ranges::transform(order, keys.Alternate(), [&](int64_t i) { return keys.Current()[i]; });
       std::ranges::transform(order, values.Alternate(), [&](int64_t i) { return values.Current()[i]; });
       std::fill_n(keys.Current(), count, 0);
