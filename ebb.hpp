@@ -98,5 +98,6 @@
 #include <ebb/tensor/sorting.hpp>
 #include <ebb/tensor/state_dict.hpp>
 #include <ebb/tensor/statistics.hpp>
+#include <ebb/tensor/subscripts.hpp>
 #include <ebb/tensor/tensor.hpp>
 #include <ebb/tensor/trace.hpp>

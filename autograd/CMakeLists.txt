@@ -2,6 +2,7 @@ target_sources(ebb PRIVATE
   checkpoint.cpp
   detail/engine.cpp
   detail/fused_rules.cpp
+  detail/in_place.cpp
   detail/leaf.cpp
   detail/map_rules.cpp
   detail/node.cpp

@@ -1,3 +1,4 @@
+#include <ebb/autograd/detail/in_place.hpp>
 #include <algorithm>
 #include <ebb/autograd/checkpoint.hpp>
 #include <ebb/autograd/detail/engine.hpp>
@@ -165,6 +166,14 @@ class CheckpointNode final : public Node {
 
 }  // namespace
 
+Tensor kept_argument(const Tensor& argument) {
+  if (!argument.defined() || !is_grad_enabled() || (argument.requires_grad() && argument.is_leaf())) return argument;
+  Tensor kept = argument.detach();
+  attach(kept, edge_of(argument));
+  impl(kept).is_unlinked_alias = true;
+  return kept;
+}
+
 /// The first run is recorded too, to learn which parameters it uses. Its graph is dropped on return.
 Tensors checkpoint(std::function<Tensors()> function, const Tensors& arguments) {
   if (!is_grad_enabled()) return function();
@@ -186,6 +195,7 @@ Tensors checkpoint(std::function<Tensors()> function, const Tensors& arguments) 
     results[i] = results[i].detach();
     outputs[i] = results[i];
   }
+  mark_aliases(outputs, arguments);
   std::make_shared<CheckpointNode>(std::move(function), std::move(start))
       ->connect(arguments, std::move(graph), results, outputs);
   return results;

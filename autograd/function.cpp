@@ -1,3 +1,4 @@
+#include <ebb/autograd/detail/in_place.hpp>
 #include <algorithm>
 #include <ebb/autograd/detail/node.hpp>
 #include <ebb/autograd/function.hpp>
@@ -104,6 +105,7 @@ Tensors Function::run(std::unique_ptr<Function> function, const Tensors& inputs)
   // Aliases, because forward() may have returned an input or a tensor that it keeps.
   Tensors outputs;
   for (const Tensor& result : results) outputs.push_back(result.detach());
+  mark_aliases(outputs, inputs);
   if (is_recorded(inputs)) std::make_shared<FunctionNode>(std::move(function))->connect(inputs, results, outputs);
   return outputs;
 }

@@ -26,6 +26,7 @@ void check_nudgeable(std::string_view op, const std::string& which, const Tensor
   check(input.dtype() == DType::f64, op, which, " is ", input.dtype(), ", but finite differences need f64");
   check(!is_expanded(input.shape(), input.strides()), op, which,
         " is expanded, so its elements cannot move alone; clone() it");
+  check(!impl(input).storage->is_read_only(), op, which, " lies in a const buffer; clone() it");
 }
 
 /// The derivative of every output with respect to one element of `input`.

@@ -1,3 +1,4 @@
+#include <ebb/autograd/detail/in_place.hpp>
 #include <ebb/autograd/detail/engine.hpp>
 #include <ebb/autograd/detail/leaf.hpp>
 #include <ebb/autograd/detail/primitive_node.hpp>
@@ -10,6 +11,7 @@ namespace {
 std::shared_ptr<detail::Leaf> make_leaf(const Tensor& variable) {
   [[maybe_unused]] static const detail::AutogradHooks hooks =
       detail::autograd_hooks() = {[](const detail::Call& call) { detail::PrimitiveNode::create(call); },
+ detail::record_write, detail::renew_view,
                                   [](const Tensor& root, const Tensor& gradient, const BackwardOptions& options) {
                                     detail::accumulate_gradients({root}, {gradient}, options);
                                   }};
@@ -33,6 +35,7 @@ void set_requires_grad(const Tensor& leaf, bool requires_grad) {
   detail::check(leaf.is_leaf(), "set_requires_grad", "the tensor is part of a graph; detach() it instead");
   if (requires_grad == leaf.requires_grad()) return;
   detail::check_floating_point("set_requires_grad", leaf.dtype());
+  detail::impl(leaf).base = Tensor();
   detail::impl(leaf).grad_slot = requires_grad ? make_leaf(leaf) : nullptr;
   leaf.set_grad({});
 }

@@ -137,10 +137,12 @@ ebb_add_library(ebb_tensor tensor
   ops/squares.cpp
   ops/state_check.cpp
   ops/statistics.cpp
+  ops/subscripts.cpp
   ops/temporaries.cpp
   ops/windows.cpp
   primitives/chain.cpp
   primitives/chain_fusion.cpp
+  primitives/index_range.cpp
   primitives/operands.cpp
   primitives/primitives.cpp
   primitives/reduce_plan.cpp

@@ -15,6 +15,9 @@ template <template <class...> class Template, class... Parts>
 inline constexpr bool kIsInstance<Template<Parts...>, Template> = true;
 
 template <class T>
+inline constexpr bool kIsTensor = std::same_as<T, Tensor> || std::same_as<T, IndexedTensor>;
+
+template <class T>
 concept BundledNumber = (std::is_arithmetic_v<T> || std::is_enum_v<T>) && sizeof(T) <= sizeof(int64_t);
 
 template <class T>
@@ -104,7 +107,7 @@ using MembersOf = decltype(with_members(std::declval<const T&>(), TypesOf()));
 /// The depth ends the search in a type that contains itself.
 template <class T, int kDepth = 8>
 constexpr bool is_bundled() {
-  if constexpr (std::same_as<T, Tensor> || BundledNumber<T>) {
+  if constexpr (kIsTensor<T> || BundledNumber<T>) {
     return true;
   } else if constexpr (kDepth == 0 || !requires { sizeof(T); }) {
     return false;
@@ -128,7 +131,7 @@ struct Bundle {
   /// A value that is not Bundled adds nothing.
   template <class T>
   void add(const T& value) {
-    if constexpr (std::same_as<T, Tensor>) {
+    if constexpr (kIsTensor<T>) {
       tensors.push_back(value);
     } else if constexpr (BundledNumber<T>) {
       const std::remove_cv_t<T> number = value;
@@ -164,8 +167,8 @@ struct Bundle {
   struct Reader {
     template <class T>
     T take() {
-      if constexpr (std::same_as<T, Tensor>) {
-        return *tensor++;
+      if constexpr (kIsTensor<T>) {
+        return T(*tensor++);
       } else if constexpr (BundledNumber<T>) {
         T value{};
         std::memcpy(&value, number++, sizeof(T));

@@ -66,6 +66,7 @@ struct BlobOptions {
 namespace detail {
 
 [[nodiscard]] Tensor borrow(void* data, DType dtype, const Shape& shape, const BlobOptions& options);
+[[nodiscard]] Tensor borrow(const void* data, DType dtype, const Shape& shape, const BlobOptions& options);
 /// The memory of a new tensor, for filling it once. Unlike data(), it leaves Ebb free to assume that nobody writes
 /// there later.
 void* data_to_fill(const Tensor& tensor);
@@ -77,10 +78,11 @@ template <Element T, class Row>
 }  // namespace detail
 
 /// A tensor over the caller's buffer, without a copy. The buffer must outlive the tensor, its views, any graph that
-/// uses them and, on a GPU, the queued work.
-template <Element T>
+/// uses them and, on a GPU, the queued work. If the buffer is const, operations refuse to write to the tensor.
+template <class T>
+  requires Element<std::remove_const_t<T>>
 [[nodiscard]] Tensor from_blob(T* data, const Shape& shape, const BlobOptions& options = {}) {
-  return detail::borrow(data, dtype_of<T>(), shape, options);
+  return detail::borrow(data, dtype_of<std::remove_const_t<T>>(), shape, options);
 }
 
 /// A copy of a number, a vector, or a literal such as `{{1.f, 2.f}, {3.f, 4.f}}`. The dtype defaults to that of T.

@@ -18,15 +18,12 @@ namespace ebb {
 /// The same with +=.
 [[nodiscard]] Tensor scatter_add(const Tensor& input, int64_t dim, const Tensor& index, const Operand& src);
 
-/// For index_add().
-struct IndexAddOptions {
-  Scalar alpha = 1;
-};
-
 /// A copy of `input` with alpha times slice i of `source` added to slice index[i].
 [[nodiscard]] Tensor index_add(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source,
                                const IndexAddOptions& options = {});
-/// A copy of `input` with `value` in the listed slices.
+/// The same with = in place of +=.
+[[nodiscard]] Tensor index_copy(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source);
+/// A copy of `input` with `value` in the listed slices. Here a negative index counts from the end.
 [[nodiscard]] Tensor index_fill(const Tensor& input, int64_t dim, const Tensor& index, Scalar value);
 
 }  // namespace ebb

@@ -10,7 +10,24 @@
 #include <span>
 #include <vector>
 
+// C++20 reads `x[i, j]` as `x[j]`, and no overload can notice. These make an error of the compiler's warning.
+#if defined(__clang__)
+#pragma clang diagnostic error "-Wdeprecated-comma-subscript"
+#elif defined(__GNUC__)
+#pragma GCC diagnostic error "-Wcomma-subscript"
+#endif
+
 namespace ebb {
+
+class IndexedTensor;
+class Operand;
+
+namespace indexing {
+struct TensorIndex;
+}
+
+/// A list of subscripts, such as `{rows, Slice(), -1}`. subscripts.hpp has their kinds.
+using Subscripts = std::vector<indexing::TensorIndex>;
 
 namespace detail {
 struct TensorImpl;
@@ -23,6 +40,17 @@ struct BackwardOptions {
   std::optional<bool> retain_graph{};
   /// Records the backward pass itself, so that the gradients can be differentiated.
   bool create_graph = false;
+};
+
+/// For index_add() and Tensor::index_add_().
+struct IndexAddOptions {
+  Scalar alpha = 1;
+};
+
+/// For Tensor::index_put_().
+struct IndexPutOptions {
+  /// Adds the values, also where an index repeats.
+  bool accumulate = false;
 };
 
 /// A strided n-dimensional array. A Tensor is a handle: copies share the elements, and clone() copies them.
@@ -83,6 +111,13 @@ class Tensor {
   [[nodiscard]] Tensor operator[](int64_t index) const& { return select(0, index); }
   [[nodiscard]] Tensor operator[](std::floating_point auto index) const& = delete;
 
+  // Subscripts
+
+  /// Python's `x[a, b, ...]`. It is a view, unless a subscript is a tensor. A mask waits for the GPU.
+  [[nodiscard]] Tensor index(const Subscripts& subscripts) const&;
+  /// A copy of what a mask or a tensor of positions picks. `x[mask] = 0` and `x[rows] += y` write to `x`.
+  [[nodiscard]] IndexedTensor operator[](const Tensor& subscript) const&;
+
   // Conversions: all but clone() return this tensor where there is nothing to do.
 
   [[nodiscard]] Tensor to(DType dtype) const&;
@@ -90,15 +125,22 @@ class Tensor {
   [[nodiscard]] Tensor contiguous() const&;
   [[nodiscard]] Tensor clone() const;
 
-  // Writes. While gradients are on, neither side may require a gradient. A write that would go to a copy in place
-  // of the original, as in `x.to(DType::f64).fill_(0)`, is an error.
+  // Writes. While gradients are on, they are recorded, and one to a variable is an error. So is a write that would go
+  // to a copy in place of the original, as in `x.to(DType::f64).fill_(0)`.
 
   /// Broadcasts and converts `source`, which may overlap this tensor.
   const Tensor& copy_(const Tensor& source) const&;
-  const Tensor& copy_(const Tensor& source) &&;
   /// `value` must fit the dtype.
   const Tensor& fill_(Scalar value) const&;
-  const Tensor& fill_(Scalar value) &&;
+  /// Python's `x[a, b, ...] = values`. It broadcasts and converts the values, which may be a number.
+  const Tensor& index_put_(const Subscripts& subscripts, const Operand& values, const IndexPutOptions& options = {}) const&;
+  /// The functions of indexing.hpp and masking.hpp, in place.
+  const Tensor& index_copy_(int64_t dim, const Tensor& index, const Tensor& source) const&;
+  const Tensor& index_add_(int64_t dim, const Tensor& index, const Tensor& source, const IndexAddOptions& options = {}) const&;
+  const Tensor& index_fill_(int64_t dim, const Tensor& index, Scalar value) const&;
+  const Tensor& scatter_(int64_t dim, const Tensor& index, const Operand& src) const&;
+  const Tensor& scatter_add_(int64_t dim, const Tensor& index, const Operand& src) const&;
+  const Tensor& masked_fill_(const Tensor& mask, Scalar value) const&;
 
   // Reads
 
@@ -164,6 +206,17 @@ class Tensor {
   [[nodiscard]] Tensor to(Device device) &&;
   [[nodiscard]] Tensor contiguous() &&;
   [[nodiscard]] Tensor detach() &&;
+  [[nodiscard]] Tensor index(const Subscripts& subscripts) &&;
+  [[nodiscard]] IndexedTensor operator[](const Tensor& subscript) &&;
+  const Tensor& copy_(const Tensor& source) &&;
+  const Tensor& fill_(Scalar value) &&;
+  const Tensor& index_put_(const Subscripts& subscripts, const Operand& values, const IndexPutOptions& options = {}) &&;
+  const Tensor& index_copy_(int64_t dim, const Tensor& index, const Tensor& source) &&;
+  const Tensor& index_add_(int64_t dim, const Tensor& index, const Tensor& source, const IndexAddOptions& options = {}) &&;
+  const Tensor& index_fill_(int64_t dim, const Tensor& index, Scalar value) &&;
+  const Tensor& scatter_(int64_t dim, const Tensor& index, const Operand& src) &&;
+  const Tensor& scatter_add_(int64_t dim, const Tensor& index, const Operand& src) &&;
+  const Tensor& masked_fill_(const Tensor& mask, Scalar value) &&;
 
  private:
   friend detail::TensorAccess;
@@ -173,6 +226,37 @@ class Tensor {
   void* contiguous_data(DType dtype) const;
 
   std::shared_ptr<detail::TensorImpl> impl_;
+};
+
+/// What `x[mask]` and `x[rows]` give: a Tensor with a copy of those elements. While it is a temporary, assigning to it
+/// writes to `x`.
+class IndexedTensor : public Tensor {
+ public:
+  /// One that stands for no other tensor.
+  explicit IndexedTensor(Tensor values = {}) : Tensor(std::move(values)) {}
+  IndexedTensor(const IndexedTensor&) = default;
+  IndexedTensor(IndexedTensor&&) noexcept = default;
+  ~IndexedTensor() = default;
+
+  // NOLINTBEGIN(misc-unconventional-assign-operator)
+  IndexedTensor& operator=(const IndexedTensor&) & = default;
+  IndexedTensor& operator=(IndexedTensor&&) & noexcept = default;
+  IndexedTensor& operator=(const Tensor& other) &;
+  void operator=(const Tensor& values) &&;
+  void operator=(Scalar value) &&;
+  // NOLINTEND(misc-unconventional-assign-operator)
+  void operator+=(const Operand& other) &&;
+  void operator-=(const Operand& other) &&;
+  void operator*=(const Operand& other) &&;
+  void operator/=(const Operand& other) &&;
+
+ private:
+  friend Tensor;
+
+  IndexedTensor(Tensor source, const Tensor& subscript);
+  void put(const Operand& values) const;
+
+  Tensor source_, subscript_;
 };
 
 /// A list of tensors, as cat() and the optimizers take it.

@@ -90,6 +90,9 @@ add_library(dropped_results OBJECT EXCLUDE_FROM_ALL warnings/dropped_results.cpp
 target_link_libraries(dropped_results PRIVATE ebb::ebb)
 add_test(NAME warnings COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER} -DINCLUDE=${EBB_INCLUDE_DIR}
   -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/warnings/dropped_results.cpp -P ${CMAKE_CURRENT_SOURCE_DIR}/warnings/check.cmake)
+add_test(NAME comma_subscript_is_an_error COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -isystem ${EBB_INCLUDE_DIR}
+  -x c++ ${CMAKE_CURRENT_SOURCE_DIR}/warnings/comma_subscript.cpp.txt)
+set_tests_properties(comma_subscript_is_an_error PROPERTIES PASS_REGULAR_EXPRESSION "error: top-level comma expression")
 
 if(TARGET ebb::ml)
   ebb_add_tests(toolbox ebb::ebb ebb::ml)

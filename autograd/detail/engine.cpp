@@ -185,6 +185,7 @@ class BackwardPass {
     for (const size_t origin : origins_of(task)) wanted_.push_back(is_wanted(origin));
     results_.resize(inputs.size());
 
+    const Tensors asked_for = task.is_target ? Tensors(upstream.begin(), upstream.end()) : Tensors();  // not disposable
     if (!adds_in_place(task, upstream[0])) differentiate(*task.node, upstream);
     if (!task.is_target) {
       for (Tensor& gradient : upstream) gradient = Tensor();

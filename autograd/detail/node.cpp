@@ -9,11 +9,6 @@ namespace {
 
 std::atomic<uint64_t> node_count = 0;
 
-void attach(const Tensor& tensor, Edge edge) {
-  impl(tensor).grad_slot = std::move(edge.node);
-  impl(tensor).slot_output = edge.output;
-}
-
 class DeadEnd final : public Node {
  public:
   std::string name() const override { return "capture"; }
@@ -30,7 +25,12 @@ class DeadEnd final : public Node {
 
 Edge edge_of(const Tensor& tensor) {
   if (!tensor.defined()) return {};
-  return {std::static_pointer_cast<Node>(impl(tensor).grad_slot), impl(tensor).slot_output};
+  return {std::static_pointer_cast<Node>(slot_of(tensor)), impl(tensor).slot_output};
+}
+
+void attach(const Tensor& tensor, Edge edge) {
+  impl(tensor).grad_slot = std::move(edge.node);
+  impl(tensor).slot_output = edge.output;
 }
 
 Snapshot::Snapshot(const Tensor& tensor, bool keep_elements)
@@ -118,9 +118,8 @@ Edge Node::output_edge(size_t index) {
 }
 
 bool is_disposable(const Tensor& tensor) {
-  const std::shared_ptr<Storage>& storage = impl(tensor).storage;
   return !is_grad_enabled() && !tensor.requires_grad() && TensorAccess::pointer(tensor).use_count() == 1 &&
-         owners_of(storage) == 1 && storage->owns_memory() && !is_expanded(tensor.shape(), tensor.strides()) &&
+         owns_elements_alone(tensor) && impl(tensor).storage->owns_memory() && !is_expanded(tensor.shape(), tensor.strides()) &&
          !is_failed_view(tensor);
 }
 

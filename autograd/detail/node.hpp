@@ -16,6 +16,7 @@ struct Edge {
 };
 
 Edge edge_of(const Tensor& tensor);
+void attach(const Tensor& tensor, Edge edge);
 
 /// What a node remembers of a tensor: its geometry, and its elements if asked. It holds no edge, so saving an
 /// output makes no cycle.

@@ -123,17 +123,17 @@ void rule(const MeanCrossEntropy& loss, Backward& pass) {
 void rule(const Gather& gather, Backward& pass) {
   const Array& source = pass.geometry(Gather::source);
   pass.set_gradient(Gather::source,
-                    scatter_into_zeros({.name = gather.name, .dim = gather.dim, .trusts_index = true}, pass.upstream(),
+                    scatter_into_zeros({.name = gather.name, .dim = gather.dim, .trusts_index = true, .wraps = gather.wraps}, pass.upstream(),
                                        pass[Gather::index], source.shape, source.order()));
 }
 
 void rule(const Scatter& primitive, Backward& pass) {
   const Tensor& g = pass.upstream();
+  const Tensor index = pass[Scatter::index];
   if (pass.wants(Scatter::source))
-    pass.set_gradient(Scatter::source, gather_as({.name = primitive.name, .dim = primitive.dim, .trusts_index = true},
-                                                 g, pass[Scatter::index]));
+    pass.set_gradient(Scatter::source, gather_as({primitive.name, primitive.dim, true, primitive.wraps}, g, index));
   if (pass.wants(Scatter::base))
-    pass.set_gradient(Scatter::base, primitive.overwrites ? scatter(g, primitive.dim, pass[Scatter::index], 0) : g);
+    pass.set_gradient(Scatter::base, primitive.overwrites ? scatter_onto(primitive, g, index, 0) : g);
 }
 
 /// The gradient of the terms is a scan the other way.

@@ -1,6 +1,6 @@
 #include <algorithm>
 #include <ebb/tensor/capture/holding_step.hpp>
-#include <ebb/tensor/core/loop.hpp>
+#include <ebb/tensor/primitives/index_range.hpp>
 #include <ebb/tensor/core/trace_span.hpp>
 
 namespace ebb::detail::planning {
@@ -13,32 +13,18 @@ bool is_ready(const Tensor& operand, Access access) {
 }
 
 /// False also if the index has no values yet.
-bool is_known_in_range(const Tensor& index, int64_t size, std::optional<int64_t> exception = {}) {
-  if (!is_ready(index, Access::read)) return false;
-  Array values = located(index);
-  for (int64_t dim = 0; dim < values.rank(); ++dim) {
-    if (values.strides[dim] == 0) values.shape[dim] = std::min<int64_t>(values.shape[dim], 1);
-  }
-  const Loop loop(values.shape, values.order(), {values.strides});
-  bool is_in_range = true;
-  loop.for_each_run({0, loop.count()}, [&](const Offsets& at, int64_t count) {
-    for (int64_t i = 0; i < count; ++i) {
-      const int64_t place = at[0] + i * loop.strides(0)[0];
-      const int64_t value = values.dtype == DType::i32 ? values.as<int32_t>()[place] : values.as<int64_t>()[place];
-      is_in_range &= (value >= 0 && value < size) || value == exception;
-    }
-  });
-  return is_in_range;
+bool is_known_in_range(const Tensor& index, IndexRange range, std::optional<int64_t> exception = {}) {
+  return is_ready(index, Access::read) && !range.first_outside(located(index), exception);
 }
 
 /// A kernel on the CPU reports bad values at once, and the function may count on that. A GPU's does so later anyway.
 bool may_throw_on_cpu(const Call& call) {
   if (const auto* gather = std::get_if<Gather>(&call.primitive))
-    return !gather->trusts_index && !is_known_in_range(call[Gather::index], call[Gather::source].size(gather->dim));
+    return !gather->trusts_index && !is_known_in_range(call[Gather::index], {call[Gather::source].size(gather->dim), gather->wraps});
   if (const auto* scatter = std::get_if<Scatter>(&call.primitive))
-    return !scatter->trusts_index && !is_known_in_range(call[Scatter::index], call[Scatter::result].size(scatter->dim));
+    return !scatter->trusts_index && !is_known_in_range(call[Scatter::index], {call[Scatter::result].size(scatter->dim), scatter->wraps});
   if (const auto* loss = std::get_if<CrossEntropy>(&call.primitive))
-    return !is_known_in_range(call[CrossEntropy::labels], call[CrossEntropy::logits].size(1), loss->ignore_index);
+    return !is_known_in_range(call[CrossEntropy::labels], {call[CrossEntropy::logits].size(1), false}, loss->ignore_index);
   return std::holds_alternative<Linalg>(call.primitive);
 }
 

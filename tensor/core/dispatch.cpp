@@ -42,7 +42,7 @@ Summary summary_of(const Call& call) {
     const TensorImpl& own = impl(input);
     is_mixed |= own.storage->device() != summary.device;
     summary.is_complex |= is_complex(own.array.dtype);
-    summary.requires_grad |= own.grad_slot != nullptr;
+    summary.requires_grad |= slot_of(input) != nullptr;
   }
   if (const auto* transfer = std::get_if<Transfer>(&call.primitive)) {
     if (summary.device == Device::cpu) summary.device = transfer->from;
@@ -52,19 +52,20 @@ Summary summary_of(const Call& call) {
   return summary;
 }
 
+void check_recordable(std::string_view op, const Tensor& target) {
+  const Tensor& whole = base_of(target);
+  check(!whole.requires_grad() || !whole.is_leaf(), op,
+        "cannot write in place to a variable, or to a view of one; write under NoGrad, or to a clone()");
+  check(!impl(target).is_unlinked_alias, op,
+        "cannot record a write to a view that was made under NoGrad, or by a Function, checkpoint(), real() or imag(); clone() it first");
+  check(!is_expanded(whole.shape(), whole.strides()), op,
+        "cannot record a write to a part of an expanded tensor; clone() it first");
+  check(impl(target).storage->history().born_in_log >= WriteLog::newest(), op,
+        "within checkpoint(), cannot record a write to a tensor from outside; clone() it first");
+}
+
 void begin_in_place(const Call& call) {
-  const std::string_view op = name_of(call.primitive);
-  check(!is_recorded(call.outputs), op,
-        "cannot write in place to a tensor that requires a gradient; compute a new one (a = a + b), or write under "
-        "NoGrad");
-  check(!is_recorded(call.inputs), op,
-        "an in-place write would lose its source's gradient; compute a new tensor (a = a + b), or detach() the "
-        "source if no gradient is wanted");
-  for (const Tensor& output : call.outputs) {
-    check(!is_expanded(array(output).shape, array(output).strides), op,
-          "cannot write to an expanded tensor, whose positions share elements; clone() it first");
-    check_not_failed_view(op, output);
-  }
+  for (const Tensor& output : call.outputs) check_writable(name_of(call.primitive), output);
   if (WriteLog::newest() == 0) return;
   for (const Tensor& output : call.outputs) WriteLog::note(output);
 }
@@ -110,13 +111,42 @@ void run_or_hold(const Call& call, Device device, Write write) {
 }
 
 [[gnu::noinline]] void run_traced(const Call& call, Device device, Write write) {
-  const bool is_view = std::holds_alternative<Movement>(call.primitive);
+  const bool is_movement = std::holds_alternative<Movement>(call.primitive);
   const Tensors inputs(call.inputs.begin(), call.inputs.end());
   const Tensors outputs(call.outputs.begin(), call.outputs.end());
-  TraceSpan span(is_view ? TraceEvent::Kind::view : TraceEvent::Kind::primitive, name_of(call.primitive), inputs,
+  TraceSpan span(is_movement ? TraceEvent::Kind::view : TraceEvent::Kind::primitive, name_of(call.primitive), inputs,
                  outputs);
-  if (!is_view) run_or_hold(call, device, write);
+  if (!is_movement) run_or_hold(call, device, write);
   span.finish(outputs);
+}
+
+void run_and_record(const Call& call, const Summary& summary, Write write) {
+  if (write == Write::in_place) begin_in_place(call);
+  const bool is_movement = std::holds_alternative<Movement>(call.primitive);
+  const bool joins_graph = summary.requires_grad && is_grad_enabled();
+  if (summary.is_complex) {
+    check(!joins_graph, name_of(call.primitive), "complex tensors have no gradient; detach() the operands");
+    if (!is_movement) {
+      run_on_parts(call);
+      return note_writes(call, write);
+    }
+  }
+  if (is_traced()) {
+    run_traced(call, summary.device, write);
+  } else if (!is_movement) {
+    run_or_hold(call, summary.device, write);
+  }
+  if (joins_graph) autograd_hooks().record(call);
+}
+
+/// The primitive writes to another name for the elements, so that the target's old slot can be among its inputs.
+[[gnu::noinline]] void write_in_graph(const Call& call, const Summary& summary) {
+  const Tensor& target = call.outputs[0];
+  check_recordable(name_of(call.primitive), target);
+  const Tensor written = target.detach();
+  run_and_record({call.primitive, call.inputs, {written}}, summary, Write::in_place);
+  const auto is_target = [&](const Tensor& input) { return same_tensor(input, target); };
+  autograd_hooks().record_write(target, written, std::ranges::any_of(call.inputs, is_target));
 }
 
 }  // namespace
@@ -147,29 +177,16 @@ void require(const Tensor& condition, std::string_view op, std::string message) 
 
 bool is_recorded(TensorList inputs) {
   return is_grad_enabled() && std::ranges::any_of(inputs, [](const Tensor& input) {
-           return input.defined() && impl(input).grad_slot != nullptr;
+           return input.defined() && slot_of(input) != nullptr;
          });
 }
 
 void dispatch(const Primitive& primitive, TensorList inputs, TensorList outputs, Write write) {
   const Call call{primitive, inputs, outputs};
   const Summary summary = summary_of(call);
-  if (write == Write::in_place) begin_in_place(call);
-  const bool is_view = std::holds_alternative<Movement>(primitive);
-  const bool joins_graph = summary.requires_grad && is_grad_enabled();
-  if (summary.is_complex) {
-    check(!joins_graph, name_of(primitive), "complex tensors have no gradient; detach() the operands");
-    if (!is_view) {
-      run_on_parts(call);
-      return note_writes(call, write);
-    }
-  }
-  if (is_traced()) {
-    run_traced(call, summary.device, write);
-  } else if (!is_view) {
-    run_or_hold(call, summary.device, write);
-  }
-  if (joins_graph) autograd_hooks().record(call);
+  const bool is_write_in_graph = write == Write::in_place && (summary.requires_grad || outputs[0].requires_grad()) &&
+                                 is_grad_enabled() && is_floating_point(outputs[0].dtype());
+  is_write_in_graph ? write_in_graph(call, summary) : run_and_record(call, summary, write);
 }
 
 }  // namespace ebb::detail

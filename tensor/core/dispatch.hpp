@@ -18,7 +18,7 @@ struct Call {
 
 enum class Write : uint8_t {
   fresh,     // the outputs are new, and join the graph if an input is in one
-  in_place,  // the outputs exist already, so no graph may be involved
+  in_place,  // the outputs exist already. Within a graph there is only one, whose old values no rule may read
 };
 
 /// The one way to a backend, and the one place where autograd learns of an operation.

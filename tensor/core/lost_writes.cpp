@@ -1,19 +1,15 @@
 #include <algorithm>
 #include <ebb/tensor/core/lost_writes.hpp>
-#include <ebb/tensor/grad_mode.hpp>
 
 namespace ebb::detail {
 namespace {
 
 constexpr std::string_view kAdvice =
-    "write through a view of the original, such as slice(), or compute a new tensor with masked_fill(), index_fill() "
-    "or scatter()";
+    "write through a view of the original, such as slice(), or with index_put_()";
 
 bool is_last_handle(const Tensor& tensor) {
-  if (tensor.requires_grad() && is_grad_enabled()) return false;  // which dispatch() refuses, with better advice
-  const std::shared_ptr<Storage>& storage = impl(tensor).storage;
-  return TensorAccess::pointer(tensor).use_count() == 1 && owners_of(storage) == 1 && storage->owns_memory() &&
-         tensor.numel() > 0;
+  return TensorAccess::pointer(tensor).use_count() == 1 && owns_elements_alone(tensor) &&
+         impl(tensor).storage->owns_memory() && tensor.numel() > 0;
 }
 
 /// Whether the strides descend but for the smallest, as those of a channels-last image do until its user permutes it.
@@ -56,7 +52,11 @@ bool is_failed_view(const Tensor& tensor) {
   return history.is_failed_view && if_owned(history.original);
 }
 
-void check_not_failed_view(std::string_view op, const Tensor& target) {
+void check_writable(std::string_view op, const Tensor& target) {
+  check(!is_expanded(target.shape(), target.strides()), op,
+        "cannot write to an expanded tensor, whose positions share elements; clone() it first");
+  check(!impl(target).storage->is_read_only(), op,
+        "cannot write to a tensor that from_blob() made of a const pointer; clone() it first");
   check(!is_failed_view(target), op,
         "reshape() or flatten() had to copy this tensor, whose original is not row-major, so the write would not reach "
         "that; write to the original itself, or clone() the copy to keep the two apart");

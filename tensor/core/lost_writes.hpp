@@ -18,8 +18,8 @@ void inherit_reordering(const Tensor& source, const Tensor& result);
 /// dimensions in memory. In PyTorch it would be a view.
 bool is_failed_view(const Tensor& tensor);
 
-/// Each throws if a write by `op` would be lost. This one is for every write.
-void check_not_failed_view(std::string_view op, const Tensor& target);
+/// Each throws if a write by `op` would be lost. This one is for every write, and also refuses the impossible ones.
+void check_writable(std::string_view op, const Tensor& target);
 /// For a temporary whose new values the caller may go on to use, as in `(a * b) += c`.
 void check_not_temporary_copy(std::string_view op, const Tensor& temporary);
 /// For a temporary that ends with the write.

@@ -10,8 +10,6 @@ bool& skips_draws() {
   return skips;
 }
 
-bool owns_elements_alone(const Tensor& tensor) { return owners_of(impl(tensor).storage) == 1; }
-
 void move_without_values(std::string_view op, const Tensor& tensor, Device device) {
   refuse_while_frozen(op);
   check(owns_elements_alone(tensor), op,

@@ -9,8 +9,6 @@ namespace ebb::detail {
 /// Whether this thread's draws, and all that is computed from them, go to the meta device.
 bool& skips_draws();
 
-/// Whether the elements have no other tensor, which move_without_values() would leave behind.
-bool owns_elements_alone(const Tensor& tensor);
 /// Gives the tensor uninitialized elements on `device`, to or from the meta device. It throws if it shares its own.
 void move_without_values(std::string_view op, const Tensor& tensor, Device device);
 

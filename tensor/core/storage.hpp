@@ -43,7 +43,8 @@ class Storage {
 
   Storage(Device device, int64_t bytes, Allocation allocation = Allocation::now);
   /// Stands for a caller's buffer, which it does not free.
-  Storage(Device device, Address buffer) : device_(device, device.index()), address_(buffer), is_exposed_(true) {}
+  Storage(Device device, Address buffer, Access access = Access::write)
+      : device_(device, device.index()), address_(buffer), is_exposed_(true), is_read_only_(access == Access::read) {}
   /// Another name for the memory of `original`, by which a recording tells an argument from its aliases.
   explicit Storage(const std::shared_ptr<Storage>& original)
       : device_(original->device_),
@@ -75,6 +76,7 @@ class Storage {
   /// Whether a caller has the address, and may write without counting.
   bool is_exposed() const { return root().is_exposed_.load(std::memory_order_relaxed); }
   void expose() const;
+  bool is_read_only() const { return root().is_read_only_; }
   /// A graph has kept the elements, so it will want to know whether such a caller has changed them.
   void note_saved() const;
   /// For memory on the CPU that was saved first, and exposed later.
@@ -108,6 +110,7 @@ class Storage {
   mutable std::atomic<uint32_t> generation_ = 0;
   std::atomic<State> state_ = State::ready;
   mutable std::atomic<bool> is_exposed_ = false;
+  bool is_read_only_ = false;
   mutable std::atomic<bool> was_saved_ = false;
   std::atomic<bool> is_weight_ = false;
   mutable std::atomic<bool> has_prepared_ = false;

@@ -1,5 +1,6 @@
 // A tensor's properties and its gradient. The other methods are in views.cpp, copies.cpp and temporaries.cpp.
 
+#include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/core/observer.hpp>
 #include <ebb/tensor/core/small_objects.hpp>
 #include <ebb/tensor/core/tensor_impl.hpp>
@@ -22,6 +23,21 @@ Tensor detail::make_tensor(const Array& array, std::shared_ptr<Storage> storage)
   Tensor tensor;
   TensorAccess::pointer(tensor) = make_small<TensorImpl>(array, std::move(storage));
   return tensor;
+}
+
+Tensor detail::make_view(const Array& array, const Tensor& source) {
+  Tensor view = make_tensor(array, impl(source).storage);
+  TensorImpl& own = impl(view);
+  own.is_unlinked_alias = impl(source).is_unlinked_alias || (slot_of(source) && !is_grad_enabled());
+  if (own.is_unlinked_alias) return view;
+  own.base = base_of(source);
+  own.recorded_writes = impl(own.base).recorded_writes;
+  return view;
+}
+
+bool detail::owns_elements_alone(const Tensor& tensor) {
+  const bool is_only_view = is_view(tensor) && TensorAccess::pointer(base_of(tensor)).use_count() == 1;
+  return owners_of(impl(tensor).storage) == (is_only_view ? 2 : 1);
 }
 
 Tensor detail::allocate(const Shape& shape, const Dims& order, DType dtype, Device device) {
@@ -89,7 +105,7 @@ void* Tensor::contiguous_data(DType dtype) const {
   return data_ptr();
 }
 
-bool Tensor::requires_grad() const { return impl(*this).grad_slot != nullptr; }
+bool Tensor::requires_grad() const { return slot_of(*this) != nullptr; }
 
 bool Tensor::is_leaf() const { return !requires_grad() || impl(*this).grad_slot->is_leaf(); }
 

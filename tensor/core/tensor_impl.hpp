@@ -22,6 +22,11 @@ class GradSlot {
 struct AutogradHooks {
   /// Gives slots to the outputs of a call that has an input with one.
   void (*record)(const Call& call);
+  /// Makes a write in place part of the graph. `written` is another name for the target's elements, with the slot of
+  /// their new values.
+  void (*record_write)(const Tensor& target, const Tensor& written, bool follows_old_values);
+  /// Gives a view a slot that leads to its base's present one.
+  void (*renew_view)(const Tensor& view);
   void (*backward)(const Tensor& root, const Tensor& gradient, const BackwardOptions& options);
 };
 AutogradHooks& autograd_hooks();
@@ -31,8 +36,14 @@ struct TensorImpl {
 
   Array array;  // its address counts from the start of the storage, which may not have memory yet
   std::shared_ptr<Storage> storage;
-  std::shared_ptr<GradSlot> grad_slot{};
-  size_t slot_output = 0;  // which of the slot's outputs this tensor is
+  std::shared_ptr<GradSlot> grad_slot{};  // read it through slot_of()
+  size_t slot_output = 0;                 // which of the slot's outputs this tensor is
+  /// Of a view: the tensor that it shows a part of, which is no view. A recorded write goes into the base's history.
+  Tensor base{};
+  /// How many writes the slot knows of. A view whose count is behind its base's needs a new slot.
+  uint32_t recorded_writes = 0;
+  /// It shares its elements with a tensor of a graph that would not learn of a write to it.
+  bool is_unlinked_alias = false;
   Tensor grad{};
   std::weak_ptr<void> optimizer{};        // lives as long as the last optimizer that took it
   const Tensor* buffer_handle = nullptr;  // the handle by which a module has it as a buffer
@@ -52,6 +63,22 @@ inline void check_defined(std::string_view op, const Tensor& tensor) {
 inline TensorImpl& impl(const Tensor& tensor) {
   check_defined("Tensor", tensor);
   return *TensorAccess::pointer(tensor);
+}
+
+/// False also if its base has since taken other elements.
+inline bool is_view(const Tensor& tensor) {
+  const TensorImpl& own = impl(tensor);
+  return own.base.defined() && impl(own.base).storage == own.storage;
+}
+
+/// The tensor itself, unless it is a view.
+inline const Tensor& base_of(const Tensor& tensor) { return is_view(tensor) ? impl(tensor).base : tensor; }
+
+/// Null unless the tensor requires a gradient.
+inline const std::shared_ptr<GradSlot>& slot_of(const Tensor& tensor) {
+  const TensorImpl& own = impl(tensor);
+  if (own.base.defined() && impl(own.base).recorded_writes != own.recorded_writes) autograd_hooks().renew_view(tensor);
+  return own.grad_slot;
 }
 
 /// For its dtype, shape and strides. Its address is only an offset.
@@ -75,6 +102,11 @@ inline bool same_tensor(const Tensor& a, const Tensor& b) {
 /// A tensor over existing storage, outside any graph.
 Tensor make_tensor(const Array& array, std::shared_ptr<Storage> storage);
 
+/// Other elements of the storage of `source`. The caller gives it its slot.
+Tensor make_view(const Array& array, const Tensor& source);
+/// Whether no other tensor or graph can see the elements. A base that only this view keeps alive does not count.
+bool owns_elements_alone(const Tensor& tensor);
+
 /// An uninitialized tensor whose dimensions lie in memory in `order`, outermost first.
 Tensor allocate(const Shape& shape, const Dims& order, DType dtype, Device device);
 Tensor allocate(const Shape& shape, DType dtype, Device device);
@@ -97,6 +129,7 @@ inline void take_elements(const Tensor& tensor, const Tensor& values) {
   if (impl(tensor).storage->is_weight()) impl(values).storage->mark_as_weight();
   impl(tensor).array = array(values);
   impl(tensor).storage = impl(values).storage;
+  impl(tensor).base = Tensor();
 }
 
 }  // namespace ebb::detail

@@ -16,8 +16,7 @@ Tensor view(const Tensor& base, const Movement& movement, const Shape& shape, co
             int64_t offset = 0) {
   const Array& source = array(base);
   // An empty view may start past the end of the storage.
-  Tensor result = make_tensor({source.address_at(product(shape) == 0 ? 0 : offset), source.dtype, shape, strides},
-                              impl(base).storage);
+  Tensor result = make_view({source.address_at(product(shape) == 0 ? 0 : offset), source.dtype, shape, strides}, base);
   // A view concerns only autograd and the hooks.
   if ((impl(base).grad_slot && is_grad_enabled()) || is_traced()) dispatch(movement, {base}, {result});
   return result;

@@ -1,3 +1,4 @@
+#include <ebb/tensor/primitives/index_range.hpp>
 #include <cstring>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/core/element.hpp>
@@ -25,25 +26,31 @@ void visit_index(DType dtype, const F& f) {
 /// Turns an index into an offset along one dimension of the table.
 class Axis {
  public:
-  Axis(std::string_view op, const Array& table, int64_t dim)
-      : op_(op), table_(table), dim_(dim), size_(table.shape[dim]), stride_(table.strides[dim]) {}
+  Axis(const auto& primitive, const Array& table)
+      : op_(primitive.name),
+        table_(table),
+        dim_(primitive.dim),
+        size_(table.shape[dim_]),
+        stride_(table.strides[dim_]),
+        wrap_(primitive.wraps ? size_ : 0) {}
 
-  int64_t offset(int64_t position) const {
-    if (static_cast<uint64_t>(position) >= static_cast<uint64_t>(size_)) fail_index(op_, position, dim_, table_.shape);
+  int64_t offset(int64_t index) const {
+    const int64_t position = index < 0 ? index + wrap_ : index;
+    if (static_cast<uint64_t>(position) >= static_cast<uint64_t>(size_)) fail_index(op_, index, dim_, table_.shape);
     return position * stride_;
   }
 
  private:
   std::string_view op_;
   const Array& table_;
-  int64_t dim_, size_, stride_;
+  int64_t dim_, size_, stride_, wrap_;
 };
 
 template <class T, class Index>
 void gather_elements(const Gather& gather, const Array& source, const Array& index, const Array& result) {
   const Loop loop = index_loop(result, index, source, gather.dim, result.order());
   const Offsets step = loop.strides(0);
-  const Axis axis(gather.name, source, gather.dim);
+  const Axis axis(gather, source);
   const bool picks_rows = step[kIndex] == 0 && step[kTable] == 1 && step[kPicked] == 1;
 
   parallel_for(loop.count(), threads_for(loop.count() * (picks_rows ? 1 : 8) / 4, loop.count()), [&](Range range, int) {
@@ -65,8 +72,9 @@ void gather_elements(const Gather& gather, const Array& source, const Array& ind
 template <class T, class Index>
 void scatter_run(bool overwrites, const T* from, const Index* positions, T* to, const Axis& axis, Offsets step,
                  int64_t count) {
-  if (!overwrites && step[kIndex] == 0 && step[kTable] == 1 && step[kPicked] == 1) {
+  if (step[kIndex] == 0 && step[kTable] == 1 && step[kPicked] == 1) {
     T* row = to + axis.offset(*positions);
+    if (overwrites) return static_cast<void>(std::copy_n(from, count, row));
     for (int64_t i = 0; i < count; ++i) row[i] = static_cast<T>(row[i] + from[i]);
     return;
   }
@@ -88,10 +96,10 @@ void scatter_as(const Scatter& scatter, const Array& source, const Array& index,
   const int64_t slabs = has_slabs ? result.shape[outer] : 1;
   const int64_t filled_slabs = has_slabs ? index.shape[outer] : 1;
   const int64_t slab_size = result.numel() / slabs;
-  const Axis axis(scatter.name, result, dim);
+  const Axis axis(scatter, result);
   const Loop loop = index_loop(source, index, result, dim, order);
 
-  parallel_for(slabs, threads_for(result.numel() / 4 + 2 * index.numel(), slabs), [&](Range range, int) {
+  parallel_for(slabs, threads_for((clears ? result.numel() / 4 : 0) + 2 * index.numel(), slabs), [&](Range range, int) {
     for (int64_t slab = range.begin; slab < range.end; ++slab) {
       T* to = result.as<T>() + slab * slab_size;
       if (clears) std::memset(to, 0, static_cast<size_t>(slab_size) * sizeof(T));
@@ -122,11 +130,18 @@ void run(const Scatter& scatter, const Operands& operands, Workspace& /*workspac
   const Array& result = operands[Scatter::result];
   if (result.numel() == 0) return;
   const Array* base = operands[Scatter::base];
-  if (base != nullptr) copy(*base, result);
+  if (base != nullptr && base->address != result.address) {
+    copy(*base, result);
+  } else if (base != nullptr && !scatter.trusts_index) {
+    // A write in place must not stop halfway.
+    if (const auto bad = IndexRange(result.shape[scatter.dim], scatter.wraps).first_outside(index))
+      fail_index(scatter.name, *bad, scatter.dim, result.shape);
+  }
   visit_dtype(result.dtype, [&]<class T>(T) {
-    if constexpr (std::is_arithmetic_v<T>) {
+    if constexpr (std::is_arithmetic_v<T> || sizeof(T) == 2) {
+      using Value = std::conditional_t<std::is_arithmetic_v<T>, T, uint16_t>;  // halves come here only to be moved
       visit_index(index.dtype, [&]<class Index>(Index) {
-        scatter_as<T, Index>(scatter, operands[Scatter::source], index, result, base == nullptr, operands.epilogue);
+        scatter_as<Value, Index>(scatter, operands[Scatter::source], index, result, base == nullptr, operands.epilogue);
       });
     }
   });

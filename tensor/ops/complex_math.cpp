@@ -10,9 +10,14 @@ Parts parts_of(const Tensor& tensor) {
   Array part = array(tensor);
   part.dtype = part_dtype(part.dtype);
   for (int64_t& stride : part.strides) stride *= 2;
-  const Tensor re = make_tensor(part, impl(tensor).storage);
+  const auto view = [&] {
+    Tensor real_view = make_tensor(part, impl(tensor).storage);
+    impl(real_view).is_unlinked_alias = true;
+    return real_view;
+  };
+  const Tensor re = view();
   if (part.numel() > 0) part.address = part.address_at(1);
-  return {re, make_tensor(part, impl(tensor).storage)};
+  return {re, view()};
 }
 
 void store(const Parts& values, const Tensor& destination) {

@@ -25,6 +25,18 @@ Tensor progression(T start, T step, int64_t count) {
   return result;
 }
 
+Tensor over_buffer(void* data, DType dtype, const Shape& shape, const BlobOptions& options, Access access) {
+  refuse_while_frozen("from_blob", "call it outside, and pass the tensor as an argument");
+  check_shape("from_blob", shape);
+  check(data != nullptr || product(shape) == 0, "from_blob", "the buffer is null");
+  check(backend(options.device).can_address(data) || product(shape) == 0, "from_blob", "the buffer is not in the ",
+        options.device, " device's memory");
+  const Strides steps = options.strides.value_or(contiguous_strides(shape));
+  check(steps.size() == shape.size() && std::ranges::all_of(steps, [](int64_t step) { return step >= 0; }), "from_blob",
+        "shape ", shape, " needs one stride of 0 or more for each dimension, got ", steps);
+  return make_tensor({{}, dtype, shape, steps}, std::make_shared<Storage>(options.device, data, access));
+}
+
 }  // namespace
 
 void* detail::data_to_fill(const Tensor& tensor) {
@@ -92,15 +104,11 @@ Tensor logspace(double start, double end, int64_t steps, const LogspaceOptions& 
 Tensor eye(int64_t n, const TensorOptions& options) { return eye(n, n, options); }
 
 Tensor detail::borrow(void* data, DType dtype, const Shape& shape, const BlobOptions& options) {
-  refuse_while_frozen("from_blob", "call it outside, and pass the tensor as an argument");
-  check_shape("from_blob", shape);
-  check(data != nullptr || product(shape) == 0, "from_blob", "the buffer is null");
-  check(backend(options.device).can_address(data) || product(shape) == 0, "from_blob", "the buffer is not in the ",
-        options.device, " device's memory");
-  const Strides steps = options.strides.value_or(contiguous_strides(shape));
-  check(steps.size() == shape.size() && std::ranges::all_of(steps, [](int64_t step) { return step >= 0; }), "from_blob",
-        "shape ", shape, " needs one stride of 0 or more for each dimension, got ", steps);
-  return make_tensor({{}, dtype, shape, steps}, std::make_shared<Storage>(options.device, data));
+  return over_buffer(data, dtype, shape, options, Access::write);
+}
+
+Tensor detail::borrow(const void* data, DType dtype, const Shape& shape, const BlobOptions& options) {
+  return over_buffer(const_cast<void*>(data), dtype, shape, options, Access::read);
 }
 
 void detail::check_literal_row(size_t length, int64_t expected) {

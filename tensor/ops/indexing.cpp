@@ -30,15 +30,6 @@ void check_index_fits(std::string_view op, const Tensor& index, const char* role
   }
 }
 
-/// A vector of positions along `dim`, repeated over the other dimensions of `shape`.
-Tensor spread(std::string_view op, const Tensor& index, int64_t dim, Shape shape) {
-  check(index.dim() <= 1, op, "the index must be a vector, got shape ", index.shape());
-  Shape along_dim = shape;
-  std::ranges::fill(along_dim, 1);
-  shape[dim] = along_dim[dim] = index.numel();
-  return index.reshape(along_dim).expand(shape);
-}
-
 /// The source of a scatter with the shape of `index`: a repeated number, or a corner of the tensor.
 Tensor source_for(std::string_view op, const Operand& operand, const Tensor& index, const Tensor& input) {
   if (!operand.tensor().defined()) {
@@ -54,19 +45,67 @@ Tensor source_for(std::string_view op, const Operand& operand, const Tensor& ind
   return source;
 }
 
-Tensor scatter_onto(Scatter primitive, const Tensor& input, const Tensor& index, const Operand& source) {
-  primitive.dim = wrap_dim(primitive.name, primitive.dim, input.shape());
-  check_index_dtype(primitive.name, index);
-  const Tensor base = at_least_vector(input);
-  const Tensor positions = at_least_vector(index);
-  check_index_fits(primitive.name, positions, "input", base, primitive.dim);
-  check(base.numel() > 0 || positions.numel() == 0, primitive.name, "no index is in range for shape ", input.shape());
-  const Tensor result = empty_like(base);
-  dispatch(primitive, {source_for(primitive.name, source, positions, input), positions, base}, {result});
+/// A Scatter with checked operands of at least one dimension.
+struct CheckedScatter {
+  CheckedScatter(const Scatter& given, const Tensor& input, const Tensor& index, const Operand& values)
+      : primitive(given), base(at_least_vector(input)), positions(at_least_vector(index)) {
+    primitive.dim = wrap_dim(primitive.name, primitive.dim, input.shape());
+    check_index_dtype(primitive.name, index);
+    check_index_fits(primitive.name, positions, "input", base, primitive.dim);
+    check(base.numel() > 0 || positions.numel() == 0, primitive.name, "no index is in range for shape ", input.shape());
+    source = source_for(primitive.name, values, positions, input);
+  }
+
+  Scatter primitive;
+  Tensor base, positions, source;
+};
+
+/// For the operations that take whole slices along `dim`, and perhaps a source with one slice for each index.
+Tensor slice_positions(std::string_view op, const Tensor& input, int64_t dim, const Tensor& index,
+                       const Tensor& source = {}) {
+  Tensor positions = spread(op, index, wrap_dim(op, dim, input.shape()), at_least_vector(input).shape());
+  if (source.defined()) {
+    check(at_least_vector(source).shape() == positions.shape(), op, "the source must have shape ", positions.shape(),
+          ", got ", source.shape());
+  }
+  return positions;
+}
+
+Tensor scaled(const Tensor& source, const IndexAddOptions& options) {
+  return options.alpha.real() == 1 ? source : source * options.alpha;
+}
+
+Scatter filling(int64_t dim) { return {.name = "index_fill", .dim = dim, .overwrites = true, .wraps = true}; }
+
+}  // namespace
+
+Tensor detail::spread(std::string_view op, const Tensor& index, int64_t dim, Shape shape) {
+  check(index.dim() <= 1, op, "the index must be a vector, got shape ", index.shape());
+  Shape along_dim = shape;
+  std::ranges::fill(along_dim, 1);
+  shape[dim] = along_dim[dim] = index.numel();
+  return index.reshape(along_dim).expand(shape);
+}
+
+Tensor detail::scatter_onto(const Scatter& primitive, const Tensor& input, const Tensor& index, const Operand& source) {
+  const CheckedScatter call(primitive, input, index, source);
+  const Tensor result = empty_like(call.base);
+  dispatch(call.primitive, {call.source, call.positions, call.base}, {result});
   return result.reshape(input.shape());
 }
 
-}  // namespace
+void detail::scatter_in_place(const Scatter& primitive, const Tensor& target, const Tensor& index,
+                              const Operand& source) {
+  const CheckedScatter call(primitive, target, index, source);
+  const auto is_shared = [&](const Tensor& operand) {
+    return impl(operand).storage == impl(target).storage || could_be_overwritten(operand, target);
+  };
+  if (is_dense(array(target)) && !is_shared(call.source) && !is_shared(call.positions)) {
+    dispatch(call.primitive, {call.source, call.positions, call.base}, {call.base}, Write::in_place);
+  } else {
+    target.copy_(scatter_onto(primitive, target, index, source));
+  }
+}
 
 Tensor detail::gather_as(const Gather& primitive, const Tensor& source, const Tensor& index) {
   check_index_dtype(primitive.name, index);
@@ -112,18 +151,43 @@ Tensor scatter_add(const Tensor& input, int64_t dim, const Tensor& index, const 
 
 Tensor index_add(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source,
                  const IndexAddOptions& options) {
-  dim = wrap_dim("index_add", dim, input.shape());
-  const Tensor positions = spread("index_add", index, dim, at_least_vector(input).shape());
-  check(at_least_vector(source).shape() == positions.shape(), "index_add", "the source must have shape ",
-        positions.shape(), ", got ", source.shape());
-  return scatter_onto({"index_add", dim}, input, positions,
-                      options.alpha.real() == 1 ? source : source * options.alpha);
+  return scatter_onto({"index_add", dim}, input, slice_positions("index_add", input, dim, index, source),
+                      scaled(source, options));
+}
+
+Tensor index_copy(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source) {
+  return scatter_onto({"index_copy", dim, true}, input, slice_positions("index_copy", input, dim, index, source), source);
 }
 
 Tensor index_fill(const Tensor& input, int64_t dim, const Tensor& index, Scalar value) {
-  dim = wrap_dim("index_fill", dim, input.shape());
-  return scatter_onto({"index_fill", dim, true}, input,
-                      spread("index_fill", index, dim, at_least_vector(input).shape()), value);
+  return scatter_onto(filling(dim), input, slice_positions("index_fill", input, dim, index), value);
+}
+
+const Tensor& Tensor::scatter_(int64_t dim, const Tensor& index, const Operand& src) const& {
+  scatter_in_place({"scatter", dim, true}, *this, index, src);
+  return *this;
+}
+
+const Tensor& Tensor::scatter_add_(int64_t dim, const Tensor& index, const Operand& src) const& {
+  scatter_in_place({"scatter_add", dim}, *this, index, src);
+  return *this;
+}
+
+const Tensor& Tensor::index_add_(int64_t dim, const Tensor& index, const Tensor& source,
+                                 const IndexAddOptions& options) const& {
+  scatter_in_place({"index_add", dim}, *this, slice_positions("index_add", *this, dim, index, source),
+                   scaled(source, options));
+  return *this;
+}
+
+const Tensor& Tensor::index_copy_(int64_t dim, const Tensor& index, const Tensor& source) const& {
+  scatter_in_place({"index_copy", dim, true}, *this, slice_positions("index_copy", *this, dim, index, source), source);
+  return *this;
+}
+
+const Tensor& Tensor::index_fill_(int64_t dim, const Tensor& index, Scalar value) const& {
+  scatter_in_place(filling(dim), *this, slice_positions("index_fill", *this, dim, index), value);
+  return *this;
 }
 
 }  // namespace ebb

@@ -15,7 +15,7 @@ void detail::begin_iteration(std::string_view op, const Tensor& tensor, DType dt
   if (!writes) return;
   check(!is_expanded(tensor.shape(), tensor.strides()), op,
         "cannot write to an expanded tensor, whose positions share elements; clone() it, or ask for const elements");
-  check_not_failed_view(op, tensor);
+  check_writable(op, tensor);
   WriteLog::note(tensor);
   impl(tensor).storage->note_write();
 }

@@ -135,7 +135,13 @@ const Tensor& map_in_place(MapOp op, const Tensor& target, const Operand& other)
   check(category(dtype) == category(target.dtype()), name, "cannot write a result of ", dtype, " into ",
         target.dtype());
   if (dtype != target.dtype()) return target.copy_(map(op, {target, other}));
-  if (Tensor& source = prepared.tensors[1]; source.defined()) source = safe_from_writes(source, target);
+  if (Tensor& source = prepared.tensors[1]; source.defined()) {
+    const bool is_product = op == MapOp::mul || op == MapOp::div;  // whose derivatives read the operands
+    const bool is_shared = impl(source).storage == impl(target).storage;
+    if (is_product && (is_recorded({source}) || (is_shared && is_recorded({target}))))
+      return target.copy_(map(op, {target.clone(), is_shared ? source.clone() : source}));
+    source = safe_from_writes(source, target);
+  }
   dispatch(prepared.primitive, prepared.inputs(), {target}, Write::in_place);
   return target;
 }

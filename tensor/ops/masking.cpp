@@ -1,3 +1,4 @@
+#include <ebb/tensor/ops/operations.hpp>
 #include <algorithm>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/core/element.hpp>
@@ -21,13 +22,6 @@ void check_mask(std::string_view op, const Tensor& mask) {
   check(mask.dtype() == DType::boolean, op, "the mask must be bool, got ", mask.dtype());
 }
 
-/// Where a flat mask holds. Each such position goes to its rank, and all others to a spare slot in front.
-Tensor true_positions(const Tensor& mask) {
-  const TensorOptions options{DType::i64, mask.device()};
-  const Tensor slots = zeros({sum(mask).item<int64_t>() + 1}, options);
-  return scatter(slots, 0, cumsum(mask, 0) * mask, arange(mask.numel(), options)).slice(0, 1);
-}
-
 Tensor triangle(std::string_view op, const Tensor& input, int64_t diagonal, bool is_lower) {
   check(input.dim() >= 2, op, "expected matrices, got shape ", input.shape());
   const TensorOptions options{DType::i64, input.device()};
@@ -38,6 +32,20 @@ Tensor triangle(std::string_view op, const Tensor& input, int64_t diagonal, bool
 }
 
 }  // namespace
+
+/// Each such position goes to its rank, and all others to a spare slot in front.
+Tensor detail::true_positions(const Tensor& mask) {
+  const TensorOptions options{DType::i64, mask.device()};
+  const Tensor flat = mask.flatten();
+  const Tensor slots = zeros({sum(flat).item<int64_t>() + 1}, options);
+  return scatter(slots, 0, cumsum(flat, 0) * flat, arange(flat.numel(), options)).slice(0, 1);
+}
+
+const Tensor& Tensor::masked_fill_(const Tensor& mask, Scalar value) const& {
+  check(broadcasts_to(mask.shape(), shape()), "masked_fill", "a mask of shape ", mask.shape(),
+        " does not fit shape ", shape());
+  return copy_(masked_fill(*this, mask, value));
+}
 
 Tensor masked_fill(const Tensor& input, const Tensor& mask, Scalar value) {
   check_mask("masked_fill", mask);
@@ -52,12 +60,12 @@ Tensor masked_fill(const Tensor& input, const Tensor& mask, Scalar value) {
 Tensor masked_select(const Tensor& input, const Tensor& mask) {
   check_mask("masked_select", mask);
   const Shape shape = broadcast_shapes("masked_select", input.shape(), mask.shape());
-  const Tensor positions = true_positions(mask.expand(shape).flatten());
+  const Tensor positions = true_positions(mask.expand(shape));
   return noted_as_copy("masked_select", input, index_select(input.expand(shape).flatten(), 0, positions));
 }
 
 Tensor nonzero(const Tensor& input) {
-  const Tensor positions = true_positions(input.to(DType::boolean).flatten());
+  const Tensor positions = true_positions(input.to(DType::boolean));
   if (input.dim() == 0) return empty({positions.size(0), 0}, {DType::i64, input.device()});
   const Strides strides = contiguous_strides(input.shape());
   Tensors coordinates;

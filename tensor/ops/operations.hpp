@@ -3,7 +3,7 @@
 // Differentiable operations without a public spelling, for layers and derivative rules. They trust their arguments.
 
 #include <ebb/tensor/primitives/primitives.hpp>
-#include <ebb/tensor/tensor.hpp>
+#include <ebb/tensor/elementwise.hpp>
 
 namespace ebb::detail {
 
@@ -17,6 +17,15 @@ Tensor unslice(const Tensor& source, const Slice& slice, const Shape& shape, con
 /// A Scatter into zeros of `shape`, laid out in `order`.
 Tensor scatter_into_zeros(const Scatter& primitive, const Tensor& source, const Tensor& index, const Shape& shape,
                           const Dims& order);
+
+/// A checked Scatter onto a copy of `input`, and one onto `target` itself.
+Tensor scatter_onto(const Scatter& primitive, const Tensor& input, const Tensor& index, const Operand& source);
+void scatter_in_place(const Scatter& primitive, const Tensor& target, const Tensor& index, const Operand& source);
+
+/// A vector of positions along `dim`, repeated over the other dimensions of `shape`.
+Tensor spread(std::string_view op, const Tensor& index, int64_t dim, Shape shape);
+/// The row-major positions at which a mask holds. It reads their count.
+Tensor true_positions(const Tensor& mask);
 
 /// A Gather, whose errors name a public operation.
 Tensor gather_as(const Gather& primitive, const Tensor& source, const Tensor& index);

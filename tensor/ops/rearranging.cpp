@@ -77,7 +77,7 @@ Tensor diagonal(const Tensor& input, int64_t offset, int64_t dim1, int64_t dim2)
   line.strides[-2] += line.strides[-1];
   line.strides.erase(line.rank() - 1);
   line.shape.erase(line.rank() - 1);
-  Tensor result = make_tensor(line, impl(square).storage);
+  Tensor result = make_view(line, square);
   dispatch(Movement{Diagonal{}}, {square}, {result});
   return result;
 }

@@ -67,6 +67,9 @@ Tensor Tensor::contiguous() && {
 Tensor Tensor::detach() && {
   return consume(*this, [](const Tensor& x) { return x.detach(); });
 }
+Tensor Tensor::index(const Subscripts& subscripts) && {
+  return consume(*this, [&](const Tensor& x) { return x.index(subscripts); });
+}
 
 // NOLINTBEGIN(misc-unconventional-assign-operator, bugprone-unhandled-self-assignment)
 void Tensor::operator=(const Tensor& source) && {
@@ -82,6 +85,13 @@ void Tensor::operator=(Scalar value) && {
 
 const Tensor& Tensor::copy_(const Tensor& source) && { return writable("copy", *this).copy_(source); }
 const Tensor& Tensor::fill_(Scalar value) && { return writable("fill", *this).fill_(value); }
+const Tensor& Tensor::index_put_(const Subscripts& subscripts, const Operand& values, const IndexPutOptions& options) && { return writable("index_put", *this).index_put_(subscripts, values, options); }
+const Tensor& Tensor::index_copy_(int64_t dim, const Tensor& index, const Tensor& source) && { return writable("index_copy", *this).index_copy_(dim, index, source); }
+const Tensor& Tensor::index_add_(int64_t dim, const Tensor& index, const Tensor& source, const IndexAddOptions& options) && { return writable("index_add", *this).index_add_(dim, index, source, options); }
+const Tensor& Tensor::index_fill_(int64_t dim, const Tensor& index, Scalar value) && { return writable("index_fill", *this).index_fill_(dim, index, value); }
+const Tensor& Tensor::scatter_(int64_t dim, const Tensor& index, const Operand& src) && { return writable("scatter", *this).scatter_(dim, index, src); }
+const Tensor& Tensor::scatter_add_(int64_t dim, const Tensor& index, const Operand& src) && { return writable("scatter_add", *this).scatter_add_(dim, index, src); }
+const Tensor& Tensor::masked_fill_(const Tensor& mask, Scalar value) && { return writable("masked_fill", *this).masked_fill_(mask, value); }
 
 const Tensor& operator+=(Tensor&& target, const Operand& other) { return writable("add", target) += other; }
 const Tensor& operator-=(Tensor&& target, const Operand& other) { return writable("sub", target) -= other; }

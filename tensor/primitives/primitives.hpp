@@ -172,18 +172,20 @@ struct Gather {
   std::string_view name;  // of the public operation, for a bad index
   int64_t dim;
   bool trusts_index = false;  // which another kernel has made or checked
+  bool wraps = false;         // a negative index counts from the end
   bool operator==(const Gather&) const = default;
 };
 
 /// The transpose of Gather. The result starts as the base or as zeros, and then result[i][index[i][j]] += source[i][j].
 struct Scatter {
   static constexpr Input source{0}, index{1};
-  static constexpr OptionalInput base{2};
+  static constexpr OptionalInput base{2};  // which may be the result itself
   static constexpr Output result{0};  // dense
   std::string_view name;
   int64_t dim;
   bool overwrites = false;  // = in place of +=
   bool trusts_index = false;
+  bool wraps = false;
   bool operator==(const Scatter&) const = default;
 };
 

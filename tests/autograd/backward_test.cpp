@@ -116,12 +116,11 @@ TEST(Backward, AnOverwrittenTensorIsNoticedAndNoGradientChanges) {
   EXPECT_FALSE(bias.grad().defined());
 }
 
-TEST(Backward, InPlaceWritesThatWouldLoseAGradientAreRefused) {
+TEST(Backward, AVariableIsWrittenOnlyUnderNoGrad) {
   const Tensor x = variable(ones({2}));
-  EXPECT_REFUSED(x += 1, "requires a gradient");
-  EXPECT_REFUSED((x * 2)[0] = 0, "requires a gradient");
-  EXPECT_REFUSED(zeros({2}).copy_(x), "would lose its source's gradient");
-  EXPECT_REFUSED(zeros({2}) += x, "would lose its source's gradient");
+  EXPECT_REFUSED(x += 1, "to a variable");
+  EXPECT_REFUSED(x[0] = 0, "to a variable");
+  EXPECT_REFUSED(x[x > 0] = 0, "to a variable");
   const NoGrad no_grad;
   x += 1;
   EXPECT_MATCHES(x, full({2}, 2.0));

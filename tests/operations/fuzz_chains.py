@@ -16,10 +16,11 @@ import tempfile
 import warnings
 from pathlib import Path
 
-import numpy
 import torch
-import torch.nn.functional as F
 from safetensors.torch import load_file
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "fixtures"))
+from expressions import run
 
 BATCH = 500
 TOLERANCES = {torch.float64: 1e-9, torch.float32: 1e-4, torch.float16: 2**-7, torch.bfloat16: 2**-4}
@@ -90,7 +91,7 @@ def described(arguments):
 
 def evaluate(expression, arguments):
     try:
-        return eval(expression, {"torch": torch, "F": F, "numpy": numpy}, arguments)
+        return run(expression, arguments)
     except (RuntimeError, IndexError, ValueError, TypeError, AssertionError):
         return None
 

@@ -21,7 +21,16 @@ inline constexpr auto kFloats = Operation::Dtypes::floats;
     return __VA_ARGS__;                                                                               \
   }
 
+/// For a row with statements. They change `y`, which starts as a copy of `a`, and is the result.
+#define WRITES(...)                                                                                   \
+  [](const Tensor& a, [[maybe_unused]] const Tensor& b, [[maybe_unused]] const Tensor& c) -> Tensor { \
+    Tensor y = a.clone();                                                                             \
+    __VA_ARGS__;                                                                                      \
+    return y;                                                                                         \
+  }
+
 std::vector<Operation> view_rows();
+std::vector<Operation> subscript_rows();
 std::vector<Operation> elementwise_rows();
 std::vector<Operation> reduction_rows();
 std::vector<Operation> product_rows();

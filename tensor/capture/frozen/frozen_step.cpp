@@ -23,8 +23,8 @@ void sign(std::vector<int64_t>& signature, const std::type_info& argument_types,
     append(signature, argument.defined());
     if (!argument.defined()) continue;
     const TensorImpl& tensor = impl(argument);
-    const bool is_variable = tensor.grad_slot && tensor.grad_slot->is_leaf();
-    append(signature, is_variable ? reinterpret_cast<intptr_t>(&tensor) : 0, tensor.grad_slot != nullptr,
+    const bool is_variable = argument.requires_grad() && argument.is_leaf();
+    append(signature, is_variable ? reinterpret_cast<intptr_t>(&tensor) : 0, argument.requires_grad(), tensor.storage->is_read_only(),
            tensor.array.dtype, argument.device().kind(), argument.device().index(), tensor.array.rank());
     for (const IntList* list : {&tensor.array.shape, &tensor.array.strides})
       signature.insert(signature.end(), list->begin(), list->end());

@@ -35,7 +35,7 @@ Tensor Recorder::stand_in_for(const Tensor& tensor, Port port) {
   const TensorImpl& original = impl(tensor);
   settle(*original.storage, Access::write);
   Tensor stand_in = make_tensor(original.array, std::make_shared<Storage>(original.storage));
-  if (original.grad_slot) impl(stand_in).grad_slot = original.grad_slot->dead_end();
+  if (tensor.requires_grad()) impl(stand_in).grad_slot = original.grad_slot->dead_end();
   port.geometry = located(tensor);
   port.buffer = recording_.tape.add({.kind = Buffer::Kind::external,
                                      .device = tensor.device(),

@@ -14,7 +14,7 @@ enum : uint8_t { kPicked, kIndex, kTable };
 
 struct IndexArguments {
   /// Walks `shape`, which is the index's or a part of it.
-  IndexArguments(std::string_view op, int64_t dim, const Array& picked_array, const Array& index_array,
+  IndexArguments(std::string_view op, int64_t dim, bool wraps, const Array& picked_array, const Array& index_array,
                  const Array& table_array, const Shape& shape)
       : picked(Elements::of(&picked_array)),
         table(table_array.data()),
@@ -23,6 +23,7 @@ struct IndexArguments {
         walk(Loop(shape, picked_array.order(), {picked_array.strides, index_array.strides, without(table_array, dim)})),
         along{picked_array.strides[dim], index_array.strides[dim], table_array.strides[dim]},
         length(index_array.shape[dim]),
+        wrap(wraps ? table_array.shape[dim] : 0),
         bounds(op, table_array.shape, dim) {}
 
   static Strides without(const Array& array, int64_t dim) {
@@ -34,8 +35,9 @@ struct IndexArguments {
   /// The element of the table that the index points to at `offsets`, or null.
   template <class T>
   __device__ T* target(const Walk<3>::Offsets& offsets) const {
-    const int64_t position = index_is_i32 ? reinterpret_cast<const int32_t*>(index)[offsets[kIndex]]
+    int64_t position = index_is_i32 ? reinterpret_cast<const int32_t*>(index)[offsets[kIndex]]
                                           : reinterpret_cast<const int64_t*>(index)[offsets[kIndex]];
+    if (position < 0 && position >= -wrap) position += wrap;
     if (!bounds.admits_index(position)) return nullptr;
     return reinterpret_cast<T*>(table) + offsets[kTable] + position * along[kTable];
   }
@@ -47,6 +49,7 @@ struct IndexArguments {
   Walk<3> walk;
   Walk<3>::Offsets along;  // the strides of the indexed dimension
   int64_t length;          // of the index there
+  int64_t wrap;  // what a negative index gets added
   Bounds bounds;
   bool overwrites = false;
 };
@@ -95,7 +98,7 @@ void scatter_into(const Array& totals, const Scatter& scatter, const Array& sour
   const bool keeps_order = are_deterministic_algorithms_enabled();
   Shape shape = index.shape;
   if (keeps_order) shape[scatter.dim] = 1;
-  IndexArguments task(scatter.name, scatter.dim, source, index, totals, shape);
+  IndexArguments task(scatter.name, scatter.dim, scatter.wraps, source, index, totals, shape);
   task.overwrites = scatter.overwrites;
   launch("scatter", keeps_order ? scatter_in_order<T> : scatter_atomically<T>, grid_for(task.walk.count()), task);
 }
@@ -104,7 +107,7 @@ void scatter_into(const Array& totals, const Scatter& scatter, const Array& sour
 
 void run(const Gather& gather, const Operands& operands, Workspace& /*workspace*/) {
   const Array& result = operands[Gather::result];
-  const IndexArguments task(gather.name, gather.dim, result, operands[Gather::index], operands[Gather::source],
+  const IndexArguments task(gather.name, gather.dim, gather.wraps, result, operands[Gather::index], operands[Gather::source],
                             result.shape);
   visit_dtype(result.dtype,
               [&]<class T>(T) { launch("gather_elements", gather_elements<T>, grid_for(result.numel()), task); });
