@@ -11,6 +11,7 @@ target_sources(ebb PRIVATE
   function.cpp
   grad.cpp
   gradcheck.cpp
+  hooks.cpp
   jacobian.cpp
   variable.cpp
 )

@@ -5,6 +5,7 @@ add_compile_options(-O0)
 
 ebb_add_program(xor xor.cpp LINK ebb::ebb)
 ebb_add_program(streaming streaming.cpp LINK ebb::ebb)
+ebb_add_program(cartpole cartpole.cpp LINK ebb::ebb)
 ebb_add_program(custom_op custom_op.cpp LINK ebb::ebb)
 
 add_library(example_support STATIC training.cpp)
@@ -18,6 +19,7 @@ function(ebb_add_example name)
 endfunction()
 
 ebb_add_example(char_rnn)
+ebb_add_example(vae)
 if(TARGET ebb::ml)
   ebb_add_example(clusters)
   target_link_libraries(clusters PRIVATE ebb::ml)

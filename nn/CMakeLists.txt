@@ -2,6 +2,7 @@ target_sources(ebb PRIVATE
   activation.cpp
   adaptive_pooling.cpp
   attention.cpp
+  averaged_model.cpp
   avg_pooling.cpp
   batch_norm.cpp
   class_losses.cpp
@@ -9,30 +10,40 @@ target_sources(ebb PRIVATE
   conv1d.cpp
   conv3d.cpp
   conv_transpose.cpp
+  ctc_loss.cpp
   detail/attention_weights.cpp
   detail/convolution.cpp
   detail/loose_modules.cpp
   detail/recurrence.cpp
   detail/resample.cpp
   detail/window.cpp
+  distances.cpp
+  distributions.cpp
   dropout.cpp
   embedding.cpp
+  embedding_bag.cpp
   graph.cpp
+  grid_sample.cpp
   init.cpp
+  instance_norm.cpp
   linear.cpp
   loss.cpp
   module.cpp
   module_state.cpp
+  module_surgery.cpp
   multihead_attention.cpp
   normalization.cpp
   padding.cpp
+  patches.cpp
   pooling.cpp
   recurrent.cpp
   recurrent_cells.cpp
+  rotary.cpp
   skip_init.cpp
   summary.cpp
   transformer.cpp
   upsampling.cpp
+  weight_norm.cpp
 )
 
 # Built wherever MPI is found.

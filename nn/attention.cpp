@@ -11,6 +11,7 @@
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/core/layout.hpp>
 #include <ebb/tensor/joining.hpp>
+#include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/matmul.hpp>
 #include <ebb/tensor/ops/fused.hpp>
 
@@ -35,7 +36,8 @@ void check_groups(const Tensor& query, const Tensor& key, const Tensor& value) {
         ", ", key.shape(), " and ", value.shape());
 }
 
-void check_operands(const Tensor& query, const Tensor& key, const Tensor& value, const AttentionOptions& options) {
+/// Returns the shape of the scores, with the whole batch of the result.
+Shape check_operands(const Tensor& query, const Tensor& key, const Tensor& value, const AttentionOptions& options) {
   check(std::min({query.dim(), key.dim(), value.dim()}) >= 2 && query.size(-1) == key.size(-1) &&
             key.size(-2) == value.size(-2),
         kAttention, "expected [..., queries, features], [..., keys, features] and [..., keys, size], got ",
@@ -50,14 +52,16 @@ void check_operands(const Tensor& query, const Tensor& key, const Tensor& value,
     return shape;
   };
   Shape scores = broadcast_shapes(kAttention, batch_of(query.shape()), batch_of(key.shape()));
-  broadcast_shapes(kAttention, scores, batch_of(value.shape()));
   scores[-2] = query.size(-2);
   scores[-1] = key.size(-2);
-  const Tensor& mask = options.attn_mask;
-  if (!mask.defined()) return;
-  check_mask(kAttention, mask);
-  check(broadcasts_to(mask.shape(), scores), kAttention, "a mask of shape ", mask.shape(),
-        " does not fit scores of shape ", scores);
+  check(!options.is_causal || options.causal_alignment == CausalAlignment::upper_left || scores[-2] <= scores[-1],
+        kAttention, "lower_right needs at least as many keys as queries, got ", scores[-1], " and ", scores[-2]);
+  if (const Tensor& mask = options.attn_mask; mask.defined()) {
+    check_mask(kAttention, mask);
+    check(broadcasts_to(mask.shape(), scores), kAttention, "a mask of shape ", mask.shape(),
+          " does not fit scores of shape ", scores);
+  }
+  return broadcast_shapes(kAttention, scores, batch_of(value.shape()));
 }
 
 /// A range of a mask along `dim`, unless it broadcasts there.
@@ -92,6 +96,7 @@ struct Heads {
   }
 
   Tensor ungrouped(const Tensor& operand) const {
+    if (operand.size(1) == queries.size(1)) return operand;
     return repeat_heads(operand, queries.size(1))
         .expand({queries.size(0), queries.size(1), operand.size(2), operand.size(3)});
   }
@@ -103,44 +108,50 @@ struct Heads {
   int64_t rank = 0;
 };
 
-/// Undefined if the backend has no kernel for the call.
-Tensor attend_in_kernel(const Tensor& query, const Tensor& key, const Tensor& value, const AttentionOptions& options) {
-  const auto suits = [](const Tensor& operand) { return operand.numel() > 0 && operand.dim() <= 4; };
-  const Tensor& mask = options.attn_mask;
-  if (!suits(query) || !suits(key) || !suits(value) || is_recorded({mask})) return {};
-  const Attention attention{scale_of(options, query), options.is_causal};
-  const FlashAttention flash{attention, options.dropout_p, is_recorded({query, key, value})};
-  const bool widens = flash.needs_gradient && std::ranges::any_of(std::array{query, key, value}, has_wide_gradient);
-  const bool may_flash = is_half(downcast(query.dtype())) && options.dropout_p < 1 && !widens;
-  if (options.dropout_p > 0 && !may_flash) return {};
-
-  const Heads heads(query, key, value, options.enable_gqa);
-  const auto added = [&] { return mask.defined() ? additive_mask(mask, true, widened(query.dtype())) : mask; };
-  if (may_flash && supports_flash(flash, heads.queries, heads.keys, heads.values, mask)) {
-    const Tensor own = mask.defined() && mask.dtype() == DType::boolean ? mask : added();
-    return heads.in_callers_rank(attend_in_halves(flash, heads.queries, heads.keys, heads.values, own));
+/// Undefined if the backend has no such kernel for the call.
+Tensor try_in_halves(const Attention& attention, const Heads& heads, Tensor mask) {
+  const auto& [queries, keys, values, rank] = heads;
+  const FlashAttention flash{{attention.scale, attention.is_causal && attention.first_query == 0},
+                             attention.dropout,
+                             is_recorded({queries, keys, values})};
+  const bool widens = flash.needs_gradient && std::ranges::any_of(std::array{queries, keys, values}, has_wide_gradient);
+  if (!is_half(queries.dtype()) || attention.dropout == 1 || widens) return {};
+  if (attention.first_query > 0) {
+    const Tensor pattern = causal_pattern(queries, keys, attention.first_query);
+    if (mask.defined() && mask.dtype() != DType::boolean) return {};
+    mask = mask.defined() ? mask & pattern : pattern;
   }
-  if (options.dropout_p > 0 || !is_supported(attention, {heads.queries, heads.keys, heads.values, mask})) return {};
-  if (!options.enable_gqa)
-    return heads.in_callers_rank(attend(attention, heads.queries, heads.keys, heads.values, added()));
-  return heads.in_callers_rank(
-      attend(attention, heads.queries, heads.ungrouped(heads.keys), heads.ungrouped(heads.values), added()));
+  if (!supports_flash(flash, queries, keys, values, mask)) return {};
+  return attend_in_halves(flash, queries, keys, values,
+                          mask.defined() && mask.dtype() != DType::boolean ? mask.to(DType::f32) : mask);
 }
 
-Tensor attend_in_blocks(const Tensor& query, const Tensor& key, const Tensor& value, const AttentionOptions& options) {
-  if (query.size(-2) <= kBlock) return matmul(attention_weights(query, key, options), value);
+Tensor attend_in_kernel(const Attention& attention, const Heads& heads, const Tensor& mask) {
+  if (Tensor result = try_in_halves(attention, heads, mask); result.defined()) return result;
+  const auto& [queries, keys, values, rank] = heads;
+  if (!is_supported(attention, {queries, keys, values, mask})) return {};
+  return attend(attention, queries, heads.ungrouped(keys), heads.ungrouped(values),
+                mask.defined() ? additive_mask(mask, true, widened(queries.dtype())) : mask,
+                draw_seeds(attention.dropout, queries.shape(), queries.device()));
+}
+
+Tensor attend_in_blocks(const Attention& attention, const Tensor& query, const Tensor& key, const Tensor& value,
+                        const Tensor& whole_mask, const Tensor& all_seeds) {
+  if (query.size(-2) <= kBlock) return matmul(weights_for(attention, query, key, whole_mask, all_seeds), value);
 
   Tensors blocks;
   for (int64_t first = 0; first < query.size(-2); first += kBlock) {
-    const auto attend_block = [first, options](const Tensor& queries, const Tensor& keys, const Tensor& values,
-                                               const Tensor& mask) {
-      const int64_t seen = options.is_causal ? first + kBlock : keys.size(-2);
-      AttentionOptions own = options;
-      own.attn_mask = part_of(part_of(mask, -2, first, first + kBlock), -1, 0, seen);
-      return matmul(attention_weights(queries.slice(-2, first, first + kBlock), keys.slice(-2, 0, seen), own, first),
+    const auto attend_block = [first, attention](const Tensor& queries, const Tensor& keys, const Tensor& values,
+                                                 const Tensor& mask, const Tensor& seeds) {
+      Attention own = attention;
+      own.first_query += first;
+      const int64_t seen = own.is_causal ? own.first_query + kBlock : keys.size(-2);
+      const auto rows_of = [&](const Tensor& operand) { return part_of(operand, -2, first, first + kBlock); };
+      return matmul(weights_for(own, rows_of(queries), keys.slice(-2, 0, seen), part_of(rows_of(mask), -1, 0, seen),
+                                rows_of(seeds)),
                     values.slice(-2, 0, seen));
     };
-    blocks.push_back(ebb::checkpoint(attend_block, query, key, value, options.attn_mask));
+    blocks.push_back(ebb::checkpoint(attend_block, query, key, value, whole_mask, all_seeds));
   }
   return cat(blocks, -2);
 }
@@ -149,11 +160,20 @@ Tensor attend_in_blocks(const Tensor& query, const Tensor& key, const Tensor& va
 
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const AttentionOptions& options) {
-  check_operands(query, key, value, options);
+  const Shape scores = check_operands(query, key, value, options);
   check_probability(kAttention, options.dropout_p);
-  if (Tensor result = attend_in_kernel(query, key, value, options); result.defined()) return result;
-  if (!options.enable_gqa) return attend_in_blocks(query, key, value, options);
-  return attend_in_blocks(query, repeat_heads(key, query.size(-3)), repeat_heads(value, query.size(-3)), options);
+  const Attention attention = attention_for(options, query, key);
+  const auto suits_kernel = [](const Tensor& operand) { return operand.numel() > 0 && operand.dim() <= 4; };
+  if (suits_kernel(query) && suits_kernel(key) && suits_kernel(value) && !is_recorded({options.attn_mask})) {
+    const Heads heads(query, key, value, options.enable_gqa);
+    if (const Tensor result = attend_in_kernel(attention, heads, options.attn_mask); result.defined())
+      return heads.in_callers_rank(result);
+  }
+  const auto ungrouped = [&](const Tensor& operand) {
+    return options.enable_gqa ? repeat_heads(operand, query.size(-3)) : operand;
+  };
+  return attend_in_blocks(attention, query, ungrouped(key), ungrouped(value), options.attn_mask,
+                          draw_seeds(attention.dropout, scores, query.device()));
 }
 
 }  // namespace ebb::nn

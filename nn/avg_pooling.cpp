@@ -41,4 +41,8 @@ Tensor avg_pool2d(const Tensor& input, Size2d kernel_size, const AvgPool2dOption
   return average("avg_pool2d", input, kernel_size, options);
 }
 
+Tensor avg_pool3d(const Tensor& input, Size3d kernel_size, const AvgPool3dOptions& options) {
+  return average("avg_pool3d", input, kernel_size, options);
+}
+
 }  // namespace ebb::nn

@@ -18,11 +18,11 @@ struct AvgPool1dOptions {
 [[nodiscard]] Tensor avg_pool1d(const Tensor& input, int64_t kernel_size, const AvgPool1dOptions& options = {});
 
 /// avg_pool1d() as a layer.
-class AvgPool1d : public Module {
+class AvgPool1d : public HookedModule {
  public:
   explicit AvgPool1d(int64_t kernel_size, const AvgPool1dOptions& options = {})
       : size_(kernel_size), options_(options) {}
-  [[nodiscard]] Tensor operator()(const Tensor& x) const { return avg_pool1d(x, size_, options_); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return hooked(avg_pool1d, x, size_, options_); }
 
  private:
   int64_t size_;
@@ -43,15 +43,38 @@ struct AvgPool2dOptions {
 [[nodiscard]] Tensor avg_pool2d(const Tensor& input, Size2d kernel_size, const AvgPool2dOptions& options = {});
 
 /// avg_pool2d() as a layer.
-class AvgPool2d : public Module {
+class AvgPool2d : public HookedModule {
  public:
   explicit AvgPool2d(Size2d kernel_size, const AvgPool2dOptions& options = {})
       : size_(kernel_size), options_(options) {}
-  [[nodiscard]] Tensor operator()(const Tensor& x) const { return avg_pool2d(x, size_, options_); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return hooked(avg_pool2d, x, size_, options_); }
 
  private:
   Size2d size_;
   AvgPool2dOptions options_;
+};
+
+/// For avg_pool3d() and AvgPool3d.
+struct AvgPool3dOptions {
+  Size3d stride = 0;
+  Size3d padding = 0;
+  bool ceil_mode = false;
+  bool count_include_pad = true;
+};
+
+/// The same over [batch, channels, depth, height, width].
+[[nodiscard]] Tensor avg_pool3d(const Tensor& input, Size3d kernel_size, const AvgPool3dOptions& options = {});
+
+/// avg_pool3d() as a layer.
+class AvgPool3d : public HookedModule {
+ public:
+  explicit AvgPool3d(Size3d kernel_size, const AvgPool3dOptions& options = {})
+      : size_(kernel_size), options_(options) {}
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return hooked(avg_pool3d, x, size_, options_); }
+
+ private:
+  Size3d size_;
+  AvgPool3dOptions options_;
 };
 
 }  // namespace ebb::nn

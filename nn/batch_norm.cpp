@@ -96,19 +96,22 @@ Tensor batch_norm(const Tensor& input, const Tensor& running_mean, const Tensor&
   return standardize(input, channels, options.training, {options.momentum}, options.eps);
 }
 
-BatchNorm::BatchNorm(bool takes_images, int64_t num_features, const BatchNormOptions& options)
+BatchNorm::BatchNorm(int64_t rank, int64_t num_features, const BatchNormOptions& options)
     : weight(add_parameter("weight", options.affine ? ones({num_features}) : Tensor())),
       bias(add_parameter("bias", options.affine ? zeros({num_features}) : Tensor())),
       running_mean(add_statistic("running_mean", options.track_running_stats ? zeros({num_features}) : Tensor())),
       running_var(add_statistic("running_var", options.track_running_stats ? ones({num_features}) : Tensor())),
       num_batches_tracked(
           add_buffer("num_batches_tracked", options.track_running_stats ? zeros({}, {DType::i64}) : Tensor())),
-      takes_images_(takes_images),
+      rank_(rank),
       options_(options) {}
 
-Tensor BatchNorm::operator()(const Tensor& x) const {
-  check(takes_images_ ? x.dim() == 4 : x.dim() == 2 || x.dim() == 3, takes_images_ ? "BatchNorm2d" : "BatchNorm1d",
-        "expected ", takes_images_ ? "4" : "2 or 3", " dimensions, got shape ", x.shape());
+Tensor BatchNorm::operator()(const Tensor& x) const { return hooked(std::bind_front(&BatchNorm::normalized, this), x); }
+
+Tensor BatchNorm::normalized(const Tensor& x) const {
+  if (x.dim() != 2 + rank_ && (rank_ != 1 || x.dim() != 2))
+    fail(join({"BatchNorm", rank_, "d"}), "expected ", rank_ == 1 ? "2 or " : "", 2 + rank_, " dimensions, got shape ",
+         x.shape());
   const Channels channels{running_mean, running_var, weight, bias};
   const bool uses_batch = is_training() || !options_.track_running_stats;
   check_operands(x, channels, uses_batch);

@@ -16,7 +16,7 @@ struct BatchNormFuncOptions {
 Tensor batch_norm(const Tensor& input, const Tensor& running_mean, const Tensor& running_var, const Tensor& weight = {},
                   const Tensor& bias = {}, const BatchNormFuncOptions& options = {});
 
-/// For BatchNorm1d and BatchNorm2d.
+/// For the three layers.
 struct BatchNormOptions {
   double eps = 1e-5;
   /// Without one, the running statistics are the plain mean over all batches.
@@ -25,8 +25,8 @@ struct BatchNormOptions {
   bool track_running_stats = true;
 };
 
-/// The base of the two layers.
-class BatchNorm : public Module {
+/// The base of those layers.
+class BatchNorm : public HookedModule {
  public:
   Tensor operator()(const Tensor& x) const;
 
@@ -38,23 +38,31 @@ class BatchNorm : public Module {
   const Tensor& num_batches_tracked;
 
  protected:
-  BatchNorm(bool takes_images, int64_t num_features, const BatchNormOptions& options);
+  BatchNorm(int64_t rank, int64_t num_features, const BatchNormOptions& options);
 
  private:
-  bool takes_images_;
+  [[nodiscard]] Tensor normalized(const Tensor& x) const;
+
+  int64_t rank_;
   BatchNormOptions options_;
 };
 
 /// For [batch, channels] and [batch, channels, length].
 struct BatchNorm1d : BatchNorm {
   explicit BatchNorm1d(int64_t num_features, const BatchNormOptions& options = {})
-      : BatchNorm(false, num_features, options) {}
+      : BatchNorm(1, num_features, options) {}
 };
 
 /// For [batch, channels, height, width]. The result lies channels-last in memory.
 struct BatchNorm2d : BatchNorm {
   explicit BatchNorm2d(int64_t num_features, const BatchNormOptions& options = {})
-      : BatchNorm(true, num_features, options) {}
+      : BatchNorm(2, num_features, options) {}
+};
+
+/// The same for [batch, channels, depth, height, width].
+struct BatchNorm3d : BatchNorm {
+  explicit BatchNorm3d(int64_t num_features, const BatchNormOptions& options = {})
+      : BatchNorm(3, num_features, options) {}
 };
 
 }  // namespace ebb::nn

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ebb/nn/conv_padding.hpp>
 #include <ebb/nn/module.hpp>
 
 namespace ebb::nn {
@@ -7,7 +8,7 @@ namespace ebb::nn {
 /// For conv2d().
 struct Conv2dFuncOptions {
   Size2d stride = 1;
-  Size2d padding = 0;
+  ConvPadding<Size2d> padding = 0;
   Size2d dilation = 1;
   int64_t groups = 1;
 };
@@ -20,25 +21,27 @@ struct Conv2dFuncOptions {
 /// For Conv2d.
 struct Conv2dOptions {
   Size2d stride = 1;
-  Size2d padding = 0;
+  ConvPadding<Size2d> padding = 0;
   Size2d dilation = 1;
   int64_t groups = 1;
   bool bias = true;
+  /// `constant` pads with zeros.
+  PadMode padding_mode = PadMode::constant;
 };
 
 /// conv2d() as a layer, with its parameters.
-class Conv2d : public Module {
+class Conv2d : public HookedModule {
  public:
   Conv2d(int64_t in_channels, int64_t out_channels, Size2d kernel_size, const Conv2dOptions& options = {});
 
-  [[nodiscard]] Tensor operator()(const Tensor& x) const { return conv2d(x, weight, bias, options_); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const;
 
   /// [out, in / groups, kh, kw], and [out] or undefined.
   const Tensor& weight;
   const Tensor& bias;
 
  private:
-  Conv2dFuncOptions options_;
+  Conv2dOptions options_;
 };
 
 }  // namespace ebb::nn

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ebb/nn/conv_padding.hpp>
 #include <ebb/nn/module.hpp>
 
 namespace ebb::nn {
@@ -7,7 +8,7 @@ namespace ebb::nn {
 /// For conv1d().
 struct Conv1dFuncOptions {
   int64_t stride = 1;
-  int64_t padding = 0;
+  ConvPadding<int64_t> padding = 0;
   int64_t dilation = 1;
   int64_t groups = 1;
 };
@@ -19,25 +20,27 @@ struct Conv1dFuncOptions {
 /// For Conv1d.
 struct Conv1dOptions {
   int64_t stride = 1;
-  int64_t padding = 0;
+  ConvPadding<int64_t> padding = 0;
   int64_t dilation = 1;
   int64_t groups = 1;
   bool bias = true;
+  /// `constant` pads with zeros.
+  PadMode padding_mode = PadMode::constant;
 };
 
 /// conv1d() as a layer, with its parameters.
-class Conv1d : public Module {
+class Conv1d : public HookedModule {
  public:
   Conv1d(int64_t in_channels, int64_t out_channels, int64_t kernel_size, const Conv1dOptions& options = {});
 
-  [[nodiscard]] Tensor operator()(const Tensor& x) const { return conv1d(x, weight, bias, options_); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const;
 
   /// [out, in / groups, k], and [out] or undefined.
   const Tensor& weight;
   const Tensor& bias;
 
  private:
-  Conv1dFuncOptions options_;
+  Conv1dOptions options_;
 };
 
 }  // namespace ebb::nn

@@ -14,6 +14,9 @@ class Transports;
 
 namespace ebb::distributed {
 
+/// How all_reduce() combines the processes' values. `avg` is for f32 and f64.
+enum class ReduceOp : uint8_t { sum, avg, product, min, max };
+
 /// The processes that mpirun has started, or else this one alone. All Worlds are handles to one.
 ///
 /// It starts MPI unless the program has, and then ends it with the last handle. If that happens during an exception, or
@@ -31,12 +34,16 @@ class World {
   /// For LoaderOptions.
   datasets::Shard shard() const { return {rank(), size()}; }
 
-  // These work in place and can be captured. A CUDA tensor goes through the host, unless the program links ebb::nccl.
+  // These can be captured, and the first two work in place. A CUDA tensor goes through the host, unless the program
+  // links ebb::nccl.
 
-  /// Gives each process the sum of all their tensors, which are i32, i64, f32 or f64.
-  void all_reduce(const Tensor& tensor) const;
+  /// Gives each process the sum, or another reduction, of all their tensors, which are i32, i64, f32 or f64.
+  void all_reduce(const Tensor& tensor, ReduceOp op = ReduceOp::sum) const;
   /// Gives each process the values of `root`'s.
   void broadcast(const Tensor& tensor, int root = 0) const;
+  /// The tensors of all processes, which have one shape and at most 2 GB, stacked in the order of their ranks. It has
+  /// no gradient.
+  [[nodiscard]] Tensor all_gather(const Tensor& tensor) const;
 
   /// Waits for all processes. Each also learns where the others' random streams stand, for a checkpoint.
   void barrier() const;

@@ -1,29 +1,13 @@
+#include <ebb/nn/detail/embedding_rows.hpp>
 #include <ebb/nn/embedding.hpp>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/ops/operations.hpp>
-#include <ebb/tensor/random.hpp>
 #include <ebb/tensor/reduction.hpp>
 
 namespace ebb::nn {
 
 using namespace detail;
-
-namespace {
-
-int64_t padding_row(std::string_view op, int64_t index, int64_t rows) {
-  check(index >= -rows && index < rows, op, "padding_idx ", index, " is out of range for ", rows, " embeddings");
-  return index < 0 ? index + rows : index;
-}
-
-Tensor initial_weight(int64_t count, int64_t size, const EmbeddingOptions& options) {
-  check_shape("Embedding", {count, size});
-  Tensor weight = randn({count, size});
-  if (options.padding_idx) weight[padding_row("Embedding", *options.padding_idx, count)] = 0;
-  return weight;
-}
-
-}  // namespace
 
 Tensor embedding(const Tensor& input, const Tensor& weight, const EmbeddingOptions& options) {
   check(weight.dim() == 2, "embedding", "expected a weight of [count, size], got shape ", weight.shape());
@@ -51,6 +35,8 @@ Tensor one_hot(const Tensor& input, int64_t num_classes) {
 }
 
 Embedding::Embedding(int64_t num_embeddings, int64_t embedding_dim, const EmbeddingOptions& options)
-    : weight(add_parameter("weight", initial_weight(num_embeddings, embedding_dim, options))), options_(options) {}
+    : weight(
+          add_parameter("weight", initial_embeddings("Embedding", num_embeddings, embedding_dim, options.padding_idx))),
+      options_(options) {}
 
 }  // namespace ebb::nn

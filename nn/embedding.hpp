@@ -17,11 +17,11 @@ struct EmbeddingOptions {
 [[nodiscard]] Tensor one_hot(const Tensor& input, int64_t num_classes = -1);
 
 /// embedding() as a layer, with its parameters.
-class Embedding : public Module {
+class Embedding : public HookedModule {
  public:
   Embedding(int64_t num_embeddings, int64_t embedding_dim, const EmbeddingOptions& options = {});
 
-  [[nodiscard]] Tensor operator()(const Tensor& indices) const { return embedding(indices, weight, options_); }
+  [[nodiscard]] Tensor operator()(const Tensor& indices) const { return hooked(embedding, indices, weight, options_); }
 
   /// [num_embeddings, embedding_dim].
   const Tensor& weight;

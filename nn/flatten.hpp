@@ -11,10 +11,12 @@ struct FlattenOptions {
 };
 
 /// Tensor::flatten as a layer. By default it keeps the batch dimension.
-class Flatten : public Module {
+class Flatten : public HookedModule {
  public:
   explicit Flatten(const FlattenOptions& options = {}) : options_(options) {}
-  [[nodiscard]] Tensor operator()(const Tensor& x) const { return x.flatten(options_.start_dim, options_.end_dim); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const {
+    return hooked([this](const Tensor& input) { return input.flatten(options_.start_dim, options_.end_dim); }, x);
+  }
 
  private:
   FlattenOptions options_;

@@ -41,13 +41,18 @@ Tensor normalized_weights(const Edges& edges, int64_t nodes) {
 }  // namespace
 
 GCNConv::GCNConv(int64_t in_channels, int64_t out_channels, const GCNConvOptions& options)
-    : bias(add_parameter("bias", options.bias ? zeros({out_channels}) : Tensor())),
+    : HookedModule(Arguments::several),
+      bias(add_parameter("bias", options.bias ? zeros({out_channels}) : Tensor())),
       lin(add("lin", Linear(in_channels, out_channels, {.bias = false}))),
       options_(options) {
   init::xavier_uniform_(lin.weight);
 }
 
 Tensor GCNConv::operator()(const Tensor& x, const Tensor& edge_index, const Tensor& edge_weight) const {
+  return hooked(std::bind_front(&GCNConv::propagate, this), x, edge_index, edge_weight);
+}
+
+Tensor GCNConv::propagate(const Tensor& x, const Tensor& edge_index, const Tensor& edge_weight) const {
   check(x.dim() == 2 && x.size(0) > 0, kGcnConv, "expected [nodes, channels], got shape ", x.shape());
   check(edge_index.dim() == 2 && edge_index.size(0) == 2, kGcnConv, "edge_index must have shape [2, edges], got ",
         edge_index.shape());

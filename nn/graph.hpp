@@ -16,7 +16,7 @@ struct GCNConvOptions {
 };
 
 /// Kipf and Welling's graph convolution, with the arguments and weight names of PyTorch Geometric.
-class GCNConv : public Module {
+class GCNConv : public HookedModule {
  public:
   GCNConv(int64_t in_channels, int64_t out_channels, const GCNConvOptions& options = {});
 
@@ -29,6 +29,8 @@ class GCNConv : public Module {
   Linear& lin;
 
  private:
+  [[nodiscard]] Tensor propagate(const Tensor& x, const Tensor& edge_index, const Tensor& edge_weight) const;
+
   GCNConvOptions options_;
 };
 

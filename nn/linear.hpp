@@ -14,11 +14,11 @@ struct LinearOptions {
 };
 
 /// linear() as a layer, with its parameters.
-class Linear : public Module {
+class Linear : public HookedModule {
  public:
   Linear(int64_t in_features, int64_t out_features, const LinearOptions& options = {});
 
-  [[nodiscard]] Tensor operator()(const Tensor& x) const { return linear(x, weight, bias); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return hooked(linear, x, weight, bias); }
 
   /// [out, in], and [out] or undefined.
   const Tensor& weight;

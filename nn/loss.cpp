@@ -1,6 +1,8 @@
 #include <ebb/nn/detail/reduce_losses.hpp>
+#include <ebb/nn/distances.hpp>
 #include <ebb/nn/loss.hpp>
 #include <ebb/tensor/core/autocast.hpp>
+#include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/core/layout.hpp>
 #include <ebb/tensor/math.hpp>
 #include <ebb/tensor/ops/squares.hpp>
@@ -26,6 +28,19 @@ Tensor difference(std::string_view op, const Tensor& input, const Tensor& target
   return as_number(input) - as_number(target);
 }
 
+Tensor huber_terms(const Tensor& error, double delta) {
+  const Tensor distance = abs(error);
+  const Tensor is_small = distance < delta;
+  const Tensor small = where(is_small, error, 0);  // keeps an infinite error out of the gradient
+  return where(is_small, 0.5 * small * small, delta * (distance - 0.5 * delta));
+}
+
+/// A logarithm of -100 at least, whose slope stops growing at 1e12, as in PyTorch.
+Tensor bounded_log(const Tensor& x, const Tensor& exact_log) {
+  const Tensor steep = log(x + relu(1e-12 - x.detach()));
+  return steep - steep.detach() + maximum(exact_log, -100);
+}
+
 }  // namespace
 
 Tensor mse_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
@@ -43,13 +58,35 @@ Tensor l1_loss(const Tensor& input, const Tensor& target, const LossOptions& opt
 
 Tensor huber_loss(const Tensor& input, const Tensor& target, const HuberLossOptions& options) {
   check(options.delta > 0, "huber_loss", "delta must be positive, got ", options.delta);
-  const Tensor error = difference("huber_loss", input, target);
-  const Tensor distance = abs(error);
-  const Tensor is_small = distance < options.delta;
-  const Tensor small = where(is_small, error, 0);  // keeps an infinite error out of the gradient
-  const Tensor losses = where(is_small, 0.5 * small * small, options.delta * (distance - 0.5 * options.delta));
+  const Tensor losses = huber_terms(difference("huber_loss", input, target), options.delta);
   const Tensor result = reduce_losses("huber_loss", losses, options.reduction);
   return result.to(loss_dtype(input, is_floating_point(input.dtype()) ? input : target));
+}
+
+Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, const SmoothL1LossOptions& options) {
+  constexpr std::string_view kName = "smooth_l1_loss";
+  check(options.beta >= 0, kName, "beta must not be negative, got ", options.beta);
+  const Tensor error = difference(kName, input, target);
+  const Tensor losses = options.beta == 0 ? abs(error) : huber_terms(error, options.beta) / options.beta;
+  return reduce_losses(kName, losses, options.reduction).to(loss_dtype(input, target));
+}
+
+Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const BinaryCrossEntropyOptions& options) {
+  constexpr std::string_view kName = "binary_cross_entropy";
+  check_floating_point(kName, input.dtype());
+  check_pair(kName, input, target);
+  const Tensor& weight = options.weight;
+  if (weight.defined()) {
+    check(broadcasts_to(weight.shape(), input.shape()), kName, "a weight of shape ", weight.shape(),
+          " does not fit probabilities of shape ", input.shape());
+  }
+  const DType dtype = loss_dtype(input, target);
+  const Tensor x = input.to(widened(dtype));
+  const Tensor y = target.to(x.dtype());
+  require(all((minimum(x, y) >= 0) & (maximum(x, y) <= 1)), kName,
+          "the input and the target must be from 0 to 1; for logits, call binary_cross_entropy_with_logits()");
+  const Tensor losses = (y - 1) * bounded_log(1 - x, log1p(-x.detach())) - y * bounded_log(x, log(x.detach()));
+  return reduce_losses(kName, weight.defined() ? losses * weight.to(x.dtype()) : losses, options.reduction).to(dtype);
 }
 
 Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target,
@@ -84,6 +121,39 @@ Tensor kl_div(const Tensor& input, const Tensor& target, const KlDivOptions& opt
   const Tensor loss = options.reduction == Reduction::batchmean ? sum(losses) / (input.dim() > 0 ? input.size(0) : 1)
                                                                 : reduce_losses("kl_div", losses, options.reduction);
   return loss.to(loss_dtype(input, target));
+}
+
+Tensor cosine_embedding_loss(const Tensor& input1, const Tensor& input2, const Tensor& target,
+                             const CosineEmbeddingLossOptions& options) {
+  constexpr std::string_view kName = "cosine_embedding_loss";
+  check(target.dim() <= 1 && input1.dim() == target.dim() + 1 && input2.dim() == input1.dim(), kName,
+        "expected [n, features] twice and [n], or the same without n, got ", input1.shape(), ", ", input2.shape(),
+        " and ", target.shape());
+  const DType dtype = loss_dtype(input1, input2);
+  check_floating_point(kName, dtype);
+  const Tensor a = input1.to(widened(dtype));
+  const Tensor b = input2.to(widened(dtype));
+  const auto length = [](const Tensor& x) { return sqrt(sum(x * x, -1) + 1e-12); };
+  const Tensor cosines = sum(a * b, -1) / (length(a) * length(b));
+  const Tensor losses = where(target == 1, 1 - cosines, where(target == -1, relu(cosines - options.margin), 0));
+  return reduce_losses(kName, losses, options.reduction).to(dtype);
+}
+
+Tensor triplet_margin_loss(const Tensor& anchor, const Tensor& positive, const Tensor& negative,
+                           const TripletMarginLossOptions& options) {
+  constexpr std::string_view kName = "triplet_margin_loss";
+  check(anchor.dim() == positive.dim() && anchor.dim() == negative.dim(), kName,
+        "the three must have the same number of dimensions, got ", anchor.shape(), ", ", positive.shape(), " and ",
+        negative.shape());
+  check(options.margin > 0, kName, "the margin must be positive, got ", options.margin);
+  const DType dtype = promote_types(loss_dtype(anchor, positive), loss_dtype(anchor, negative));
+  check_floating_point(kName, dtype);
+  const std::array rows{anchor.to(widened(dtype)), positive.to(widened(dtype)), negative.to(widened(dtype))};
+  const auto between = [&](size_t a, size_t b) {
+    return pairwise_distance(rows.at(a), rows.at(b), {options.p, options.eps});
+  };
+  const Tensor apart = options.swap ? minimum(between(0, 2), between(1, 2)) : between(0, 2);
+  return reduce_losses(kName, relu(options.margin + between(0, 1) - apart), options.reduction).to(dtype);
 }
 
 }  // namespace ebb::nn

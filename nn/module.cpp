@@ -30,6 +30,10 @@ Module::Module() : birth_(++module_count) { list_loose(*this); }
 Module::Module(Module&& other) noexcept
     : entries_(std::move(other.entries_)),
       children_(std::move(other.children_)),
+      retired_(std::move(other.retired_)),
+      interception_(std::move(other.interception_)),
+      takes_hooks_(other.takes_hooks_),
+      can_redirect_(other.can_redirect_),
       training_(other.training_),
       birth_(other.birth_) {
   list_loose(*this, &other);
@@ -38,9 +42,14 @@ Module::Module(Module&& other) noexcept
 // NOLINTNEXTLINE(bugprone-exception-escape)
 Module::~Module() {
   unlist_loose(*this);
-  for (const Entry& entry : entries_) {
+  let_go_of_tensors();
+}
+
+void Module::let_go_of_tensors() {
+  for (Entry& entry : entries_) {
     if (entry.tensor.defined() && impl(entry.tensor).buffer_handle == &entry.tensor)
       impl(entry.tensor).buffer_handle = nullptr;
+    entry.tensor = Tensor();
   }
 }
 
@@ -179,7 +188,8 @@ void Module::collect(const std::string& prefix, std::vector<Entry>& entries) con
     if (!held.empty()) refuse_unadded(*layer);
   }
   for (const Entry& entry : entries_) {
-    if (entry.tensor.defined()) entries.push_back({prefix + entry.name, entry.tensor, entry.kind, entry.stays_wide});
+    if (entry.kind != Kind::derived && entry.tensor.defined())
+      entries.push_back({prefix + entry.name, entry.tensor, entry.kind, entry.stays_wide});
   }
   for (const auto& [name, child] : children_) child->collect(prefix + name + ".", entries);
 }

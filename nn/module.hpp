@@ -1,17 +1,20 @@
 #pragma once
 
+#include <ebb/autograd/hooks.hpp>
 #include <ebb/tensor/state_dict.hpp>
 #include <functional>
 #include <list>
 #include <map>
 #include <memory>
 #include <string>
+#include <typeinfo>
 #include <utility>
 #include <vector>
 
 namespace ebb::nn {
+class HookedModule;
 class Module;
-}
+}  // namespace ebb::nn
 
 namespace ebb::detail {
 
@@ -20,7 +23,9 @@ struct ModuleEnd {
   uintptr_t unused = 0;  // an empty base would have no place of its own
 };
 
+struct Interception;
 struct ModuleMemory;
+struct ModuleSurgery;
 
 /// The buffers themselves, which stay where they are if the module moves or assigns to one.
 std::vector<const Tensor*> buffers_in_place(const nn::Module& module);
@@ -43,6 +48,10 @@ struct IncompatibleKeys {
   std::vector<std::string> missing_keys;
   std::vector<std::string> unexpected_keys;
 };
+
+/// What Sequential needs of a module or a function.
+template <class Layer>
+concept MapsTensor = std::is_invocable_r_v<Tensor, Layer&, const Tensor&>;
 
 /// The base of layers and models. It owns what is add()ed to it, under PyTorch's dotted names:
 ///
@@ -100,8 +109,30 @@ class Module : protected virtual detail::ModuleEnd {
   std::vector<std::pair<std::string, Module*>> named_modules();
   /// The parameter with this dotted name, such as "gru.weight_hh_l0".
   [[nodiscard]] Tensor get_parameter(const std::string& name) const;
+  /// The submodule with this dotted name, such as "layer1.0.conv", which must be a `Layer`.
+  template <std::derived_from<Module> Layer = Module>
+  Layer& get_submodule(const std::string& name) const {
+    auto* layer = dynamic_cast<Layer*>(&submodule("get_submodule", name));
+    if (layer == nullptr) refuse_type(name);
+    return *layer;
+  }
+  /// Puts `layer` in the place of the submodule with this dotted name, whose tensors are let go. If the two have one
+  /// type, references to the old one now refer to the new. Otherwise both must map a tensor to a tensor, and the old
+  /// one must be able to take hooks. Calls of it then go to the new one.
+  template <std::derived_from<Module> Layer>
+  Layer& set_submodule(const std::string& name, Layer layer);
+
+  /// `hook(input)` runs before each call, and `hook(input, output)` after it. They see the first argument and the first
+  /// result. Ebb's layers take hooks, and so do the steps of a Sequential and any HookedModule. Other modules throw.
+  HookHandle register_forward_pre_hook(Hook<Tensor> hook);
+  HookHandle register_forward_hook(Hook<Tensor, Tensor> hook);
 
  protected:
+  using Forward = std::function<Tensor(const Tensor&)>;
+  /// A function that calls a submodule, with its hooks, or else what has replaced it.
+  template <std::derived_from<Module> Layer>
+  static Forward caller_of(Layer& layer);
+
   /// Takes a submodule in. The reference lasts as long as this module.
   template <std::derived_from<Module> Layer>
   Layer& add(const std::string& name, Layer layer) {
@@ -116,10 +147,12 @@ class Module : protected virtual detail::ModuleEnd {
   Tensor& add_statistic(const std::string& name, const Tensor& values);
 
  private:
+  friend HookedModule;
   friend struct detail::ModuleMemory;
+  friend struct detail::ModuleSurgery;
   friend std::vector<const Tensor*> detail::buffers_in_place(const Module& module);
 
-  enum class Kind : uint8_t { parameter, buffer };
+  enum class Kind : uint8_t { parameter, buffer, derived };  // the last is computed for each call
   struct Entry {
     std::string name;
     Tensor tensor;
@@ -136,11 +169,74 @@ class Module : protected virtual detail::ModuleEnd {
   NamedTensors distinct(Kind kind) const;
   void convert(const std::function<Tensor(const Tensor&, const Entry&)>& conversion);
 
+  Module& submodule(std::string_view op, const std::string& name) const;
+  [[noreturn]] void refuse_type(const std::string& name) const;
+  void note_renewal(Module& fresh, std::unique_ptr<Module> old);
+  void redirect(const std::string& name, std::unique_ptr<Module> layer, Forward call);
+  void retire(std::unique_ptr<Module> old);
+  void let_go_of_tensors();
+  detail::Interception& interception(std::string_view op);
+  bool is_replaced() const;
+  [[nodiscard]] Tensor intercept(const Tensor& input, const Forward& forward) const;
+
   std::list<Entry> entries_;  // a list, so that references to its tensors survive additions and moves
   std::vector<std::pair<std::string, std::unique_ptr<Module>>> children_;
+  std::vector<std::unique_ptr<Module>> retired_;  // replaced, but references may still lead to them
+  std::shared_ptr<detail::Interception> interception_;
+  bool takes_hooks_ = false;
+  bool can_redirect_ = false;
   bool training_ = true;
   uint64_t birth_;  // larger for later modules; a move keeps it
   std::vector<uintptr_t> stale_words_;
 };
+
+/// A module that takes hooks, because its operator() goes through hooked(). All of Ebb's layers are such.
+class HookedModule : public Module {
+ public:
+  /// With several, only a module of the same type can replace this one.
+  enum class Arguments : uint8_t { one, several };
+
+  HookedModule() : HookedModule(Arguments::one) {}
+  explicit HookedModule(Arguments arguments) {
+    takes_hooks_ = true;
+    can_redirect_ = arguments == Arguments::one;
+  }
+
+ protected:
+  /// `function(input, rest...)` between the hooks.
+  template <class F, class... Rest>
+  [[nodiscard]] Tensor hooked(const F& function, const Tensor& input, const Rest&... rest) const {
+    if (!interception_) return function(input, rest...);
+    return intercept(input, [&](const Tensor& x) { return function(x, rest...); });
+  }
+};
+
+template <std::derived_from<Module> Layer>
+Module::Forward Module::caller_of(Layer& layer) {
+  Module& module = layer;
+  module.takes_hooks_ = module.can_redirect_ = true;
+  return [&layer, &module](const Tensor& x) -> Tensor {
+    if (!module.interception_ || (std::derived_from<Layer, HookedModule> && !module.is_replaced())) return layer(x);
+    return module.intercept(x, std::ref(layer));
+  };
+}
+
+template <std::derived_from<Module> Layer>
+Layer& Module::set_submodule(const std::string& name, Layer layer) {
+  if (Module& old = submodule("set_submodule", name); typeid(old) == typeid(Layer)) {
+    auto* place = dynamic_cast<Layer*>(&old);
+    auto moved = std::make_unique<Layer>(std::move(*place));
+    std::destroy_at(place);
+    Layer& fresh = *std::construct_at(place, std::move(layer));
+    note_renewal(fresh, std::move(moved));
+    return fresh;
+  }
+  auto owned = std::make_unique<Layer>(std::move(layer));
+  Layer& added = *owned;
+  Forward call;
+  if constexpr (MapsTensor<Layer>) call = caller_of(added);
+  redirect(name, std::move(owned), std::move(call));
+  return added;
+}
 
 }  // namespace ebb::nn

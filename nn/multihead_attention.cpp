@@ -8,6 +8,7 @@
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/matmul.hpp>
+#include <ebb/tensor/ops/fused.hpp>
 #include <ebb/tensor/rearranging.hpp>
 #include <ebb/tensor/reduction.hpp>
 
@@ -54,7 +55,8 @@ Tensor combined_mask(const MultiheadAttentionCall& call, const Shape& scores, bo
 }  // namespace
 
 MultiheadAttention::MultiheadAttention(int64_t embed_dim, int64_t num_heads, const MultiheadAttentionOptions& options)
-    : in_proj_weight(
+    : HookedModule(Arguments::several),
+      in_proj_weight(
           add_parameter("in_proj_weight", projection(is_packed(embed_dim, options), 3 * embed_dim, embed_dim))),
       q_proj_weight(add_parameter("q_proj_weight", projection(!in_proj_weight.defined(), embed_dim, embed_dim))),
       k_proj_weight(add_parameter("k_proj_weight",
@@ -90,6 +92,13 @@ Tensors MultiheadAttention::heads_of(const Tensors& sources) const {
 
 AttentionOutput MultiheadAttention::operator()(const Tensor& query, const Tensor& key, const Tensor& value,
                                                const MultiheadAttentionCall& call) const {
+  AttentionOutput result;
+  result.output = hooked([&](const Tensor& x) { return (result = attend(x, key, value, call)).output; }, query);
+  return result;
+}
+
+AttentionOutput MultiheadAttention::attend(const Tensor& query, const Tensor& key, const Tensor& value,
+                                           const MultiheadAttentionCall& call) const {
   const auto check_sources = [&](bool holds) {
     check(holds, kMultiheadAttention, "the query, key and value do not belong together: ", query.shape(), ", ",
           key.shape(), " and ", value.shape());
@@ -102,7 +111,10 @@ AttentionOutput MultiheadAttention::operator()(const Tensor& query, const Tensor
   const Shape scores{heads[0].size(0), heads_, heads[0].size(2), heads[1].size(2)};
   const AttentionOptions options{combined_mask(call, scores, is_batched, widened(heads[0].dtype())),
                                  is_training() ? options_.dropout : 0, call.is_causal};
-  Tensor weights = call.need_weights ? attention_weights(heads[0], heads[1], options) : Tensor();
+  Tensor weights = call.need_weights
+                       ? weights_for(attention_for(options, heads[0], heads[1]), heads[0], heads[1], options.attn_mask,
+                                     draw_seeds(options.dropout_p, scores, query.device()))
+                       : Tensor();
   const Tensor attended = call.need_weights ? matmul(weights, heads[2])
                                             : scaled_dot_product_attention(heads[0], heads[1], heads[2], options);
 

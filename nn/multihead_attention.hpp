@@ -36,7 +36,7 @@ struct AttentionOutput {
 };
 
 /// Takes [length, batch, features], with batch_first [batch, length, features], or [length, features].
-class MultiheadAttention : public Module {
+class MultiheadAttention : public HookedModule {
  public:
   MultiheadAttention(int64_t embed_dim, int64_t num_heads, const MultiheadAttentionOptions& options = {});
 
@@ -52,6 +52,8 @@ class MultiheadAttention : public Module {
   Linear& out_proj;
 
  private:
+  AttentionOutput attend(const Tensor& query, const Tensor& key, const Tensor& value,
+                         const MultiheadAttentionCall& call) const;
   /// The projections of all three, as [batch, heads, length, features].
   [[nodiscard]] Tensors heads_of(const Tensors& sources) const;
 

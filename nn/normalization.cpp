@@ -51,14 +51,14 @@ Tensor group_norm(const Tensor& input, int64_t num_groups, const Tensor& weight,
         "cannot split the channels of shape ", input.shape(), " into ", num_groups, " groups");
   check_norm_operand(kName, "weight", weight, {input.size(1)}, input);
   check_norm_operand(kName, "bias", bias, {input.size(1)}, input);
-  const Tensor x = upcast(input);
+  const Tensor x = input.to(widened(input.dtype()));
   const Tensor groups = x.unflatten(1, {num_groups, x.size(1) / num_groups}).flatten(2);
   Tensor result = over_last({kName, 1, options.eps}, groups, groups.size(2), {}, {}).reshape(x.shape());
   Shape per_channel{x.size(1)};
   while (per_channel.size() < x.dim() - 1) per_channel.push_back(1);
   if (weight.defined()) result = result * weight.reshape(per_channel);
   if (bias.defined()) result = result + bias.reshape(per_channel);
-  return result.to(x.dtype());
+  return is_autocast_enabled() ? result : result.to(input.dtype());
 }
 
 LayerNorm::LayerNorm(const Dims& normalized_shape, const LayerNormOptions& options)

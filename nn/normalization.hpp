@@ -37,11 +37,13 @@ struct LayerNormOptions {
 };
 
 /// layer_norm() as a layer, with its parameters.
-class LayerNorm : public Module {
+class LayerNorm : public HookedModule {
  public:
   explicit LayerNorm(const Dims& normalized_shape, const LayerNormOptions& options = {});
   explicit LayerNorm(std::initializer_list<int64_t> normalized_shape) : LayerNorm(Dims(normalized_shape)) {}
-  [[nodiscard]] Tensor operator()(const Tensor& x) const { return layer_norm(x, shape_, weight, bias, {eps_}); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const {
+    return hooked(layer_norm, x, shape_, weight, bias, NormFuncOptions{eps_});
+  }
 
   const Tensor& weight;
   const Tensor& bias;
@@ -58,10 +60,12 @@ struct GroupNormOptions {
 };
 
 /// group_norm() as a layer, with its parameters.
-class GroupNorm : public Module {
+class GroupNorm : public HookedModule {
  public:
   GroupNorm(int64_t num_groups, int64_t num_channels, const GroupNormOptions& options = {});
-  [[nodiscard]] Tensor operator()(const Tensor& x) const { return group_norm(x, groups_, weight, bias, {eps_}); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const {
+    return hooked(group_norm, x, groups_, weight, bias, NormFuncOptions{eps_});
+  }
 
   const Tensor& weight;
   const Tensor& bias;
@@ -78,11 +82,13 @@ struct RMSNormOptions {
 };
 
 /// rms_norm() as a layer, with its parameters.
-class RMSNorm : public Module {
+class RMSNorm : public HookedModule {
  public:
   explicit RMSNorm(const Dims& normalized_shape, const RMSNormOptions& options = {});
   explicit RMSNorm(std::initializer_list<int64_t> normalized_shape) : RMSNorm(Dims(normalized_shape)) {}
-  [[nodiscard]] Tensor operator()(const Tensor& x) const { return rms_norm(x, shape_, weight, {eps_}); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const {
+    return hooked(rms_norm, x, shape_, weight, RMSNormFuncOptions{eps_});
+  }
 
   const Tensor& weight;
 

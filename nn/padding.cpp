@@ -55,4 +55,27 @@ Tensor pad(const Tensor& input, const std::vector<int64_t>& amounts, const PadOp
   return result;
 }
 
+Tensor pad_sequence(const Tensors& sequences, const PadSequenceOptions& options) {
+  constexpr std::string_view kName = "pad_sequence";
+  check(!sequences.empty() && sequences[0].dim() > 0, kName, "needs at least one sequence, with a dimension");
+  const Tensor& first = sequences[0];
+  Shape shape = first.shape();
+  int64_t longest = 0;
+  for (const Tensor& sequence : sequences) {
+    if (sequence.dim() > 0) longest = std::max(longest, shape[0] = sequence.size(0));
+    check(sequence.shape() == shape, kName, "only the first dimension may differ, got ", first.shape(), " and ",
+          sequence.shape());
+    check_same_dtype(kName, first.dtype(), sequence.dtype());
+  }
+  const int64_t batch_dim = options.batch_first ? 0 : 1;
+  shape[0] = longest;
+  shape.insert(batch_dim, std::ssize(sequences));
+  Tensor batch = full(shape, options.padding_value, {first.dtype(), first.device()});
+  for (int64_t i = 0; const Tensor& sequence : sequences) {
+    const int64_t start = options.padding_side == PadSequenceOptions::Side::left ? longest - sequence.size(0) : 0;
+    batch.select(batch_dim, i++).slice(0, start, start + sequence.size(0)).copy_(sequence);
+  }
+  return batch;
+}
+
 }  // namespace ebb::nn

@@ -19,12 +19,12 @@ struct MaxPool2dOptions {
 [[nodiscard]] Tensor max_pool2d(const Tensor& input, Size2d kernel_size, const MaxPool2dOptions& options = {});
 
 /// max_pool2d() as a layer.
-class MaxPool2d : public Module {
+class MaxPool2d : public HookedModule {
  public:
   explicit MaxPool2d(Size2d kernel_size, const MaxPool2dOptions& options = {})
       : kernel_size_(kernel_size), options_(options) {}
 
-  [[nodiscard]] Tensor operator()(const Tensor& x) const { return max_pool2d(x, kernel_size_, options_); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return hooked(max_pool2d, x, kernel_size_, options_); }
 
  private:
   Size2d kernel_size_;
@@ -43,11 +43,11 @@ struct MaxPool1dOptions {
 [[nodiscard]] Tensor max_pool1d(const Tensor& input, int64_t kernel_size, const MaxPool1dOptions& options = {});
 
 /// max_pool1d() as a layer.
-class MaxPool1d : public Module {
+class MaxPool1d : public HookedModule {
  public:
   explicit MaxPool1d(int64_t kernel_size, const MaxPool1dOptions& options = {})
       : size_(kernel_size), options_(options) {}
-  [[nodiscard]] Tensor operator()(const Tensor& x) const { return max_pool1d(x, size_, options_); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return hooked(max_pool1d, x, size_, options_); }
 
  private:
   int64_t size_;
@@ -66,11 +66,11 @@ struct MaxPool3dOptions {
 [[nodiscard]] Tensor max_pool3d(const Tensor& input, Size3d kernel_size, const MaxPool3dOptions& options = {});
 
 /// max_pool3d() as a layer.
-class MaxPool3d : public Module {
+class MaxPool3d : public HookedModule {
  public:
   explicit MaxPool3d(Size3d kernel_size, const MaxPool3dOptions& options = {})
       : size_(kernel_size), options_(options) {}
-  [[nodiscard]] Tensor operator()(const Tensor& x) const { return max_pool3d(x, size_, options_); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return hooked(max_pool3d, x, size_, options_); }
 
  private:
   Size3d size_;

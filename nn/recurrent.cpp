@@ -36,7 +36,7 @@ Tensor zero_past_ends(const Tensor& steps, const Tensor& lengths) {
 }  // namespace
 
 RecurrentLayers::RecurrentLayers(Cell cell, int64_t input_size, int64_t hidden_size, const RecurrentOptions& options)
-    : cell_(cell), options_(options) {
+    : HookedModule(Arguments::several), cell_(cell), options_(options) {
   check(options.num_layers > 0, layer_name(cell), "num_layers must be positive, got ", options.num_layers);
   check_probability(layer_name(cell), options.dropout);
   const int64_t directions = options.bidirectional ? 2 : 1;
@@ -51,6 +51,14 @@ RecurrentLayers::RecurrentLayers(Cell cell, int64_t input_size, int64_t hidden_s
 }
 
 Tensors RecurrentLayers::run(const Tensor& input, const Tensors& state, const Tensor& lengths) const {
+  Tensors results;
+  const Tensor output = hooked([&](const Tensor& x) { return (results = run_layers(x, state, lengths))[0]; }, input);
+  results.resize(1 + state.size());
+  results[0] = output;
+  return results;
+}
+
+Tensors RecurrentLayers::run_layers(const Tensor& input, const Tensors& state, const Tensor& lengths) const {
   const std::string_view op = layer_name(cell_);
   check(input.dim() == 2 || input.dim() == 3, op, "expected a batch of sequences or one sequence, got shape ",
         input.shape());

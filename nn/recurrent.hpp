@@ -38,13 +38,15 @@ struct LSTMOutput {
 
 /// The base of the recurrent layers. Their parameters have PyTorch's names, such as weight_ih_l0 and
 /// bias_hh_l1_reverse.
-class RecurrentLayers : public Module {
+class RecurrentLayers : public HookedModule {
  protected:
   RecurrentLayers(detail::Cell cell, int64_t input_size, int64_t hidden_size, const RecurrentOptions& options);
   /// The output, then the last h, and for an LSTM c.
   [[nodiscard]] Tensors run(const Tensor& input, const Tensors& state, const Tensor& lengths) const;
 
  private:
+  [[nodiscard]] Tensors run_layers(const Tensor& input, const Tensors& state, const Tensor& lengths) const;
+
   detail::Cell cell_;
   RecurrentOptions options_;
   std::vector<std::array<const Tensor*, 4>> weights_;  // of each layer's directions

@@ -8,13 +8,22 @@ namespace ebb::nn {
 using namespace detail;
 
 RecurrentCell::RecurrentCell(Cell cell, int64_t input_size, int64_t hidden_size, bool bias)
-    : weight_ih(add_parameter("weight_ih", initial_recurrent(cell, hidden_size, input_size))),
+    : HookedModule(Arguments::several),
+      weight_ih(add_parameter("weight_ih", initial_recurrent(cell, hidden_size, input_size))),
       weight_hh(add_parameter("weight_hh", initial_recurrent(cell, hidden_size, hidden_size))),
       bias_ih(add_parameter("bias_ih", bias ? initial_recurrent(cell, hidden_size, {}) : Tensor())),
       bias_hh(add_parameter("bias_hh", bias ? initial_recurrent(cell, hidden_size, {}) : Tensor())),
       cell_(cell) {}
 
 Tensors RecurrentCell::advance(const Tensor& input, const Tensors& state) const {
+  Tensors next;
+  const Tensor h = hooked([&](const Tensor& x) { return (next = next_state(x, state))[0]; }, input);
+  next.resize(state.size());
+  next[0] = h;
+  return next;
+}
+
+Tensors RecurrentCell::next_state(const Tensor& input, const Tensors& state) const {
   check(input.dim() == 1 || input.dim() == 2, layer_name(cell_),
         "a cell takes [batch, features] or [features], got shape ", input.shape());
   Shape shape = input.shape();

@@ -28,7 +28,7 @@ struct RNNCellOptions {
 };
 
 /// The base of the cells. The rows of their weights go r, z, n for a GRU, and i, f, g, o for an LSTM.
-class RecurrentCell : public Module {
+class RecurrentCell : public HookedModule {
  public:
   /// [gates × hidden, input_size], [gates × hidden, hidden], and two of [gates × hidden] or undefined.
   const Tensor& weight_ih;
@@ -42,6 +42,8 @@ class RecurrentCell : public Module {
   [[nodiscard]] Tensors advance(const Tensor& input, const Tensors& state) const;
 
  private:
+  [[nodiscard]] Tensors next_state(const Tensor& input, const Tensors& state) const;
+
   detail::Cell cell_;
 };
 

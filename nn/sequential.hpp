@@ -4,20 +4,39 @@
 
 namespace ebb::nn {
 
-/// Layers applied one after another, and named "0", "1" and so on.
-class Sequential : public Module {
+/// A function as a layer. Tensors that it captures are no parameters of it.
+class Lambda : public HookedModule {
  public:
-  template <std::derived_from<Module>... Layers>
+  explicit Lambda(std::function<Tensor(const Tensor&)> function) : function_(std::move(function)) {
+    if (!function_) throw Error("Lambda: the function is empty");
+  }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return hooked(function_, x); }
+
+ private:
+  std::function<Tensor(const Tensor&)> function_;
+};
+
+/// Layers applied one after another, and named "0", "1" and so on.
+class Sequential : public HookedModule {
+ public:
+  template <class... Layers>
   explicit Sequential(Layers... layers) {
     (append(std::move(layers)), ...);
   }
 
-  /// Any module that maps a tensor to a tensor.
-  template <std::derived_from<Module> Layer>
-  Layer& append(Layer layer) {
-    Layer& added = add(std::to_string(steps_.size()), std::move(layer));
-    steps_.push_back({&added, std::ref(added)});
-    return added;
+  /// Any module or function that maps a tensor to a tensor. A function becomes a Lambda.
+  template <class Layer>
+  auto& append(Layer layer) {
+    if constexpr (!MapsTensor<Layer>) {
+      static_assert(MapsTensor<Layer>, "each step of a Sequential needs `Tensor operator()(const Tensor&)`");
+      return *this;
+    } else if constexpr (std::derived_from<Layer, Module>) {
+      Layer& added = add(std::to_string(size()), std::move(layer));
+      steps_.push_back(caller_of(added));
+      return added;
+    } else {
+      return append(Lambda(std::move(layer)));
+    }
   }
 
   size_t size() const { return steps_.size(); }
@@ -25,23 +44,21 @@ class Sequential : public Module {
   /// The layer at `index`, which must be a `Layer`.
   template <std::derived_from<Module> Layer = Module>
   Layer& at(size_t index) const {
-    auto* layer = index < size() ? dynamic_cast<Layer*>(steps_[index].layer) : nullptr;
+    auto* layer = index < size() ? dynamic_cast<Layer*>(&get_submodule(std::to_string(index))) : nullptr;
     if (layer == nullptr) throw Error("Sequential: there is no layer of that type at index " + std::to_string(index));
     return *layer;
   }
 
-  Tensor operator()(Tensor x) const {
-    for (const Step& step : steps_) x = step.call(x);
-    return x;
+  Tensor operator()(const Tensor& x) const {
+    const auto run = [this](Tensor y) {
+      for (const Forward& step : steps_) y = step(y);
+      return y;
+    };
+    return hooked(run, x);
   }
 
  private:
-  struct Step {
-    Module* layer;
-    std::function<Tensor(const Tensor&)> call;
-  };
-
-  std::vector<Step> steps_;
+  std::vector<Forward> steps_;
 };
 
 }  // namespace ebb::nn

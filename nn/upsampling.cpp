@@ -1,4 +1,5 @@
 #include <cmath>
+#include <ebb/nn/detail/cubic.hpp>
 #include <ebb/nn/upsampling.hpp>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/core/element.hpp>
@@ -22,17 +23,25 @@ Tensor nearest(const Tensor& input, int64_t dim, int64_t outputs, double step) {
   return index_select(input, dim, minimum(positions, extent - 1).to(input.device()));
 }
 
-Tensor blend_neighbours(const Tensor& input, int64_t dim, int64_t outputs, double step, bool aligns_corners) {
+Tensor blend_neighbours(const Tensor& input, int64_t dim, int64_t outputs, double step,
+                        const InterpolateOptions& options) {
   const int64_t last = input.size(dim) - 1;
-  if (outputs == input.size(dim)) return input.clone();
+  const bool is_cubic = options.mode == InterpolateMode::bicubic;
+  if (outputs == input.size(dim) && !is_cubic) return input.clone();
   const Tensor places = arange(outputs, {DType::f64});
-  const Tensor sources =
-      aligns_corners ? places * last / std::max<int64_t>(outputs - 1, 1) : relu((places + 0.5) * step - 0.5);
-  const Tensor before = minimum(sources.to(DType::i64), last);
-  Tensor share = (sources - before).to(input.dtype()).to(input.device());
-  for (int64_t inner = dim + 1; inner < input.dim(); ++inner) share = share.unsqueeze(-1);
-  const auto at = [&](const Tensor& positions) { return index_select(input, dim, positions.to(input.device())); };
-  return at(before) * (1 - share) + at(minimum(before + 1, last)) * share;
+  Tensor sources =
+      options.align_corners ? places * last / std::max<int64_t>(outputs - 1, 1) : (places + 0.5) * step - 0.5;
+  if (!is_cubic) sources = relu(sources);
+  const Tensor before = minimum(floor(sources).to(DType::i64), last);
+  const auto term = [&](int64_t shift, const Tensor& weights) {
+    Tensor share = weights.to(input.dtype()).to(input.device());
+    for (int64_t inner = dim + 1; inner < input.dim(); ++inner) share = share.unsqueeze(-1);
+    return index_select(input, dim, clamp(before + shift, 0, last).to(input.device())) * share;
+  };
+  const Tensor t = sources - before;
+  if (!is_cubic) return term(0, 1 - t) + term(1, t);
+  const auto [first, second, third, fourth] = cubic_weights(t);
+  return term(-1, first) + term(0, second) + term(1, third) + term(2, fourth);
 }
 
 void check_options(const Tensor& input, const InterpolateOptions& options) {
@@ -43,10 +52,11 @@ void check_options(const Tensor& input, const InterpolateOptions& options) {
   check(given == 1 || given == axes, kInterpolate, "got ", given, " sizes or factors for the ", axes, " axes of shape ",
         input.shape());
   if (options.mode == InterpolateMode::nearest)
-    return check(!options.align_corners, kInterpolate, "align_corners needs a linear mode");
+    return check(!options.align_corners, kInterpolate, "align_corners needs a linear mode, or bicubic");
   check_floating_point(kInterpolate, input.dtype());
-  check(axes == (options.mode == InterpolateMode::linear ? 1 : 2), kInterpolate,
-        "linear takes 3 dimensions and bilinear 4, got shape ", input.shape());
+  constexpr std::array<int64_t, 5> kAxes{0, 1, 2, 2, 3};
+  check(axes == kAxes.at(static_cast<size_t>(options.mode)), kInterpolate,
+        "linear takes 3 dimensions, bilinear and bicubic 4, and trilinear 5, got shape ", input.shape());
 }
 
 }  // namespace
@@ -66,8 +76,7 @@ Tensor interpolate(const Tensor& input, const InterpolateOptions& options) {
           input.shape(), " to ", outputs);
     const double step = has_size ? extent / outputs : 1 / entry(options.scale_factor);
     const auto count = static_cast<int64_t>(outputs);
-    result = is_nearest ? nearest(result, dim, count, step)
-                        : blend_neighbours(result, dim, count, step, options.align_corners);
+    result = is_nearest ? nearest(result, dim, count, step) : blend_neighbours(result, dim, count, step, options);
   }
   return result.to(input.dtype());
 }

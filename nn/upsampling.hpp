@@ -4,8 +4,8 @@
 
 namespace ebb::nn {
 
-/// `linear` is for sequences and `bilinear` for images.
-enum class InterpolateMode : uint8_t { nearest, linear, bilinear };
+/// `linear` is for sequences, `bilinear` and `bicubic` are for images, and `trilinear` is for volumes.
+enum class InterpolateMode : uint8_t { nearest, linear, bilinear, bicubic, trilinear };
 
 /// `2.0`, or `{2.0, 1.5}`.
 struct ScaleFactors : std::vector<double> {
@@ -27,10 +27,10 @@ struct InterpolateOptions {
 [[nodiscard]] Tensor interpolate(const Tensor& input, const InterpolateOptions& options);
 
 /// interpolate() as a layer.
-class Upsample : public Module {
+class Upsample : public HookedModule {
  public:
   explicit Upsample(InterpolateOptions options) : options_(std::move(options)) {}
-  [[nodiscard]] Tensor operator()(const Tensor& x) const { return interpolate(x, options_); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return hooked(interpolate, x, options_); }
 
  private:
   InterpolateOptions options_;

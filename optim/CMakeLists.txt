@@ -4,9 +4,12 @@ target_sources(ebb PRIVATE
   clip.cpp
   detail/line_search.cpp
   lbfgs.cpp
+  muon.cpp
   optimizer.cpp
   optimizer_state.cpp
+  phased_schedules.cpp
   rmsprop.cpp
+  scaling_schedules.cpp
   schedules.cpp
   sgd.cpp
 )

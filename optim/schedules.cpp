@@ -128,7 +128,7 @@ StepLR::StepLR(Optimizer& optimizer, int64_t step_size, const StepLROptions& opt
 }
 
 void StepLR::update(size_t group, int64_t epoch) {
-  if (epoch % step_size_ == 0) optimizer().set_lr(group, optimizer().lr(group) * options_.gamma);
+  if (epoch > 0 && epoch % step_size_ == 0) optimizer().set_lr(group, optimizer().lr(group) * options_.gamma);
 }
 
 LambdaLR::LambdaLR(Optimizer& optimizer, std::function<double(int64_t)> factor)
@@ -146,6 +146,7 @@ CosineAnnealingLR::CosineAnnealingLR(Optimizer& optimizer, int64_t t_max, const 
 
 /// As PyTorch does, it scales what is left above eta_min, so that other changes of the rate last.
 void CosineAnnealingLR::update(size_t group, int64_t epoch) {
+  if (epoch == 0) return;
   const auto height_at = [&](int64_t at) {
     return half_cosine(1, 0, static_cast<double>(at) / static_cast<double>(t_max_));
   };

@@ -36,7 +36,7 @@ class LRScheduler {
   void set_lr_on_curve(size_t group, double lr);
   /// What ReduceLROnPlateau has left of the rate.
   double plateau_factor(size_t group) const;
-  /// Sets one group's rate for `epoch`.
+  /// Sets one group's rate for `epoch`. Only begin() and SequentialLR ask for epoch 0.
   virtual void update(size_t group, int64_t epoch) = 0;
   Optimizer& optimizer() const { return *optimizer_; }
   /// A group's rate before its first schedule began.
@@ -45,6 +45,8 @@ class LRScheduler {
   double starting_lr(size_t group) const;
 
  private:
+  friend class SequentialLR;
+
   std::vector<double> current_lrs() const;
 
   Optimizer* optimizer_;

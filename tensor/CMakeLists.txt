@@ -112,6 +112,7 @@ ebb_add_library(ebb_tensor tensor
   ops/einsum.cpp
   ops/elementwise.cpp
   ops/equation.cpp
+  ops/fft.cpp
   ops/fused.cpp
   ops/histogram.cpp
   ops/indexing.cpp
@@ -134,6 +135,7 @@ ebb_add_library(ebb_tensor tensor
   ops/signal.cpp
   ops/softmax.cpp
   ops/sorting.cpp
+  ops/spectrogram.cpp
   ops/squares.cpp
   ops/state_check.cpp
   ops/statistics.cpp

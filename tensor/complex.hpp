@@ -1,6 +1,6 @@
 #pragma once
 
-// Complex tensors, which are on the CPU and have no gradient.
+// Complex tensors. Gradients pass through them to real variables.
 
 #include <ebb/tensor/tensor.hpp>
 

@@ -18,6 +18,19 @@ namespace ebb {
 /// The same with +=.
 [[nodiscard]] Tensor scatter_add(const Tensor& input, int64_t dim, const Tensor& index, const Operand& src);
 
+/// How scatter_reduce() combines the values for one element.
+enum class ScatterReduction : uint8_t { sum, prod, mean, amax, amin };
+
+/// For scatter_reduce().
+struct ScatterReduceOptions {
+  /// If not, an element of `input` counts only where nothing is sent.
+  bool include_self = true;
+};
+
+/// scatter_add() with any reduction. The mean of integers rounds down, and tied extremes share the gradient.
+[[nodiscard]] Tensor scatter_reduce(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& src,
+                                    ScatterReduction reduce, const ScatterReduceOptions& options = {});
+
 /// A copy of `input` with alpha times slice i of `source` added to slice index[i].
 [[nodiscard]] Tensor index_add(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source,
                                const IndexAddOptions& options = {});

@@ -44,6 +44,20 @@ namespace ebb {
 /// `input + tensor1 * tensor2`, in one pass.
 [[nodiscard]] Tensor addcmul(const Tensor& input, const Tensor& tensor1, const Tensor& tensor2);
 
+/// `input + weight * (end - input)`, which gives exactly `end` for a weight of 1.
+[[nodiscard]] Tensor lerp(const Tensor& input, const Tensor& end, const Operand& weight);
+
+/// For nan_to_num().
+struct NanToNumOptions {
+  double nan = 0;
+  /// These default to the ends of the dtype's range.
+  std::optional<double> posinf{};
+  std::optional<double> neginf{};
+};
+
+/// Replaces NaN and the infinities.
+[[nodiscard]] Tensor nan_to_num(const Tensor& input, const NanToNumOptions& options = {});
+
 /// Division that rounds down, its remainder (with the sign of `other`), and C's remainder (with the sign of `input`).
 /// An integer divisor of 0 is an error. Checking a tensor of them waits for the GPU.
 [[nodiscard]] Tensor floor_divide(const Operand& input, const Operand& other);

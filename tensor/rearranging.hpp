@@ -29,4 +29,15 @@ namespace ebb {
 /// Tiles each dimension. Extra counts in front add dimensions.
 [[nodiscard]] Tensor repeat(const Tensor& input, const Dims& repeats);
 
+/// For repeat_interleave().
+struct RepeatInterleaveOptions {
+  /// The sum of a tensor of repeats. With it, they need not be read.
+  std::optional<int64_t> output_size{};
+};
+
+/// Repeats each position of `dim`, or without one each element, where it is. The counts may be a vector of i32 or i64.
+[[nodiscard]] Tensor repeat_interleave(const Tensor& input, int64_t repeats, std::optional<int64_t> dim = {});
+[[nodiscard]] Tensor repeat_interleave(const Tensor& input, const Tensor& repeats, std::optional<int64_t> dim = {},
+                                       const RepeatInterleaveOptions& options = {});
+
 }  // namespace ebb

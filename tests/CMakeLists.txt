@@ -140,7 +140,7 @@ set(launcher ${MPIEXEC_EXECUTABLE} --allow-run-as-root --oversubscribe --mca btl
 
 if(TARGET clusters AND TARGET ebb::mpi)
   ebb_add_tests(examples ebb::ebb GTest::gmock)
-  add_dependencies(examples_tests xor mnist char_rnn custom_op image_classifier tabular clusters streaming)
+  add_dependencies(examples_tests xor mnist char_rnn custom_op image_classifier tabular clusters streaming cartpole vae)
   if(TARGET sentiment)
     add_dependencies(examples_tests sentiment)
   endif()

@@ -2,6 +2,7 @@
 #include <ebb/autograd/detail/engine.hpp>
 #include <ebb/autograd/detail/leaf.hpp>
 #include <ebb/tensor/autocast.hpp>
+#include <ebb/tensor/complex.hpp>
 #include <ebb/tensor/core/trace_span.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/elementwise.hpp>
@@ -16,6 +17,7 @@ namespace {
 /// Undoes the broadcasting and promotion between an input and the gradient that a node gave for it.
 Tensor conform(Tensor gradient, const Node::Input& input) {
   const Shape& shape = input.value.geometry().shape;
+  if (is_complex(gradient.dtype()) && !is_complex(input.value.geometry().dtype)) gradient = real(gradient);
   if (gradient.shape() != shape) {
     Dims broadcast;
     for (int64_t dim = -gradient.dim(); dim < 0; ++dim) {
@@ -30,6 +32,7 @@ Tensor checked_seed(std::string_view op, const Tensor& root, const Tensor& seed)
   const Edge edge = edge_of(root);
   const DType dtype = edge.node ? edge.node->gradient_dtype(root.dtype()) : root.dtype();
   if (!seed.defined()) {
+    check(!is_complex(dtype), op, "a complex tensor needs its gradient given; or take its real() or abs()");
     check(root.numel() == 1, op, "a tensor of shape ", root.shape(),
           " needs its gradient given; or reduce it to one element");
     return ones_like(root, {dtype});
@@ -55,6 +58,7 @@ class BackwardPass {
   }
 
   void target_leaves() {
+    fills_grads_ = true;
     for (Task& task : tasks_) task.is_target = task.node->is_leaf();
   }
 
@@ -67,6 +71,9 @@ class BackwardPass {
     for (Task& task : std::views::reverse(tasks_))
       task.runs = std::ranges::any_of(origins_of(task), [&](size_t origin) { return is_wanted(origin); });
     for (const Task& task : tasks_) {
+      // An older node is the target of a pass within a pass, and the outer one runs its hooks.
+      const bool is_reached = (task.runs || task.is_target) && task.sequence >= oldest_;
+      if (is_reached && task.node->hooks().may_have_any()) task.node->run_hooks(gradients_of(task), fills_grads_);
       if (task.runs) run_node(task);
     }
   }
@@ -200,6 +207,7 @@ class BackwardPass {
   GradMode mode_;
   Autocast autocast_{{.enabled = false}};  // the forward pass has chosen the dtypes
   bool retains_graph_;
+  bool fills_grads_ = false;
   uint64_t oldest_;
   SmallVector<Task> tasks_;  // newest first
   SmallVector<size_t> origins_;

@@ -89,14 +89,15 @@ void rule(const Attention& attention, Backward& pass) {
   if (is_grad_enabled()) {
     return through_composed(pass, [&](const auto& x) {
       return attend_composed(attention, x(Attention::queries), x(Attention::keys), x(Attention::values),
-                             x(Attention::mask));
+                             x(Attention::mask), x(Attention::seeds));
     });
   }
   const Tensor queries = pass[Attention::queries];
   const Tensor keys = pass[Attention::keys];
   const Tensor values = pass[Attention::values];
   const Tensors gradients{heads_like(queries), heads_like(keys), heads_like(values)};
-  dispatch(AttentionGrad{attention}, {with_dense_rows(pass.upstream()), queries, keys, values, pass[Attention::mask]},
+  dispatch(AttentionGrad{attention},
+           {with_dense_rows(pass.upstream()), queries, keys, values, pass[Attention::mask], pass[Attention::seeds]},
            gradients);
   pass.set_gradients([&](Input input) { return gradients.at(input.index); });
 }

@@ -113,14 +113,14 @@ void Node::add_output(const Tensor& tensor, bool keep_elements) {
 }
 
 Edge Node::output_edge(size_t index) {
-  if (!is_floating_point(outputs_[index].geometry().dtype)) return {};
+  if (is_integral(outputs_[index].geometry().dtype)) return {};
   return {shared_from_this(), index};
 }
 
 bool is_disposable(const Tensor& tensor) {
   return !is_grad_enabled() && !tensor.requires_grad() && TensorAccess::pointer(tensor).use_count() == 1 &&
-         owns_elements_alone(tensor) && impl(tensor).storage->owns_memory() && !is_expanded(tensor.shape(), tensor.strides()) &&
-         !is_failed_view(tensor);
+         owns_elements_alone(tensor) && impl(tensor).storage->owns_memory() &&
+         !is_expanded(tensor.shape(), tensor.strides()) && !is_failed_view(tensor);
 }
 
 }  // namespace ebb::detail

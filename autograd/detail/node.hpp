@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ebb/autograd/detail/hook_list.hpp>
 #include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/core/small_objects.hpp>
 
@@ -57,6 +58,13 @@ class Node : public GradSlot, public std::enable_shared_from_this<Node> {
     Edge edge;
   };
 
+  /// Either changes the gradient of an output, or adds it to the grad() of a tensor.
+  struct GradientHook {
+    size_t output;
+    std::function<Tensor(const Tensor&)> change;
+    std::weak_ptr<TensorImpl> keeper{};
+  };
+
   Node();
   ~Node() override;
   Node(const Node&) = delete;
@@ -82,6 +90,10 @@ class Node : public GradSlot, public std::enable_shared_from_this<Node> {
   bool widens(DType dtype) const { return widens_ && dtype == DType::f16; }
   DType gradient_dtype(DType dtype) const { return widens(dtype) ? DType::f32 : dtype; }
 
+  HookList<GradientHook>& hooks() { return hooks_; }
+  /// On the complete gradients of the outputs.
+  void run_hooks(std::span<Tensor> gradients, bool fills_grads) const;
+
   const SmallVector<Input>& inputs() const { return inputs_; }
   size_t output_count() const { return std::max<size_t>(outputs_.size(), 1); }
   /// Later nodes have larger numbers, so counting down visits every consumer before its producer.
@@ -96,7 +108,7 @@ class Node : public GradSlot, public std::enable_shared_from_this<Node> {
   void follow(const Input& tensor);
   /// A saved tensor, in the dtype of the gradients that it will meet.
   Tensor restored(const Snapshot& saved, std::string_view op, const Edge& edge) const;
-  /// Makes this node the origin of `tensor`, if that is floating-point.
+  /// Makes this node the origin of `tensor`, unless that holds integers.
   void add_output(const Tensor& tensor, bool keep_elements);
   Edge output_edge(size_t index);
 
@@ -109,6 +121,7 @@ class Node : public GradSlot, public std::enable_shared_from_this<Node> {
  private:
   SmallVector<Input> inputs_;
   SmallVector<Snapshot> outputs_;
+  HookList<GradientHook> hooks_;
   uint64_t sequence_;
   bool widens_;
 };

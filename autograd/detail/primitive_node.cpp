@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <ebb/autograd/detail/primitive_node.hpp>
 #include <ebb/autograd/detail/rules.hpp>
+#include <ebb/tensor/complex.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/ops/operations.hpp>
@@ -30,7 +31,7 @@ class PrimitiveNode::Pass final : public Backward {
 };
 
 void PrimitiveNode::create(const Call& call) {
-  if (!is_floating_point(call.outputs[0].dtype())) return;
+  if (is_integral(call.outputs[0].dtype())) return;
   const auto node = make_small<PrimitiveNode>(call.primitive);
   const Keep keep = std::visit([](const auto& primitive) { return keeps(primitive); }, call.primitive);
 
@@ -49,8 +50,14 @@ void PrimitiveNode::create(const Call& call) {
 
 void PrimitiveNode::differentiate(std::span<const Tensor> upstream, const std::vector<bool>& wanted,
                                   Tensors& gradients) {
-  Pass pass(*this, upstream, wanted, gradients);
+  // A complex gradient is that of the real part plus i times that of the other, so it meets conjugate derivatives.
+  const bool conjugates = is_complex(outputs()[0].geometry().dtype) &&
+                          (std::holds_alternative<Map>(primitive_) || std::holds_alternative<Gemm>(primitive_));
+  const Tensor conjugate = conjugates ? conj(upstream[0]) : Tensor();
+  Pass pass(*this, conjugates ? std::span(&conjugate, 1) : upstream, wanted, gradients);
   std::visit([&](const auto& primitive) { rule(primitive, pass); }, primitive_);
+  if (!conjugates) return;
+  for (Tensor& gradient : gradients) gradient = gradient.defined() ? conj(gradient) : gradient;
 }
 
 /// Without this, the pieces of a split would each cost as much as the whole.

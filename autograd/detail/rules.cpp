@@ -1,12 +1,14 @@
 // The derivatives of the plain primitives. Those of Map, the fused ones and Linalg have files of their own.
 
 #include <ebb/autograd/detail/rules.hpp>
+#include <ebb/tensor/complex.hpp>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/joining.hpp>
+#include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/math.hpp>
 #include <ebb/tensor/ops/map.hpp>
 #include <ebb/tensor/ops/operations.hpp>
@@ -79,6 +81,11 @@ void rule(const Movement& movement, Backward& pass) {
                           [&](const Diagonal&) {
                             return where(eye(source.shape[-1], {DType::boolean, g.device()}), g.unsqueeze(-1), 0);
                           },
+                          [&](const Part& part) {
+                            const Tensor zero = zeros({}, {g.dtype(), g.device()});
+                            return part.is_imaginary ? complex(zero, g) : complex(g, zero);
+                          },
+                          [&](const Join&) { return input.index == 0 ? real(g) : imag(g); },
                           [&](const Concat& concat) {
                             return g.slice(concat.dim, concat.bounds[input.index], concat.bounds[input.index + 1]);
                           },
@@ -122,18 +129,46 @@ void rule(const MeanCrossEntropy& loss, Backward& pass) {
 
 void rule(const Gather& gather, Backward& pass) {
   const Array& source = pass.geometry(Gather::source);
-  pass.set_gradient(Gather::source,
-                    scatter_into_zeros({.name = gather.name, .dim = gather.dim, .trusts_index = true, .wraps = gather.wraps}, pass.upstream(),
-                                       pass[Gather::index], source.shape, source.order()));
+  pass.set_gradient(
+      Gather::source,
+      scatter_into_zeros({.name = gather.name, .dim = gather.dim, .trusts_index = true, .wraps = gather.wraps},
+                         pass.upstream(), pass[Gather::index], source.shape, source.order()));
 }
 
 void rule(const Scatter& primitive, Backward& pass) {
   const Tensor& g = pass.upstream();
   const Tensor index = pass[Scatter::index];
-  if (pass.wants(Scatter::source))
-    pass.set_gradient(Scatter::source, gather_as({primitive.name, primitive.dim, true, primitive.wraps}, g, index));
-  if (pass.wants(Scatter::base))
-    pass.set_gradient(Scatter::base, primitive.overwrites ? scatter_onto(primitive, g, index, 0) : g);
+  const auto picked = [&](const Tensor& x) {
+    return gather_as({primitive.name, primitive.dim, true, primitive.wraps}, x, index);
+  };
+  const auto with = [&](ScatterOp op, const Tensor& base, const Operand& source) {
+    return scatter_onto({primitive.name, primitive.dim, op, true, primitive.wraps}, base, index, source);
+  };
+  if (primitive.op == ScatterOp::add || primitive.op == ScatterOp::overwrite) {
+    if (pass.wants(Scatter::source)) pass.set_gradient(Scatter::source, picked(g));
+    if (pass.wants(Scatter::base))
+      pass.set_gradient(Scatter::base, primitive.op == ScatterOp::add ? g : with(primitive.op, g, 0));
+    return;
+  }
+  const Tensor source = pass[Scatter::source];
+  const Tensor base = pass[Scatter::base];
+  const Tensor result = pass[Scatter::result];
+  if (primitive.op == ScatterOp::multiply) {
+    // The product of the others is the whole over this factor, unless this is the only zero.
+    const Tensor is_zero = source == 0;
+    const Tensor is_only_zero =
+        is_zero & (picked(with(ScatterOp::add, zeros_like(g, {DType::i64}), is_zero.to(DType::i64))) == 1);
+    pass.set_gradient(Scatter::source,
+                      where(is_only_zero, picked(g * with(primitive.op, base, where(is_only_zero, 1, source))),
+                            picked(g * result) / where(is_zero, 1, source)));
+    return pass.set_gradient(Scatter::base, g * with(primitive.op, ones_like(base), source));
+  }
+  const Tensor source_wins = source == picked(result);
+  const Tensor base_wins = base == result;
+  const Tensor ties = with(ScatterOp::add, base_wins.to(DType::i64), source_wins.to(DType::i64));
+  const Tensor share = g / maximum(ties, 1);
+  pass.set_gradient(Scatter::source, where(source_wins, picked(share), 0));
+  pass.set_gradient(Scatter::base, where(base_wins, share, 0));
 }
 
 /// The gradient of the terms is a scan the other way.

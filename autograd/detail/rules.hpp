@@ -27,7 +27,10 @@ inline Keep keeps(const Softmax& /*softmax*/) { return {.result = true}; }
 inline Keep keeps(const CrossEntropy& /*loss*/) { return {.inputs = true}; }
 inline Keep keeps(const MeanCrossEntropy& /*loss*/) { return {.inputs = true}; }
 inline Keep keeps(const Gather& /*gather*/) { return {.index = Gather::index}; }
-inline Keep keeps(const Scatter& /*scatter*/) { return {.index = Scatter::index}; }
+inline Keep keeps(const Scatter& scatter) {
+  const bool is_linear = scatter.op == ScatterOp::add || scatter.op == ScatterOp::overwrite;
+  return {.inputs = !is_linear, .result = !is_linear, .index = Scatter::index};
+}
 inline Keep keeps(const Scan& scan) { return {.inputs = scan.op != ScanOp::sum, .result = scan.op != ScanOp::sum}; }
 inline Keep keeps(const Norm& /*norm*/) { return {.inputs = true}; }
 inline Keep keeps(const Recurrent& /*recurrent*/) { return {.inputs = true, .result = true}; }

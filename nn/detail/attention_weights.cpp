@@ -1,6 +1,5 @@
 #include <cmath>
 #include <ebb/nn/detail/attention_weights.hpp>
-#include <ebb/nn/dropout.hpp>
 #include <ebb/tensor/core/autocast.hpp>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/creation.hpp>
@@ -20,19 +19,22 @@ Tensor additive_mask(const Tensor& mask, bool allowed, DType dtype) {
   return where(mask == allowed, zeros({}, {dtype, mask.device()}), kHidden);
 }
 
-Tensor attention_weights(const Tensor& query, const Tensor& key, const nn::AttentionOptions& options,
-                         int64_t first_query) {
-  const double scale = scale_of(options, query);
+Attention attention_for(const nn::AttentionOptions& options, const Tensor& query, const Tensor& key) {
+  const bool ends_together = options.is_causal && options.causal_alignment == nn::CausalAlignment::lower_right;
+  const bool sees_all = ends_together && query.size(-2) <= 1;
+  return {options.scale.value_or(1 / std::sqrt(static_cast<double>(query.size(-1)))), options.is_causal && !sees_all,
+          ends_together && !sees_all ? key.size(-2) - query.size(-2) : 0, options.dropout_p};
+}
+
+Tensor weights_for(const Attention& attention, const Tensor& query, const Tensor& key, const Tensor& mask,
+                   const Tensor& seeds) {
   // Scores would overflow f16, and bf16 would leave their differences no digits.
   const auto wide = [](const Tensor& operand) { return downcast(operand).to(widened(operand.dtype())); };
   const DType dtype = downcast(query.dtype());
   const std::array factors{wide(query), wide(key)};
   const Autocast off({.enabled = false});
-  const Tensor mask =
-      options.attn_mask.defined() ? additive_mask(options.attn_mask, true, factors[0].dtype()) : Tensor();
-  const Tensor weights =
-      attention_weights(Attention{scale, options.is_causal}, factors[0], factors[1], mask, first_query);
-  return nn::dropout(weights, {options.dropout_p}).to(dtype);
+  const Tensor added = mask.defined() ? additive_mask(mask, true, factors[0].dtype()) : mask;
+  return attention_weights(attention, factors[0], factors[1], added, seeds).to(dtype);
 }
 
 }  // namespace ebb::detail

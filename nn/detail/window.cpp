@@ -51,11 +51,6 @@ Tensor as_batch(std::string_view op, const Tensor& input, int64_t rank) {
   return input.dim() == rank + 1 ? input.unsqueeze(0) : input;
 }
 
-Tensor as_rows(std::string_view op, const Tensor& input) {
-  check_rank(op, input, 1);
-  return input.unsqueeze(-2);
-}
-
 Shape windowed_shape(std::string_view op, const Window& window, const Shape& batch, bool ceil_mode) {
   check_window(op, window);
   Shape shape = batch;

@@ -11,7 +11,7 @@ inline IntList as_list(int64_t length) { return {length}; }
 inline IntList as_list(Size2d size) { return {size.height, size.width}; }
 inline IntList as_list(Size3d size) { return {size.depth, size.height, size.width}; }
 
-/// The window of a convolution with these options.
+/// The window of a pooling with these options.
 Window window_of(const IntList& size, const auto& options) {
   return Window::of(size, as_list(options.stride), as_list(options.padding), as_list(options.dilation));
 }
@@ -26,9 +26,6 @@ Window pooling_window(std::string_view op, Window window);
 
 /// `input` as [batch, channels, ...] with `rank` spatial dimensions, from that or from a single sample.
 Tensor as_batch(std::string_view op, const Tensor& input, int64_t rank);
-
-/// [batch, channels, length], or one such sequence, as images of height 1.
-Tensor as_rows(std::string_view op, const Tensor& input);
 
 /// The shape of `batch`, with the number of places that the window takes along each spatial dimension. In `ceil_mode`,
 /// the last may hang over the edge.

@@ -96,11 +96,19 @@ bool MpiTransport::leave() noexcept {
   return !is_broken_;
 }
 
-void MpiTransport::all_reduce(const Array& values) {
+void MpiTransport::all_reduce(const Array& values, Combination how) {
+  const std::array<MPI_Op, 4> operations{MPI_SUM, MPI_PROD, MPI_MIN, MPI_MAX};
   send_in_pieces("all_reduce", values, [&](std::byte* data, int bytes) {
     const int count = bytes / static_cast<int>(element_size(values.dtype));
-    return MPI_Allreduce(MPI_IN_PLACE, data, count, summed_type(values.dtype), MPI_SUM, handle_);
+    return MPI_Allreduce(MPI_IN_PLACE, data, count, summed_type(values.dtype), operations.at(static_cast<size_t>(how)),
+                         handle_);
   });
+}
+
+void MpiTransport::all_gather(const Array& values) {
+  const auto bytes = static_cast<int>(values.numel() / size_ * element_size(values.dtype));
+  check_status("all_gather",
+               MPI_Allgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, values.data(), bytes, MPI_BYTE, handle_));
 }
 
 void MpiTransport::broadcast(const Array& values, int root) {

@@ -26,7 +26,8 @@ class MpiTransport final : public Transport {
   /// Tells whether the others are leaving too. If not, MPI stays open, so that mpirun ends them.
   bool leave() noexcept;
 
-  void all_reduce(const Array& values) override;
+  void all_reduce(const Array& values, Combination how) override;
+  void all_gather(const Array& values) override;
   void broadcast(const Array& values, int root) override;
 
  private:

@@ -28,7 +28,7 @@ ncclDataType_t summed_type(DType dtype) {
 /// The backend calls these with the transport's GPU as the current one.
 class NcclTransport final : public Transport {
  public:
-  NcclTransport(Transport& host, int rank, int size, Device gpu) : gpu_(gpu) {
+  NcclTransport(Transport& host, int rank, int size, Device gpu) : gpu_(gpu), rank_(rank), size_(size) {
     ncclUniqueId id{};
     if (rank == 0) check_status("ncclGetUniqueId", ncclGetUniqueId(&id));
     host.broadcast({&id, DType::u8, {sizeof id}, {1}}, 0);
@@ -39,10 +39,18 @@ class NcclTransport final : public Transport {
   NcclTransport(const NcclTransport&) = delete;
   NcclTransport& operator=(const NcclTransport&) = delete;
 
-  void all_reduce(const Array& values) override {
-    check_status("ncclAllReduce",
-                 ncclAllReduce(values.data(), values.data(), static_cast<size_t>(values.numel()),
-                               summed_type(values.dtype), ncclSum, handle_, ebb::cuda::current_stream(gpu_)));
+  void all_reduce(const Array& values, Combination how) override {
+    constexpr std::array kOperations{ncclSum, ncclProd, ncclMin, ncclMax};
+    check_status("ncclAllReduce", ncclAllReduce(values.data(), values.data(), static_cast<size_t>(values.numel()),
+                                                summed_type(values.dtype), kOperations.at(static_cast<size_t>(how)),
+                                                handle_, ebb::cuda::current_stream(gpu_)));
+  }
+
+  void all_gather(const Array& values) override {
+    const int64_t bytes = values.numel() / size_ * element_size(values.dtype);
+    check_status("ncclAllGather",
+                 ncclAllGather(values.data() + rank_ * bytes, values.data(), static_cast<size_t>(bytes), ncclUint8,
+                               handle_, ebb::cuda::current_stream(gpu_)));
   }
 
   void broadcast(const Array& values, int root) override {
@@ -53,6 +61,7 @@ class NcclTransport final : public Transport {
 
  private:
   Device gpu_;
+  int rank_, size_;
   ncclComm_t handle_ = nullptr;
 };
 

@@ -6,11 +6,15 @@
 
 namespace ebb::detail {
 
+enum class Combination : uint8_t { sum, product, min, max };
+
 /// Moves the contiguous arrays of one kind of device between the processes, in place.
 class Transport {
  public:
   virtual ~Transport() = default;
-  virtual void all_reduce(const Array& values) = 0;
+  virtual void all_reduce(const Array& values, Combination how) = 0;
+  /// `values` has a part for each process, and each has filled its own.
+  virtual void all_gather(const Array& values) = 0;
   virtual void broadcast(const Array& values, int root) = 0;
 };
 

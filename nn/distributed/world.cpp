@@ -56,14 +56,15 @@ class Transports {
 
 namespace {
 
-/// Has `send` work on `tensor`, or on a contiguous copy of it that a transport can reach.
-void exchange(std::string_view op, int root, const std::shared_ptr<Transports>& transports, const Tensor& tensor,
+/// Has `send` work on `tensor`, or on a contiguous copy of it that a transport can reach. The processes must agree on
+/// `setting` too.
+void exchange(std::string_view op, int setting, const std::shared_ptr<Transports>& transports, const Tensor& tensor,
               const std::function<void(Transport&, const Array&)>& send) {
   check(!is_recorded({tensor}), op, "cannot write in place to a tensor that requires a gradient; detach() it");
   if (transports->host().size() == 1) return;
   const Device device = transports->staging_device(tensor.device());
   const size_t hash =
-      std::hash<std::string>()(join({op, root, info(device.kind()).name, tensor.dtype(), " ", tensor.numel()}));
+      std::hash<std::string>()(join({op, setting, info(device.kind()).name, tensor.dtype(), " ", tensor.numel()}));
   const auto run = [=](const Operands& operands) {
     transports->host().agree(op, static_cast<int64_t>(hash >> 1U));
     if (operands[HostCode::result].numel() > 0) send(transports->on(device), operands[HostCode::result]);
@@ -90,11 +91,28 @@ int World::rank() const { return transports_->host().rank(); }
 int World::local_rank() const { return transports_->host().local_rank(); }
 int World::size() const { return transports_->host().size(); }
 
-void World::all_reduce(const Tensor& tensor) const {
+void World::all_reduce(const Tensor& tensor, ReduceOp op) const {
   const DType dtype = tensor.dtype();
   check(dtype == DType::i32 || dtype == DType::i64 || dtype == DType::f32 || dtype == DType::f64, "all_reduce",
         "expected i32, i64, f32 or f64, got ", dtype);
-  exchange("all_reduce", 0, transports_, tensor, &Transport::all_reduce);
+  check(op != ReduceOp::avg || is_floating_point(dtype), "all_reduce", "avg needs f32 or f64, got ", dtype);
+  using enum Combination;
+  const Combination how = std::array{sum, sum, product, min, max}.at(static_cast<size_t>(op));
+  exchange("all_reduce", static_cast<int>(op), transports_, tensor,
+           [how](Transport& transport, const Array& values) { transport.all_reduce(values, how); });
+  if (op == ReduceOp::avg) tensor /= size();
+}
+
+Tensor World::all_gather(const Tensor& tensor) const {
+  if (is_complex(tensor.dtype())) return complex(all_gather(real(tensor)), all_gather(imag(tensor)));
+  check(tensor.numel() * element_size(tensor.dtype()) <= INT32_MAX, "all_gather", "a tensor of shape ", tensor.shape(),
+        " has more than 2 GB; gather it in pieces");
+  Shape shape = tensor.shape();
+  shape.insert(0, size());
+  Tensor all = zeros(shape, {tensor.dtype(), tensor.device()});
+  all[rank()] = tensor.detach();
+  exchange("all_gather", 0, transports_, all, &Transport::all_gather);
+  return all;
 }
 
 void World::broadcast(const Tensor& tensor, int root) const {

@@ -57,7 +57,8 @@ void check_recordable(std::string_view op, const Tensor& target) {
   check(!whole.requires_grad() || !whole.is_leaf(), op,
         "cannot write in place to a variable, or to a view of one; write under NoGrad, or to a clone()");
   check(!impl(target).is_unlinked_alias, op,
-        "cannot record a write to a view that was made under NoGrad, or by a Function, checkpoint(), real() or imag(); clone() it first");
+        "cannot record a write to a view that was made under NoGrad, or by a Function, checkpoint(), real() or imag(); "
+        "clone() it first");
   check(!is_expanded(whole.shape(), whole.strides()), op,
         "cannot record a write to a part of an expanded tensor; clone() it first");
   check(impl(target).storage->history().born_in_log >= WriteLog::newest(), op,
@@ -124,14 +125,10 @@ void run_and_record(const Call& call, const Summary& summary, Write write) {
   if (write == Write::in_place) begin_in_place(call);
   const bool is_movement = std::holds_alternative<Movement>(call.primitive);
   const bool joins_graph = summary.requires_grad && is_grad_enabled();
-  if (summary.is_complex) {
-    check(!joins_graph, name_of(call.primitive), "complex tensors have no gradient; detach() the operands");
-    if (!is_movement) {
-      run_on_parts(call);
-      return note_writes(call, write);
-    }
-  }
-  if (is_traced()) {
+  if (summary.is_complex && !is_movement && !std::holds_alternative<Transfer>(call.primitive)) {
+    run_on_parts(call);
+    note_writes(call, write);
+  } else if (is_traced()) {
     run_traced(call, summary.device, write);
   } else if (!is_movement) {
     run_or_hold(call, summary.device, write);
@@ -176,16 +173,15 @@ void require(const Tensor& condition, std::string_view op, std::string message) 
 }
 
 bool is_recorded(TensorList inputs) {
-  return is_grad_enabled() && std::ranges::any_of(inputs, [](const Tensor& input) {
-           return input.defined() && slot_of(input) != nullptr;
-         });
+  return is_grad_enabled() &&
+         std::ranges::any_of(inputs, [](const Tensor& input) { return input.defined() && slot_of(input) != nullptr; });
 }
 
 void dispatch(const Primitive& primitive, TensorList inputs, TensorList outputs, Write write) {
   const Call call{primitive, inputs, outputs};
   const Summary summary = summary_of(call);
   const bool is_write_in_graph = write == Write::in_place && (summary.requires_grad || outputs[0].requires_grad()) &&
-                                 is_grad_enabled() && is_floating_point(outputs[0].dtype());
+                                 is_grad_enabled() && !is_integral(outputs[0].dtype());
   is_write_in_graph ? write_in_graph(call, summary) : run_and_record(call, summary, write);
 }
 

@@ -31,7 +31,7 @@ Matrix<T> head_of(const Array& array, int64_t head) {
 
 struct Inputs {
   const Array &queries, &keys, &values;
-  const Array* mask;
+  const Array *mask, *seeds;
 };
 
 /// One thread's work. It copies what it multiplies by to rows that are whole vectors, and close together.
@@ -64,6 +64,7 @@ class Attender {
     }
     const int64_t rows = std::min(kBlockQueries, queries_ - first);
     const int64_t seen = weigh(first, rows);
+    drop(weights_, first, rows, seen);
     multiply<T>({.size = {rows, padded(value_size_), seen},
                  .a = {weights_.data, weights_.stride, 1},
                  .b = {by_key_.data, by_key_.stride},
@@ -91,7 +92,9 @@ class Attender {
  private:
   static Matrix<T> from_row(Matrix<T> matrix, int64_t first) { return {matrix.row(first), matrix.stride}; }
   int64_t padded(int64_t length) const { return round_up(length, lanes_); }
-  int64_t keys_seen_by(int64_t query) const { return attention_.is_causal ? std::min(query + 1, keys_) : keys_; }
+  int64_t keys_seen_by(int64_t query) const {
+    return attention_.is_causal ? std::min(attention_.first_query + query + 1, keys_) : keys_;
+  }
 
   static bool is_finite(Matrix<T> matrix, int64_t rows, int64_t columns) {
     if (matrix.stride == columns) return are_finite(matrix.data, rows * columns);
@@ -145,6 +148,13 @@ class Attender {
     return seen;
   }
 
+  void drop(Matrix<T> block, int64_t first, int64_t rows, int64_t seen) const {
+    if (inputs_.seeds == nullptr) return;
+    const int64_t* seeds = inputs_.seeds->as<int64_t>() + head_ * queries_ + first;
+    for (int64_t row = 0; row < rows; ++row)
+      kernels_.drop(block.row(row), padded(seen), WeightDropout(attention_.dropout), seeds[row]);
+  }
+
   /// sums [seen, size] += alpha factorsᵀ block_
   void add_by_key(Matrix<T> factors, int64_t rows, int64_t seen, Matrix<T> sums, T alpha) const {
     multiply<T>({.size = {seen, sums.stride, rows},
@@ -159,14 +169,16 @@ class Attender {
     const int64_t rows = std::min(kBlockQueries, queries_ - first);
     const int64_t seen = weigh(first, rows);
     copy(upstream, rows, value_size_, block_);
-    add_by_key(weights_, rows, seen, of_values_, 1);
     multiply<T>({.size = {rows, padded(seen), value_size_},
                  .a = {block_.data, block_.stride, 1},
                  .b = {transposed_values_.data, transposed_values_.stride},
                  .c = {of_scores_.data, of_scores_.stride}});
+    drop(of_scores_, first, rows, seen);
     for (int64_t row = 0; row < rows; ++row)
       kernels_.unweigh(weights_.row(row), of_scores_.row(row), stops_early_ ? keys_seen_by(first + row) : keys_,
                        padded(seen));
+    drop(weights_, first, rows, seen);
+    add_by_key(weights_, rows, seen, of_values_, 1);
     copy(from_row(head_of<T>(inputs_.queries, head_), first), rows, features_, block_);
     add_by_key(of_scores_, rows, seen, of_keys_, scale);
     multiply<T>({.size = {rows, padded(features_), seen},
@@ -216,7 +228,7 @@ void share_heads(const Attention& attention, const Inputs& inputs, bool is_backw
 
 void run(const Attention& attention, const Operands& operands, Workspace& workspace) {
   const Inputs inputs{operands[Attention::queries], operands[Attention::keys], operands[Attention::values],
-                      operands[Attention::mask]};
+                      operands[Attention::mask], operands[Attention::seeds]};
   const int64_t blocks = ceil_div(inputs.queries.shape[2], kBlockQueries);
   visit_float(inputs.queries.dtype, [&]<class T>(T) {
     share_heads<T>(attention, inputs, false, blocks, workspace, [&](Attender<T>& attender, int64_t task) {
@@ -227,7 +239,7 @@ void run(const Attention& attention, const Operands& operands, Workspace& worksp
 
 void run(const AttentionGrad& grad, const Operands& operands, Workspace& workspace) {
   const Inputs inputs{operands[AttentionGrad::queries], operands[AttentionGrad::keys], operands[AttentionGrad::values],
-                      operands[AttentionGrad::mask]};
+                      operands[AttentionGrad::mask], operands[AttentionGrad::seeds]};
   visit_float(inputs.queries.dtype, [&]<class T>(T) {
     share_heads<T>(grad.attention, inputs, true, 1, workspace, [&](Attender<T>& attender, int64_t head) {
       attender.backward(head, operands[AttentionGrad::upstream], operands);

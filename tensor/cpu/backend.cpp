@@ -52,7 +52,8 @@ void run_job(const P& primitive, const Operands& operands, Workspace& workspace)
   if constexpr (kIsOneOf<P, Fill, Copy, Random, Map, Chain, Gather, Attention, AttentionGrad, OptimizerStep>) {
     run(primitive, operands, workspace);
   } else if constexpr (std::same_as<P, Scatter>) {
-    primitive.overwrites ? run(primitive, operands, workspace) : run_widened(primitive, operands, workspace);
+    primitive.op == ScatterOp::overwrite ? run(primitive, operands, workspace)
+                                         : run_widened(primitive, operands, workspace);
   } else if constexpr (std::same_as<P, Linalg>) {
     primitive.kernel(primitive, operands, workspace);
   } else if constexpr (std::same_as<P, HostCode>) {

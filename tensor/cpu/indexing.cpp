@@ -1,10 +1,11 @@
-#include <ebb/tensor/primitives/index_range.hpp>
 #include <cstring>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/core/loop.hpp>
 #include <ebb/tensor/core/parallel.hpp>
 #include <ebb/tensor/cpu/kernels.hpp>
+#include <ebb/tensor/primitives/index_range.hpp>
+#include <ebb/tensor/primitives/scatter_op.hpp>
 
 namespace ebb::detail::cpu {
 namespace {
@@ -70,18 +71,22 @@ void gather_elements(const Gather& gather, const Array& source, const Array& ind
 }
 
 template <class T, class Index>
-void scatter_run(bool overwrites, const T* from, const Index* positions, T* to, const Axis& axis, Offsets step,
+void scatter_run(ScatterOp op, const T* from, const Index* positions, T* to, const Axis& axis, Offsets step,
                  int64_t count) {
-  if (step[kIndex] == 0 && step[kTable] == 1 && step[kPicked] == 1) {
-    T* row = to + axis.offset(*positions);
-    if (overwrites) return static_cast<void>(std::copy_n(from, count, row));
-    for (int64_t i = 0; i < count; ++i) row[i] = static_cast<T>(row[i] + from[i]);
-    return;
-  }
-  for (int64_t i = 0; i < count; ++i) {
-    T& target = to[i * step[kTable] + axis.offset(positions[i * step[kIndex]])];
-    target = overwrites ? from[i * step[kPicked]] : static_cast<T>(target + from[i * step[kPicked]]);
-  }
+  const auto run = [&](const auto& combine) {
+    if (step[kIndex] == 0 && step[kTable] == 1 && step[kPicked] == 1) {
+      T* row = to + axis.offset(*positions);
+      for (int64_t i = 0; i < count; ++i) row[i] = combine(row[i], from[i]);
+      return;
+    }
+    for (int64_t i = 0; i < count; ++i) {
+      T& target = to[i * step[kTable] + axis.offset(positions[i * step[kIndex]])];
+      target = combine(target, from[i * step[kPicked]]);
+    }
+  };
+  if (op == ScatterOp::add) return run([](T old, T value) { return scattered(ScatterOp::add, old, value); });
+  if (op == ScatterOp::overwrite) return run([](T /*old*/, T value) { return value; });
+  run([op](T old, T value) { return scattered(op, old, value); });
 }
 
 /// Threads own slabs of the result's outermost dimension, so no two add to one element and the order is fixed.
@@ -106,8 +111,8 @@ void scatter_as(const Scatter& scatter, const Array& source, const Array& index,
       const T* from = source.as<T>() + std::min(slab, filled_slabs) * source.strides[outer];
       const Index* positions = index.as<Index>() + std::min(slab, filled_slabs) * index.strides[outer];
       loop.for_each_run({0, slab < filled_slabs ? loop.count() : 0}, [&](const Offsets& at, int64_t count) {
-        scatter_run(scatter.overwrites, from + at[kPicked], positions + at[kIndex], to + at[kTable], axis,
-                    loop.strides(0), count);
+        scatter_run(scatter.op, from + at[kPicked], positions + at[kIndex], to + at[kTable], axis, loop.strides(0),
+                    count);
       });
       if (epilogue != nullptr) epilogue->run({slab * slab_size, (slab + 1) * slab_size});
     }

@@ -6,6 +6,7 @@
 #include <ebb/tensor/math.hpp>
 #include <ebb/tensor/matmul.hpp>
 #include <ebb/tensor/ops/fused.hpp>
+#include <ebb/tensor/primitives/weight_dropout.hpp>
 #include <ebb/tensor/random.hpp>
 #include <ebb/tensor/reduction.hpp>
 #include <ebb/tensor/softmax.hpp>
@@ -17,11 +18,14 @@ namespace {
 
 constexpr double kHidden = -std::numeric_limits<double>::infinity();
 
-/// [queries, keys], and true where causal attention may look.
-Tensor causal_pattern(const Tensor& queries, const Tensor& keys, int64_t first_query) {
-  const TensorOptions beside_queries{.device = queries.device()};
-  return arange(keys.size(-2), beside_queries) <=
-         arange(first_query, first_query + queries.size(-2), beside_queries).unsqueeze(1);
+/// WeightDropout::keeps() for each seed and each of `count` keys.
+Tensor kept_weights(const WeightDropout& dropout, const Tensor& seeds, int64_t count) {
+  const auto low = [](const Tensor& x) { return x & int64_t{UINT32_MAX}; };
+  const auto mixed = [](const Tensor& x, int shift) { return x ^ bitwise_right_shift(x, shift); };
+  Tensor x = low(arange(count, {.device = seeds.device()}) * int64_t{WeightDropout::kStep} + seeds);
+  x = low(mixed(x, 16) * int64_t{WeightDropout::kFirstMixer}) ^ bitwise_right_shift(seeds, 32);
+  x = low(mixed(x, 13) * int64_t{WeightDropout::kSecondMixer});
+  return mixed(x, 16) >= int64_t{dropout.threshold};
 }
 
 Tensor allocate_attended(const Tensor& queries, const Tensor& values) {
@@ -66,6 +70,17 @@ struct FlashMask {
 
 }  // namespace
 
+Tensor causal_pattern(const Tensor& queries, const Tensor& keys, int64_t first_query) {
+  const TensorOptions beside_queries{.device = queries.device()};
+  return arange(keys.size(-2), beside_queries) <=
+         arange(first_query, first_query + queries.size(-2), beside_queries).unsqueeze(1);
+}
+
+Tensor draw_seeds(double dropout, Shape scores, Device device) {
+  scores[-1] = 1;
+  return dropout > 0 ? randint(0, INT64_MAX, scores, {.device = device}) : Tensor();
+}
+
 Tensor with_dense_rows(const Tensor& operand) { return operand.strides()[-1] == 1 ? operand : operand.contiguous(); }
 
 Tensor allocate_heads(const Shape& shape, const Tensor& model) {
@@ -74,10 +89,11 @@ Tensor allocate_heads(const Shape& shape, const Tensor& model) {
 }
 
 Tensor attend(const Attention& primitive, const Tensor& queries, const Tensor& keys, const Tensor& values,
-              const Tensor& mask) {
+              const Tensor& mask, const Tensor& seeds) {
   const DType dtype = widened(queries.dtype());
   const auto prepared = [&](const Tensor& operand) { return with_dense_rows(operand.to(dtype)); };
-  const Tensors operands{prepared(queries), prepared(keys), prepared(values), mask.defined() ? mask.to(dtype) : mask};
+  const Tensors operands{prepared(queries), prepared(keys), prepared(values), mask.defined() ? mask.to(dtype) : mask,
+                         seeds};
   const Tensor result = allocate_attended(operands[0], values);
   dispatch(primitive, operands, {result});
   return result.to(queries.dtype());
@@ -112,23 +128,25 @@ Tensor repeat_heads(const Tensor& operand, int64_t heads) {
 }
 
 Tensor attention_weights(const Attention& primitive, const Tensor& queries, const Tensor& keys, const Tensor& mask,
-                         int64_t first_query) {
+                         const Tensor& seeds) {
   Tensor scores = matmul(queries * primitive.scale, keys.transpose(-2, -1));
   Tensor added = mask;
   if (primitive.is_causal) {
-    const Tensor is_seen = causal_pattern(queries, keys, first_query);
+    const Tensor is_seen = causal_pattern(queries, keys, primitive.first_query);
     // Adding -inf would not hide a NaN.
     scores = where(is_seen, scores, mask.defined() ? 0 : kHidden);
     if (mask.defined()) added = where(is_seen, mask, kHidden);
   }
-  if (!mask.defined()) return softmax(scores, -1);
-  const Tensor is_blind = all(added == kHidden, -1, {.keepdim = true});
-  return softmax(scores + where(is_blind, 0, added), -1) * ~is_blind;
+  const Tensor is_blind = mask.defined() ? all(added == kHidden, -1, {.keepdim = true}) : Tensor();
+  Tensor weights = mask.defined() ? softmax(scores + where(is_blind, 0, added), -1) * ~is_blind : softmax(scores, -1);
+  if (!seeds.defined()) return weights;
+  const WeightDropout dropout(primitive.dropout);
+  return weights * (kept_weights(dropout, seeds, keys.size(-2)).to(weights.dtype()) * dropout.growth);
 }
 
 Tensor attend_composed(const Attention& primitive, const Tensor& queries, const Tensor& keys, const Tensor& values,
-                       const Tensor& mask) {
-  return matmul(attention_weights(primitive, queries, keys, mask), values);
+                       const Tensor& mask, const Tensor& seeds) {
+  return matmul(attention_weights(primitive, queries, keys, mask, seeds), values);
 }
 
 }  // namespace ebb::detail

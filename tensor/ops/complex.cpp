@@ -14,8 +14,7 @@ namespace {
 void check_parts(std::string_view op, const Tensor& first, const Tensor& second) {
   check_same_dtype(op, first.dtype(), second.dtype());
   check(first.dtype() == DType::f32 || first.dtype() == DType::f64, op, "expected f32 or f64, got ", first.dtype());
-  check(!is_recorded({first, second}), op, "complex tensors have no gradient; detach() the operands");
-  check_complex_device(op, {first, second});
+  if (first.device() != second.device()) fail_devices(op, {first, second});
   broadcast_shapes(op, first.shape(), second.shape());
 }
 
@@ -23,9 +22,10 @@ void check_parts(std::string_view op, const Tensor& first, const Tensor& second)
 
 Tensor complex(const Tensor& real, const Tensor& imag) {
   check_parts("complex", real, imag);
-  Tensor result =
-      empty(broadcast_shapes("complex", real.shape(), imag.shape()), {promote_types(real.dtype(), DType::c64)});
+  Tensor result = empty(broadcast_shapes("complex", real.shape(), imag.shape()),
+                        {promote_types(real.dtype(), DType::c64), real.device()});
   store({real, imag}, result);
+  dispatch(Movement{Join{}}, {real, imag}, {result});
   return result;
 }
 

@@ -2,6 +2,7 @@
 #include <ebb/tensor/autocast.hpp>
 #include <ebb/tensor/complex.hpp>
 #include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/ops/complex_math.hpp>
 #include <ebb/tensor/ops/operations.hpp>
@@ -67,8 +68,9 @@ void multiply(const Gemm& product, const Call& call) {
 /// Whether the primitive treats each part as it would a real tensor. Of reductions, only sums get this far.
 bool is_linear(const Primitive& primitive) {
   if (const auto* scan = std::get_if<Scan>(&primitive)) return scan->op == ScanOp::sum;
-  return std::holds_alternative<Reduce>(primitive) || std::holds_alternative<Gather>(primitive) ||
-         std::holds_alternative<Scatter>(primitive);
+  if (const auto* scatter = std::get_if<Scatter>(&primitive))
+    return scatter->op == ScatterOp::add || scatter->op == ScatterOp::overwrite;
+  return std::holds_alternative<Reduce>(primitive) || std::holds_alternative<Gather>(primitive);
 }
 
 Tensor run_on_part(const Call& call, Tensor (*part)(const Tensor&)) {
@@ -84,7 +86,7 @@ Tensor run_on_part(const Call& call, Tensor (*part)(const Tensor&)) {
 
 void run_on_parts(const Call& call) {
   const auto& [primitive, inputs, outputs] = call;
-  for (const TensorList& operands : {inputs, outputs}) check_complex_device(name_of(primitive), operands);
+  const NoGrad no_grad;  // the call as a whole gets a node
   const Autocast off({.enabled = false});
   const Tensor& result = outputs[0];
   if (const auto* fill = std::get_if<Fill>(&primitive)) return store(number(fill->value, result.dtype()), result);

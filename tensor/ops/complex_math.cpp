@@ -2,6 +2,7 @@
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/math.hpp>
 #include <ebb/tensor/ops/complex_math.hpp>
+#include <ebb/tensor/ops/squares.hpp>
 #include <limits>
 
 namespace ebb::detail {
@@ -10,27 +11,20 @@ Parts parts_of(const Tensor& tensor) {
   Array part = array(tensor);
   part.dtype = part_dtype(part.dtype);
   for (int64_t& stride : part.strides) stride *= 2;
-  const auto view = [&] {
-    Tensor real_view = make_tensor(part, impl(tensor).storage);
-    impl(real_view).is_unlinked_alias = true;
-    return real_view;
+  const auto view = [&](bool is_imaginary) {
+    Tensor values = make_tensor(part, impl(tensor).storage);
+    if (is_imaginary && part.numel() > 0) impl(values).array.address = part.address_at(1);
+    impl(values).is_unlinked_alias = true;
+    if (is_recorded({tensor})) dispatch(Movement{Part{is_imaginary}}, {tensor}, {values});
+    return values;
   };
-  const Tensor re = view();
-  if (part.numel() > 0) part.address = part.address_at(1);
-  return {re, view()};
+  return {view(false), view(true)};
 }
 
 void store(const Parts& values, const Tensor& destination) {
-  const auto [re, im] = parts_of(destination);
-  dispatch(Copy{}, {values.re}, {re});
-  dispatch(Copy{}, {values.im}, {im});
-}
-
-void check_complex_device(std::string_view op, TensorList operands) {
-  for (const Tensor& operand : operands) {
-    check(!operand.defined() || operand.device() == Device::cpu, op,
-          "complex tensors are on the CPU only; move real() and imag() apart");
-  }
+  const auto [re, im] = parts_of(destination.detach());
+  dispatch(Copy{}, {values.re.detach().to(re.device())}, {re});
+  dispatch(Copy{}, {values.im.detach().to(im.device())}, {im});
 }
 
 Parts operator+(const Parts& z, const Parts& w) { return {z.re + w.re, z.im + w.im}; }
@@ -53,11 +47,11 @@ Parts choose(const Tensor& condition, const Parts& z, const Parts& w) {
 }
 
 Tensor magnitude(const Parts& z) {
-  const Tensor x = abs(z.re);
-  const Tensor y = abs(z.im);
-  const Tensor larger = maximum(x, y);
-  const Tensor ratio = where(larger == 0, 0, minimum(x, y) / larger);
-  return where(isinf(x) | isinf(y), std::numeric_limits<double>::infinity(), larger * sqrt(1 + ratio * ratio));
+  const Tensor larger = maximum(abs(z.re.detach()), abs(z.im.detach()));
+  const Tensor unit = where(isfinite(larger) & (larger > 0), larger, 1);  // in which the squares stay in range
+  const Tensor x = z.re / unit;
+  const Tensor y = z.im / unit;
+  return where(isinf(z.re) | isinf(z.im), std::numeric_limits<double>::infinity(), unit * root(x * x + y * y, 2));
 }
 
 Parts exponential(const Parts& z) {

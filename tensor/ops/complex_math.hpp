@@ -13,8 +13,8 @@ struct Parts {
 
 /// Views into a complex tensor.
 Parts parts_of(const Tensor& tensor);
+/// Outside any graph.
 void store(const Parts& values, const Tensor& destination);
-void check_complex_device(std::string_view op, TensorList operands);
 
 Parts operator+(const Parts& z, const Parts& w);
 Parts operator-(const Parts& z, const Parts& w);

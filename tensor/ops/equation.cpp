@@ -11,9 +11,9 @@ constexpr std::string_view kEllipsis = "...";
 std::string name_of_label(int64_t label) { return label < 0 ? "..." : std::string(1, static_cast<char>(label)); }
 
 /// The subscripts of one tensor.
-class Subscripts {
+class Labels {
  public:
-  explicit Subscripts(std::string_view text) : letters_(text), ellipsis_(text.find(kEllipsis)) {
+  explicit Labels(std::string_view text) : letters_(text), ellipsis_(text.find(kEllipsis)) {
     if (has_ellipsis()) letters_.erase(ellipsis_, kEllipsis.size());
     const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
     check(std::ranges::all_of(letters_, is_letter), kOp, "\"", text, "\" must be letters, with at most one \"...\"");
@@ -48,7 +48,7 @@ Equation::Equation(std::string_view text, const Tensors& operands) {
   for (const Tensor& operand : operands) {
     const std::string_view term = rest.substr(0, rest.find(','));
     rest.remove_prefix(std::min(term.size() + 1, rest.size()));
-    const Subscripts subscripts(term);
+    const Labels subscripts(term);
     const int64_t unnamed = operand.dim() - subscripts.letter_count();
     check(unnamed == 0 || (unnamed > 0 && subscripts.has_ellipsis()), kOp, "\"", term, "\" does not fit operand ",
           inputs.size(), " of shape ", operand.shape());
@@ -59,7 +59,7 @@ Equation::Equation(std::string_view text, const Tensors& operands) {
   if (arrow == std::string::npos) {
     infer_output(ellipsis_rank);
   } else {
-    output = Subscripts(std::string_view(bare).substr(arrow + 2)).labels(ellipsis_rank);
+    output = Labels(std::string_view(bare).substr(arrow + 2)).labels(ellipsis_rank);
     check_output();
   }
 }

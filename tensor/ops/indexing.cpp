@@ -4,6 +4,8 @@
 #include <ebb/tensor/core/lost_writes.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/indexing.hpp>
+#include <ebb/tensor/math.hpp>
+#include <ebb/tensor/ops/map.hpp>
 #include <ebb/tensor/ops/operations.hpp>
 
 namespace ebb {
@@ -75,7 +77,19 @@ Tensor scaled(const Tensor& source, const IndexAddOptions& options) {
   return options.alpha.real() == 1 ? source : source * options.alpha;
 }
 
-Scatter filling(int64_t dim) { return {.name = "index_fill", .dim = dim, .overwrites = true, .wraps = true}; }
+/// What leaves any value of `dtype` as it is.
+Scalar identity_of(ScatterOp op, DType dtype) {
+  if (op == ScatterOp::add || op == ScatterOp::multiply) return op == ScatterOp::multiply ? 1 : 0;
+  return visit_dtype(dtype, [&]<class T>(T) -> Scalar {
+    if constexpr (std::integral<T>) {
+      return op == ScatterOp::max ? std::numeric_limits<T>::min() : std::numeric_limits<T>::max();
+    } else {
+      return (op == ScatterOp::max ? -1 : 1) * std::numeric_limits<double>::infinity();
+    }
+  });
+}
+
+Scatter filling(int64_t dim) { return {.name = "index_fill", .dim = dim, .op = ScatterOp::overwrite, .wraps = true}; }
 
 }  // namespace
 
@@ -142,11 +156,28 @@ Tensor detail::scatter_into_zeros(const Scatter& primitive, const Tensor& source
 }
 
 Tensor scatter(const Tensor& input, int64_t dim, const Tensor& index, const Operand& src) {
-  return scatter_onto({"scatter", dim, true}, input, index, src);
+  return scatter_onto({"scatter", dim, ScatterOp::overwrite}, input, index, src);
 }
 
 Tensor scatter_add(const Tensor& input, int64_t dim, const Tensor& index, const Operand& src) {
   return scatter_onto({"scatter_add", dim}, input, index, src);
+}
+
+Tensor scatter_reduce(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& src, ScatterReduction reduce,
+                      const ScatterReduceOptions& options) {
+  constexpr std::string_view kName = "scatter_reduce";
+  constexpr std::array kOps{ScatterOp::add, ScatterOp::multiply, ScatterOp::add, ScatterOp::max, ScatterOp::min};
+  const ScatterOp op = kOps.at(static_cast<size_t>(reduce));
+  check_same_dtype(kName, input.dtype(), src.dtype());
+  Tensor base = input.to(widened(input.dtype()));
+  if (!options.include_self)
+    base = scatter_onto({kName, dim, ScatterOp::overwrite}, base, index, identity_of(op, base.dtype()));
+  const Tensor result = scatter_onto({kName, dim, op}, base, index, src.to(base.dtype()));
+  if (reduce != ScatterReduction::mean) return result.to(input.dtype());
+  check_not_bool(kName, input.dtype());
+  const Tensor own = full_like(input, options.include_self ? 1 : 0, {DType::i32});
+  const Tensor counts = maximum(scatter_onto({kName, dim}, own, index, 1), 1);
+  return (is_integral(input.dtype()) ? map(MapOp::floor_divide, {result, counts}) : result / counts).to(input.dtype());
 }
 
 Tensor index_add(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source,
@@ -156,7 +187,8 @@ Tensor index_add(const Tensor& input, int64_t dim, const Tensor& index, const Te
 }
 
 Tensor index_copy(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source) {
-  return scatter_onto({"index_copy", dim, true}, input, slice_positions("index_copy", input, dim, index, source), source);
+  return scatter_onto({"index_copy", dim, ScatterOp::overwrite}, input,
+                      slice_positions("index_copy", input, dim, index, source), source);
 }
 
 Tensor index_fill(const Tensor& input, int64_t dim, const Tensor& index, Scalar value) {
@@ -164,7 +196,7 @@ Tensor index_fill(const Tensor& input, int64_t dim, const Tensor& index, Scalar 
 }
 
 const Tensor& Tensor::scatter_(int64_t dim, const Tensor& index, const Operand& src) const& {
-  scatter_in_place({"scatter", dim, true}, *this, index, src);
+  scatter_in_place({"scatter", dim, ScatterOp::overwrite}, *this, index, src);
   return *this;
 }
 
@@ -181,7 +213,8 @@ const Tensor& Tensor::index_add_(int64_t dim, const Tensor& index, const Tensor&
 }
 
 const Tensor& Tensor::index_copy_(int64_t dim, const Tensor& index, const Tensor& source) const& {
-  scatter_in_place({"index_copy", dim, true}, *this, slice_positions("index_copy", *this, dim, index, source), source);
+  scatter_in_place({"index_copy", dim, ScatterOp::overwrite}, *this,
+                   slice_positions("index_copy", *this, dim, index, source), source);
   return *this;
 }
 

@@ -2,6 +2,7 @@
 #include <ebb/tensor/core/autocast.hpp>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/core/dispatch.hpp>
+#include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/math.hpp>
 #include <ebb/tensor/ops/map.hpp>
@@ -74,6 +75,33 @@ Tensor clamp(const Tensor& input, const std::optional<Operand>& min, const std::
   const DType dtype = result_dtype(std::array<Operand, 3>{input, min.value_or(false), max.value_or(false)});
   const Tensor result = (max ? bounded(above, *max, above > *max) : above).to(dtype);
   return is_recorded({result}) ? where(isnan(result), result.detach(), result) : result;
+}
+
+Tensor lerp(const Tensor& input, const Tensor& end, const Operand& weight) {
+  check_floating_point("lerp", input.dtype());
+  check_same_dtype("lerp", input.dtype(), end.dtype());
+  const DType wide = widened(input.dtype());
+  const Tensor from = input.to(wide);
+  const Tensor to = end.to(wide);
+  const Tensor way = to - from;
+  // Going from the nearer end makes both exact.
+  if (!weight.tensor().defined()) {
+    const double share = weight.number().real();
+    return (std::abs(share) < 0.5 ? from + way * share : to - way * (1 - share)).to(input.dtype());
+  }
+  const Tensor share = weight.tensor().to(wide);
+  const Tensor is_near_start = abs(share.detach()) < 0.5;
+  return addcmul(where(is_near_start, from, to), way, where(is_near_start, share, share - 1)).to(input.dtype());
+}
+
+Tensor nan_to_num(const Tensor& input, const NanToNumOptions& options) {
+  if (is_integral(input.dtype())) return input.clone();
+  check_floating_point("nan_to_num", input.dtype());
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  const double largest = std::ldexp(1 - std::ldexp(1.0, -info(input.dtype()).digits), info(input.dtype()).max_exponent);
+  const Tensor bounded = where(input == kInfinity, options.posinf.value_or(largest),
+                               where(input == -kInfinity, options.neginf.value_or(-largest), input));
+  return where(isnan(input), options.nan, bounded);
 }
 
 Tensor floor_divide(const Operand& input, const Operand& other) { return divided(MapOp::floor_divide, input, other); }

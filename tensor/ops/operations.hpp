@@ -2,8 +2,8 @@
 
 // Differentiable operations without a public spelling, for layers and derivative rules. They trust their arguments.
 
-#include <ebb/tensor/primitives/primitives.hpp>
 #include <ebb/tensor/elementwise.hpp>
+#include <ebb/tensor/primitives/primitives.hpp>
 
 namespace ebb::detail {
 
@@ -52,7 +52,7 @@ struct ConvOperands {
 };
 
 /// Any pass of a Conv, with a result of `shape`. It brings the operands into the layouts that Conv asks for.
-/// A window that the backend lacks is composed of one with two dimensions, which only the forward pass may need.
+/// A window that the backend lacks is composed of one with two dimensions, which the weight's gradient never needs.
 Tensor convolve(const Conv& primitive, const ConvOperands& operands, const Shape& shape);
 
 /// The same for a MaxPool.

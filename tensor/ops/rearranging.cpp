@@ -4,7 +4,11 @@
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/joining.hpp>
+#include <ebb/tensor/logic.hpp>
+#include <ebb/tensor/math.hpp>
+#include <ebb/tensor/ops/operations.hpp>
 #include <ebb/tensor/rearranging.hpp>
+#include <ebb/tensor/statistics.hpp>
 
 namespace ebb {
 
@@ -132,6 +136,34 @@ Tensor repeat(const Tensor& input, const Dims& repeats) {
   merge();
   const bool is_copy = impl(result).storage != impl(input).storage && result.is_contiguous();
   return is_copy ? result : copy_as(result, row_major_order(result.dim()), result.dtype());
+}
+
+Tensor repeat_interleave(const Tensor& input, int64_t repeats, std::optional<int64_t> dim) {
+  check(repeats >= 0, "repeat_interleave", "the repeats must not be negative, got ", repeats);
+  const Tensor lines = dim && input.dim() > 0 ? input : input.flatten();
+  const int64_t along = wrap_dim("repeat_interleave", dim.value_or(0), lines.shape());
+  Shape shape = lines.shape();
+  shape.insert(along + 1, repeats);
+  return copy_as(lines.unsqueeze(along + 1).expand(shape), row_major_order(shape.size()), input.dtype())
+      .flatten(along, along + 1);
+}
+
+Tensor repeat_interleave(const Tensor& input, const Tensor& repeats, std::optional<int64_t> dim,
+                         const RepeatInterleaveOptions& options) {
+  constexpr std::string_view kName = "repeat_interleave";
+  const Tensor lines = dim && input.dim() > 0 ? input : input.flatten();
+  const int64_t along = wrap_dim(kName, dim.value_or(0), lines.shape());
+  check((repeats.dtype() == DType::i32 || repeats.dtype() == DType::i64) &&
+            broadcasts_to(repeats.shape(), {lines.size(along)}),
+        kName, "expected ", lines.size(along), " counts of i32 or i64, or one, got ", repeats.dtype(), repeats.shape());
+  const Tensor counts = repeats.expand({lines.size(along)});
+  const int64_t total = options.output_size ? *options.output_size : sum(counts).item<int64_t>();
+  if (!options.output_size || counts.device() == Device::cpu)
+    require(all(counts >= 0) & (sum(counts) == total), kName,
+            "the repeats must not be negative, and must add up to any output_size");
+  // An output's source is the number of runs that have ended before it.
+  const Tensor ends = scatter_onto({kName, 0}, zeros({total + 1}, {DType::i64, counts.device()}), cumsum(counts, 0), 1);
+  return select_slices(kName, lines, along, cumsum(ends.slice(0, 0, total), 0).to(input.device()));
 }
 
 }  // namespace ebb

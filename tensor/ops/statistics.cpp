@@ -23,8 +23,8 @@ Tensor accumulate(Scan primitive, const Tensor& input) {
 }
 
 /// The squared deviations from the mean, and what to divide them by.
-std::pair<SumOfSquares, double> spread(std::string_view op, const Tensor& input, const Dims& dims,
-                                       const VarOptions& options) {
+std::pair<SumOfSquares, double> deviations_of(std::string_view op, const Tensor& input, const Dims& dims,
+                                              const VarOptions& options) {
   check_floating_point(op, input.dtype());
   const DimSet reduced(op, dims, input.shape());
   double count = 1;
@@ -83,12 +83,12 @@ Tensor prod(const Tensor& input, const Dims& dims, const ReduceOptions& options)
 }
 
 Tensor var(const Tensor& input, const Dims& dims, const VarOptions& options) {
-  const auto [squares, divisor] = spread("var", input, dims, options);
+  const auto [squares, divisor] = deviations_of("var", input, dims, options);
   return squares.over(divisor).to(input.dtype());
 }
 
 Tensor std(const Tensor& input, const Dims& dims, const VarOptions& options) {
-  const auto [squares, divisor] = spread("std", input, dims, options);
+  const auto [squares, divisor] = deviations_of("std", input, dims, options);
   return squares.root_over(divisor).to(input.dtype());
 }
 

@@ -158,7 +158,8 @@ Tensor Tensor::index(const Subscripts& subscripts) const& {
   if (subscripted.pickers.empty()) return subscripted.view;
   const Picked picked(subscripted);
   const Tensor table = picked.merged();
-  const Tensor result = gather_as({kName, picked.first, picked.are_checked, true}, table, picked.index_for(kName, table));
+  const Tensor result =
+      gather_as({kName, picked.first, picked.are_checked, true}, table, picked.index_for(kName, table));
   return noted_as_copy(kName, *this, result.reshape(picked.shape));
 }
 
@@ -178,7 +179,8 @@ const Tensor& Tensor::index_put_(const Subscripts& subscripts, const Operand& va
     const Tensor table = picked.merged();
     const Tensor index = picked.index_for(kName, table);
     const Tensor source = values_for(values, view, picked.shape).expand(picked.shape).reshape(index.shape());
-    const Scatter scatter{kName, picked.first, !options.accumulate, picked.are_checked, true};
+    const Scatter scatter{kName, picked.first, options.accumulate ? ScatterOp::add : ScatterOp::overwrite,
+                          picked.are_checked, true};
     if (impl(table).storage == impl(view).storage) {
       scatter_in_place(scatter, table, index, source);
     } else {

@@ -74,7 +74,9 @@ Tensor Tensor::index(const Subscripts& subscripts) && {
 // NOLINTBEGIN(misc-unconventional-assign-operator, bugprone-unhandled-self-assignment)
 void Tensor::operator=(const Tensor& source) && {
   if (defined()) check_not_last_handle("copy", *this);
-  copy_(source);
+  Tensor fitted = source;
+  while (defined() && fitted.defined() && fitted.dim() > dim() && fitted.size(0) == 1) fitted = fitted.squeeze(0);
+  copy_(fitted);
 }
 
 void Tensor::operator=(Scalar value) && {
@@ -85,13 +87,29 @@ void Tensor::operator=(Scalar value) && {
 
 const Tensor& Tensor::copy_(const Tensor& source) && { return writable("copy", *this).copy_(source); }
 const Tensor& Tensor::fill_(Scalar value) && { return writable("fill", *this).fill_(value); }
-const Tensor& Tensor::index_put_(const Subscripts& subscripts, const Operand& values, const IndexPutOptions& options) && { return writable("index_put", *this).index_put_(subscripts, values, options); }
-const Tensor& Tensor::index_copy_(int64_t dim, const Tensor& index, const Tensor& source) && { return writable("index_copy", *this).index_copy_(dim, index, source); }
-const Tensor& Tensor::index_add_(int64_t dim, const Tensor& index, const Tensor& source, const IndexAddOptions& options) && { return writable("index_add", *this).index_add_(dim, index, source, options); }
-const Tensor& Tensor::index_fill_(int64_t dim, const Tensor& index, Scalar value) && { return writable("index_fill", *this).index_fill_(dim, index, value); }
-const Tensor& Tensor::scatter_(int64_t dim, const Tensor& index, const Operand& src) && { return writable("scatter", *this).scatter_(dim, index, src); }
-const Tensor& Tensor::scatter_add_(int64_t dim, const Tensor& index, const Operand& src) && { return writable("scatter_add", *this).scatter_add_(dim, index, src); }
-const Tensor& Tensor::masked_fill_(const Tensor& mask, Scalar value) && { return writable("masked_fill", *this).masked_fill_(mask, value); }
+const Tensor& Tensor::index_put_(const Subscripts& subscripts, const Operand& values,
+                                 const IndexPutOptions& options) && {
+  return writable("index_put", *this).index_put_(subscripts, values, options);
+}
+const Tensor& Tensor::index_copy_(int64_t dim, const Tensor& index, const Tensor& source) && {
+  return writable("index_copy", *this).index_copy_(dim, index, source);
+}
+const Tensor& Tensor::index_add_(int64_t dim, const Tensor& index, const Tensor& source,
+                                 const IndexAddOptions& options) && {
+  return writable("index_add", *this).index_add_(dim, index, source, options);
+}
+const Tensor& Tensor::index_fill_(int64_t dim, const Tensor& index, Scalar value) && {
+  return writable("index_fill", *this).index_fill_(dim, index, value);
+}
+const Tensor& Tensor::scatter_(int64_t dim, const Tensor& index, const Operand& src) && {
+  return writable("scatter", *this).scatter_(dim, index, src);
+}
+const Tensor& Tensor::scatter_add_(int64_t dim, const Tensor& index, const Operand& src) && {
+  return writable("scatter_add", *this).scatter_add_(dim, index, src);
+}
+const Tensor& Tensor::masked_fill_(const Tensor& mask, Scalar value) && {
+  return writable("masked_fill", *this).masked_fill_(mask, value);
+}
 
 const Tensor& operator+=(Tensor&& target, const Operand& other) { return writable("add", target) += other; }
 const Tensor& operator-=(Tensor&& target, const Operand& other) { return writable("sub", target) -= other; }

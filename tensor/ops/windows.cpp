@@ -5,6 +5,7 @@
 #include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/core/lost_writes.hpp>
 #include <ebb/tensor/core/prepared_weights.hpp>
+#include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/ops/operations.hpp>
 
@@ -16,13 +17,39 @@ Window planar(const Window::Axis& height, const Window::Axis& width) { return {2
 /// A sequence is an image of one row.
 Tensor convolve_1d(Conv conv, const ConvOperands& operands, const Shape& shape) {
   conv.window = planar({}, conv.window[0]);
-  const ConvOperands rows{
-      .input = operands.input.unsqueeze(2), .weight = operands.weight.unsqueeze(2), .bias = operands.bias};
+  const auto row = [](const Tensor& operand) { return operand.defined() ? operand.unsqueeze(2) : operand; };
+  const ConvOperands rows{row(operands.input), row(operands.weight), row(operands.upstream), operands.bias};
   return convolve(conv, rows, {shape[0], shape[1], 1, shape[2]}).squeeze(2);
+}
+
+/// Each plane of upstream gives an image with channels for all the planes that its window covers. Those are added up.
+Tensor convolve_3d_transposed(Conv conv, const ConvOperands& operands, const Shape& shape) {
+  const Window::Axis depth = conv.window[0];
+  conv.window = planar(conv.window[1], conv.window[2]);
+  const int64_t planes = operands.upstream.size(2);
+  const ConvOperands images{.weight = operands.weight.transpose(1, 2).flatten(1, 2),
+                            .upstream = operands.upstream.transpose(1, 2).flatten(0, 1)};
+  const int64_t pixels = shape[3] * shape[4];
+  Tensor parts = convolve(conv, images, {shape[0] * planes, depth.size * shape[1], shape[3], shape[4]})
+                     .permute({0, 2, 3, 1})
+                     .reshape({shape[0], planes, pixels, conv.groups, depth.size, shape[1] / conv.groups})
+                     .permute({0, 1, 4, 2, 3, 5})
+                     .reshape({shape[0], planes * depth.size, pixels * shape[1]});
+  const int64_t padded = shape[2] + 2 * depth.padding;
+  if (depth.size != depth.stride || depth.dilation != 1 || parts.size(1) != padded) {
+    const Tensor places = arange(planes).unsqueeze(1) * depth.stride + arange(depth.size) * depth.dilation;
+    parts = scatter_into_zeros({.name = Conv::name, .dim = 1, .trusts_index = true}, parts,
+                               spread(Conv::name, places.flatten().to(parts.device()), 1, parts.shape()),
+                               {shape[0], padded, parts.size(2)}, {0, 1, 2});
+  }
+  return noted_as_reordered(parts.slice(1, depth.padding, padded - depth.padding)
+                                .unflatten(2, {shape[3], shape[4], shape[1]})
+                                .permute({0, 4, 1, 2, 3}));
 }
 
 /// Each plane of the result is an image, whose input has the window's planes as further channels.
 Tensor convolve_3d(Conv conv, const ConvOperands& operands, const Shape& shape) {
+  if (conv.pass == ConvPass::input_grad) return convolve_3d_transposed(conv, operands, shape);
   const Window::Axis depth = conv.window[0];
   conv.window = planar(conv.window[1], conv.window[2]);
   Tensor volumes = downcast(operands.input).permute({0, 2, 3, 4, 1});  // [batch, depth, height, width, channels]

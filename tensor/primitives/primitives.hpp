@@ -44,6 +44,12 @@ struct Unslice {
 };
 /// Of the last two dimensions, which are equal.
 struct Diagonal {};
+/// Of complex numbers.
+struct Part {
+  bool is_imaginary;
+};
+/// Complex numbers from their two parts.
+struct Join {};
 struct Concat {
   int64_t dim;
   std::vector<int64_t> bounds;  // source i fills [bounds[i], bounds[i + 1])
@@ -53,7 +59,7 @@ struct Concat {
 /// No kernel runs: a movement is dispatched so that gradients can travel back through it.
 struct Movement {
   static constexpr std::string_view name = "view";
-  std::variant<Reshape, Expand, Permute, Slice, Unslice, Diagonal, Concat> how;
+  std::variant<Reshape, Expand, Permute, Slice, Unslice, Diagonal, Part, Join, Concat> how;
 };
 
 struct Fill {
@@ -176,14 +182,16 @@ struct Gather {
   bool operator==(const Gather&) const = default;
 };
 
+enum class ScatterOp : uint8_t { add, overwrite, multiply, max, min };
+
 /// The transpose of Gather. The result starts as the base or as zeros, and then result[i][index[i][j]] += source[i][j].
 struct Scatter {
   static constexpr Input source{0}, index{1};
   static constexpr OptionalInput base{2};  // which may be the result itself
-  static constexpr Output result{0};  // dense
+  static constexpr Output result{0};       // dense
   std::string_view name;
   int64_t dim;
-  bool overwrites = false;  // = in place of +=
+  ScatterOp op = ScatterOp::add;  // in place of +=
   bool trusts_index = false;
   bool wraps = false;
   bool operator==(const Scatter&) const = default;
@@ -330,20 +338,23 @@ struct RecurrentGrad {
 /// In f32 or f64, with last strides of 1 but for the mask. A query from which the mask hides every key gives zeros.
 struct Attention {
   static constexpr std::string_view name = "attention";
-  static constexpr Input queries{0};       // [batch, heads, m, d]
-  static constexpr Input keys{1};          // [batch, heads, n, d]
-  static constexpr Input values{2};        // [batch, heads, n, e]
-  static constexpr OptionalInput mask{3};  // which is added to the scores, and broadcasts
-  static constexpr Output result{0};       // [batch, heads, m, e]
+  static constexpr Input queries{0};        // [batch, heads, m, d]
+  static constexpr Input keys{1};           // [batch, heads, n, d]
+  static constexpr Input values{2};         // [batch, heads, n, e]
+  static constexpr OptionalInput mask{3};   // which is added to the scores, and broadcasts
+  static constexpr OptionalInput seeds{4};  // with dropout: contiguous i64 [batch, heads, m, 1]. See weight_dropout.hpp
+  static constexpr Output result{0};        // [batch, heads, m, e]
   double scale;
   bool is_causal;
+  int64_t first_query = 0;  // its position among the keys, if it is causal
+  double dropout = 0;
   bool operator==(const Attention&) const = default;
 };
 
 struct AttentionGrad {
   static constexpr std::string_view name = "attention_grad";
   static constexpr Input upstream{0}, queries{1}, keys{2}, values{3};
-  static constexpr OptionalInput mask{4};
+  static constexpr OptionalInput mask{4}, seeds{5};
   static constexpr Output queries_grad{0}, keys_grad{1}, values_grad{2};
   Attention attention;
   bool operator==(const AttentionGrad&) const = default;
@@ -359,7 +370,7 @@ struct FlashAttention {
   static constexpr OptionalInput seed{4};  // i64, from which the backend draws the dropout in a way of its own
   static constexpr Output result{0};
   static constexpr OptionalOutput log_sums{1};  // f32 [batch, heads, m, 1], if it needs a gradient
-  Attention attention;
+  Attention attention;                          // from the first position, and without its own dropout
   double dropout;
   bool needs_gradient;
   bool operator==(const FlashAttention&) const = default;

@@ -62,6 +62,16 @@ TEST(Attention, CudnnsGradientCanBeDeterministic) {
   expect_attention(FastPath::flash_attention, kFlashCases[0], DType::bf16, dice, rounding_of(DType::bf16));
 }
 
+TEST(Attention, CudnnTakesNewQueriesAgainstACache) {
+  manual_seed(6);
+  const Function attend = [](const Tensors& x) -> Tensors {
+    return {nn::scaled_dot_product_attention(
+        x[0], x[1], x[1], {.is_causal = true, .causal_alignment = nn::CausalAlignment::lower_right})};
+  };
+  expect_path(FastPath::flash_attention, attend, normal_variables({{2, 5, 8}, {2, 40, 8}}, DType::bf16),
+              {rounding_of(DType::bf16)});
+}
+
 TEST(Attention, CudnnLeavesTheShapesThatItCannotRun) {
   const auto flash_calls = [](const Shape& queries, const Shape& keys) {
     const Tensor k = ones(keys, {DType::bf16, kGpu});

@@ -73,8 +73,6 @@ TEST(GpuLinalg, TheRestSaysWhatToDo) {
   EXPECT_REFUSED(lstsq(a, a), advice);
   EXPECT_REFUSED(solve_triangular(a, a, {.upper = true}), advice);
   EXPECT_REFUSED(lu_factor(a.slice(0, 1)), advice);
-  EXPECT_REFUSED(a.to(DType::c64), "on the CPU only");
-  EXPECT_REFUSED(ones({2}, {DType::c64}).to(kGpu), "on the CPU only");
 }
 
 }  // namespace

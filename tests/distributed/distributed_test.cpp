@@ -31,6 +31,24 @@ void train(nn::Sequential& model, const datasets::Loader& loader, const distribu
   EXPECT_EQ(captured.stats().replays > 0, is_captured);
 }
 
+TEST(Distributed, GathersAndReducesInEachWay) {
+  using enum distributed::ReduceOp;
+  const auto values_of = [](const Tensor& ranks) { return stack({ranks + 2, 1 - ranks}, -1).to(DType::f32); };
+  const Tensor all = values_of(arange(world().size()));
+  const Tensor own = values_of(tensor(world().rank())).to(default_device());
+  const auto gather = capture([&](const Tensor& x) { return world().all_gather(x * 2); }, {.frozen = true});
+  for (const int scale : {1, 2, 3}) EXPECT_MATCHES(gather(own * scale), all * (2 * scale));
+  EXPECT_MATCHES(world().all_gather(own > 0), all > 0);
+  for (const auto& [op, expected] :
+       {std::pair(avg, mean(all, 0)), {product, prod(all, 0)}, {min, amin(all, 0)}, {max, amax(all, 0)}}) {
+    const Tensor values = own.clone();
+    world().all_reduce(values, op);
+    EXPECT_MATCHES(values, expected, 1e-6);
+  }
+  EXPECT_REFUSED(world().all_reduce(arange(2), avg), "avg needs f32 or f64");
+  EXPECT_REFUSED(world().all_reduce(own, world().rank() == 0 ? min : max), "different call");
+}
+
 TEST(Distributed, ProcessesMatchOneWithTheirWholeBatch) {
   EXPECT_GT(world().size(), 1);
   const int64_t whole = 4 * int64_t{world().size()};

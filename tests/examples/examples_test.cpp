@@ -38,6 +38,16 @@ TEST_F(Examples, CustomOpPassesItsChecks) {
 
 TEST_F(Examples, StreamingAgreesWithTheWholeSignal) { expect("streaming", true, "agrees with one pass: true"); }
 
+TEST_F(Examples, ThePoleIsBalanced) { expect("cartpole", true, "stay up for 500 of 500 steps"); }
+
+TEST_F(Examples, TheVaeDrawsEachClass) {
+  expect("vae --data data --device cpu --epochs 150", true, "saved samples.png");
+  const Tensor rows =
+      mean(datasets::load_image(folder.path() / "samples.png", {.dtype = DType::f32}).reshape({10, 28, -1}), 2);
+  EXPECT_MATCHES(floor_divide(argmax(rows, 1) - 4, 2), arange(10));
+  expect("vae --data data --samples nowhere/samples.png", false, "does not exist");
+}
+
 TEST_F(Examples, TwoProcessesEndWhenOneDiesAndResumeToTheSameWeights) {
   const std::string train = "mnist --data data --model mlp --device cpu --epochs 6 --batch-size 2 --save ";
   EXPECT_THAT(run(train + "whole", EBB_MPIRUN).output, testing::HasSubstr("saved whole"));

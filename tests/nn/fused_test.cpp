@@ -104,7 +104,8 @@ TEST(Attention, MemoryIsLinearInTheLengthWithoutTheKernelToo) {
       peak = std::max(peak, total);
     });
     const Tensor x = variable(ones({length, 2}));
-    sum(nn::scaled_dot_product_attention(x, x, x, {.dropout_p = 0.1, .is_causal = true})).backward();
+    const Tensor bias = variable(zeros({length}));  // which the kernel does not take
+    sum(nn::scaled_dot_product_attention(x, x, x, {bias, 0.1, true})).backward();
     return static_cast<double>(peak);
   };
   EXPECT_LT(peak_for(2048) / peak_for(1024), 2.1);

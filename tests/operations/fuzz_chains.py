@@ -29,7 +29,7 @@ HALVES = (torch.float16, torch.bfloat16)
 # The refusals that docs/pytorch.md lists as deliberate.
 DELIBERATE = (
     r"(_loss|kl_div): the input has shape .* but the target has",
-    r"(conv\w+|\w+_pool\dd|interpolate): expected a floating-point tensor",
+    r"(conv\w+|\w+_pool\dd|interpolate|fold|cosine_embedding_loss|triplet_margin_loss): expected a floating-point tensor",
     r"max_pool\dd: .* a window sees only padding",
     r"adaptive\w+: the samples of shape .* are empty",
     r"(einsum|addr): not defined for bool",
@@ -41,10 +41,13 @@ DELIBERATE = (
     r"attention: .*, \[(\d+, ){2}(\d+), \d+\] and \[(\d+, ){2}(?!\2,)",  # fewer or more keys than values
     r"batch_norm: an input of shape .* does not fit a (weight|bias)",
     r"scaled_dot_product_attention: .*[\[ ]0[,\]]",
-    r"conv_transpose2d: the operands must have one dtype",
+    r"(conv_transpose\dd|addmv): the operands must have one dtype",
     r"addmm: alpha and beta must be integers",
     r"index_add: the operands must have one dtype, got bool",
     r"pad: dimension .* is too short",
+    r"pad_sequence: only the first dimension may differ",
+    r"lower_right needs at least as many keys",
+    r"a tensor has at most 8 dimensions",
     r"median: dimension .* has no elements",
 )
 # These rows have a stand-in for their expression, which takes more shapes than the operation does.
@@ -111,6 +114,16 @@ def with_elements(x):
     return x if x.numel() else torch.ones([size or 2 for size in x.shape], dtype=x.dtype)
 
 
+def is_no_case(expression, arguments):
+    """Where PyTorch's result is an accident of its method."""
+    given = [x for x in arguments.values() if x is not None]
+    if "fft" in expression or "stft" in expression:  # which values an infinity turns into NaN
+        return not all(x.isfinite().all() for x in given)
+    if re.search(r"D\.|cosine_embedding_loss|triplet_margin_loss", expression):  # it squares integers as such
+        return not all(x.is_floating_point() for x in given[:2]) and "log_prob(b" not in expression
+    return "shuffle" in expression and not given[0].numel()  # it keeps the shape
+
+
 def check(chain):
     """How many steps were compared, and the first difference."""
     result, seen, variables, steps, breaks_ties = None, [], {}, 0, False
@@ -120,13 +133,16 @@ def check(chain):
         variables |= {f"{steps}/{name}": x.requires_grad_() for name, x in fresh.items() if x.is_floating_point()}
         arguments = {"a": result} | fresh
         wanted, got = evaluate(expression, dict(arguments)), chain[f"{steps}/y"]
-        if wanted is None:
+        if wanted is None or is_no_case(expression, arguments):
             return steps, None
         if "addmv" in expression:  # PyTorch forgets to broadcast the addend when the matrix has no columns
             wanted = wanted.expand(len(arguments["b"]))
         involved = [*arguments.values(), wanted]
         seen += involved
         tolerance = max(TOLERANCES.get(x.dtype, 0) for x in involved)
+        if "fft" in expression and not all(x.is_floating_point() for x in involved):
+            seen.append(torch.zeros(()))  # integers are transformed in f32
+            tolerance = max(tolerance, TOLERANCES[torch.float32])
         problem = difference(got, wanted.detach(), tolerance, magnitude(arguments.values()))
         if problem and not wanted.isfinite().all():
             problem = difference(got, without_overflow(expression, arguments).to(wanted.dtype), tolerance)

@@ -48,7 +48,8 @@ Tensors expect_pytorchs(const std::string& name, Module& layer, const std::funct
   return inputs;
 }
 
-/// `is_pure` is false for a layer whose calls change it, or whose gradient is not its derivative.
+/// `is_pure` is false for a layer whose calls change it, whose gradient is not its derivative, or that is only
+/// made of layers which have been checked.
 template <class Layer, class Call>
 void check_layer(const std::string& name, Layer layer, const Call& call, bool is_pure = true) {
   SCOPED_TRACE(name);
@@ -99,13 +100,25 @@ TEST(Layers, ConvolutionsAndEmbeddingsMatchPyTorch) {
   check_layer(
       "embedding", Embedding(4, 2, {.padding_idx = -2}),
       [](Embedding& layer, const Tensors&) { return layer(here(tensor({{2, 0}, {0, 3}}))); }, false);
+  check_layer("conv_modes",
+              Sequential(Conv2d(1, 2, {2, 3}, {.padding = "same", .padding_mode = PadMode::reflect}), PReLU(2),
+                         Conv2d(2, 1, 2, {.stride = 2, .padding = {1, 2}, .padding_mode = PadMode::circular})),
+              kOne);
+  check_layer("volumes",
+              Sequential(ConvTranspose3d(1, 2, 2, {2}), InstanceNorm3d(2, {.affine = true}), Mish(),
+                         Conv3d(2, 1, 2, {.padding = "same", .padding_mode = PadMode::replicate}), AvgPool3d(2)),
+              kOne);
+  check_layer("weight_norm", weight_norm(ConvTranspose1d(2, 3, 2), {.dim = 1}), kOne);
+  check_layer("embedding_bag", EmbeddingBag(4, 2, {EmbeddingBagMode::sum}), [](EmbeddingBag& layer, const Tensors& x) {
+    return layer(here(tensor({2, 0, 0, 3})), here(tensor({0, 1})), x[0]);
+  });
   check_layer("gcn", GCNConv(3, 2), [](GCNConv& layer, const Tensors& x) {
     return layer(x[0], here(tensor({{0, 1, 1, 2, 2, 3}, {1, 0, 2, 1, 2, 0}})), exp(x[1]));
   });
 }
 
 TEST(Layers, NormalizationsMatchPyTorch) {
-  const auto train_twice_then_evaluate = [](BatchNorm& layer, const Tensors& x) {
+  const auto train_twice_then_evaluate = [](auto& layer, const Tensors& x) {
     layer(x[0] * 2);
     const Tensor trained = layer(x[0]);
     layer.eval();
@@ -113,6 +126,9 @@ TEST(Layers, NormalizationsMatchPyTorch) {
   };
   check_layer("batch_norm1d", BatchNorm1d(3, {.momentum = std::nullopt}), train_twice_then_evaluate, false);
   check_layer("batch_norm2d", BatchNorm2d(2, {.momentum = 0.3}), train_twice_then_evaluate, false);
+  check_layer("batch_norm3d", BatchNorm3d(2), train_twice_then_evaluate, false);
+  check_layer("instance_norm", InstanceNorm1d(2, {.track_running_stats = true}), train_twice_then_evaluate, false);
+  check_layer("spectral_norm", spectral_norm(ConvTranspose2d(2, 3, 2)), train_twice_then_evaluate, false);
   check_layer("batch_norm_bare", BatchNorm1d(2, {.affine = false, .track_running_stats = false}),
               train_twice_then_evaluate);
   check_layer("norms", Sequential(GroupNorm(2, 4), ELU(), LayerNorm(3, {.bias = false}), GELU(), RMSNorm({4, 3})),
@@ -131,6 +147,20 @@ TEST(Layers, AttentionMatchesPyTorch) {
               [](TransformerEncoderLayer& layer, const Tensors& x) { return layer(x[0], {hidden(3, 3)}); });
   check_layer("encoder_causal", TransformerEncoderLayer(4, 1, {5, 0, silu, 1e-5, true, true}),
               [](TransformerEncoderLayer& layer, const Tensors& x) { return layer(x[0], {.is_causal = true}); });
+  const Tensor padding = here(arange(5) >= tensor({{5}, {3}}));
+  check_layer(
+      "decoder", TransformerDecoderLayer(4, 2, {.dim_feedforward = 5, .dropout = 0, .norm_first = true}),
+      [&](TransformerDecoderLayer& layer, const Tensors& x) {
+        return layer(x[0], x[1], {.tgt_mask = hidden(3, 3), .memory_key_padding_mask = padding});
+      },
+      false);
+  check_layer(
+      "transformer", Transformer(4, 2, {2, 1, 5, 0, relu, 1e-5, true}),
+      [&](Transformer& layer, const Tensors& x) {
+        return layer(x[0], x[1],
+                     {.src_key_padding_mask = padding, .memory_key_padding_mask = padding, .tgt_is_causal = true});
+      },
+      false);
 }
 
 }  // namespace

@@ -13,6 +13,14 @@ inline Input positive(const Shape& shape) { return {shape, Input::Kind::positive
 inline Input index(const Shape& shape, int64_t limit) { return {shape, Input::Kind::index, limit}; }
 inline Input mask(const Shape& shape) { return {shape, Input::Kind::mask}; }
 
+/// For a row of several operations, which would round a half several times.
+inline Tensor wide(const Tensor& x) {
+  return x.dtype() == DType::f16 || x.dtype() == DType::bf16 ? x.to(DType::f32) : x;
+}
+inline Tensor rounded_as(const Tensor& x, const Tensor& result) {
+  return wide(x).dtype() != x.dtype() ? result.to(x.dtype()) : result;
+}
+
 inline constexpr auto kAll = Operation::Dtypes::all;
 inline constexpr auto kFloats = Operation::Dtypes::floats;
 
@@ -37,5 +45,7 @@ std::vector<Operation> product_rows();
 std::vector<Operation> layer_rows();
 std::vector<Operation> loss_rows();
 std::vector<Operation> toolbox_rows();
+std::vector<Operation> spectrum_rows();
+std::vector<Operation> distribution_rows();
 
 }  // namespace ebb::test

@@ -98,6 +98,17 @@ std::vector<Operation> elementwise_rows() {
     {"elu", {real({N, 3})}, "F.elu(a, 1.5)", OP(nn::elu(a, {1.5}))},
     {"softplus", {real({N, 3})}, "F.softplus(a, 2, 3)", OP(nn::softplus(a, {2, 3}))},
     {"logsigmoid", {real({N, 3})}, "F.logsigmoid(a)", OP(nn::logsigmoid(a))},
+    {"mish", {real({N, 3})}, "F.mish(a)", OP(nn::mish(a))},
+    {"selu", {real({N, 3})}, "F.selu(a)", OP(nn::selu(a))},
+    {"relu6", {real({N, 3})}, "F.relu6(a * 4)", OP(nn::relu6(a * 4))},
+    {"hardsigmoid", {real({N, 3})}, "(a * 2.0 + 3).clamp(0, 6) / 6", OP(nn::hardsigmoid(a * 2.0)), kFloats},
+    {"hardswish", {real({N, 3})}, "F.hardswish(a * 2)", OP(nn::hardswish(a * 2))},
+    {"prelu", {real({N, 3, 2}), real({3})}, "F.prelu(a, b)", OP(nn::prelu(a, b))},
+    {"glu", {real({N, 4})}, "F.glu(a)", OP(nn::glu(a))},
+    {"lerp", {real({N, 3}), real({3}), real({N, 1})}, "torch.lerp(a, b, c)", OP(lerp(a, b, c))},
+    {"lerp_number", {real({N, 3}), real({3})}, "torch.lerp(a, b, 0.75)", OP(lerp(a, b, 0.75))},
+    {"nan_to_num", {real({N, 3})}, "a.masked_fill(a > 1.5, torch.nan).masked_fill(a < -1, -torch.inf).nan_to_num(2, neginf=-7)",
+     OP(nan_to_num(masked_fill(masked_fill(a, a > 1.5, NAN), a < -1, -INFINITY), {.nan = 2, .neginf = -7})), kFloats},
   };
 }
 // clang-format on

@@ -69,6 +69,20 @@ std::vector<Operation> view_rows() {
     {"topk", {real({N, 5})}, "a.topk(2).values", OP(topk(a, 2).values), kFloats},
     {"topk_smallest", {real({5, N})}, "a.argsort(dim=0, stable=True)[:3]",
      OP(topk(a, 3, 0, {.largest = false}).indices), kFloats},
+    {"interleave", {real({N, 2})}, "a.repeat_interleave(3, 0)", OP(repeat_interleave(a, 3, 0))},
+    {"interleave_counts", {real({N, 4}), index({4}, 3)}, "a.repeat_interleave(b, -1)", OP(repeat_interleave(a, b, -1)), kAll, true},
+    {"pad_sequence", {real({N, 2}), real({2, 2})}, "torch.nn.utils.rnn.pad_sequence([a, b.to(a)], False, 1, 'left')",
+     OP(nn::pad_sequence({a, b.to(a.dtype())}, {false, 1, nn::PadSequenceOptions::Side::left})), kFloats},
+    {"reduce_sum", {real({3, 4}), index({N, 3}, 3), real({N, 3})}, "a.scatter_reduce(0, b, c, 'sum', include_self=False)",
+     OP(scatter_reduce(a, 0, b, c, ScatterReduction::sum, {false}))},
+    {"reduce_prod", {real({2, 4}), index({N, 3}, 2), real({N, 3})}, "a.scatter_reduce(0, b, c, 'prod')",
+     OP(scatter_reduce(a, 0, b, c, ScatterReduction::prod))},
+    {"reduce_mean", {real({2, 4}), index({N, 3}, 2), real({N, 3})}, "a.scatter_reduce(0, b, c, 'mean')",
+     OP(scatter_reduce(a, 0, b, c, ScatterReduction::mean))},
+    {"reduce_amax", {real({3, 4}), index({N, 3}, 3), real({N, 3})}, "a.scatter_reduce(0, b, c, 'amax', include_self=False)",
+     OP(scatter_reduce(a, 0, b, c, ScatterReduction::amax, {false}))},
+    {"reduce_amin", {real({3, 2}), index({N, 3}, 2), real({N, 3})}, "a.scatter_reduce(1, b, c, 'amin')",
+     OP(scatter_reduce(a, 1, b, c, ScatterReduction::amin))},
   };
 }
 // clang-format on

@@ -24,7 +24,7 @@ struct Operation {
 
   std::string name;
   std::vector<Input> inputs;
-  /// A Python expression in a, b and c, with torch and F (torch.nn.functional). Or statements that change y, which
+  /// A Python expression in a, b and c, with the names of fixtures/expressions.py. Or statements that change y, which
   /// starts as a copy of a.
   std::string pytorch;
   Tensor (*ebb)(const Tensor& a, const Tensor& b, const Tensor& c);

@@ -191,7 +191,6 @@ bool is_documented_for_complex(const std::string& name) {
 
 // No operation may take a complex tensor for something else.
 TEST_P(Table, ComplexArgumentsAreRefusedOrKeepBothParts) {
-  if (default_device() != Device::cpu) GTEST_SKIP() << "complex tensors are on the CPU alone";
   // Positive, or the logarithms and roots would rightly differ.
   const Tensors values = transformed(arguments_for(operation, kPlain),
                                      [](const Tensor& x) { return is_floating_point(x.dtype()) ? abs(x) : x; });

@@ -94,6 +94,56 @@ TEST(Trajectories, OfTheSchedules) {
   EXPECT_EQ(optimizer.lr(), 0.03);
 }
 
+TEST(Trajectories, OfSchedulesThatScaleOrHavePhases) {
+  const auto expect = [](const std::string& name, const auto& make_schedule) {
+    expect_schedule(name, [](const Tensors& parameters) { return SGD(parameters, {0.3, 0.5}); }, make_schedule);
+  };
+  expect("exponential", [](Optimizer& o) { return ExponentialLR(o, 0.9); });
+  expect("multiplicative", [](Optimizer& o) {
+    return MultiplicativeLR(o, [](int64_t i) { return 1 - 1 / static_cast<double>(1 + i); });
+  });
+  expect("multi_step", [](Optimizer& o) { return MultiStepLR(o, {3, 9, 9}, {0.5}); });
+  expect("polynomial", [](Optimizer& o) { return PolynomialLR(o, {40, 2}); });
+  expect("restarts", [](Optimizer& o) { return CosineAnnealingWarmRestarts(o, 5, {2, 0.01}); });
+  expect("cyclic", [](Optimizer& o) { return CyclicLR(o, 0.01, 0.2, {4, 7, CyclicLROptions::Mode::triangular2}); });
+  expect("sequential", [](Optimizer& o) {
+    return SequentialLR(
+        o, {LinearLR(o, {0.1, 1, 5}), CosineAnnealingLR(o, 15), ConstantLR(o, {0.5, 4}), StepLR(o, 6, {0.5})},
+        {8, 20, 30});
+  });
+}
+
+TEST(Trajectories, ASequenceOfSchedulesResumesInAnyPhase) {
+  struct Run {
+    SGD optimizer{{variable(zeros({1}))}, {.lr = 1}};
+    SequentialLR schedule{optimizer, {LinearLR(optimizer), CosineAnnealingLR(optimizer, 9)}, {3}};
+  };
+  Run whole;
+  for (int epoch = 0; epoch < 7; ++epoch) {
+    Run resumed;
+    resumed.schedule.load_state_dict(whole.schedule.state_dict());
+    for (Run* run : {&whole, &resumed}) run->schedule.step();
+    EXPECT_EQ(resumed.optimizer.lr(), whole.optimizer.lr());
+  }
+}
+
+TEST(Trajectories, OfMuon) {
+  const std::map<std::string, MuonOptions> runs{{"muon", {.lr = 0.02}},
+                                                {"muon_tuned",
+                                                 {.lr = 0.02,
+                                                  .weight_decay = 0,
+                                                  .momentum = 0.5,
+                                                  .nesterov = false,
+                                                  .adjust_lr_fn = MuonScaling::match_rms_adamw}}};
+  for (const auto& [name, options] : runs) {
+    const Trajectory run;
+    Muon optimizer({run.parameters[0]}, options);
+    // Each step of 0.02 is rounded to bf16 several times, and not in PyTorch's order on every device.
+    run.expect(name, [&] { run.loss(), optimizer.step(); }, 5e-3);
+    EXPECT_REFUSED(optimizer.add_param_group({run.parameters[1]}), "only matrices");
+  }
+}
+
 TEST(Trajectories, ACosineFollowsAWarmUp) {
   SGD optimizer({variable(zeros({1}))}, {.lr = 1});
   LambdaLR warm_up(optimizer, [](int64_t epoch) { return static_cast<double>(epoch) / 4; });

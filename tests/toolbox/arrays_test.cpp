@@ -218,13 +218,11 @@ TEST(Complex, IsATensorLikeAnyOther) {
   EXPECT_EQ(step.stats().replays, 2);
 }
 
-TEST(Complex, HasNoGradientAndLosesNoPart) {
+TEST(Complex, LosesNoPart) {
   const Tensor z = ones({2}, {DType::c64});
   const Tensor x = variable(ones({2}));
-  EXPECT_REFUSED(variable(z), "no gradient");
-  EXPECT_REFUSED(x * z, "no gradient");
-  EXPECT_REFUSED(cat({x, z}), "no gradient");
-  EXPECT_REFUSED(complex(x, x), "no gradient");
+  EXPECT_REFUSED(variable(z), "cannot be complex");
+  EXPECT_REFUSED(sum(x * z).backward(), "take its real() or abs()");
   EXPECT_REFUSED(z.to(DType::f32), "would lose the imaginary part");
   EXPECT_REFUSED(z[0].item<int>(), "would lose the imaginary part");
   EXPECT_REFUSED(z[0].item<double>(), "would lose the imaginary part");

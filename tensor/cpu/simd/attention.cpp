@@ -66,7 +66,15 @@ void unweigh(const T* weights, T* gradient, int64_t length, int64_t width) {
 }
 
 template <class T>
-constexpr AttentionKernels<T> kAttentionKernels{weigh<T>, unweigh<T>};
+void drop(T* row, int64_t length, WeightDropout dropout, int64_t seed) {
+  const auto growth = static_cast<T>(dropout.growth);
+#pragma omp simd
+  for (int64_t key = 0; key < length; ++key)
+    row[key] *= dropout.keeps(seed, static_cast<uint32_t>(key)) ? growth : T{0};
+}
+
+template <class T>
+constexpr AttentionKernels<T> kAttentionKernels{weigh<T>, unweigh<T>, drop<T>};
 
 }  // namespace
 }  // namespace ebb::detail::cpu::HWY_NAMESPACE

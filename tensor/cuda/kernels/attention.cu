@@ -3,6 +3,7 @@
 
 #include <ebb/tensor/cuda/kernels.hpp>
 #include <ebb/tensor/cuda/kernels/attention_tiles.cuh>
+#include <ebb/tensor/primitives/weight_dropout.hpp>
 
 namespace ebb::detail::cuda {
 namespace tiles {
@@ -29,6 +30,10 @@ struct AttentionArguments {
   int64_t batch, heads;
   float scale;
   bool is_causal;
+  int64_t first_query;
+  const int64_t* seeds;  // null without dropout
+  WeightDropout dropout;
+  float growth;
 };
 
 /// One head of one item of the batch.
@@ -48,7 +53,7 @@ struct Head {
   }
 
   __device__ bool sees(int64_t query, int64_t key) const {
-    return query < queries.rows && key < keys.rows && (!task.is_causal || key <= query);
+    return query < queries.rows && key < keys.rows && (!task.is_causal || key <= task.first_query + query);
   }
   __device__ float score(float product, int64_t query, int64_t key) const {
     if (!sees(query, key)) return kNothing;
@@ -57,9 +62,18 @@ struct Head {
     return product * task.scale +
            task.mask[item * strides[0] + head * strides[1] + query * strides[2] + key * strides[3]];
   }
+  /// What dropout multiplies a weight by.
+  __device__ float kept(int64_t query, int64_t key) const {
+    if (task.seeds == nullptr || query >= queries.rows) return 1;
+    const int64_t seed = task.seeds[(item * task.heads + head) * queries.rows + query];
+    return task.dropout.keeps(seed, static_cast<uint32_t>(key)) ? task.growth : 0;
+  }
+  __device__ void drop(Scores& by_query, int64_t first_query, int64_t first_key) const {
+    for_each_score([&](int i, int j) { by_query[i][j] *= kept(first_query + own_row(i), first_key + own_column(j)); });
+  }
   /// Of the keys that a tile of queries sees.
   __device__ int64_t end_of_keys(int64_t first_query) const {
-    return task.is_causal ? std::min(keys.rows, first_query + kRows) : keys.rows;
+    return task.is_causal ? std::min(keys.rows, task.first_query + first_query + kRows) : keys.rows;
   }
   /// A query whose scores are all -inf gives zeros.
   __device__ static float reciprocal(float sum) { return sum == 0 ? 0 : 1 / sum; }
@@ -152,6 +166,7 @@ EBB_KERNEL attend_in_tiles(const __grid_constant__ AttentionArguments task) {
       shared.load(shared.keys, head.keys, shared.values, head.values, first_key);
       Scores weights = multiply_rows(shared.queries, shared.keys, head.keys.columns);
       result.scale(softmax.take(weights, head, first_query, first_key));
+      head.drop(weights, first_query, first_key);
       result.add(weights, shared.values, shared.exchange);
     }
     add_hidden_values(head, head.end_of_keys(first_query), shared, result);
@@ -170,7 +185,9 @@ EBB_KERNEL queries_grad_in_tiles(const __grid_constant__ AttentionArguments task
       for (int64_t first_key = 0; first_key < head.end_of_keys(first_query); first_key += kRows) {
         shared.load(shared.keys, head.keys, shared.values, head.values, first_key);
         Scores products = multiply_rows(shared.queries, shared.keys, head.keys.columns);
-        visit(first_key, products, multiply_rows(shared.upstream, shared.values, head.values.columns));
+        Scores slopes = multiply_rows(shared.upstream, shared.values, head.values.columns);
+        head.drop(slopes, first_query, first_key);
+        visit(first_key, products, slopes);
       }
     };
     RunningSoftmax softmax;
@@ -211,7 +228,8 @@ EBB_KERNEL keys_grad_in_tiles(const __grid_constant__ AttentionArguments task) {
     shared.load(shared.keys, head.keys, shared.values, head.values, first_key);
     Accumulator<kWidth> of_keys;
     Accumulator<kWidth> of_values;
-    for (int64_t first_query = task.is_causal ? first_key : 0; first_query < head.queries.rows; first_query += kRows) {
+    const int64_t first_seer = task.is_causal ? std::max<int64_t>(first_key - task.first_query, 0) : 0;
+    for (int64_t first_query = first_seer; first_query < head.queries.rows; first_query += kRows) {
       const auto sums_of = [&](int j) {
         return head.sums(std::min(first_query + own_column(j), head.queries.rows - 1));
       };
@@ -221,7 +239,9 @@ EBB_KERNEL keys_grad_in_tiles(const __grid_constant__ AttentionArguments task) {
       Scores slopes = multiply_rows(shared.values, shared.upstream, head.values.columns);
       for_each_score([&](int i, int j) {
         weights[i][j] = sums[j].weight(head.score(weights[i][j], first_query + own_column(j), first_key + own_row(i)));
-        slopes[i][j] = weights[i][j] == 0 ? 0 : weights[i][j] * (slopes[i][j] - sums[j].mean_slope);
+        const float kept = head.kept(first_query + own_column(j), first_key + own_row(i));
+        slopes[i][j] = weights[i][j] == 0 ? 0 : weights[i][j] * (slopes[i][j] * kept - sums[j].mean_slope);
+        weights[i][j] *= kept;
       });
       of_values.add(weights, shared.upstream, shared.exchange);
       of_keys.add(slopes, shared.queries, shared.exchange);
@@ -245,7 +265,7 @@ bool visit_width(const Array& keys, const Array& values, const F& f) {
 }
 
 AttentionArguments arguments_for(const Attention& attention, const Array& queries, const Array& keys,
-                                 const Array& values, const Array* mask, const Array& attended) {
+                                 const Array& values, const Array* mask, const Array* seeds, const Array& attended) {
   const Shape scores{queries.shape[0], queries.shape[1], queries.shape[2], keys.shape[2]};
   const Strides strides = (mask != nullptr ? *mask : Array()).strides_for(scores);
   return {.queries = Heads::of(queries),
@@ -261,7 +281,11 @@ AttentionArguments arguments_for(const Attention& attention, const Array& querie
           .batch = scores[0],
           .heads = scores[1],
           .scale = static_cast<float>(attention.scale),
-          .is_causal = attention.is_causal};
+          .is_causal = attention.is_causal,
+          .first_query = attention.first_query,
+          .seeds = data_or_null<int64_t>(seeds),
+          .dropout = WeightDropout(attention.dropout),
+          .growth = static_cast<float>(WeightDropout(attention.dropout).growth)};
 }
 
 template <int kWidth>
@@ -281,8 +305,8 @@ void run(const Attention& attention, const Operands& operands, Workspace& /*work
   const Array& queries = operands[Attention::queries];
   const Array& keys = operands[Attention::keys];
   const Array& values = operands[Attention::values];
-  const auto task =
-      tiles::arguments_for(attention, queries, keys, values, operands[Attention::mask], operands[Attention::result]);
+  const auto task = tiles::arguments_for(attention, queries, keys, values, operands[Attention::mask],
+                                         operands[Attention::seeds], operands[Attention::result]);
   tiles::visit_width(keys, values, [&]<class Width>(Width) {
     launch("attend_in_tiles", tiles::attend_in_tiles<Width::value>, tiles::grid_over<Width::value>(queries), task);
   });
@@ -293,7 +317,7 @@ void run(const AttentionGrad& grad, const Operands& operands, Workspace& workspa
   const Array& keys = operands[AttentionGrad::keys];
   const Array& values = operands[AttentionGrad::values];
   auto task = tiles::arguments_for(grad.attention, queries, keys, values, operands[AttentionGrad::mask],
-                                   operands[AttentionGrad::upstream]);
+                                   operands[AttentionGrad::seeds], operands[AttentionGrad::upstream]);
   task.queries_grad = tiles::Heads::of(operands[AttentionGrad::queries_grad]);
   task.keys_grad = tiles::Heads::of(operands[AttentionGrad::keys_grad]);
   task.values_grad = tiles::Heads::of(operands[AttentionGrad::values_grad]);

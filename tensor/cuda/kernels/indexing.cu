@@ -1,10 +1,12 @@
 // A bad index is reported. It gathers a zero, and scatters nothing.
 
+#include <bit>
 #include <ebb/tensor/cuda/kernels.hpp>
 #include <ebb/tensor/cuda/kernels/bounds.cuh>
 #include <ebb/tensor/cuda/kernels/elements.cuh>
 #include <ebb/tensor/cuda/kernels/launch.cuh>
 #include <ebb/tensor/cuda/kernels/walk.hpp>
+#include <ebb/tensor/primitives/scatter_op.hpp>
 
 namespace ebb::detail::cuda {
 namespace {
@@ -36,7 +38,7 @@ struct IndexArguments {
   template <class T>
   __device__ T* target(const Walk<3>::Offsets& offsets) const {
     int64_t position = index_is_i32 ? reinterpret_cast<const int32_t*>(index)[offsets[kIndex]]
-                                          : reinterpret_cast<const int64_t*>(index)[offsets[kIndex]];
+                                    : reinterpret_cast<const int64_t*>(index)[offsets[kIndex]];
     if (position < 0 && position >= -wrap) position += wrap;
     if (!bounds.admits_index(position)) return nullptr;
     return reinterpret_cast<T*>(table) + offsets[kTable] + position * along[kTable];
@@ -49,9 +51,9 @@ struct IndexArguments {
   Walk<3> walk;
   Walk<3>::Offsets along;  // the strides of the indexed dimension
   int64_t length;          // of the index there
-  int64_t wrap;  // what a negative index gets added
+  int64_t wrap;            // what a negative index gets added
   Bounds bounds;
-  bool overwrites = false;
+  ScatterOp op = ScatterOp::add;
 };
 
 template <class T>
@@ -64,17 +66,30 @@ EBB_KERNEL gather_elements(const __grid_constant__ IndexArguments task) {
 }
 
 template <class T>
+__device__ void combine_atomically(ScatterOp op, void* total, T value) {
+  using Bits = std::conditional_t<sizeof(T) == 8, unsigned long long, unsigned>;
+  Bits seen = *static_cast<Bits*>(total);
+  for (Bits assumed = ~seen; assumed != seen;) {
+    assumed = seen;
+    seen = atomicCAS(static_cast<Bits*>(total), assumed,
+                     std::bit_cast<Bits>(scattered(op, std::bit_cast<T>(assumed), value)));
+  }
+}
+
+template <class T>
 EBB_KERNEL scatter_atomically(const __grid_constant__ IndexArguments task) {
   using Atom = std::conditional_t<std::integral<T>, unsigned long long, T>;  // as atomicAdd spells it
   for_each_position(task.walk.count(), [&](int64_t position) {
     const auto offsets = task.walk.at(position);
     Atom* total = task.target<Atom>(offsets);
     if (total == nullptr) return;
-    const auto value = static_cast<Atom>(task.picked.load<T>(offsets[kPicked]));
-    if (task.overwrites) {
-      *total = value;
+    const T value = task.picked.load<T>(offsets[kPicked]);
+    if (task.op == ScatterOp::overwrite) {
+      *total = static_cast<Atom>(value);
+    } else if (task.op == ScatterOp::add) {
+      atomicAdd(total, static_cast<Atom>(value));
     } else {
-      atomicAdd(total, value);
+      combine_atomically(task.op, total, value);
     }
   });
 }
@@ -86,7 +101,7 @@ EBB_KERNEL scatter_in_order(const __grid_constant__ IndexArguments task) {
     auto offsets = task.walk.at(line);
     for (int64_t i = 0; i < task.length; ++i) {
       const T value = task.picked.load<T>(offsets[kPicked]);
-      if (T* total = task.target<T>(offsets)) *total = task.overwrites ? value : *total + value;
+      if (T* total = task.target<T>(offsets)) *total = scattered(task.op, *total, value);
       offsets[kPicked] += task.along[kPicked];
       offsets[kIndex] += task.along[kIndex];
     }
@@ -99,7 +114,7 @@ void scatter_into(const Array& totals, const Scatter& scatter, const Array& sour
   Shape shape = index.shape;
   if (keeps_order) shape[scatter.dim] = 1;
   IndexArguments task(scatter.name, scatter.dim, scatter.wraps, source, index, totals, shape);
-  task.overwrites = scatter.overwrites;
+  task.op = scatter.op;
   launch("scatter", keeps_order ? scatter_in_order<T> : scatter_atomically<T>, grid_for(task.walk.count()), task);
 }
 
@@ -107,8 +122,8 @@ void scatter_into(const Array& totals, const Scatter& scatter, const Array& sour
 
 void run(const Gather& gather, const Operands& operands, Workspace& /*workspace*/) {
   const Array& result = operands[Gather::result];
-  const IndexArguments task(gather.name, gather.dim, gather.wraps, result, operands[Gather::index], operands[Gather::source],
-                            result.shape);
+  const IndexArguments task(gather.name, gather.dim, gather.wraps, result, operands[Gather::index],
+                            operands[Gather::source], result.shape);
   visit_dtype(result.dtype,
               [&]<class T>(T) { launch("gather_elements", gather_elements<T>, grid_for(result.numel()), task); });
 }

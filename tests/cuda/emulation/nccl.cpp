@@ -5,6 +5,7 @@
 #include <nccl.h>
 
 #include <cstring>
+#include <map>
 #include <set>
 #include <string_view>
 #include <vector>
@@ -76,9 +77,12 @@ ncclResult_t ncclCommDestroy(ncclComm_t comm) {
 ncclResult_t ncclAllReduce(const void* sendbuff, void* recvbuff, size_t count, ncclDataType_t datatype, ncclRedOp_t op,
                            ncclComm_t comm, cudaStream_t stream) {
   EBB_EMULATED_CALL(ncclSystemError);
-  require(op == ncclSum, "the operation is emulated");
+  const std::map<ncclRedOp_t, MPI_Op> operations{
+      {ncclSum, MPI_SUM}, {ncclProd, MPI_PROD}, {ncclMin, MPI_MIN}, {ncclMax, MPI_MAX}};
+  require(operations.contains(op), "the operation is emulated");
   run_in_place(sendbuff, recvbuff, count, datatype, comm, stream, [=] {
-    MPI_Allreduce(MPI_IN_PLACE, recvbuff, static_cast<int>(count), mpi_type(datatype), MPI_SUM, comm->processes);
+    MPI_Allreduce(MPI_IN_PLACE, recvbuff, static_cast<int>(count), mpi_type(datatype), operations.at(op),
+                  comm->processes);
   });
   return ncclSuccess;
 }
@@ -88,5 +92,20 @@ ncclResult_t ncclBroadcast(const void* sendbuff, void* recvbuff, size_t count, n
   EBB_EMULATED_CALL(ncclSystemError);
   run_in_place(sendbuff, recvbuff, count, datatype, comm, stream,
                [=] { MPI_Bcast(recvbuff, static_cast<int>(count), mpi_type(datatype), root, comm->processes); });
+  return ncclSuccess;
+}
+
+ncclResult_t ncclAllGather(const void* sendbuff, void* recvbuff, size_t sendcount, ncclDataType_t datatype,
+                           ncclComm_t comm, cudaStream_t stream) {
+  EBB_EMULATED_CALL(ncclSystemError);
+  int rank = 0;
+  int size = 0;
+  MPI_Comm_rank(comm->processes, &rank);
+  MPI_Comm_size(comm->processes, &size);
+  require(datatype == ncclUint8, "the type is emulated");
+  const void* start = static_cast<const std::byte*>(sendbuff) - static_cast<size_t>(rank) * sendcount;
+  run_in_place(start, recvbuff, static_cast<size_t>(size) * sendcount, datatype, comm, stream, [=] {
+    MPI_Allgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, recvbuff, static_cast<int>(sendcount), MPI_BYTE, comm->processes);
+  });
   return ncclSuccess;
 }

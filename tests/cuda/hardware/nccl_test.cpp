@@ -18,7 +18,8 @@ namespace {
 
 /// One process has nobody to tell.
 struct Alone final : detail::Transport {
-  void all_reduce(const detail::Array& /*values*/) override {}
+  void all_reduce(const detail::Array& /*values*/, detail::Combination /*how*/) override {}
+  void all_gather(const detail::Array& /*values*/) override {}
   void broadcast(const detail::Array& /*values*/, int /*root*/) override {}
 };
 
@@ -30,8 +31,9 @@ TEST(Nccl, OneRanksSumAndBroadcastAreItsOwnValues) {
     Alone host;
     const auto nccl = connect_gpus(host, 0, 1, values.device());
     values += 1;
-    nccl->all_reduce(detail::array(values));
-    nccl->broadcast(detail::array(values), 0);
+    nccl->all_reduce(detail::located(values), detail::Combination::sum);
+    nccl->all_gather(detail::located(values));
+    nccl->broadcast(detail::located(values), 0);
     EXPECT_MATCHES((values - 1).to(Device::cpu), expected);
   }
 }

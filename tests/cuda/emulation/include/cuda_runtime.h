@@ -40,6 +40,11 @@ T atomicAdd(T* address, T value) {
   return std::exchange(*address, *address + value);
 }
 
+template <class T>
+T atomicCAS(T* address, T expected, T value) {
+  return std::exchange(*address, *address == expected ? value : *address);
+}
+
 inline unsigned atomicExch(unsigned* address, unsigned value) { return std::exchange(*address, value); }
 
 cudaError_t emulate_launch(const cudaLaunchConfig_t& config, const void* kernel, std::function<void()> thread);

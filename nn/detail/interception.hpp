@@ -1,0 +1,46 @@
+#pragma once
+
+#include <ebb/autograd/detail/hook_list.hpp>
+#include <ebb/nn/module.hpp>
+#include <mutex>
+
+namespace ebb::detail {
+
+/// What has been put around a module's calls.
+struct Interception {
+  /// A weight that has a value only during a call.
+  struct DerivedWeight {
+    Tensor* place;
+    std::function<Tensor(bool is_training)> compute;
+  };
+
+  HookList<Hook<Tensor>> before;
+  HookList<Hook<Tensor, Tensor>> after;
+  std::vector<DerivedWeight> weights;
+  std::recursive_mutex weights_mutex;
+  std::function<Tensor(const Tensor&)> replacement;
+};
+
+/// Changes to the entries of a module that is built already.
+struct ModuleSurgery {
+  using Derivation = std::function<Tensor(bool is_training)>;
+
+  /// One of the module's own. It throws unless derive() can be called for it.
+  static Tensor derivable_parameter(std::string_view op, nn::Module& module, const std::string& name);
+  static void derive(nn::Module& module, const std::string& name, Derivation compute);
+  /// Makes a parameter of a derived weight again, and drops the entries that it was computed from.
+  static void underive(std::string_view op, nn::Module& module, const std::string& name,
+                       const std::vector<std::string>& sources);
+  static void check_free(const nn::Module& module, const std::string& name) { module.check_name(name); }
+  static const Tensor& add_parameter(nn::Module& module, const std::string& name, const Tensor& values) {
+    return module.add_parameter(name, values);
+  }
+  static const Tensor& add_buffer(nn::Module& module, const std::string& name, const Tensor& values) {
+    return module.add_buffer(name, values);
+  }
+
+  /// See nn::deep_copy().
+  static void copy(const nn::Module& source, nn::Module& copy);
+};
+
+}  // namespace ebb::detail
