@@ -37,4 +37,7 @@ inline double peak_megabytes() {
   return kibibytes * 1024 / 1e6;
 }
 
+/// From now on, the peak counts from what the program holds at present.
+inline void reset_peak() { std::ofstream("/proc/self/clear_refs") << 5; }
+
 }  // namespace benchmarks
