@@ -42,7 +42,8 @@ nlohmann::json measure(const Operation& operation, const Variant& variant, bench
   Tensors arguments = values.arguments_for(operation, variant.dtype);
   Tensors variables;
   for (Tensor& argument : arguments) {
-    if (variant.has_gradients && is_floating_point(argument.dtype())) variables.push_back(argument = variable(argument));
+    if (variant.has_gradients && is_floating_point(argument.dtype()))
+      variables.push_back(argument = variable(argument));
   }
   Tensor upstream;
   try {
@@ -54,11 +55,16 @@ nlohmann::json measure(const Operation& operation, const Variant& variant, bench
   }
   const auto call = [&] {
     const Tensor result = operation(arguments);
-    return variant.has_gradients ? grad(result, variables, {.grad_outputs = {upstream}, .allow_unused = true}) : Tensors{result};
+    return variant.has_gradients ? grad(result, variables, {.grad_outputs = {upstream}, .allow_unused = true})
+                                 : Tensors{result};
   };
   double checksum = 0;
   for (const Tensor& result : call()) checksum += result.defined() ? checksum_of(result) : 0;
+  double bytes = 0;
+  for (const Tensor& argument : arguments)
+    bytes += static_cast<double>(argument.numel() * element_size(argument.dtype()));
   return {{"checksum", checksum},
+          {"arguments_mb", bytes / 1e6},
           {"mb", megabytes_of(call)},
           {"us", benchmarks::median(benchmarks::time_calls(seconds, call))}};
 }
@@ -68,8 +74,9 @@ nlohmann::json measure(const Operation& operation, const Variant& variant, bench
 int main(int argc, char** argv) try {
   if (argc != 5) throw Error("usage: operations UNIFORM.npy NAMES VARIANTS SECONDS");
   benchmarks::Values values(load_npy(argv[1]));
-  const std::vector<Variant> variants{{"f32", DType::f32}, {"gradient", DType::f32, true}, {"f16", DType::f16},
-                                      {"i32", DType::i32}, {"u8", DType::u8},              {"bool", DType::boolean}};
+  const std::vector<Variant> variants{{"f32", DType::f32}, {"gradient", DType::f32, true},
+                                      {"f16", DType::f16}, {"i32", DType::i32},
+                                      {"u8", DType::u8},   {"bool", DType::boolean}};
   for (const Operation& operation : benchmarks::operation_cases(std::regex(argv[2]), values)) {
     nlohmann::json inputs;
     for (const test::Input& input : operation.inputs) {

@@ -31,6 +31,14 @@ int main(int argc, char** argv) try {
        [&] { return ml::KMeans(size(), {.max_iter = 20, .tol = 0, .random_state = 0}).fit(x).inertia(); }},
       {"dbscan",
        [&] { return sum(ml::DBSCAN({inputs.at("eps").item<double>(), size()}).fit_predict(x)).item<double>(); }},
+      {"radius",
+       [&] {
+         double count = 0;
+         for (const ml::Neighbors& found :
+              ml::NearestNeighbors().fit(x).radius_neighbors(x, inputs.at("eps").item<double>()))
+           count += static_cast<double>(found.indices.numel());
+         return count;
+       }},
       {"matmul", [&] { return sum(matmul(x, x)).item<double>(); }},
   };
   if (!jobs.contains(argv[1])) throw Error(std::string("there is no job ") + argv[1]);

@@ -1,5 +1,6 @@
 ebb_add_library(ebb_ml ml COMPONENT
   dbscan.cpp
+  detail/close_pairs.cpp
   detail/kd_tree.cpp
   detail/lloyd.cpp
   detail/samples.cpp

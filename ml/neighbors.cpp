@@ -1,3 +1,5 @@
+#include <cmath>
+#include <ebb/ml/detail/close_pairs.hpp>
 #include <ebb/ml/detail/kd_tree.hpp>
 #include <ebb/ml/detail/samples.hpp>
 #include <ebb/ml/neighbors.hpp>
@@ -15,8 +17,6 @@ using namespace detail;
 namespace {
 
 constexpr const char* kNearestNeighbors = "NearestNeighbors";
-/// With more, a tree visits nearly all samples, and far more slowly than a matrix product.
-constexpr int64_t kMostFeaturesForTree = 15;
 
 /// Products in f64 choose them, and differences measure them.
 Neighbors nearest_of_all(const Tensor& samples, const Tensor& x, int64_t count) {
@@ -55,8 +55,8 @@ NearestNeighbors& NearestNeighbors::fit(const Tensor& X) {
 }
 
 void NearestNeighbors::adopt(StateDict state) {
-  tree_ =
-      KdTree::build(state.at("samples"), state.at("manhattan").item<bool>() ? Metric::manhattan : Metric::euclidean);
+  tree_ = KdTree::build_if_quick(state.at("samples"),
+                                 state.at("manhattan").item<bool>() ? Metric::manhattan : Metric::euclidean);
   Estimator::adopt(std::move(state));
 }
 
@@ -65,8 +65,7 @@ Neighbors NearestNeighbors::kneighbors(const Tensor& X, int64_t n_neighbors) con
   const Tensor x = checked_samples(kNearestNeighbors, X, samples.size(1));
   check(n_neighbors > 0 && n_neighbors <= samples.size(0), kNearestNeighbors, "n_neighbors must be from 1 to the ",
         samples.size(0), " fitted samples, got ", n_neighbors);
-  if (x.size(1) > kMostFeaturesForTree && !fitted("manhattan").item<bool>())
-    return nearest_of_all(samples, x, n_neighbors);
+  if (tree_ == nullptr) return nearest_of_all(samples, x, n_neighbors);
   const Tensor distances = empty({x.size(0), n_neighbors}, {DType::f64});
   const Tensor indices = empty_like(distances, {DType::i64});
   const auto count = static_cast<size_t>(n_neighbors);
@@ -83,13 +82,21 @@ Neighbors NearestNeighbors::kneighbors(const Tensor& X, int64_t n_neighbors) con
 std::vector<Neighbors> NearestNeighbors::radius_neighbors(const Tensor& X, double radius) const {
   const Tensor x = checked_samples(kNearestNeighbors, X, fitted("samples").size(1));
   check(radius >= 0, kNearestNeighbors, "the radius must be 0 or more, got ", radius);
-  std::vector<Neighbors> all(static_cast<size_t>(x.size(0)));
+  std::vector<std::vector<std::pair<double, int64_t>>> lists(static_cast<size_t>(x.size(0)));
+  if (tree_ == nullptr) {
+    const ClosePairs pairs(fitted("samples"), x, radius);
+    pairs.for_each([&](int64_t row, int64_t point) {
+      lists[row].emplace_back(std::sqrt(pairs.squared_distance(row, point)), point);
+    });
+  }
+  std::vector<Neighbors> all(lists.size());
   for_each_query(x, [&](int64_t row, const double* query) {
-    std::vector<std::pair<double, int64_t>> found;
-    tree_->within(query, tree_->reduced(radius), [&](int64_t point, double distance) {
+    std::vector<std::pair<double, int64_t>> found = std::move(lists[row]);
+    const auto add = [&](int64_t point, double distance) {
       found.emplace_back(tree_->unreduced(distance), point);
       return true;
-    });
+    };
+    if (tree_ != nullptr) tree_->within(query, tree_->reduced(radius), add);
     std::ranges::sort(found);
     const Tensor distances = empty({std::ssize(found)}, {DType::f64});
     const Tensor indices = empty_like(distances, {DType::i64});

@@ -10,35 +10,31 @@ using namespace detail;
 
 namespace {
 
-Tensor pool_to(std::string_view op, const Tensor& input, const IntList& size, decltype(sum_stretches) pool) {
+Tensor pool_to(std::string_view op, const Tensor& input, const IntList& size, decltype(average_stretches) pool) {
   check(std::ranges::min(size) > 0, op, "the output size must be positive, got ", size);
-  Tensor batch = as_batch(op, input, size.size()).to(widened(input.dtype()));
-  // The width comes first, so that the first of tied maxima is the first in row-major order.
-  for (int64_t dim = batch.dim() - 1; dim >= 2; --dim) {
-    const int64_t outputs = size[dim - 2];
-    const int64_t extent = batch.size(dim);
-    check_shape(op, {extent, outputs});
-    batch = pool(batch, dim, outputs, [&](int64_t output) {
-      const int64_t first = output * extent / outputs;
-      const int64_t count = ceil_div((output + 1) * extent, outputs) - first;
-      return Stretch{first, count, 1 / static_cast<double>(count)};
-    });
-  }
-  return (input.dim() < batch.dim() ? batch.squeeze(0) : batch).to(input.dtype());
+  const Tensor batch = as_batch(op, input, size.size());
+  for (int64_t axis = 0; axis < size.size(); ++axis) check_shape(op, {batch.size(axis + 2), size[axis]});
+  const Tensor result = pool(op, batch, size, [&](int64_t axis, int64_t output) {
+    const int64_t extent = batch.size(axis + 2);
+    const int64_t first = output * extent / size[axis];
+    const int64_t count = ceil_div((output + 1) * extent, size[axis]) - first;
+    return Stretch{first, count, count};
+  });
+  return input.dim() < batch.dim() ? result.squeeze(0) : result;
 }
 
 }  // namespace
 
 Tensor adaptive_avg_pool1d(const Tensor& input, int64_t output_size) {
-  return pool_to("adaptive_avg_pool1d", input, as_list(output_size), sum_stretches);
+  return pool_to("adaptive_avg_pool1d", input, as_list(output_size), average_stretches);
 }
 
 Tensor adaptive_avg_pool2d(const Tensor& input, Size2d output_size) {
-  return pool_to("adaptive_avg_pool2d", input, as_list(output_size), sum_stretches);
+  return pool_to("adaptive_avg_pool2d", input, as_list(output_size), average_stretches);
 }
 
 Tensor adaptive_avg_pool3d(const Tensor& input, Size3d output_size) {
-  return pool_to("adaptive_avg_pool3d", input, as_list(output_size), sum_stretches);
+  return pool_to("adaptive_avg_pool3d", input, as_list(output_size), average_stretches);
 }
 
 Tensor adaptive_max_pool1d(const Tensor& input, int64_t output_size) {

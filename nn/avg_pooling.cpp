@@ -15,20 +15,18 @@ template <class Size, class Options>
 Tensor average(std::string_view op, const Tensor& input, Size kernel_size, const Options& options) {
   const Window window = pooling_window(
       op, Window::of(as_list(kernel_size), as_list(options.stride), as_list(options.padding), as_list(Size(1))));
-  Tensor batch = as_batch(op, input, window.rank).to(widened(input.dtype()));
-  const Shape shape = windowed_shape(op, window, batch.shape(), options.ceil_mode);
-  for (int64_t dim = 2; dim < batch.dim(); ++dim) {
-    const Window::Axis& axis = window[dim - 2];
-    const int64_t extent = batch.size(dim);
-    batch = sum_stretches(batch, dim, shape[dim], [&](int64_t place) {
-      const int64_t start = place * axis.stride - axis.padding;
-      const int64_t first = std::max<int64_t>(start, 0);
-      const int64_t count = std::min(start + axis.size, extent) - first;
-      const int64_t divisor = options.count_include_pad ? std::min(axis.size, extent + axis.padding - start) : count;
-      return Stretch{first, count, 1 / static_cast<double>(divisor)};
-    });
-  }
-  return (input.dim() < batch.dim() ? batch.squeeze(0) : batch).to(input.dtype());
+  const Tensor batch = as_batch(op, input, window.rank);
+  const Shape sizes = spatial_sizes(windowed_shape(op, window, batch.shape(), options.ceil_mode));
+  const Tensor result = average_stretches(op, batch, sizes, [&](int64_t which, int64_t place) {
+    const Window::Axis& axis = window[which];
+    const int64_t extent = batch.size(which + 2);
+    const int64_t start = place * axis.stride - axis.padding;
+    const int64_t first = std::max<int64_t>(start, 0);
+    const int64_t count = std::min(start + axis.size, extent) - first;
+    return Stretch{first, count,
+                   options.count_include_pad ? std::min(axis.size, extent + axis.padding - start) : count};
+  });
+  return input.dim() < batch.dim() ? result.squeeze(0) : result;
 }
 
 }  // namespace

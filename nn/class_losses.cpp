@@ -22,15 +22,14 @@ Tensor rows_of(const Tensor& input) {
   return input.flatten(2).transpose(1, 2).flatten(0, 1).contiguous();
 }
 
-/// An input with a row for each sample.
+/// What the losses need to know of an input's samples.
 struct Samples {
   Samples(std::string_view name, const Tensor& input, const Tensor& class_weight) : op(name), shape(input.shape()) {
     check_floating_point(op, input.dtype());
     check(input.dim() > 0, op, "the logits need a dimension of classes, got shape []");
     shape.erase(input.dim() == 1 ? 0 : 1);
-    rows = rows_of(input);
-    check_shape_of(op, "weight", class_weight, {rows.size(1)});
-    if (class_weight.defined()) weight = class_weight.to(rows.dtype());
+    check_shape_of(op, "weight", class_weight, {input.size(input.dim() == 1 ? 0 : 1)});
+    if (class_weight.defined()) weight = class_weight.to(input.dtype());
   }
 
   Tensor labels_of(const Tensor& input, const Tensor& target) const {
@@ -62,7 +61,7 @@ struct Samples {
 
   std::string_view op;
   Shape shape;
-  Tensor rows, weight;
+  Tensor weight;
 };
 
 Tensor fused_losses(const Tensor& logits, const Tensor& labels, int64_t ignore_index) {
@@ -84,18 +83,22 @@ Tensor mean_loss(const Tensor& input, const Tensor& target, int64_t ignore_index
   const Tensor labels = samples.labels_of(input, target);
   Tensor loss = allocate({}, loss_dtype(input, input), input.device());
   const Tensor statistics = allocate({labels.numel() + 1, 2}, widened(input.dtype()), input.device());
-  dispatch(MeanCrossEntropy{ignore_index}, {samples.rows, labels}, {loss, statistics});
+  dispatch(MeanCrossEntropy{ignore_index}, {rows_of(input), labels}, {loss, statistics});
   return loss;
 }
 
 }  // namespace
 
 Tensor nll_loss(const Tensor& input, const Tensor& target, const NllLossOptions& options) {
-  const Samples samples("nll_loss", upcast(input), options.weight);
+  const Tensor given = upcast(input);
+  const Samples samples("nll_loss", given, options.weight);
   const Tensor labels = samples.labels_of(input, target);
   const Tensor is_counted = labels != options.ignore_index;
   const Tensor shares = samples.shares_of(labels, is_counted);
-  const Tensor picked = gather_as({samples.op, 1}, samples.rows, where(is_counted, labels, 0).unsqueeze(1)).squeeze(1);
+  const Tensor logs = given.dim() == 1 ? given.unsqueeze(0) : given;
+  Shape one_class = logs.shape();
+  one_class[1] = 1;
+  const Tensor picked = gather_as({samples.op, 1}, logs, where(is_counted, labels, 0).reshape(one_class)).flatten();
   const Tensor losses = -where(is_counted, picked, 0);
   return samples.reduce(samples.weight.defined() ? share_of_cost(shares, losses) : losses, is_counted, shares,
                         options.reduction);
@@ -103,7 +106,9 @@ Tensor nll_loss(const Tensor& input, const Tensor& target, const NllLossOptions&
 
 Tensor cross_entropy(const Tensor& input, const Tensor& target, const CrossEntropyOptions& options) {
   if (is_plain_mean(input, target, options)) return mean_loss(input, target, options.ignore_index);
-  const Samples samples(CrossEntropy::name, upcast(input), options.weight);
+  const Tensor logits = upcast(input);
+  const Samples samples(CrossEntropy::name, logits, options.weight);
+  const Tensor rows = rows_of(logits);
   const double smoothing = options.label_smoothing;
   check(smoothing >= 0 && smoothing <= 1, samples.op, "label_smoothing must be in [0, 1], got ", smoothing);
 
@@ -111,20 +116,20 @@ Tensor cross_entropy(const Tensor& input, const Tensor& target, const CrossEntro
     check(options.ignore_index < 0, samples.op, "ignore_index needs labels, not probabilities");
     const DType dtype = loss_dtype(input, target);
     const Tensor wanted =
-        rows_of(target.to(widened(dtype))) * (1 - smoothing) + smoothing / static_cast<double>(samples.rows.size(1));
-    const Tensor terms = samples.weighted(share_of_cost(wanted, log_softmax(samples.rows.to(widened(dtype)), 1)));
+        rows_of(target.to(widened(dtype))) * (1 - smoothing) + smoothing / static_cast<double>(rows.size(1));
+    const Tensor terms = samples.weighted(share_of_cost(wanted, log_softmax(rows.to(widened(dtype)), 1)));
     if (input.numel() == 0 && options.reduction == Reduction::mean) return mean(terms).to(dtype);  // NaN
     return reduce_losses(samples.op, -sum(terms, 1).reshape(samples.shape), options.reduction).to(dtype);
   }
 
   const Tensor labels = samples.labels_of(input, target);
-  Tensor losses = fused_losses(samples.rows, labels, options.ignore_index);
+  Tensor losses = fused_losses(rows, labels, options.ignore_index);
   const Tensor is_counted = labels != options.ignore_index;
   const Tensor shares = samples.shares_of(labels, is_counted);
   if (samples.weight.defined()) losses = share_of_cost(shares, losses);
   if (smoothing > 0) {
     // A mean, since the sum over many classes is past the range of f16.
-    const Tensor of_all_classes = -smoothing * mean(samples.weighted(log_softmax(samples.rows, 1)), 1);
+    const Tensor of_all_classes = -smoothing * mean(samples.weighted(log_softmax(rows, 1)), 1);
     losses = smoothing < 1 ? (1 - smoothing) * losses + of_all_classes : of_all_classes;
   }
   return samples.reduce(losses, is_counted, shares, options.reduction);

@@ -25,9 +25,10 @@ Tensor lengths_within(const char* role, const Tensor& lengths, int64_t batch, in
         lengths.dtype());
   check(lengths.numel() == batch && lengths.dim() <= 1, kCtc, role, " must have shape [", batch, "], got ",
         lengths.shape());
-  if (lengths.device() == Device::cpu)
-    require(all((lengths >= 0) & (lengths <= most)), kCtc, join({role, " must be from 0 to ", most}));
-  return lengths.to(DType::i64).flatten();
+  const Tensor flat = lengths.to(DType::i64).flatten();
+  if (lengths.device() != Device::cpu) return gather_as({kCtc, 0}, arange(most + 1, {.device = flat.device()}), flat);
+  require(all((flat >= 0) & (flat <= most)), kCtc, join({role, " must be from 0 to ", most}));
+  return flat;
 }
 
 /// [batch, longest], from targets that lie end to end. What is past a target's length has no meaning.
@@ -48,24 +49,22 @@ Tensor states_for(const Tensor& labels, const Tensor& lengths, int64_t blank) {
   return states;
 }
 
-Tensor add_in_logs(const Tensor& a, const Tensor& b, const Tensor& c) {
-  const Tensor largest = maximum(maximum(a.detach(), b.detach()), c.detach());
-  return log(exp(a - largest) + exp(b - largest) + exp(c - largest)) + largest;
-}
-
-/// The logarithms of the probabilities of all paths to each state, before the first step and after each.
-Tensor path_sums(const Tensor& emissions, const Tensor& states) {
+/// The logarithms of the probabilities of all paths to each state, after each sequence's last step.
+Tensor path_sums(const Tensor& emissions, const Tensor& states, const Tensor& steps) {
   const TensorOptions options{emissions.dtype(), emissions.device()};
   const Tensor differs = states != pad(states, {2, 0}, {.value = -1}).slice(1, 0, -2);
   const Tensor skips = where(differs, zeros({}, options), kNever);  // over the blank between two unlike labels
   const Tensor margin = full({states.size(0), 2}, kNever, options);
-  Tensors sums{full(states.shape(), kNever, options)};
-  sums[0].select(1, 0) = 0;
+  const Tensor is_within = (arange(emissions.size(0), {.device = steps.device()}).unsqueeze(1) < steps).unsqueeze(2);
+  Tensor sums = full(states.shape(), kNever, options);
+  sums.select(1, 0) = 0;
   for (int64_t step = 0; step < emissions.size(0); ++step) {
-    const Tensor before = cat({margin, sums.back()}, 1);
-    sums.push_back(add_in_logs(sums.back(), before.slice(1, 1, -1), before.slice(1, 0, -2) + skips) + emissions[step]);
+    const Tensor before = cat({margin, sums}, 1);
+    const Tensor arrivals =
+        map(MapOp::logaddexp3, {before.slice(1, 2), before.slice(1, 1, -1), before.slice(1, 0, -2) + skips});
+    sums = where(is_within[step], arrivals + emissions[step], sums);
   }
-  return stack(sums);
+  return sums;
 }
 
 }  // namespace
@@ -90,10 +89,8 @@ Tensor ctc_loss(const Tensor& log_probs, const Tensor& targets, const Tensor& in
   const Tensor labels = is_padded ? targets.reshape({batch, targets.size(-1)}) : side_by_side(targets, given);
   const Tensor states = states_for(labels.to(x.device()), lengths, options.blank);
 
-  const Tensor is_within = (arange(x.size(0), {.device = x.device()}).unsqueeze(1) < steps).unsqueeze(2);
   const Tensor emissions = gather_as({kCtc, 2}, x, states.expand({x.size(0), batch, states.size(1)}));
-  const Tensor sums = path_sums(where(is_within, maximum(emissions, kNever), 0), states);
-  const Tensor last = gather_as({kCtc, 0}, sums, steps.unsqueeze(1).expand({1, batch, states.size(1)}))[0];
+  const Tensor last = path_sums(map_onto(MapOp::clamp, emissions, {kNever, -kNever}), states, steps);
   // A path ends in the last label, or in the blank after it.
   const Tensor ends = gather_as({kCtc, 1}, pad(last, {1, 0}, {.value = kNever}),
                                 2 * lengths.unsqueeze(1) + arange(2, {.device = x.device()}));

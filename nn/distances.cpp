@@ -1,12 +1,14 @@
 #include <ebb/autograd/checkpoint.hpp>
 #include <ebb/nn/distances.hpp>
 #include <ebb/tensor/core/autocast.hpp>
+#include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/core/layout.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/math.hpp>
 #include <ebb/tensor/matmul.hpp>
+#include <ebb/tensor/ops/map.hpp>
 #include <ebb/tensor/ops/squares.hpp>
 #include <ebb/tensor/statistics.hpp>
 
@@ -58,20 +60,22 @@ Tensor distances_by_product(const Tensor& x1, const Tensor& x2) {
   const Tensor of_a = sum(a * a, -1, {.keepdim = true});
   const Tensor of_b = sum(b * b, -1, {.keepdim = true});
   const Autocast off({.enabled = false});
-  return root(
-      relu(matmul(cat({-2 * a, of_a, ones_like(of_a)}, -1), cat({b, ones_like(of_b), of_b}, -1).transpose(-2, -1))), 2);
+  const Tensor squares = map_onto(MapOp::relu, matmul(cat({-2 * a, of_a, ones_like(of_a)}, -1),
+                                                      cat({b, ones_like(of_b), of_b}, -1).transpose(-2, -1)));
+  return is_recorded({squares}) ? root(squares, 2) : map_onto(MapOp::sqrt, squares);
 }
 
 /// In blocks of rows, so that not all differences exist at once, even for the gradient.
-Tensor distances_by_differences(const Tensor& x1, const Tensor& x2, double p, int64_t batch) {
-  constexpr int64_t kBlockElements = int64_t{1} << 19;
+Tensor distances_by_differences(const Tensor& x1, const Tensor& x2, double p, Shape batch) {
+  constexpr int64_t kBlockElements = int64_t{1} << 17;
   const auto between = [p](const Tensor& a, const Tensor& b) { return norm(a.unsqueeze(-2) - b.unsqueeze(-3), p, -1); };
-  const int64_t rows = ceil_div(kBlockElements, std::max<int64_t>(batch * x2.size(-2) * x2.size(-1), 1));
+  const int64_t rows = ceil_div(kBlockElements, std::max<int64_t>(product(batch) * x2.size(-2) * x2.size(-1), 1));
   if (x1.size(-2) <= rows) return between(x1, x2);
-  Tensors blocks;
+  for (const Tensor& x : {x1, x2}) batch.push_back(x.size(-2));
+  Tensor distances = empty(batch, {x1.dtype(), x1.device()});
   for (int64_t first = 0; first < x1.size(-2); first += rows)
-    blocks.push_back(ebb::checkpoint(between, x1.slice(-2, first, first + rows), x2));
-  return cat(blocks, -2);
+    distances.slice(-2, first, first + rows) = ebb::checkpoint(between, x1.slice(-2, first, first + rows), x2);
+  return distances;
 }
 
 }  // namespace
@@ -89,8 +93,7 @@ Tensor cdist(const Tensor& x1, const Tensor& x2, double p) {
   const Tensor a = x1.to(widened(dtype));
   const Tensor b = x2.to(widened(dtype));
   const bool is_large = std::max(a.size(-2), b.size(-2)) > kMostDirectRows;
-  return (p == 2 && is_large ? distances_by_product(a, b) : distances_by_differences(a, b, p, product(batch)))
-      .to(dtype);
+  return (p == 2 && is_large ? distances_by_product(a, b) : distances_by_differences(a, b, p, batch)).to(dtype);
 }
 
 }  // namespace ebb

@@ -3,10 +3,11 @@
 #include <ebb/nn/embedding_bag.hpp>
 #include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/indexing.hpp>
+#include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/math.hpp>
 #include <ebb/tensor/ops/operations.hpp>
-#include <ebb/tensor/rearranging.hpp>
+#include <ebb/tensor/sets.hpp>
 #include <ebb/tensor/signal.hpp>
 #include <ebb/tensor/statistics.hpp>
 
@@ -18,32 +19,39 @@ namespace {
 
 constexpr std::string_view kEmbeddingBag = "embedding_bag";
 
-struct Bags {
-  Bags(const Tensor& input, const Tensor& offsets, bool has_end) {
-    const TensorOptions options{DType::i64, input.device()};
-    check(input.dim() == (offsets.defined() ? 1 : 2), kEmbeddingBag,
-          "expected a matrix of indices, or a vector with offsets, got shape ", input.shape());
-    if (!offsets.defined()) {
-      count = input.size(0);
-      of_index = repeat_interleave(arange(count, options), input.size(1));
-      return;
-    }
-    check(offsets.dim() == 1 && offsets.numel() >= (has_end ? 1 : 0) &&
-              (offsets.dtype() == DType::i32 || offsets.dtype() == DType::i64),
-          kEmbeddingBag, "the offsets must be a vector of i32 or i64, got ", offsets.dtype(), offsets.shape());
-    count = offsets.numel() - (has_end ? 1 : 0);
-    if (offsets.device() == Device::cpu && offsets.numel() > 0) {
-      require((offsets[0] == 0) & all(diff(offsets) >= 0) & (offsets[-1] <= input.numel()), kEmbeddingBag,
-              join({"the offsets must start at 0, and go up to at most the ", input.numel(), " indices"}));
-    }
-    const Tensor starts = scatter_onto({kEmbeddingBag, 0}, zeros({input.numel() + 1}, options),
-                                       offsets.slice(0, 1).to(input.device()), 1);
-    of_index = cumsum(starts.slice(0, 0, -1), 0);
+/// Where each bag starts among the indices, and then where the last one ends.
+Tensor bounds_of_bags(const Tensor& input, const Tensor& offsets, bool has_end) {
+  const TensorOptions options{DType::i64, input.device()};
+  check(input.dim() == (offsets.defined() ? 1 : 2), kEmbeddingBag,
+        "expected a matrix of indices, or a vector with offsets, got shape ", input.shape());
+  if (!offsets.defined()) return arange(input.size(0) + 1, options) * input.size(1);
+  check(offsets.dim() == 1 && offsets.numel() >= (has_end ? 1 : 0) &&
+            (offsets.dtype() == DType::i32 || offsets.dtype() == DType::i64),
+        kEmbeddingBag, "the offsets must be a vector of i32 or i64, got ", offsets.dtype(), offsets.shape());
+  if (offsets.device() == Device::cpu && offsets.numel() > 0) {
+    require((offsets[0] == 0) & all(diff(offsets) >= 0) & (offsets[-1] <= input.numel()), kEmbeddingBag,
+            join({"the offsets must start at 0, and go up to at most the ", input.numel(), " indices"}));
   }
+  const Tensor starts = offsets.to(DType::i64).to(input.device());
+  return has_end ? starts : cat({starts, full({1}, input.numel(), options)});
+}
 
-  int64_t count;
-  Tensor of_index;  // `count` for one that is in no bag
-};
+/// The first of tied rows gets the gradient. `bags` has each row's bag, which is `count` for one that is in none.
+Tensor largest_rows(const Tensor& rows, const Tensor& bags, int64_t count) {
+  const Tensor index = spread(kEmbeddingBag, bags, 0, rows.shape());
+  const Shape shape{count + 1, rows.size(1)};
+  const Tensor maxima = scatter_reduce(zeros(shape, {rows.dtype(), rows.device()}), 0, index, rows.detach(),
+                                       ScatterReduction::amax, {.include_self = false});
+  if (!is_recorded({rows})) return maxima.slice(0, 0, count);
+  const Tensor is_largest = (rows == gather(maxima, 0, index)) | isnan(rows);
+  const int64_t none = rows.size(0);
+  const Tensor places = where(is_largest, arange(none, {DType::i32, rows.device()}).unsqueeze(1), none);
+  const Tensor winners =
+      scatter_reduce(full(shape, none, {DType::i32, rows.device()}), 0, index, places, ScatterReduction::amin)
+          .slice(0, 0, count);
+  if (none == 0) return maxima.slice(0, 0, count) + sum(rows);
+  return where(winners < none, gather(rows, 0, minimum(winners, none - 1)), 0);
+}
 
 }  // namespace
 
@@ -51,25 +59,46 @@ Tensor embedding_bag(const Tensor& input, const Tensor& weight, const Tensor& of
                      const EmbeddingBagFuncOptions& options) {
   check(weight.dim() == 2, kEmbeddingBag, "expected a weight of [count, size], got shape ", weight.shape());
   check_floating_point(kEmbeddingBag, weight.dtype());
-  auto [count, bags] = Bags(input, offsets, options.include_last_offset);
-  const Tensor indices = input.flatten();
-  if (options.padding_idx)
-    bags = where(indices == padding_row(kEmbeddingBag, *options.padding_idx, weight.size(0)), count, bags);
-  Tensor rows = select_slices(kEmbeddingBag, weight, 0, indices).to(widened(weight.dtype()));
-  if (const Tensor& factors = options.per_sample_weights; factors.defined()) {
+  const Tensor bounds = bounds_of_bags(input, offsets, options.include_last_offset);
+  const Tensor& factors = options.per_sample_weights;
+  if (factors.defined()) {
     check(options.mode == EmbeddingBagMode::sum, kEmbeddingBag, "per_sample_weights are only for the sum");
     check_shape_of(kEmbeddingBag, "per_sample_weights", factors, input.shape());
     check_same_dtype(kEmbeddingBag, weight.dtype(), factors.dtype());
-    rows = rows * factors.flatten().unsqueeze(1);
   }
-  const Tensor index = spread(kEmbeddingBag, bags, 0, rows.shape());
-  const Tensor blank = zeros({count + 1, weight.size(1)}, {rows.dtype(), rows.device()});
-  Tensor result = options.mode == EmbeddingBagMode::max
-                      ? scatter_reduce(blank, 0, index, rows, ScatterReduction::amax, {.include_self = false})
-                      : scatter_add(blank, 0, index, rows);
-  if (options.mode == EmbeddingBagMode::mean)
-    result = result / maximum(scatter_add(zeros({count + 1}, {DType::i64, bags.device()}), 0, bags, 1), 1).unsqueeze(1);
-  return result.slice(0, 0, count).to(weight.dtype());
+  const Tensor indices = input.flatten();
+  const auto each_entry = [&] { return arange(indices.numel(), {.device = input.device()}); };
+  const Tensor is_padding =
+      options.padding_idx ? indices == padding_row(kEmbeddingBag, *options.padding_idx, weight.size(0)) : Tensor();
+  if (options.mode == EmbeddingBagMode::max) {
+    const int64_t count = bounds.numel() - 1;
+    const Tensor bags = searchsorted(bounds.slice(0, 1), each_entry(), {.right = true});
+    return largest_rows(select_slices(kEmbeddingBag, weight, 0, indices),
+                        is_padding.defined() ? where(is_padding, count, bags) : bags, count);
+  }
+
+  // The kernel takes a whole table as it lies, and passes over a bad index. So a lookup in a blank checks those.
+  const bool takes_table = !is_half(weight.dtype()) && weight.is_contiguous() && weight.size(1) > 0;
+  const Tensor rows = select_slices(
+      kEmbeddingBag, takes_table ? zeros({}, {DType::boolean, weight.device()}).expand({weight.size(0)}) : weight, 0,
+      indices);
+  Tensor positions = takes_table ? indices.to(DType::i64) : each_entry();
+  if (is_padding.defined()) positions = where(is_padding, -1, positions);
+  const DType wide = widened(weight.dtype());
+  const auto sums_of = [&](const Tensor& table, const Tensor& weights) {
+    return gather_sum({kEmbeddingBag}, {bounds, positions.unsqueeze(0), table.unsqueeze(0).unsqueeze(0), weights},
+                      table.size(0))[0][0];
+  };
+  Tensor result = sums_of(takes_table ? weight : rows.to(wide),
+                          factors.defined() ? factors.to(wide).flatten().unsqueeze(0) : factors);
+  if (options.mode == EmbeddingBagMode::mean) {
+    const Tensor before =
+        is_padding.defined()
+            ? index_select(cat({zeros({1}, {DType::i64, input.device()}), cumsum(~is_padding, 0)}), 0, bounds)
+            : bounds;
+    result = result / maximum(diff(before), 1).unsqueeze(1);
+  }
+  return result.to(weight.dtype());
 }
 
 EmbeddingBag::EmbeddingBag(int64_t num_embeddings, int64_t embedding_dim, const EmbeddingBagOptions& options)

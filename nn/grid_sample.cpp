@@ -1,3 +1,4 @@
+#include <ebb/autograd/checkpoint.hpp>
 #include <ebb/nn/detail/cubic.hpp>
 #include <ebb/nn/detail/window.hpp>
 #include <ebb/nn/grid_sample.hpp>
@@ -17,9 +18,9 @@ namespace {
 
 constexpr std::string_view kGridSample = "grid_sample";
 
-/// For each point, one of the pixels that it is blended from.
+/// For each point, one of the pixels that it is blended from. The position of one outside stays negative in any sum.
 struct Tap {
-  Tensor position, weight, is_inside;
+  Tensor position, weight;
 };
 
 /// Brings coordinates in pixels into the input, unless zeros lie around that.
@@ -33,10 +34,10 @@ Tensor folded_in(const Tensor& x, int64_t size, const GridSampleOptions& options
   return where(inside > 0, where(inside < size - 1, inside, size - 1), 0);  // the edge itself has no gradient
 }
 
-std::vector<Tap> taps_along(const Tensor& coordinates, int64_t size, const GridSampleOptions& options) {
+std::vector<Tap> taps_along(const Tensor& coordinates, int64_t size, int64_t stride, const GridSampleOptions& options) {
   const auto tap = [&](const Tensor& pixel, const Tensor& weight) {
-    const Tensor is_inside = (pixel >= 0) & (pixel < size);
-    return Tap{where(is_inside, pixel.detach(), 0).to(DType::i64), weight, is_inside};
+    constexpr int64_t kOutside = -(int64_t{1} << 61);
+    return Tap{where((pixel >= 0) & (pixel < size), pixel.detach().to(DType::i64) * stride, kOutside), weight};
   };
   Tensor x = options.align_corners ? (coordinates + 1) / 2 * (size - 1) : ((coordinates + 1) * size - 1) / 2;
   if (options.mode != GridSampleMode::bicubic) x = folded_in(x, size, options);
@@ -49,6 +50,37 @@ std::vector<Tap> taps_along(const Tensor& coordinates, int64_t size, const GridS
   for (const Tensor& weight : cubic_weights(t))
     taps.push_back(tap(folded_in(before + (std::ssize(taps) - 1), size, options), weight));
   return taps;
+}
+
+/// From images [batch, channels, ...] and points [batch, count, axes] to [batch, channels, count].
+Tensor sample_at(const Tensor& images, const Tensor& points, const GridSampleOptions& options) {
+  constexpr int64_t kChannelsForVectors = 8;
+  const int64_t axes = points.size(2);
+  std::vector<std::vector<Tap>> taps;
+  int64_t pixels = 1;
+  int64_t width = 1;
+  for (int64_t axis = 0; axis < axes; pixels *= images.size(-1 - axis++)) {
+    taps.push_back(taps_along(points.select(2, axis), images.size(-1 - axis), pixels, options));
+    width *= std::ssize(taps.back());
+  }
+  const Shape table{points.size(0), points.size(1), width};
+  const Tensor positions = empty(table, {DType::i64, points.device()});
+  const Tensor weights = empty(table, {points.dtype(), points.device()});
+  for (int64_t corner = 0; corner < width; ++corner) {
+    const int64_t each = std::ssize(taps[0]);
+    Tap tap = taps[0][corner % each];
+    for (int64_t axis = 1, rest = corner / each; axis < axes; ++axis, rest /= each)
+      tap = {tap.position + taps[axis][rest % each].position, tap.weight * taps[axis][rest % each].weight};
+    positions.select(2, corner) = tap.position;
+    weights.select(2, corner) = tap.weight;
+  }
+  const bool is_channels_last = images.size(1) >= kChannelsForVectors;
+  const Tensor planes = images.flatten(2).to(points.dtype());
+  const GatherSumOperands operands{
+      arange(points.size(1) + 1, {.device = points.device()}) * width, positions.flatten(1),
+      is_channels_last ? planes.transpose(1, 2).unsqueeze(1) : planes.unsqueeze(3), weights.flatten(1)};
+  const Tensor sums = gather_sum({kGridSample}, operands, pixels);
+  return is_channels_last ? sums.squeeze(1).transpose(1, 2) : sums.squeeze(3);
 }
 
 void check_grid(const Tensor& input, const Tensor& grid, const GridSampleOptions& options) {
@@ -67,29 +99,23 @@ void check_grid(const Tensor& input, const Tensor& grid, const GridSampleOptions
 Tensor grid_sample(const Tensor& input, const Tensor& grid, const GridSampleOptions& options) {
   const Tensor images = upcast(input);
   check_grid(images, upcast(grid), options);
-  const Tensor points = grid.to(widened(grid.dtype())).flatten(1, -2).unsqueeze(1);  // [batch, 1, points, axes]
-  std::vector<Tap> taps = taps_along(points.select(-1, input.dim() - 3), input.size(2), options);
-  for (int64_t dim = 3; dim < input.dim(); ++dim) {
-    std::vector<Tap> combined;
-    for (const Tap& inner : taps_along(points.select(-1, input.dim() - 1 - dim), input.size(dim), options)) {
-      for (const Tap& outer : taps) {
-        combined.push_back({outer.position * input.size(dim) + inner.position, outer.weight * inner.weight,
-                            outer.is_inside & inner.is_inside});
-      }
-    }
-    taps = std::move(combined);
-  }
-
-  const Tensor pixels = images.flatten(2).to(points.dtype());
-  Shape shape{input.size(0), input.size(1), points.size(2)};
-  Tensor total;
-  for (const auto& [position, weight, is_inside] : taps) {
-    const Tensor values = where(is_inside, gather_as({kGridSample, 2, true}, pixels, position.expand(shape)), 0);
-    total = total.defined() ? addcmul(total, values, weight) : values * weight;
+  const Tensor points = grid.to(widened(grid.dtype())).flatten(1, -2);
+  Shape shape{input.size(0), input.size(1), points.size(1)};
+  Tensor result = empty(shape, {images.dtype(), images.device()});
+  // The tables of taps are many times the grid's size, so they exist for only a part of a large batch at a time.
+  constexpr int64_t kMostParts = 4;
+  constexpr int64_t kFewestPoints = 16'384;
+  const int64_t step =
+      std::max(ceil_div(shape[0], kMostParts), ceil_div(kFewestPoints, std::max<int64_t>(shape[2], 1)));
+  const auto sample = [options](const Tensor& some, const Tensor& at) { return sample_at(some, at, options); };
+  if (shape[0] <= step) result.copy_(sample(images, points));
+  for (int64_t first = 0; first < shape[0] && shape[0] > step; first += step) {
+    const auto part = [&](const Tensor& all) { return all.slice(0, first, first + step); };
+    part(result) = ebb::checkpoint(sample, part(images), part(points));
   }
   shape.erase(2);
   for (int64_t dim = 1; dim < grid.dim() - 1; ++dim) shape.push_back(grid.size(dim));
-  return total.reshape(shape).to(images.dtype());
+  return result.reshape(shape);
 }
 
 Tensor affine_grid(const Tensor& theta, const Shape& size, const AffineGridOptions& options) {

@@ -28,19 +28,6 @@ Tensor difference(std::string_view op, const Tensor& input, const Tensor& target
   return as_number(input) - as_number(target);
 }
 
-Tensor huber_terms(const Tensor& error, double delta) {
-  const Tensor distance = abs(error);
-  const Tensor is_small = distance < delta;
-  const Tensor small = where(is_small, error, 0);  // keeps an infinite error out of the gradient
-  return where(is_small, 0.5 * small * small, delta * (distance - 0.5 * delta));
-}
-
-/// A logarithm of -100 at least, whose slope stops growing at 1e12, as in PyTorch.
-Tensor bounded_log(const Tensor& x, const Tensor& exact_log) {
-  const Tensor steep = log(x + relu(1e-12 - x.detach()));
-  return steep - steep.detach() + maximum(exact_log, -100);
-}
-
 }  // namespace
 
 Tensor mse_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
@@ -52,13 +39,13 @@ Tensor mse_loss(const Tensor& input, const Tensor& target, const LossOptions& op
 }
 
 Tensor l1_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
-  return reduce_losses("l1_loss", abs(difference("l1_loss", input, target)), options.reduction)
+  return reduce_losses("l1_loss", map_onto(MapOp::abs, difference("l1_loss", input, target)), options.reduction)
       .to(loss_dtype(input, target));
 }
 
 Tensor huber_loss(const Tensor& input, const Tensor& target, const HuberLossOptions& options) {
   check(options.delta > 0, "huber_loss", "delta must be positive, got ", options.delta);
-  const Tensor losses = huber_terms(difference("huber_loss", input, target), options.delta);
+  const Tensor losses = map_onto(MapOp::huber, difference("huber_loss", input, target), {options.delta});
   const Tensor result = reduce_losses("huber_loss", losses, options.reduction);
   return result.to(loss_dtype(input, is_floating_point(input.dtype()) ? input : target));
 }
@@ -67,7 +54,9 @@ Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, const SmoothL1L
   constexpr std::string_view kName = "smooth_l1_loss";
   check(options.beta >= 0, kName, "beta must not be negative, got ", options.beta);
   const Tensor error = difference(kName, input, target);
-  const Tensor losses = options.beta == 0 ? abs(error) : huber_terms(error, options.beta) / options.beta;
+  const Tensor losses = options.beta == 0
+                            ? abs(error)
+                            : map_onto(MapOp::div, map_onto(MapOp::huber, error, {options.beta}), {options.beta});
   return reduce_losses(kName, losses, options.reduction).to(loss_dtype(input, target));
 }
 
@@ -83,9 +72,9 @@ Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const Bin
   const DType dtype = loss_dtype(input, target);
   const Tensor x = input.to(widened(dtype));
   const Tensor y = target.to(x.dtype());
-  require(all((minimum(x, y) >= 0) & (maximum(x, y) <= 1)), kName,
+  require(all((x >= 0) & (y >= 0) & (x <= 1) & (y <= 1)), kName,
           "the input and the target must be from 0 to 1; for logits, call binary_cross_entropy_with_logits()");
-  const Tensor losses = (y - 1) * bounded_log(1 - x, log1p(-x.detach())) - y * bounded_log(x, log(x.detach()));
+  const Tensor losses = map(MapOp::binary_cross_entropy, {x, y});
   return reduce_losses(kName, weight.defined() ? losses * weight.to(x.dtype()) : losses, options.reduction).to(dtype);
 }
 
@@ -102,12 +91,11 @@ Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& targe
   const DType dtype = loss_dtype(input, target);
   const Tensor x = input.to(widened(dtype));
   const Tensor y = target.to(x.dtype());
-  // With where() and not abs(), so that every derivative is right at 0.
-  const Tensor is_negative = x < 0;
-  const Tensor size = where(is_negative, -x, x);
   const Tensor positive_share = options.pos_weight.defined() ? y * options.pos_weight.to(x.dtype()) : y;
+  const Tensor if_negative =
+      map_onto(MapOp::share_of, map(MapOp::softplus, {x, 1, extreme_of(x.dtype(), true)}), {1 - y});
   const Tensor losses =
-      (1 - y + positive_share) * log1p(exp(-size)) + share_of_cost(where(is_negative, positive_share, 1 - y), size);
+      map_onto(MapOp::sub, if_negative, {map_onto(MapOp::share_of, map(MapOp::logsigmoid, {x}), {positive_share})});
   const Tensor weighted = options.weight.defined() ? share_of_cost(options.weight.to(x.dtype()), losses) : losses;
   return reduce_losses(kName, weighted, options.reduction).to(dtype);
 }

@@ -6,6 +6,7 @@
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/ops/fused.hpp>
+#include <ebb/tensor/ops/map.hpp>
 
 namespace ebb::nn {
 
@@ -56,8 +57,8 @@ Tensor group_norm(const Tensor& input, int64_t num_groups, const Tensor& weight,
   Tensor result = over_last({kName, 1, options.eps}, groups, groups.size(2), {}, {}).reshape(x.shape());
   Shape per_channel{x.size(1)};
   while (per_channel.size() < x.dim() - 1) per_channel.push_back(1);
-  if (weight.defined()) result = result * weight.reshape(per_channel);
-  if (bias.defined()) result = result + bias.reshape(per_channel);
+  if (weight.defined()) result = map_onto(MapOp::mul, result, {weight.reshape(per_channel)});
+  if (bias.defined()) result = map_onto(MapOp::add, result, {bias.reshape(per_channel)});
   return is_autocast_enabled() ? result : result.to(input.dtype());
 }
 

@@ -1,10 +1,13 @@
 #include <algorithm>
+#include <ebb/nn/detail/resample.hpp>
 #include <ebb/nn/padding.hpp>
 #include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/lost_writes.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/math.hpp>
+#include <ebb/tensor/rearranging.hpp>
 
 namespace ebb::nn {
 
@@ -12,35 +15,47 @@ using namespace detail;
 
 namespace {
 
-Tensor pad_along(const Tensor& input, int64_t dim, int64_t before, int64_t after, const PadOptions& options) {
-  const int64_t length = input.size(dim);
-  const int64_t widest = std::max(before, after);
-  check(std::min(before, after) >= -length && widest < int64_t{1} << 56 &&
-            length + std::min<int64_t>(before, 0) + std::min<int64_t>(after, 0) >= 0,
-        "pad", "cannot pad dimension ", dim, " of shape ", input.shape(), " by ", before, " and ", after);
-  if (options.mode == PadMode::constant) {
-    const auto border = [&](int64_t width) {
-      Shape shape = input.shape();
-      shape[dim] = std::max<int64_t>(width, 0);
-      return full({}, options.value, {input.dtype(), input.device()}).expand(shape);
+/// What goes before and after one dimension. A negative amount cuts elements off.
+struct Margins {
+  Tensor cropped(const Tensor& input) const {
+    return input.slice(dim, std::max<int64_t>(-before, 0), input.size(dim) + std::min<int64_t>(after, 0));
+  }
+  int64_t added_before() const { return std::max<int64_t>(before, 0); }
+  int64_t added_after() const { return std::max<int64_t>(after, 0); }
+
+  void check_for(const Tensor& input, PadMode mode) const {
+    const int64_t length = input.size(dim);
+    const int64_t widest = std::max(before, after);
+    const int64_t left = length + std::min<int64_t>(before, 0) + std::min<int64_t>(after, 0);
+    check(std::min(before, after) >= -length && widest < int64_t{1} << 56 && left >= 0, "pad", "cannot pad dimension ",
+          dim, " of shape ", input.shape(), " by ", before, " and ", after);
+    const int64_t usable = mode == PadMode::circular ? left : length;
+    const bool fits = mode == PadMode::replicate || widest <= usable - (mode == PadMode::reflect ? 1 : 0);
+    check(mode == PadMode::constant || (fits && usable > 0), "pad", "dimension ", dim, " of shape ", input.shape(),
+          " is too short for ", widest, " in this mode");
+  }
+
+  /// Fills both ends of `padded` from what lies between them.
+  void fill(const Tensor& padded, const PadOptions& options) const {
+    const int64_t start = added_before();
+    const int64_t end = padded.size(dim) - added_after();
+    const auto fill_end = [&](const Tensor& border, bool is_first) {
+      const int64_t width = border.size(dim);
+      const auto from = [&](int64_t first, int64_t count) { return padded.slice(dim, first, first + count); };
+      if (width == 0) return;
+      switch (options.mode) {
+        case PadMode::constant: border.fill_(options.value); break;
+        case PadMode::reflect: border.copy_(flip(from(is_first ? start + 1 : end - 1 - width, width), dim)); break;
+        case PadMode::replicate: border.copy_(from(is_first ? start : end - 1, 1).clone()); break;
+        case PadMode::circular: border.copy_(from(is_first ? end - width : start, width).clone());
+      }
     };
-    const Tensor kept = input.slice(dim, std::max<int64_t>(-before, 0), length + std::min<int64_t>(after, 0));
-    return cat({border(before), kept, border(after)}, dim);
+    fill_end(padded.slice(dim, 0, start), true);
+    fill_end(padded.slice(dim, end), false);
   }
-  if (options.mode == PadMode::circular && std::min(before, after) < 0) {
-    return pad_along(pad_along(input, dim, std::min<int64_t>(before, 0), std::min<int64_t>(after, 0), {}), dim,
-                     std::max<int64_t>(before, 0), std::max<int64_t>(after, 0),
-                     options);  // it wraps around what is left
-  }
-  const bool fits = options.mode == PadMode::replicate || widest <= length - (options.mode == PadMode::reflect ? 1 : 0);
-  check(fits && length > 0, "pad", "dimension ", dim, " of shape ", input.shape(), " is too short for ", widest,
-        " in this mode");
-  Tensor index = arange(-before, length + after);
-  if (options.mode == PadMode::reflect) index = length - 1 - abs(length - 1 - abs(index));
-  if (options.mode == PadMode::replicate) index = clamp(index, 0, length - 1);
-  if (options.mode == PadMode::circular) index = remainder(index, length);
-  return index_select(input, dim, index.to(input.device()));
-}
+
+  int64_t dim, before, after;
+};
 
 }  // namespace
 
@@ -48,10 +63,32 @@ Tensor pad(const Tensor& input, const std::vector<int64_t>& amounts, const PadOp
   check(amounts.size() % 2 == 0 && std::ssize(amounts) <= 2 * input.dim(), "pad",
         "expected pairs of amounts for at most the dimensions of shape ", input.shape(), ", got ", amounts.size(),
         " numbers");
-  if (amounts.empty()) return input.clone();
-  Tensor result = input;
-  for (size_t i = 0; i < amounts.size(); i += 2)
-    result = pad_along(result, -1 - static_cast<int64_t>(i / 2), amounts[i], amounts[i + 1], options);
+  // A mirror and an edge also see what is cut off at the other end.
+  const bool crops_first = options.mode == PadMode::constant || options.mode == PadMode::circular;
+  std::vector<Margins> all;
+  Tensor kept = input;
+  Shape shape = input.shape();
+  for (size_t i = 0; i < amounts.size(); i += 2) {
+    const Margins& margins = all.emplace_back(Margins{-1 - static_cast<int64_t>(i / 2), amounts[i], amounts[i + 1]});
+    margins.check_for(input, options.mode);
+    if (crops_first) kept = margins.cropped(kept);
+    shape[margins.dim] = kept.size(margins.dim) + margins.added_before() + margins.added_after();
+  }
+  check_shape("pad", shape);
+  Tensor result = allocate(shape, image_order(input), input.dtype(), input.device());
+  inherit_reordering(input, result);
+  // Each dimension's margins span those of the dimensions before it.
+  const auto inside = [&](size_t first) {
+    Tensor part = result;
+    for (const Margins& margins : std::span(all).subspan(first))
+      part = part.slice(margins.dim, margins.added_before(), shape[margins.dim] - margins.added_after());
+    return part;
+  };
+  inside(0).copy_(kept);
+  for (size_t i = 0; i < all.size(); ++i) all[i].fill(inside(i + 1), options);
+  for (const Margins& margins : all) {
+    if (!crops_first && std::min(margins.before, margins.after) < 0) result = margins.cropped(result).clone();
+  }
   return result;
 }
 

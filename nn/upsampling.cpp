@@ -1,11 +1,13 @@
+#include <algorithm>
 #include <cmath>
 #include <ebb/nn/detail/cubic.hpp>
+#include <ebb/nn/detail/resample.hpp>
 #include <ebb/nn/upsampling.hpp>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/creation.hpp>
-#include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/math.hpp>
+#include <ebb/tensor/ops/operations.hpp>
 
 namespace ebb::nn {
 
@@ -20,7 +22,8 @@ Tensor nearest(const Tensor& input, int64_t dim, int64_t outputs, double step) {
   const int64_t extent = input.size(dim);
   // In f32, so that it rounds as in PyTorch.
   const Tensor positions = (arange(outputs, {DType::f32}) * step).to(DType::i64);
-  return index_select(input, dim, minimum(positions, extent - 1).to(input.device()));
+  const Tensor index = minimum(positions, extent - 1).to(input.device());
+  return along_axis(input, dim, [&](const Tensor& lines) { return select_slices(kInterpolate, lines, 1, index); });
 }
 
 Tensor blend_neighbours(const Tensor& input, int64_t dim, int64_t outputs, double step,
@@ -28,20 +31,22 @@ Tensor blend_neighbours(const Tensor& input, int64_t dim, int64_t outputs, doubl
   const int64_t last = input.size(dim) - 1;
   const bool is_cubic = options.mode == InterpolateMode::bicubic;
   if (outputs == input.size(dim) && !is_cubic) return input.clone();
-  const Tensor places = arange(outputs, {DType::f64});
-  Tensor sources =
-      options.align_corners ? places * last / std::max<int64_t>(outputs - 1, 1) : (places + 0.5) * step - 0.5;
-  if (!is_cubic) sources = relu(sources);
-  const Tensor before = minimum(floor(sources).to(DType::i64), last);
-  const auto term = [&](int64_t shift, const Tensor& weights) {
-    Tensor share = weights.to(input.dtype()).to(input.device());
-    for (int64_t inner = dim + 1; inner < input.dim(); ++inner) share = share.unsqueeze(-1);
-    return index_select(input, dim, clamp(before + shift, 0, last).to(input.device())) * share;
-  };
-  const Tensor t = sources - before;
-  if (!is_cubic) return term(0, 1 - t) + term(1, t);
-  const auto [first, second, third, fourth] = cubic_weights(t);
-  return term(-1, first) + term(0, second) + term(1, third) + term(2, fourth);
+  Taps taps;
+  for (int64_t output = 0; output < outputs; ++output) {
+    double source = options.align_corners
+                        ? static_cast<double>(output * last) / static_cast<double>(std::max<int64_t>(outputs - 1, 1))
+                        : (static_cast<double>(output) + 0.5) * step - 0.5;
+    if (!is_cubic) source = std::max(source, 0.0);
+    const int64_t before = std::min(static_cast<int64_t>(std::floor(source)), last);
+    const double t = source - static_cast<double>(before);
+    const std::array<double, 4> weights = is_cubic ? cubic_weights(t) : std::array<double, 4>{0, 1 - t, t, 0};
+    for (int64_t i = is_cubic ? 0 : 1; i < (is_cubic ? 4 : 3); ++i) {
+      taps.positions.push_back(std::clamp<int64_t>(before + i - 1, 0, last));
+      taps.weights.push_back(weights[i]);
+    }
+    taps.end_output();
+  }
+  return sum_taps(kInterpolate, input, dim, taps);
 }
 
 void check_options(const Tensor& input, const InterpolateOptions& options) {

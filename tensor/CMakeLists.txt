@@ -60,6 +60,8 @@ ebb_add_library(ebb_tensor tensor
   cpu/conv/sparse_conv.cpp
   cpu/conv/winograd.cpp
   cpu/copy.cpp
+  cpu/fourier.cpp
+  cpu/gather_sum.cpp
   cpu/gemm/gemm.cpp
   cpu/gemm/panels.cpp
   cpu/gemm/product.cpp
@@ -74,12 +76,17 @@ ebb_add_library(ebb_tensor tensor
   cpu/recurrent.cpp
   cpu/reduce.cpp
   cpu/scan.cpp
+  cpu/search.cpp
   cpu/simd/attention.cpp
   cpu/simd/blocks.cpp
+  cpu/simd/butterflies.cpp
   cpu/simd/cells.cpp
+  cpu/simd/conversions.cpp
   cpu/simd/depthwise.cpp
   cpu/simd/elementwise.cpp
   cpu/simd/folds.cpp
+  cpu/simd/gather_sum.cpp
+  cpu/simd/integers.cpp
   cpu/simd/norm.cpp
   cpu/simd/pool.cpp
   cpu/simd/softmax.cpp
@@ -89,6 +96,7 @@ ebb_add_library(ebb_tensor tensor
   cpu/simd/winograd.cpp
   cpu/softmax.cpp
   cpu/sort.cpp
+  cpu/staging.cpp
   debug/anomaly.cpp
   debug/profiler.cpp
   io/atomic_file.cpp
@@ -113,7 +121,9 @@ ebb_add_library(ebb_tensor tensor
   ops/elementwise.cpp
   ops/equation.cpp
   ops/fft.cpp
+  ops/fourier.cpp
   ops/fused.cpp
+  ops/gather_sum.cpp
   ops/histogram.cpp
   ops/indexing.cpp
   ops/iteration.cpp

@@ -171,7 +171,7 @@ class BackwardPass {
   }
 
   bool adds_in_place(const Task& task, const Tensor& upstream) {
-    if (task.origin_count != 1) return false;
+    if (!wanted_[0] || std::ranges::count(wanted_, true) > 1) return false;
     const Tensor& total = total_for(task, 0);
     return total.defined() && !is_traced() && is_disposable(total) && task.node->add_gradient_to(total, upstream);
   }

@@ -1,6 +1,7 @@
 // The derivatives of the elementwise operations.
 
 #include <ebb/autograd/detail/rules.hpp>
+#include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/math.hpp>
@@ -42,7 +43,7 @@ Tensor pow_rule(const Map& map, const Backward& pass, const Tensor& g, size_t i)
   return g * where((base == 0) * (exponent >= 0), 0, pass[Map::result] * log(base));
 }
 
-/// The derivatives of the lane-by-lane functions of one argument that have any.
+/// The derivatives of the C library's functions of one argument that have any.
 Tensor slope(MapOp op, const Tensor& x) {
   constexpr double kErfPeak = 2 * std::numbers::inv_sqrtpi;
   switch (op) {
@@ -88,12 +89,37 @@ Tensor extreme_rule(const Tensor& g, const Tensor& is_tied, const Tensor& has_lo
   return where(has_lost, 0, where(is_tied, g / 2, g));
 }
 
+/// A result at a bound has its gradient from there, and one at both from the upper.
+Tensor clamp_rule(const Tensor& g, const Tensor& x, const Operand& low, const Operand& high, size_t i) {
+  if (i == 0) return where((x >= low) & (x <= high), g, 0);
+  return where(i == 1 ? (x < low) & (low < high) : (x > high) | (high < low), g, 0);
+}
+
+Tensor mish_slope(const Tensor& x) {
+  const Tensor gate = tanh(-map(MapOp::logsigmoid, {-x}));
+  return addcmul(gate, x, map(MapOp::tanh_grad, {sigmoid(x), gate}));
+}
+
+Tensor softplus_rule(const Tensor& g, const Tensor& x, const Operand& beta, const Operand& threshold) {
+  const Tensor scaled = x * beta;
+  const Tensor is_linear = scaled > threshold;
+  return where(is_linear, g, map_onto(MapOp::mul, map_onto(MapOp::sigmoid, scaled), {g}));
+}
+
+/// The slope in the chance stops growing at 1e12, as in PyTorch.
+Tensor binary_cross_entropy_slope(const Tensor& chance, const Tensor& target, size_t i) {
+  if (i == 0) return (chance - target) / maximum((1 - chance) * chance, 1e-12);
+  return maximum(log1p(-chance), kLeastLog) - maximum(log(chance), kLeastLog);
+}
+
 /// Of argument `i`, given the result's gradient `g`.
 Tensor gradient_of(const Map& map, const Backward& pass, const Tensor& g, size_t i) {
   const auto x = [&](size_t index) {
     const Tensor input = pass[Map::argument(index)];
     return input.defined() ? Operand(input) : Operand(map.constant);
   };
+  const auto first = [&] { return pass[Map::argument(0)]; };
+  const auto second = [&] { return pass[Map::argument(1)]; };
   const auto y = [&] { return pass[Map::result]; };
   switch (map.op) {
     case MapOp::neg: return -g;
@@ -109,6 +135,7 @@ Tensor gradient_of(const Map& map, const Backward& pass, const Tensor& g, size_t
     case MapOp::mul: return g * x(1 - i);
     case MapOp::addcmul: return i == 0 ? g : g * x(3 - i);
     case MapOp::div: return i == 0 ? g / x(1) : -g * (x(0) / x(1) / x(1));
+    case MapOp::whole_pow:
     case MapOp::pow: return pow_rule(map, pass, g, i);
     case MapOp::where: return i == 1 ? where(pass[Map::argument(0)], g, 0) : where(pass[Map::argument(0)], 0, g);
     case MapOp::relu_grad: return i == 0 ? detail::map(map.op, {g, x(1)}) : zeros_like(g);
@@ -117,7 +144,35 @@ Tensor gradient_of(const Map& map, const Backward& pass, const Tensor& g, size_t
     case MapOp::rsqrt: return -0.5 * g * y() * y() * y();
     case MapOp::minimum: return extreme_rule(g, x(0) == x(1), x(i) > x(1 - i));
     case MapOp::maximum: return extreme_rule(g, x(0) == x(1), x(i) < x(1 - i));
-    case MapOp::leaky_relu: return where(x(0) > 0, g, g * x(1));  // its slope is a number
+    case MapOp::clamp: return clamp_rule(g, first(), x(1), x(2), i);
+    case MapOp::leaky_relu:
+      return i == 0 ? detail::map(MapOp::leaky_relu_grad, {g, x(0), x(1)}) : where(x(0) > 0, 0, g * x(0));
+    case MapOp::leaky_relu_grad:
+      if (i == 2) return where(x(1) > 0, 0, g * x(0));
+      return i == 0 ? detail::map(map.op, {g, x(1), x(2)}) : zeros_like(g);
+    case MapOp::relu6: return detail::map(MapOp::relu6_grad, {g, x(0)});
+    case MapOp::hardsigmoid: return detail::map(MapOp::hardsigmoid_grad, {g, x(0)});
+    case MapOp::hardswish: return detail::map(MapOp::hardswish_grad, {g, x(0)});
+    case MapOp::relu6_grad:
+    case MapOp::hardsigmoid_grad: return i == 0 ? detail::map(map.op, {g, x(1)}) : zeros_like(g);
+    case MapOp::hardswish_grad:
+      return i == 0 ? detail::map(map.op, {g, x(1)}) : detail::map(MapOp::hardsigmoid_grad, {2 * g * x(0), x(1)});
+    // The further arguments of the next five are numbers.
+    case MapOp::elu: return detail::map(MapOp::elu_grad, {g, x(0), x(1)});
+    case MapOp::elu_grad: return detail::map(map.op, {i == 0 ? g : where(x(1) > 0, 0, g * x(0)), x(1), x(2)});
+    case MapOp::softplus: return softplus_rule(g, first(), x(1), x(2));
+    case MapOp::nan_to_num: return where(isfinite(first()), g, 0);
+    case MapOp::huber: return map_onto(MapOp::mul, clamp(first(), -map.constant.real(), map.constant), {g});
+    case MapOp::selu: return detail::map(MapOp::elu_grad, {g * kSeluScale, x(0), kSeluAlpha});
+    case MapOp::logsigmoid: return map_onto(MapOp::mul, map_onto(MapOp::sigmoid, -first()), {g});
+    case MapOp::mish: return g * mish_slope(first().to(widened(g.dtype())));
+    case MapOp::lerp:
+      if (i == 2) return g * (x(1) - x(0));
+      return i == 1 ? g * x(2) : g * (1 - operand(map, pass, g, 2));
+    case MapOp::binary_cross_entropy: return g * binary_cross_entropy_slope(first(), second(), i);
+    case MapOp::share_of: return i == 0 ? g * x(1) : g * where((x(1) == 0) & isinf(first()), 0, x(0));
+    case MapOp::logaddexp3: return map_onto(MapOp::mul, map_onto(MapOp::exp, x(i) - y()), {g});
+    case MapOp::hypot: return g * (x(i) / where(y() == 0, 1, y()));
     case MapOp::gelu: return detail::map(MapOp::gelu_grad, {g, x(0)});
     case MapOp::gelu_tanh: return detail::map(MapOp::gelu_tanh_grad, {g, x(0)});
     case MapOp::silu: return detail::map(MapOp::silu_grad, {g, x(0)});
@@ -134,12 +189,13 @@ Tensor gradient_of(const Map& map, const Backward& pass, const Tensor& g, size_t
     case MapOp::atan: case MapOp::sinh: case MapOp::cosh: case MapOp::asinh: case MapOp::acosh:
     case MapOp::atanh: case MapOp::erf: case MapOp::erfc: case MapOp::log1p: case MapOp::expm1:
     case MapOp::log2: case MapOp::log10: case MapOp::lgamma: case MapOp::digamma: case MapOp::trigamma:
-      return g * slope(map.op, pass[Map::argument(0)]);
+      return map_onto(MapOp::mul, slope(map.op, first()), {g});
     case MapOp::floor: case MapOp::ceil: case MapOp::trunc: case MapOp::round: case MapOp::floor_divide:
     case MapOp::bitwise_and: case MapOp::bitwise_or: case MapOp::bitwise_xor:
     case MapOp::bitwise_left_shift: case MapOp::bitwise_right_shift:
       // clang-format on
     case MapOp::sign:
+    case MapOp::angle:
     case MapOp::eq:
     case MapOp::ne:
     case MapOp::lt:
@@ -156,6 +212,7 @@ Keep keeps(const Map& map) {
   switch (map.op) {
     case MapOp::neg:
     case MapOp::sign:
+    case MapOp::angle:
     case MapOp::floor:
     case MapOp::ceil:
     case MapOp::trunc:
@@ -172,6 +229,8 @@ Keep keeps(const Map& map) {
     case MapOp::mul:
     case MapOp::addcmul:
     case MapOp::where: return {.other_inputs = true};
+    case MapOp::logaddexp3:
+    case MapOp::hypot:
     case MapOp::pow: return {.inputs = true, .result = true};
     default: return {.inputs = true};
   }

@@ -78,7 +78,7 @@ class Node : public GradSlot, public std::enable_shared_from_this<Node> {
   /// Sets `gradients[i]` for each `wanted[i]` input, from the outputs' gradients, of which some may be undefined.
   /// A gradient may keep the broadcast shape or promoted dtype of the output.
   virtual void differentiate(std::span<const Tensor> upstream, const std::vector<bool>& wanted, Tensors& gradients) = 0;
-  /// A shortcut for a node of one input whose gradient is mostly zeros: adds it to `total` in place, or returns false.
+  /// A shortcut for a first input whose gradient is mostly zeros: adds that to `total` in place, or returns false.
   virtual bool add_gradient_to(const Tensor& /*total*/, const Tensor& /*upstream*/) { return false; }
   /// Throws if no backward pass may come here.
   virtual void check_reachable() const {}

@@ -60,8 +60,13 @@ void PrimitiveNode::differentiate(std::span<const Tensor> upstream, const std::v
   for (Tensor& gradient : gradients) gradient = gradient.defined() ? conj(gradient) : gradient;
 }
 
-/// Without this, the pieces of a split would each cost as much as the whole.
+/// Without this, each piece of a split and each lookup in a table would cost as much as the whole.
 bool PrimitiveNode::add_gradient_to(const Tensor& total, const Tensor& upstream) {
+  if (const auto* gather = std::get_if<Gather>(&primitive_); gather != nullptr && total.dtype() == upstream.dtype()) {
+    const Tensor index = restored(inputs()[Gather::index.index].value, gather->name, {});
+    scatter_in_place({gather->name, gather->dim, ScatterOp::add, true, gather->wraps}, total, index, upstream);
+    return true;
+  }
   const auto* movement = std::get_if<Movement>(&primitive_);
   const auto* slice = movement != nullptr ? std::get_if<Slice>(&movement->how) : nullptr;
   if (slice != nullptr) take_slice(total, *slice) += upstream;

@@ -10,8 +10,10 @@
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/math.hpp>
+#include <ebb/tensor/matrices.hpp>
 #include <ebb/tensor/ops/map.hpp>
 #include <ebb/tensor/ops/operations.hpp>
+#include <ebb/tensor/rearranging.hpp>
 #include <ebb/tensor/reduction.hpp>
 #include <ebb/tensor/softmax.hpp>
 #include <utility>
@@ -32,6 +34,28 @@ Dims inverse(const Dims& permutation) {
   return result;
 }
 
+/// Each position gets the value that a scan in that direction has just passed.
+Tensor delayed(const Tensor& values, int64_t dim, bool backwards, int first) {
+  const Tensor edge = full_like(values.slice(dim, 0, 1), first);
+  return backwards ? cat({values.slice(dim, 1), edge}, dim) : cat({edge, values.slice(dim, 0, -1)}, dim);
+}
+
+/// Without a division, so that it is right at zeros too.
+Tensor product_of_others(const Tensor& factors, int64_t dim) {
+  const auto up_to = [&](bool backwards) {
+    return delayed(scan({"prod", ScanOp::product, dim, backwards}, factors, {}), dim, backwards, 1);
+  };
+  return map_onto(MapOp::mul, up_to(false), {up_to(true)});
+}
+
+/// `x` times f64 factors that may be past the range of its dtype.
+Tensor scaled_widely(const Tensor& x, const Tensor& factors) {
+  if (x.dtype() == DType::f64) return x * factors;
+  const Tensor root = sqrt(abs(factors.detach()));
+  const Tensor first = where(isfinite(root) & (root > 0), root, 1).to(widened(x.dtype()));
+  return map_onto(MapOp::mul, x.to(first.dtype()) * first, {(factors / first).to(first.dtype())});
+}
+
 Tensor source_gradient(const Reduce& reduce, const Backward& pass) {
   const Tensor& g = pass.upstream();
   const Shape& shape = pass.geometry(Reduce::source).shape;
@@ -48,7 +72,9 @@ Tensor source_gradient(const Reduce& reduce, const Backward& pass) {
 
   const Tensor x = pass[Reduce::source];
   if (reduce.op == ReduceOp::asum) return g * sign(x);
-  if (reduce.op == ReduceOp::sum_squares) return x.to(DType::f64) * (2 * g).reshape(kept);
+  if (reduce.op == ReduceOp::prod)
+    return map(MapOp::share_of, {g.reshape(kept), product_of_others(x.to(widened(x.dtype())), dims[0])});
+  if (reduce.op == ReduceOp::sum_squares) return scaled_widely(x, (2 * g).reshape(kept));
   if (reduce.op == ReduceOp::mean_square) return x * (g * (2 / static_cast<double>(count)));
   const Tensor is_nan = x != x;  // NOLINT(misc-redundant-expression)
   const Tensor is_extreme = (x == pass[Reduce::result].reshape(kept)) + is_nan;
@@ -78,9 +104,7 @@ void rule(const Movement& movement, Backward& pass) {
                           [&](const Permute& permute) { return g.permute(inverse(permute.dims)); },
                           [&](const Slice& slice) { return unslice(g, slice, source.shape, source.order()); },
                           [&](const Unslice& placed) { return take_slice(g, placed.slice); },
-                          [&](const Diagonal&) {
-                            return where(eye(source.shape[-1], {DType::boolean, g.device()}), g.unsqueeze(-1), 0);
-                          },
+                          [&](const Diagonal&) { return diag_embed(g); },
                           [&](const Part& part) {
                             const Tensor zero = zeros({}, {g.dtype(), g.device()});
                             return part.is_imaginary ? complex(zero, g) : complex(g, zero);
@@ -95,6 +119,14 @@ void rule(const Movement& movement, Backward& pass) {
 }
 
 void rule(const Copy& /*copy*/, Backward& pass) { pass.set_gradient(Copy::source, pass.upstream()); }
+
+void rule(const Flip& primitive, Backward& pass) {
+  Dims dims;
+  for (int64_t dim = 0; dim < pass.upstream().dim(); ++dim) {
+    if (primitive.dims.contains(dim)) dims.push_back(dim);
+  }
+  pass.set_gradient(Flip::source, flip(pass.upstream(), dims));
+}
 
 void rule(const Transfer& /*transfer*/, Backward& pass) { pass.set_gradient(Transfer::source, pass.upstream()); }
 
@@ -171,6 +203,35 @@ void rule(const Scatter& primitive, Backward& pass) {
   pass.set_gradient(Scatter::base, where(base_wins, share, 0));
 }
 
+/// Like those of Conv, the three passes are the derivatives of one trilinear form.
+void rule(const GatherSum& sum, Backward& pass) {
+  using enum GatherSumPass;
+  const int64_t inputs = sum.pass == source_grad ? pass.upstream().size(2) : pass.geometry(GatherSum::source).shape[2];
+  for (const auto& [which, operand] :
+       {std::pair(source_grad, GatherSum::source), std::pair(weights_grad, GatherSum::weights),
+        std::pair(forward, GatherSum::upstream)}) {
+    if (!pass.wants(operand)) continue;
+    const auto unless_left_out = [&, wanted = which](GatherSumPass leaves_out, Input other) {
+      if (leaves_out == wanted) return Tensor();
+      return leaves_out == sum.pass ? pass.upstream() : pass[other];
+    };
+    const GatherSumOperands operands{
+        pass[GatherSum::bounds], pass[GatherSum::positions], unless_left_out(source_grad, GatherSum::source),
+        unless_left_out(weights_grad, GatherSum::weights), unless_left_out(forward, GatherSum::upstream)};
+    pass.set_gradient(operand, gather_sum({sum.name, which}, operands, inputs));
+  }
+}
+
+/// The conjugate transpose of a transform is the one with the other sign.
+void rule(const Fourier& fourier, Backward& pass) {
+  using enum Fourier::Side;
+  Fourier back = fourier;
+  back.sign = -fourier.sign;
+  if (fourier.one_sided != neither) back.one_sided = fourier.one_sided == source ? result : source;
+  const Array& rows = pass.geometry(Fourier::source);
+  pass.set_gradient(Fourier::source, transform_rows(back, pass.upstream(), rows.shape[1], is_complex(rows.dtype)));
+}
+
 /// The gradient of the terms is a scan the other way.
 void rule(const Scan& primitive, Backward& pass) {
   const auto& [name, op, dim, backwards] = primitive;
@@ -179,21 +240,16 @@ void rule(const Scan& primitive, Backward& pass) {
     return pass.set_gradients(
         [&](Input) { return scan({primitive.name, ScanOp::sum, primitive.dim, !primitive.backwards}, {}, g); });
   }
-  // Each position gets the value that a scan in that direction has just passed.
-  const auto delayed = [along = dim](const Tensor& values, bool is_backwards, int first) {
-    const Tensor edge = full_like(values.slice(along, 0, 1), first);
-    return is_backwards ? cat({values.slice(along, 1), edge}, along) : cat({edge, values.slice(along, 0, -1)}, along);
-  };
   const Tensor factors = pass[Scan::factors];
   const auto carried = [&](const Tensor& gradient) {
     return scan({primitive.name, ScanOp::linear, primitive.dim, !primitive.backwards},
-                delayed(factors, !primitive.backwards, 0), gradient);
+                delayed(factors, primitive.dim, !primitive.backwards, 0), gradient);
   };
   const Tensor of_terms = carried(g);
   pass.set_gradient(Scan::terms, of_terms);
   if (!pass.wants(Scan::factors)) return;
   const Tensor result = pass[Scan::result];
-  const Tensor before = delayed(result, backwards, op == ScanOp::product ? 1 : 0);
+  const Tensor before = delayed(result, dim, backwards, op == ScanOp::product ? 1 : 0);
   Tensor of_factors = of_terms * before;
   if (op == ScanOp::product) {
     // A product that is 0 depends on its first zero alone, so an infinite gradient there reaches no other factor.

@@ -17,11 +17,13 @@ struct Keep {
 
 inline Keep keeps(const Movement& /*movement*/) { return {}; }
 inline Keep keeps(const Copy& /*copy*/) { return {}; }
+inline Keep keeps(const Flip& /*flip*/) { return {}; }
 inline Keep keeps(const Transfer& /*transfer*/) { return {}; }
 Keep keeps(const Map& map);
 inline Keep keeps(const Reduce& reduce) {
   const bool picks = reduce.op == ReduceOp::max || reduce.op == ReduceOp::min;
-  return {.inputs = picks || reduce.op == ReduceOp::asum || reduce.squares(), .result = picks};
+  return {.inputs = picks || reduce.op == ReduceOp::asum || reduce.op == ReduceOp::prod || reduce.squares(),
+          .result = picks};
 }
 inline Keep keeps(const Softmax& /*softmax*/) { return {.result = true}; }
 inline Keep keeps(const CrossEntropy& /*loss*/) { return {.inputs = true}; }
@@ -31,6 +33,8 @@ inline Keep keeps(const Scatter& scatter) {
   const bool is_linear = scatter.op == ScatterOp::add || scatter.op == ScatterOp::overwrite;
   return {.inputs = !is_linear, .result = !is_linear, .index = Scatter::index};
 }
+inline Keep keeps(const GatherSum& /*sum*/) { return {.other_inputs = true}; }
+inline Keep keeps(const Fourier& /*fourier*/) { return {}; }
 inline Keep keeps(const Scan& scan) { return {.inputs = scan.op != ScanOp::sum, .result = scan.op != ScanOp::sum}; }
 inline Keep keeps(const Norm& /*norm*/) { return {.inputs = true}; }
 inline Keep keeps(const Recurrent& /*recurrent*/) { return {.inputs = true, .result = true}; }
@@ -45,6 +49,7 @@ inline Keep keeps(const Linalg& /*linalg*/) { return {.inputs = true, .result = 
 // too.
 void rule(const Movement& movement, Backward& pass);
 void rule(const Copy& copy, Backward& pass);
+void rule(const Flip& primitive, Backward& pass);
 void rule(const Transfer& transfer, Backward& pass);
 void rule(const Map& map, Backward& pass);
 void rule(const Reduce& reduce, Backward& pass);
@@ -53,6 +58,8 @@ void rule(const CrossEntropy& loss, Backward& pass);
 void rule(const MeanCrossEntropy& loss, Backward& pass);
 void rule(const Gather& gather, Backward& pass);
 void rule(const Scatter& primitive, Backward& pass);
+void rule(const GatherSum& sum, Backward& pass);
+void rule(const Fourier& fourier, Backward& pass);
 void rule(const Scan& primitive, Backward& pass);
 void rule(const Gemm& gemm, Backward& pass);
 void rule(const Conv& conv, Backward& pass);
@@ -67,10 +74,11 @@ inline void rule(const Linalg& linalg, Backward& pass) { linalg.rule(linalg, pas
 /// a graph.
 template <class P>
 concept NeverRecorded =
-    std::same_as<P, Fill> || std::same_as<P, Random> || std::same_as<P, Sort> || std::same_as<P, OptimizerStep> ||
-    std::same_as<P, NormGrad> || std::same_as<P, RecurrentGrad> || std::same_as<P, AttentionGrad> ||
-    std::same_as<P, HostCode> || std::same_as<P, Chain> || std::same_as<P, Fusion> ||
-    std::same_as<P, MeanCrossEntropyGrad> || std::same_as<P, RunningStatistics> || std::same_as<P, FlashAttentionGrad>;
+    std::same_as<P, Fill> || std::same_as<P, Random> || std::same_as<P, Sort> || std::same_as<P, SortedSearch> ||
+    std::same_as<P, Nonzero> || std::same_as<P, OptimizerStep> || std::same_as<P, NormGrad> ||
+    std::same_as<P, RecurrentGrad> || std::same_as<P, AttentionGrad> || std::same_as<P, HostCode> ||
+    std::same_as<P, Chain> || std::same_as<P, Fusion> || std::same_as<P, MeanCrossEntropyGrad> ||
+    std::same_as<P, RunningStatistics> || std::same_as<P, FlashAttentionGrad>;
 
 template <NeverRecorded P>
 Keep keeps(const P& /*primitive*/) {

@@ -107,49 +107,48 @@ def megabytes_of(call: Callable[[], object]) -> float:
 
 def microseconds_of(call: Callable[[], object], seconds: float) -> float:
     times: list[float] = []
-    while sum(times) < seconds or len(times) < 3:
+    while sum(times) < seconds or len(times) < 5:
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
-        if times[0] > 0.2:
+        if sum(times) > 0.2:
             break
     return statistics.median(times) * 1e6
 
 
-def measure(line: dict[str, Any], arguments: list[torch.Tensor], seconds: float) -> Measurement | None:
-    """None if PyTorch has no such variant."""
-    has_gradients = line["variant"] == "gradient"
-    variables = [x.requires_grad_() for x in arguments if has_gradients and x.is_floating_point()]
+def call_for(line: dict[str, Any]) -> Callable[[], list[torch.Tensor]]:
+    arguments = arguments_for(line["inputs"], DTYPES[line["variant"]])
     named = dict(zip("abc", arguments, strict=False))
+    if line["variant"] != "gradient":
+        return lambda: [run(line["pytorch"], named)]
+    variables = [x.requires_grad_() for x in arguments if x.is_floating_point()]
+    upstream = torch.ones(run(line["pytorch"], named).shape)
+    return lambda: list(torch.autograd.grad(run(line["pytorch"], named), variables, upstream, materialize_grads=True))
 
-    def call() -> list[torch.Tensor]:
-        result = run(line["pytorch"], named)
-        if not has_gradients:
-            return [result]
-        return list(torch.autograd.grad(result, variables, upstream, materialize_grads=True))
 
+def timed(line: dict[str, Any], seconds: float) -> Measurement | None:
+    """None if PyTorch has no such variant."""
     try:
-        if has_gradients:
-            upstream = torch.ones(run(line["pytorch"], named).shape)
+        call = call_for(line)
         checksum = sum(map(checksum_of, call()))
     except (RuntimeError, TypeError, ValueError):
         return None
-    return Measurement(checksum, megabytes_of(call), microseconds_of(call, seconds))
+    return Measurement(checksum, 0, microseconds_of(call, seconds))
 
 
 def one_round(command: list[str], seconds: float) -> list[Case]:
     time.sleep(0.5)  # for PyTorch's threads to stop spinning
+    lines = map(json.loads, subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines())
+    pairs = [(line, timed(line, seconds)) for line in lines if line["ebb"] or line["variant"] == "f32"]
     cases = []
-    for line in map(json.loads, subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()):
-        if line["ebb"] is None and line["variant"] != "f32":
-            continue
-        arguments = arguments_for(line["inputs"], DTYPES[line["variant"]])
-        peer = measure(line, arguments, seconds)
+    # Memory comes last, since giving it back to the system would slow the calls that follow.
+    for line, peer in pairs:
         if line["variant"] == "f32" and (peer is None) != (line["ebb"] is None):
             raise SystemExit(f"{line['name']}: only {'PyTorch' if peer else 'Ebb'} gives a result")
         if peer is not None:
-            megabytes = sum(x.nbytes for x in arguments) / 1e6
-            cases.append(Case(line["name"], line["variant"], megabytes, Measurement(**line["ebb"]), peer))
+            peer.mb = megabytes_of(call_for(line))
+            cases.append(Case(line["name"], line["variant"], line["ebb"].pop("arguments_mb"),
+                              Measurement(**line["ebb"]), peer))
     return cases
 
 

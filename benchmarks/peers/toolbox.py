@@ -1,4 +1,4 @@
-"""Times PCA, k-means, DBSCAN and a product of integers beside scikit-learn and NumPy, and checks that they agree."""
+"""Times the classical models and a product of integers beside scikit-learn and NumPy, and checks that they agree."""
 
 import argparse
 import gzip
@@ -17,6 +17,7 @@ import numpy as np
 from safetensors.numpy import save_file
 from sklearn.cluster import DBSCAN, KMeans
 from sklearn.decomposition import PCA
+from sklearn.neighbors import NearestNeighbors
 
 IMAGES = Path("/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz")
 
@@ -48,8 +49,15 @@ def seeded_kmeans(x: Any, size: int) -> Case:
 
 
 def dbscan(x: Any, eps: float) -> Case:
-    return Case(f"DBSCAN, eps {eps}", "dbscan", {"x": x, "size": 5, "eps": eps},
+    return Case(f"DBSCAN, {x.shape[1]} features, eps {eps}", "dbscan", {"x": x, "size": 5, "eps": eps},
                 lambda: DBSCAN(eps, n_jobs=-1).fit_predict(x).sum(), 0)
+
+
+def radius_search(x: Any, radius: float) -> Case:
+    def count() -> float:
+        return sum(map(len, NearestNeighbors(n_jobs=-1).fit(x).radius_neighbors(x, radius, sort_results=True)[1]))
+
+    return Case(f"radius search, {x.shape[1]} features, radius {radius}", "radius", {"x": x, "eps": radius}, count, 1e-6)
 
 
 def cases() -> Iterator[Case]:
@@ -60,6 +68,8 @@ def cases() -> Iterator[Case]:
     random = np.random.default_rng(0)
     points = random.normal(size=(100_000, 2)) + random.uniform(-20, 20, (20, 2))[random.integers(20, size=100_000)]
     yield from (dbscan(points, 0.1), dbscan(points, 1))
+    points = random.normal(size=(20_000, 64)) + random.uniform(-3, 3, (20, 64))[random.integers(20, size=20_000)]
+    yield from (dbscan(points, 9), dbscan(points, 12), radius_search(points, 9), radius_search(points, 12))
     matrix = random.integers(-100, 100, (1500, 1500))
     yield Case("int64 product", "matmul", {"x": matrix}, lambda: (matrix @ matrix).sum(), 0)
 

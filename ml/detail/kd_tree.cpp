@@ -73,6 +73,17 @@ class Tree final : public KdTree {
   nanoflann::KDTreeSingleIndexAdaptor<Distance, Points> index_;
 };
 
+void check_points(const Tensor& points, ml::Metric metric) {
+  constexpr int64_t kMost = std::numeric_limits<int32_t>::max();
+  check(std::max(points.size(0), points.size(1)) <= kMost, "k-d tree", "there may be up to ", kMost,
+        " samples, got shape ", points.shape());
+  if (metric == ml::Metric::manhattan) return;
+  const double unit = points.dtype() == DType::f64 ? safe_unit(points).item<double>() : 1;
+  constexpr double kLeeway = 0x1p100;
+  check(unit <= kLeeway, "k-d tree", "the distances are too large for f64; scale the samples down");
+  check(unit >= 1 / kLeeway, "k-d tree", "the distances are too small for f64; scale the samples up");
+}
+
 }  // namespace
 
 void KdTree::check_metric(std::string_view op, ml::Metric metric) {
@@ -81,15 +92,16 @@ void KdTree::check_metric(std::string_view op, ml::Metric metric) {
 }
 
 std::shared_ptr<const KdTree> KdTree::build(const Tensor& points, ml::Metric metric) {
-  constexpr int64_t kMost = std::numeric_limits<int32_t>::max();
-  check(std::max(points.size(0), points.size(1)) <= kMost, "k-d tree", "there may be up to ", kMost,
-        " samples, got shape ", points.shape());
+  check_points(points, metric);
   if (metric == ml::Metric::manhattan) return std::make_shared<Tree<false>>(points);
-  const double unit = points.dtype() == DType::f64 ? safe_unit(points).item<double>() : 1;
-  constexpr double kLeeway = 0x1p100;
-  check(unit <= kLeeway, "k-d tree", "the distances are too large for f64; scale the samples down");
-  check(unit >= 1 / kLeeway, "k-d tree", "the distances are too small for f64; scale the samples up");
   return std::make_shared<Tree<true>>(points);
+}
+
+std::shared_ptr<const KdTree> KdTree::build_if_quick(const Tensor& points, ml::Metric metric) {
+  constexpr int64_t kMostFeatures = 15;
+  if (points.size(1) <= kMostFeatures || metric == ml::Metric::manhattan) return build(points, metric);
+  check_points(points, metric);
+  return nullptr;
 }
 
 void for_each_query(const Tensor& queries, const std::function<void(int64_t, const double*)>& visit) {

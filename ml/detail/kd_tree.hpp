@@ -15,6 +15,8 @@ class KdTree {
   static void check_metric(std::string_view op, ml::Metric metric);
   /// Copies one or more rows.
   static std::shared_ptr<const KdTree> build(const Tensor& points, ml::Metric metric);
+  /// The same, or null where matrix products are far quicker: with many features, a tree visits nearly all points.
+  static std::shared_ptr<const KdTree> build_if_quick(const Tensor& points, ml::Metric metric);
   virtual ~KdTree() = default;
 
   virtual double reduced(double distance) const = 0;

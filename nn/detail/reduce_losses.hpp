@@ -5,6 +5,7 @@
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/logic.hpp>
+#include <ebb/tensor/ops/map.hpp>
 #include <ebb/tensor/reduction.hpp>
 
 namespace ebb::detail {
@@ -16,9 +17,7 @@ inline DType loss_dtype(const Tensor& input, const Tensor& target) {
 }
 
 /// `share * cost`, where a share of 0 makes even an infinite cost count for nothing.
-inline Tensor share_of_cost(const Tensor& share, const Tensor& cost) {
-  return share * where((share == 0) & isinf(cost), 0, cost);
-}
+inline Tensor share_of_cost(const Tensor& share, const Tensor& cost) { return map(MapOp::share_of, {cost, share}); }
 
 inline Tensor reduce_losses(std::string_view op, const Tensor& losses, nn::Reduction reduction) {
   check(reduction != nn::Reduction::batchmean, op, "batchmean is only for kl_div");

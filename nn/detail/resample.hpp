@@ -1,22 +1,39 @@
 #pragma once
 
-// Pooling along one axis at a time, for windows that are not all alike.
+// Pooling and resizing along one axis at a time.
 
 #include <ebb/tensor/tensor.hpp>
 #include <functional>
 
 namespace ebb::detail {
 
-/// What one output takes from its line: `count` neighbours from `first` on, each times `weight`.
-struct Stretch {
-  int64_t first, count;
-  double weight = 1;
+/// Channels-last if `images` lie so, and otherwise row-major.
+Dims image_order(const Tensor& images);
+
+/// Calls `f` on [outer, n, inner], with `dim` in the middle. Its result [outer, m, inner] keeps the layout of `images`.
+Tensor along_axis(const Tensor& images, int64_t dim, const std::function<Tensor(const Tensor&)>& f);
+
+/// For each output along an axis, the inputs that it is a sum of.
+struct Taps {
+  void end_output() { bounds.push_back(std::ssize(positions)); }
+
+  std::vector<int64_t> bounds{0};
+  std::vector<int64_t> positions;
+  std::vector<double> weights;  // none if all are 1
 };
 
-using Stretches = std::function<Stretch(int64_t output)>;
+/// Of f32 or f64 images.
+Tensor sum_taps(std::string_view op, const Tensor& images, int64_t dim, const Taps& taps);
 
-/// The weighted sum, or the first maximum, of each stretch along `dim`.
-Tensor sum_stretches(const Tensor& input, int64_t dim, int64_t outputs, const Stretches& stretch_of);
-Tensor max_of_stretches(const Tensor& input, int64_t dim, int64_t outputs, const Stretches& stretch_of);
+/// What one output takes from its line: `count` neighbours from `first` on. Their average is the sum over `divisor`.
+struct Stretch {
+  int64_t first, count, divisor;
+};
+
+using Stretches = std::function<Stretch(int64_t axis, int64_t output)>;
+
+/// Each gives [batch, channels, sizes...]. Of tied maxima, the first in row-major order wins.
+Tensor average_stretches(std::string_view op, const Tensor& images, const Shape& sizes, const Stretches& stretch_of);
+Tensor max_of_stretches(std::string_view op, const Tensor& images, const Shape& sizes, const Stretches& stretch_of);
 
 }  // namespace ebb::detail

@@ -85,6 +85,17 @@ inline bool fits_in(Scalar value, DType dtype) {
   });
 }
 
+/// What no element of `dtype` is above, or below.
+inline Scalar extreme_of(DType dtype, bool is_highest) {
+  return visit_dtype(dtype, [&]<class T>(T) -> Scalar {
+    if constexpr (std::integral<T>) {
+      return is_highest ? std::numeric_limits<T>::max() : std::numeric_limits<T>::min();
+    } else {
+      return (is_highest ? 1 : -1) * std::numeric_limits<double>::infinity();
+    }
+  });
+}
+
 inline void check_fits(std::string_view op, Scalar value, DType dtype) {
   check(fits_in(value, dtype), op, value.real(), " does not fit in ", dtype);
 }

@@ -49,7 +49,8 @@ constexpr bool kIsComposed =
 
 template <class P>
 void run_job(const P& primitive, const Operands& operands, Workspace& workspace) {
-  if constexpr (kIsOneOf<P, Fill, Copy, Random, Map, Chain, Gather, Attention, AttentionGrad, OptimizerStep>) {
+  if constexpr (kIsOneOf<P, Fill, Copy, Flip, Random, Map, Chain, Reduce, Gather, GatherSum, Nonzero, Fourier, Sort,
+                         Attention, AttentionGrad, OptimizerStep>) {
     run(primitive, operands, workspace);
   } else if constexpr (std::same_as<P, Scatter>) {
     primitive.op == ScatterOp::overwrite ? run(primitive, operands, workspace)

@@ -2,6 +2,7 @@
 #include <ebb/tensor/core/parallel.hpp>
 #include <ebb/tensor/cpu/kernels.hpp>
 #include <ebb/tensor/cpu/simd/elementwise.hpp>
+#include <ebb/tensor/cpu/staging.hpp>
 #include <ebb/tensor/primitives/chain.hpp>
 
 namespace ebb::detail::cpu {
@@ -25,13 +26,12 @@ class Feed {
       std::fill_n(values_.data(), count, scalar_as<T>(source.constant));
       return values_.data();
     }
-    const ConvertRun convert = converter(array->dtype, dtype_of<T>());
     for (int64_t done = 0; done < count;) {
       const int64_t index = (phase + done) / repeat % period;
       int64_t length = repeat == 1 ? period - index : repeat - (phase + done) % repeat;
       length = period == 1 ? count : std::min(length, count - done);
-      convert(array->at(index), repeat == 1 && period > 1 ? 1 : 0, reinterpret_cast<std::byte*>(values_.data() + done),
-              1, length);
+      read_block({array->at(index), array->dtype, 1, length, 0, repeat == 1 && period > 1 ? 1 : 0},
+                 values_.data() + done, dtype_of<T>());
       done += length;
     }
     return values_.data();
@@ -77,10 +77,8 @@ class ChainRun final : public Epilogue {
         const auto [a, b, c] = chain_.links[i].operands;
         kernels_[i]({values[a], values[b], values[c]}, place, count);
         values[Chain::kMaxSources + i] = place;
-        if (result != nullptr && !is_direct) {
-          converter(dtype_of<T>(), result->dtype)(reinterpret_cast<const std::byte*>(place), 1, result->at(position), 1,
-                                                  count);
-        }
+        if (result != nullptr && !is_direct)
+          converter(dtype_of<T>(), result->dtype)(place, result->at(position), count);
       }
     }
   }

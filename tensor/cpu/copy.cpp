@@ -1,30 +1,14 @@
-#include <cstring>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/core/loop.hpp>
 #include <ebb/tensor/core/parallel.hpp>
 #include <ebb/tensor/cpu/kernels.hpp>
 #include <ebb/tensor/cpu/simd/blocks.hpp>
+#include <ebb/tensor/cpu/staging.hpp>
 
 namespace ebb::detail::cpu {
 namespace {
 
 enum : uint8_t { kFrom, kTo };
-
-template <class From, class To>
-void convert_run(const std::byte* source, int64_t source_stride, std::byte* destination, int64_t destination_stride,
-                 int64_t count) {
-  const auto* from = reinterpret_cast<const From*>(source);
-  auto* to = reinterpret_cast<To*>(destination);
-  if (destination_stride == 1 && source_stride == 0) {
-    std::fill_n(to, count, convert<To>(*from));
-  } else if (destination_stride != 1 || source_stride != 1) {
-    for (int64_t i = 0; i < count; ++i) to[i * destination_stride] = convert<To>(from[i * source_stride]);
-  } else if constexpr (std::same_as<From, To>) {
-    std::memmove(to, from, static_cast<size_t>(count) * sizeof(To));
-  } else {
-    for (int64_t i = 0; i < count; ++i) to[i] = convert<To>(from[i]);
-  }
-}
 
 /// Each run costs a call, so two or three elements, such as a pixel's colours, give way to the level around them.
 Loop with_long_runs(const Loop& loop) {
@@ -46,52 +30,78 @@ size_t crosswise_level(const Loop& loop) {
   return 0;
 }
 
-/// Transposes in blocks, so that both sides use whole cache lines.
-void copy_crosswise(const Loop& loop, size_t crosswise, const Array& source, const Array& destination) {
+/// Level 0 and one more as blocks, in bands of rows. A transposition then uses whole cache lines on both sides.
+void copy_blocks(const Loop& loop, size_t second, const Array& source, const Array& destination) {
   constexpr int64_t kBandRows = 64;
+  const int64_t size = element_size(source.dtype);
   Loop planes;
   for (size_t level = 1; level < loop.depth(); ++level) {
-    if (level != crosswise) planes.nest(loop.size(level), loop.strides(level));
+    if (level != second) planes.nest(loop.size(level), loop.strides(level));
   }
-  const int64_t rows = loop.size(crosswise);
-  const int64_t row_stride = loop.strides(crosswise)[kTo];
+  const int64_t rows = loop.size(second);
+  const int64_t columns = loop.size(0);
+  const Offsets& down = loop.strides(second);
+  const int64_t across = loop.strides(0)[kFrom];
+  const int64_t width = size < 4 && across > 1 ? kBandRows : columns;  // those are transposed one by one
   const int64_t bands = ceil_div(rows, kBandRows);
-  const CopyBlock copy_block = block_copier(element_size(source.dtype));
+  const CopyBlock copy_block = block_copier(size);
   parallel_for(planes.count() * bands, threads_for(loop.count() / 2, planes.count() * bands), [&](Range tasks, int) {
     for (int64_t task = tasks.begin; task < tasks.end; ++task) {
       const Offsets plane = planes.at(task / bands);
       const int64_t row = task % bands * kBandRows;
-      copy_block({source.at(plane[kFrom] + row), 1, loop.strides(0)[kFrom]}, std::min(kBandRows, rows - row),
-                 loop.size(0), destination.at(plane[kTo] + row * row_stride), row_stride);
+      for (int64_t column = 0; column < columns; column += width) {
+        copy_block({source.at(plane[kFrom] + row * down[kFrom] + column * across), down[kFrom], across},
+                   std::min(kBandRows, rows - row), std::min(width, columns - column),
+                   destination.at(plane[kTo] + row * down[kTo] + column), down[kTo]);
+      }
     }
   });
+}
+
+void copy_run(const Block& from, const Block& to) {
+  if (to.is_contiguous()) return read_block(from, to.data, to.dtype);
+  if (from.is_contiguous()) return write_block(from.data, from.dtype, to);
+  const int64_t capacity = kStageBytes / element_size(to.dtype);
+  alignas(64) std::array<std::byte, kStageBytes> between;
+  for (int64_t first = 0; first < to.columns; first += capacity) {
+    const auto part_of = [&](Block run) {
+      run.data += first * run.column_stride * element_size(run.dtype);
+      run.columns = std::min(capacity, run.columns - first);
+      return run;
+    };
+    read_block(part_of(from), between.data(), to.dtype);
+    write_block(between.data(), to.dtype, part_of(to));
+  }
 }
 
 }  // namespace
 
-ConvertRun converter(DType from, DType to) {
-  return visit_dtype(from, [&]<class From>(From) {
-    return visit_dtype(to, []<class To>(To) -> ConvertRun { return convert_run<From, To>; });
-  });
-}
-
 void copy(const Array& source, const Array& destination) {
+  constexpr int64_t kShortRow = 256;
   const Loop loop = with_long_runs(
       {destination.shape, destination.order(), {source.strides_for(destination.shape), destination.strides}});
   if (loop.count() == 0) return;
-  if (source.dtype == destination.dtype && element_size(source.dtype) >= 4) {
-    if (const size_t level = crosswise_level(loop); level != 0) {
-      copy_crosswise(loop, level, source, destination);
-      return;
-    }
-  }
-  const ConvertRun convert = converter(source.dtype, destination.dtype);
   const Offsets& strides = loop.strides(0);
+  if (source.dtype == destination.dtype && loop.depth() > 1 && strides[kTo] == 1) {
+    if (const size_t level = crosswise_level(loop); level != 0) return copy_blocks(loop, level, source, destination);
+    if (loop.size(0) <= kShortRow) return copy_blocks(loop, 1, source, destination);
+  }
   parallel_for(loop.count(), threads_for(loop.count() / 2, loop.count()), [&](Range range, int) {
     loop.for_each_run(range, [&](const Offsets& at, int64_t count) {
-      convert(source.at(at[kFrom]), strides[kFrom], destination.at(at[kTo]), strides[kTo], count);
+      copy_run({source.at(at[kFrom]), source.dtype, 1, count, 0, strides[kFrom]},
+               {destination.at(at[kTo]), destination.dtype, 1, count, 0, strides[kTo]});
     });
   });
+}
+
+void run(const Flip& flip, const Operands& operands, Workspace& /*workspace*/) {
+  Array backwards = operands[Flip::source];
+  for (int64_t dim = 0; dim < backwards.rank() && backwards.numel() > 0; ++dim) {
+    if (!flip.dims.contains(dim)) continue;
+    backwards.address = backwards.address_at((backwards.shape[dim] - 1) * backwards.strides[dim]);
+    backwards.strides[dim] *= -1;
+  }
+  copy(backwards, operands[Flip::result]);
 }
 
 void run(const Copy& /*copy*/, const Operands& operands, Workspace& /*workspace*/) {

@@ -1,4 +1,3 @@
-#include <cstring>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/core/loop.hpp>
@@ -24,100 +23,164 @@ void visit_index(DType dtype, const F& f) {
   dtype == DType::i32 ? f(int32_t{}) : f(int64_t{});
 }
 
-/// Turns an index into an offset along one dimension of the table.
+/// Turns an index into an offset along one dimension of the table. Loops take it by value, to keep it in registers.
 class Axis {
  public:
   Axis(const auto& primitive, const Array& table)
-      : op_(primitive.name),
-        table_(table),
+      : op_(&primitive.name),
+        table_(&table),
         dim_(primitive.dim),
         size_(table.shape[dim_]),
         stride_(table.strides[dim_]),
         wrap_(primitive.wraps ? size_ : 0) {}
 
   int64_t offset(int64_t index) const {
-    const int64_t position = index < 0 ? index + wrap_ : index;
-    if (static_cast<uint64_t>(position) >= static_cast<uint64_t>(size_)) fail_index(op_, index, dim_, table_.shape);
+    const int64_t position = index + (wrap_ & (index >> 63));
+    if (static_cast<uint64_t>(position) >= static_cast<uint64_t>(size_)) [[unlikely]]
+      fail_index(*op_, index, dim_, table_->shape);
     return position * stride_;
   }
 
  private:
-  std::string_view op_;
-  const Array& table_;
+  const std::string_view* op_;
+  const Array* table_;
   int64_t dim_, size_, stride_, wrap_;
 };
+
+template <class T, class Index>
+[[gnu::noinline]] void gather_run(const T* from, const Index* positions, T* to, Axis axis, Offsets step,
+                                  int64_t count) {
+  if (step[kIndex] == 0 && step[kTable] == 1 && step[kPicked] == 1) {
+    std::copy_n(from + axis.offset(*positions), count, to);
+  } else if (step[kIndex] == 1 && step[kTable] == 0 && step[kPicked] == 1) {
+    for (int64_t i = 0; i < count; ++i) to[i] = from[axis.offset(positions[i])];
+  } else {
+    for (; count > 0; --count, from += step[kTable], positions += step[kIndex], to += step[kPicked])
+      *to = from[axis.offset(*positions)];
+  }
+}
 
 template <class T, class Index>
 void gather_elements(const Gather& gather, const Array& source, const Array& index, const Array& result) {
   const Loop loop = index_loop(result, index, source, gather.dim, result.order());
   const Offsets step = loop.strides(0);
   const Axis axis(gather, source);
-  const bool picks_rows = step[kIndex] == 0 && step[kTable] == 1 && step[kPicked] == 1;
-
-  parallel_for(loop.count(), threads_for(loop.count() * (picks_rows ? 1 : 8) / 4, loop.count()), [&](Range range, int) {
-    loop.for_each_run(range, [&](const Offsets& at, int64_t count) {
-      const Index* positions = index.as<Index>() + at[kIndex];
-      const T* from = source.as<T>() + at[kTable];
-      T* to = result.as<T>() + at[kPicked];
-      if (picks_rows) {
-        std::copy_n(from + axis.offset(*positions), count, to);
-        return;
-      }
-      for (int64_t i = 0; i < count; ++i) {
-        to[i * step[kPicked]] = from[i * step[kTable] + axis.offset(positions[i * step[kIndex]])];
-      }
-    });
-  });
+  parallel_for(loop.count(), threads_for(loop.count() * (step[kIndex] == 0 ? 1 : 8) / 4, loop.count()),
+               [&](Range range, int) {
+                 loop.for_each_run(range, [&](const Offsets& at, int64_t count) {
+                   gather_run(source.as<T>() + at[kTable], index.as<Index>() + at[kIndex], result.as<T>() + at[kPicked],
+                              axis, step, count);
+                 });
+               });
 }
 
-template <class T, class Index>
-void scatter_run(ScatterOp op, const T* from, const Index* positions, T* to, const Axis& axis, Offsets step,
+template <ScatterOp op, class T, class Index>
+void scatter_run(const std::byte* source, const std::byte* index, std::byte* table, Axis axis, Offsets step,
                  int64_t count) {
-  const auto run = [&](const auto& combine) {
-    if (step[kIndex] == 0 && step[kTable] == 1 && step[kPicked] == 1) {
-      T* row = to + axis.offset(*positions);
-      for (int64_t i = 0; i < count; ++i) row[i] = combine(row[i], from[i]);
-      return;
+  const auto* from = reinterpret_cast<const T*>(source);
+  const auto* positions = reinterpret_cast<const Index*>(index);
+  auto* to = reinterpret_cast<T*>(table);
+  if (step[kIndex] == 0 && step[kTable] == 1 && step[kPicked] == 1) {
+    to += axis.offset(*positions);
+#pragma omp simd
+    for (int64_t i = 0; i < count; ++i) to[i] = scattered(op, to[i], from[i]);
+  } else if (op == ScatterOp::overwrite && step[kIndex] == 0 && step[kTable] == 1 && step[kPicked] == 0) {
+    std::fill_n(to + axis.offset(*positions), count, *from);
+  } else {
+    for (; count > 0; --count, from += step[kPicked], positions += step[kIndex], to += step[kTable]) {
+      T& target = to[axis.offset(*positions)];
+      target = scattered(op, target, *from);
     }
-    for (int64_t i = 0; i < count; ++i) {
-      T& target = to[i * step[kTable] + axis.offset(positions[i * step[kIndex]])];
-      target = combine(target, from[i * step[kPicked]]);
-    }
-  };
-  if (op == ScatterOp::add) return run([](T old, T value) { return scattered(ScatterOp::add, old, value); });
-  if (op == ScatterOp::overwrite) return run([](T /*old*/, T value) { return value; });
-  run([op](T old, T value) { return scattered(op, old, value); });
+  }
 }
 
-/// Threads own slabs of the result's outermost dimension, so no two add to one element and the order is fixed.
+using ScatterRun = decltype(&scatter_run<ScatterOp::add, float, int64_t>);
+
 template <class T, class Index>
-void scatter_as(const Scatter& scatter, const Array& source, const Array& index, const Array& result, bool clears,
-                const Epilogue* epilogue) {
-  const int64_t dim = scatter.dim;
-  Dims order = result.order();
-  const int64_t outer = order[0];
-  const bool has_slabs = outer != dim;
-  if (has_slabs) order.erase(0);
-  const int64_t slabs = has_slabs ? result.shape[outer] : 1;
-  const int64_t filled_slabs = has_slabs ? index.shape[outer] : 1;
-  const int64_t slab_size = result.numel() / slabs;
-  const Axis axis(scatter, result);
-  const Loop loop = index_loop(source, index, result, dim, order);
-
-  parallel_for(slabs, threads_for((clears ? result.numel() / 4 : 0) + 2 * index.numel(), slabs), [&](Range range, int) {
-    for (int64_t slab = range.begin; slab < range.end; ++slab) {
-      T* to = result.as<T>() + slab * slab_size;
-      if (clears) std::memset(to, 0, static_cast<size_t>(slab_size) * sizeof(T));
-      const T* from = source.as<T>() + std::min(slab, filled_slabs) * source.strides[outer];
-      const Index* positions = index.as<Index>() + std::min(slab, filled_slabs) * index.strides[outer];
-      loop.for_each_run({0, slab < filled_slabs ? loop.count() : 0}, [&](const Offsets& at, int64_t count) {
-        scatter_run(scatter.op, from + at[kPicked], positions + at[kIndex], to + at[kTable], axis, loop.strides(0),
-                    count);
-      });
-      if (epilogue != nullptr) epilogue->run({slab * slab_size, (slab + 1) * slab_size});
-    }
-  });
+ScatterRun scatter_kernel(ScatterOp op) {
+  using enum ScatterOp;
+  if constexpr (std::is_arithmetic_v<T>) {
+    constexpr std::array kRuns{scatter_run<add, T, Index>, scatter_run<overwrite, T, Index>,
+                               scatter_run<multiply, T, Index>, scatter_run<max, T, Index>, scatter_run<min, T, Index>};
+    return kRuns.at(static_cast<size_t>(op));
+  } else {
+    return scatter_run<overwrite, uint16_t, Index>;  // halves come here only to be moved
+  }
 }
+
+/// Threads share a dimension other than the indexed one, so no two write to one element and the order is fixed.
+class Scatterer {
+ public:
+  Scatterer(const Scatter& scatter, const Operands& operands)
+      : source_(operands[Scatter::source]),
+        index_(operands[Scatter::index]),
+        result_(operands[Scatter::result]),
+        epilogue_(operands.epilogue),
+        axis_(scatter, result_),
+        dim_(scatter.dim),
+        clears_(operands[Scatter::base] == nullptr) {
+    visit_dtype(result_.dtype, [&]<class T>(T) {
+      kernel_ =
+          index_.dtype == DType::i32 ? scatter_kernel<T, int32_t>(scatter.op) : scatter_kernel<T, int64_t>(scatter.op);
+    });
+  }
+
+  void run(Workspace& workspace) const {
+    constexpr int64_t kGrainElements = 32;  // a narrower part of a row is not worth a thread
+    Dims longer;
+    for (const int64_t dim : result_.order()) {
+      if (result_.shape[dim] > 1) longer.push_back(dim);
+    }
+    if (!longer.empty() && longer[0] != dim_ && is_dense(result_)) return run_by_slabs(longer[0]);
+    if (clears_) cpu::run(Fill{0}, {.outputs = {&result_}}, workspace);
+    const auto* other = std::ranges::find_if(longer, [&](int64_t dim) { return dim != dim_; });
+    const int64_t shared = other != longer.end() ? *other : dim_;
+    const int64_t size = index_.shape[shared];
+    const int64_t pieces = shared != dim_ ? std::min(size, size * result_.strides[shared] / kGrainElements) : 1;
+    parallel_for(size, threads_for(index_.numel(), pieces), [&](Range range, int) { run_part(shared, range); });
+    if (epilogue_ != nullptr) epilogue_->run_all();
+  }
+
+ private:
+  /// Some slabs of the outermost dimension at a time are cleared, filled and finished while they are in the cache.
+  void run_by_slabs(int64_t outer) const {
+    constexpr int64_t kCachedElements = 8192;
+    const int64_t slabs = result_.shape[outer];
+    const int64_t slab_size = result_.numel() / slabs;
+    const int64_t together = ceil_div(kCachedElements, slab_size);
+    parallel_for(slabs, threads_for((clears_ ? result_.numel() / 4 : 0) + 2 * index_.numel(), slabs),
+                 [&](Range range, int) {
+                   for (int64_t first = range.begin; first < range.end; first += together) {
+                     const int64_t end = std::min(first + together, range.end);
+                     if (clears_) std::fill(result_.at(first * slab_size), result_.at(end * slab_size), std::byte{0});
+                     run_part(outer, {first, std::min(end, index_.shape[outer])});
+                     if (epilogue_ != nullptr) epilogue_->run({first * slab_size, end * slab_size});
+                   }
+                 });
+  }
+
+  /// The part of the index within `range` of `dim`.
+  void run_part(int64_t dim, Range range) const {
+    if (range.size() <= 0) return;
+    Array index = index_;
+    index.shape[dim] = range.size();
+    const Loop loop = index_loop(source_, index, result_, dim_, result_.order());
+    const auto start = [&](const Array& array, int64_t offset) {
+      return array.at(range.begin * array.strides[dim] + offset);
+    };
+    loop.for_each_run({0, loop.count()}, [&](const Offsets& at, int64_t count) {
+      kernel_(start(source_, at[kPicked]), start(index_, at[kIndex]), start(result_, at[kTable]), axis_,
+              loop.strides(0), count);
+    });
+  }
+
+  const Array &source_, &index_, &result_;
+  const Epilogue* epilogue_;
+  Axis axis_;
+  int64_t dim_;
+  bool clears_;
+  ScatterRun kernel_ = nullptr;
+};
 
 }  // namespace
 
@@ -130,7 +193,7 @@ void run(const Gather& gather, const Operands& operands, Workspace& /*workspace*
   });
 }
 
-void run(const Scatter& scatter, const Operands& operands, Workspace& /*workspace*/) {
+void run(const Scatter& scatter, const Operands& operands, Workspace& workspace) {
   const Array& index = operands[Scatter::index];
   const Array& result = operands[Scatter::result];
   if (result.numel() == 0) return;
@@ -142,14 +205,7 @@ void run(const Scatter& scatter, const Operands& operands, Workspace& /*workspac
     if (const auto bad = IndexRange(result.shape[scatter.dim], scatter.wraps).first_outside(index))
       fail_index(scatter.name, *bad, scatter.dim, result.shape);
   }
-  visit_dtype(result.dtype, [&]<class T>(T) {
-    if constexpr (std::is_arithmetic_v<T> || sizeof(T) == 2) {
-      using Value = std::conditional_t<std::is_arithmetic_v<T>, T, uint16_t>;  // halves come here only to be moved
-      visit_index(index.dtype, [&]<class Index>(Index) {
-        scatter_as<Value, Index>(scatter, operands[Scatter::source], index, result, base == nullptr, operands.epilogue);
-      });
-    }
-  });
+  Scatterer(scatter, operands).run(workspace);
 }
 
 }  // namespace ebb::detail::cpu

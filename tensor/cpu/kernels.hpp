@@ -12,19 +12,22 @@ inline Dims filter_order() { return {2, 3, 1, 0}; }
 // These take every dtype.
 void run(const Fill& fill, const Operands& operands, Workspace& workspace);
 void run(const Copy& copy, const Operands& operands, Workspace& workspace);
+void run(const Flip& flip, const Operands& operands, Workspace& workspace);
 void run(const Random& random, const Operands& operands, Workspace& workspace);
 void run(const Map& map, const Operands& operands, Workspace& workspace);
 void run(const Chain& chain, const Operands& operands, Workspace& workspace);
 void run(const Gather& gather, const Operands& operands, Workspace& workspace);
+void run(const Reduce& reduce, const Operands& operands, Workspace& workspace);
+void run(const Sort& sort, const Operands& operands, Workspace& workspace);
+void run(const Nonzero& nonzero, const Operands& operands, Workspace& workspace);
 void run(const OptimizerStep& step, const Operands& operands, Workspace& workspace);
 
 // The backend hands these f32 in place of f16 and bf16, and Gemm i32 in place of u8.
-void run(const Reduce& reduce, const Operands& operands, Workspace& workspace);
 void run(const Softmax& softmax, const Operands& operands, Workspace& workspace);
 void run(const CrossEntropy& loss, const Operands& operands, Workspace& workspace);
 void run(const Scatter& scatter, const Operands& operands, Workspace& workspace);
 void run(const Scan& scan, const Operands& operands, Workspace& workspace);
-void run(const Sort& sort, const Operands& operands, Workspace& workspace);
+void run(const SortedSearch& search, const Operands& operands, Workspace& workspace);
 void run(const Norm& norm, const Operands& operands, Workspace& workspace);
 void run(const NormGrad& grad, const Operands& operands, Workspace& workspace);
 void run(const Recurrent& recurrent, const Operands& operands, Workspace& workspace);
@@ -34,6 +37,8 @@ void run(const Conv& conv, const Operands& operands, Workspace& workspace);
 void run(const MaxPool& pool, const Operands& operands, Workspace& workspace);
 
 // These take f32 or f64 alone.
+void run(const GatherSum& sum, const Operands& operands, Workspace& workspace);
+void run(const Fourier& fourier, const Operands& operands, Workspace& workspace);
 void run(const Attention& attention, const Operands& operands, Workspace& workspace);
 void run(const AttentionGrad& grad, const Operands& operands, Workspace& workspace);
 
@@ -59,10 +64,5 @@ std::optional<Packing> packing_for(const Conv& conv, const Operands& operands);
 
 /// What Copy does.
 void copy(const Array& source, const Array& destination);
-
-/// Converts `count` elements. Strides count elements.
-using ConvertRun = void (*)(const std::byte* source, int64_t source_stride, std::byte* destination,
-                            int64_t destination_stride, int64_t count);
-ConvertRun converter(DType from, DType to);
 
 }  // namespace ebb::detail::cpu

@@ -3,15 +3,13 @@
 #include <ebb/tensor/core/parallel.hpp>
 #include <ebb/tensor/cpu/kernels.hpp>
 #include <ebb/tensor/cpu/simd/folds.hpp>
+#include <ebb/tensor/cpu/staging.hpp>
 #include <ebb/tensor/primitives/reduce_plan.hpp>
 
 namespace ebb::detail::cpu {
 namespace {
 
 using enum ReducePlan::Operand;
-
-template <class T>
-using Wide = std::conditional_t<std::floating_point<T>, double, int64_t>;
 
 /// Whether `a` displaces `b` as the extreme. NaN displaces any number.
 template <Fold kFold, class T>
@@ -25,15 +23,27 @@ bool beats(T a, T b) {
 template <Fold kFold, class T>
 constexpr T identity() {
   using Limits = std::numeric_limits<T>;
-  if (kFold == Fold::sum) return 0;
+  if (kFold == Fold::sum || kFold == Fold::product) return kFold == Fold::sum ? 0 : 1;
   if (kFold == Fold::min) return Limits::has_infinity ? Limits::infinity() : Limits::max();
   return Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
 }
 
-/// A running sum, maximum or minimum.
+/// Stores a floating-point result.
+void store_real(const Array& result, int64_t offset, double value) {
+  visit_dtype(result.dtype, [&]<class T>(T) { result.as<T>()[offset] = convert<T>(value); });
+}
+
+/// The elements of one result that a SIMD kernel has folded.
+template <class T>
+struct Folded {
+  Wide<T> value;
+  const T* data;
+  int64_t length, step, position;
+};
+
+/// A running sum, product, maximum or minimum.
 template <Fold kFold, class T>
 struct Value {
-  static constexpr bool kHasSimd = std::floating_point<T>;
   static constexpr Fold kOp = kFold;
   static Value empty() { return {identity<kFold, Wide<T>>()}; }
 
@@ -42,23 +52,32 @@ struct Value {
   void add(Wide<T> next, int64_t /*position*/ = 0) {
     if constexpr (kFold == Fold::sum) {
       value += next;
-    } else if (beats<kFold>(next, value)) {
-      value = next;
+    } else if constexpr (kFold == Fold::product) {
+      value *= next;
+    } else {
+      value = beats<kFold>(next, value) ? next : value;
     }
+  }
+  /// The kernels add in T, so a sum that overflowed is taken again.
+  void add(const Folded<T>& run) {
+    if (kFold != Fold::sum || std::integral<T> || std::isfinite(run.value)) return add(run.value);
+    for (int64_t i = 0; i < run.length; ++i) add(run.data[i * run.step]);
   }
   void merge(const Value& later) { add(later.value); }
   void store(const Array& result, int64_t offset, int64_t divisor) const {
-    if constexpr (kFold == Fold::sum && std::integral<T>) {
-      result.as<int64_t>()[offset] = value;
+    if constexpr (std::integral<T>) {
+      using Result = std::conditional_t<kFold == Fold::sum || kFold == Fold::product, int64_t, T>;
+      result.as<Result>()[offset] = static_cast<Result>(value);
     } else {
-      result.as<T>()[offset] = static_cast<T>(divisor == 1 ? value : value / static_cast<Wide<T>>(divisor));
+      const double quotient = divisor == 1 ? value : value / static_cast<double>(divisor);
+      if (result.dtype != dtype_of<T>()) return store_real(result, offset, quotient);
+      result.as<T>()[offset] = static_cast<T>(quotient);
     }
   }
 };
 
 /// A running sum of squares.
 struct Squares {
-  static constexpr bool kHasSimd = true;
   static Squares empty() { return {0}; }
 
   double value;
@@ -66,15 +85,14 @@ struct Squares {
   void add(double next, int64_t /*position*/) { value += next * next; }
   void merge(const Squares& later) { value += later.value; }
   void store(const Array& result, int64_t offset, int64_t divisor) const {
-    visit_float(result.dtype,
-                [&]<class T>(T) { result.as<T>()[offset] = static_cast<T>(value / static_cast<double>(divisor)); });
+    store_real(result, offset, value / static_cast<double>(divisor));
   }
 };
 
 /// The running position of the first extreme.
 template <Fold kFold, class T>
 struct Position {
-  static constexpr bool kHasSimd = false;
+  static constexpr Fold kOp = kFold;
   static Position empty() { return {identity<kFold, Wide<T>>(), 0}; }
 
   Wide<T> value;
@@ -83,59 +101,71 @@ struct Position {
   void add(Wide<T> next, int64_t next_position) {
     if (beats<kFold>(next, value)) *this = {next, next_position};
   }
+  /// Few runs have a new extreme, and only those are searched.
+  void add(const Folded<T>& run) {
+    if (!beats<kFold>(run.value, value)) return;
+    int64_t i = 0;
+    while (beats<kFold, T>(static_cast<T>(run.value), run.data[i * run.step])) ++i;
+    *this = {run.value, run.position + i};
+  }
   void merge(const Position& later) { add(later.value, later.position); }
   void store(const Array& result, int64_t offset, int64_t /*divisor*/) const {
     result.as<int64_t>()[offset] = position;
   }
 };
 
+/// A run of `length` elements, the first at `position`, for each of `count` neighbouring results.
+template <class T>
+struct Tile {
+  const T* data;
+  int64_t count, result_step;
+  int64_t length, step;
+  int64_t position;
+};
+
 constexpr int64_t kShortestRun = 8;
 
-/// Adds what a SIMD kernel has folded of a run. The kernels add in T, so a sum that overflowed is taken again.
-template <class State, class T>
-void add_folded(State& state, double folded, const T* data, int64_t length, int64_t step) {
-  if (State::kOp != Fold::sum || std::isfinite(folded)) return state.add(folded);
-  for (int64_t i = 0; i < length; ++i) state.add(data[i * step]);
+/// Whether the elements of a result lie side by side, and are enough for a SIMD kernel.
+bool has_long_runs(const ReducePlan& plan) {
+  return plan.reduced.strides(0)[kSource] == 1 && plan.reduced.size(0) >= kShortestRun;
 }
 
 /// Like fold(), where either the elements of a result or the results are contiguous. False elsewhere.
 template <class State, class T>
-bool fold_with_simd(const ReducePlan& plan, State* states, int64_t count, const T* data, int64_t length) {
-  const int64_t result_step = plan.kept.strides(0)[kSource];
-  const int64_t step = plan.reduced.strides(0)[kSource];
-  const FoldKernels<T>& kernels = fold_kernels<T>(State::kOp);
-  if (step == 1 && plan.reduced.size(0) >= kShortestRun) {
-    for (int64_t i = 0; i < count; ++i, data += result_step)
-      add_folded(states[i], kernels.run(data, length), data, length, 1);
+bool fold_with_simd(const ReducePlan& plan, State* states, const Tile<T>& tile) {
+  using Kernels = FoldKernels<State::kOp, T>;
+  const Kernels& kernels = Kernels::current();
+  const auto [data, count, result_step, length, step, position] = tile;
+  if (has_long_runs(plan)) {
+    for (int64_t i = 0; i < count; ++i) {
+      const T* run = data + i * result_step;
+      states[i].add(Folded<T>{kernels.run(run, length), run, length, 1, position});
+    }
     return true;
   }
-  if (result_step != 1 || plan.kept.size(0) < kShortestRun) return false;
-  std::array<T, kMaxFoldColumns> columns;
+  if (plan.kept.strides(0)[kSource] != 1 || plan.kept.size(0) < kShortestRun) return false;
+  std::array<typename Kernels::Partial, kMaxFoldColumns> columns;
   for (int64_t row = 0; row < length; row += kMaxFoldRows) {
     const int64_t rows = std::min(kMaxFoldRows, length - row);
     kernels.columns(data + row * step, step, rows, count, columns.data());
     for (int64_t i = 0; i < count; ++i)
-      add_folded(states[i], columns[static_cast<size_t>(i)], data + row * step + i, rows, step);
+      states[i].add(Folded<T>{columns[static_cast<size_t>(i)], data + row * step + i, rows, step, position + row});
   }
   return true;
 }
 
 template <class T>
-bool fold_with_simd(const ReducePlan& plan, Squares* states, int64_t count, const T* data, int64_t length) {
-  if (plan.reduced.strides(0)[kSource] != 1 || plan.reduced.size(0) < kShortestRun) return false;
-  for (int64_t i = 0; i < count; ++i)
-    states[i].value += sum_of_squares(data + i * plan.kept.strides(0)[kSource], length);
+bool fold_with_simd(const ReducePlan& plan, Squares* states, const Tile<T>& tile) {
+  if (!has_long_runs(plan)) return false;
+  for (int64_t i = 0; i < tile.count; ++i)
+    states[i].value += sum_of_squares(tile.data + i * tile.result_step, tile.length);
   return true;
 }
 
-/// Adds a run of `length` elements, the first at `position`, to each of `count` neighbouring results.
 template <class State, class T>
-void fold(const ReducePlan& plan, State* states, int64_t count, const T* data, int64_t length, int64_t position) {
-  if constexpr (State::kHasSimd) {
-    if (fold_with_simd(plan, states, count, data, length)) return;
-  }
-  const int64_t result_step = plan.kept.strides(0)[kSource];
-  const int64_t step = plan.reduced.strides(0)[kSource];
+void fold(const ReducePlan& plan, State* states, const Tile<T>& tile) {
+  if (fold_with_simd(plan, states, tile)) return;
+  const auto [data, count, result_step, length, step, position] = tile;
   if (count == 1 || step <= result_step) {
     for (int64_t i = 0; i < count; ++i) {
       State state = states[i];
@@ -149,9 +179,34 @@ void fold(const ReducePlan& plan, State* states, int64_t count, const T* data, i
   }
 }
 
-/// Folds `elements` of each of `results`, and hands them in order to `take(state, offset in the result)`.
-template <class State, class T, class Take>
-void fold_results(const ReducePlan& plan, const T* source, Range results, Range elements, const Take& take) {
+/// The same for halves, which are widened a part at a time.
+template <class State>
+void fold_halves(const ReducePlan& plan, State* states, const Tile<std::byte>& tile, DType dtype) {
+  constexpr int64_t kRows = 16;
+  alignas(64) std::array<float, kRows * kMaxFoldColumns> values;
+  const bool is_by_rows = plan.kept.strides(0)[kSource] == 1 && !has_long_runs(plan);
+  const int64_t longest = is_by_rows ? kRows : std::min(std::ssize(values), tile.length);
+  const int64_t most = std::ssize(values) / longest;
+  for (int64_t first = 0; first < tile.count; first += most) {
+    for (int64_t done = 0; done < tile.length; done += longest) {
+      const int64_t count = std::min(most, tile.count - first);
+      const int64_t length = std::min(longest, tile.length - done);
+      auto* data = const_cast<std::byte*>(tile.data) + (first * tile.result_step + done * tile.step) * sizeof(Half);
+      read_block(is_by_rows ? Block{data, dtype, length, count, tile.step, 1}
+                            : Block{data, dtype, count, length, tile.result_step, tile.step},
+                 values.data(), DType::f32);
+      fold(plan, states + first,
+           Tile<float>{values.data(), count, is_by_rows ? 1 : length, length, is_by_rows ? count : 1,
+                       tile.position + done});
+    }
+  }
+}
+
+/// Folds `elements` of each of `results`, and hands them in order to `take(states, count, the first offset in the
+/// result)`.
+template <class State, class T>
+void fold_results(const ReducePlan& plan, const Array& source, Range results, Range elements,
+                  const std::function<void(const State*, int64_t, int64_t)>& take) {
   const Offsets& step = plan.kept.strides(0);
   std::array<State, kMaxFoldColumns> states;
   plan.kept.for_each_run(results, [&](const Offsets& at, int64_t length) {
@@ -160,12 +215,17 @@ void fold_results(const ReducePlan& plan, const T* source, Range results, Range 
       std::fill_n(states.begin(), count, State::empty());
       int64_t position = elements.begin;
       plan.reduced.for_each_run(elements, [&](const Offsets& inner, int64_t run) {
-        fold(plan, states.data(), count, source + at[kSource] + first * step[kSource] + inner[kSource], run, position);
+        const std::byte* data = source.at(at[kSource] + first * step[kSource] + inner[kSource]);
+        const auto tile = [&]<class Element>(const Element* elements) {
+          return Tile<Element>{elements, count, step[kSource], run, plan.reduced.strides(0)[kSource], position};
+        };
+        if (!is_half(source.dtype)) fold(plan, states.data(), tile(reinterpret_cast<const T*>(data)));
+        if constexpr (std::same_as<T, float>) {
+          if (is_half(source.dtype)) fold_halves(plan, states.data(), tile(data), source.dtype);
+        }
         position += run;
       });
-      for (int64_t i = 0; i < count; ++i) {
-        take(states[static_cast<size_t>(i)], at[kResult] + (first + i) * step[kResult]);
-      }
+      take(states.data(), count, at[kResult] + first * step[kResult]);
     }
   });
 }
@@ -180,21 +240,27 @@ void reduce_with(const ReducePlan& plan, const Array& source, const Array& resul
   constexpr int64_t kElementsPerPart = 16'384;
   const int64_t results = plan.kept.count();
   const int64_t elements = plan.reduced.count();
-  const int64_t cycles = results * elements / (State::kHasSimd ? 4 : 1);
+  const int64_t step = plan.kept.strides(0)[kResult];
+  const int64_t cycles = results * elements / 4;
   const int64_t parts = std::min({results * elements / kElementsPerPart, elements / results, kMaxParts});
 
   if (results >= kManyResults || parts <= 1) {
     parallel_for(results, threads_for(cycles, results), [&](Range range, int) {
-      fold_results<State>(plan, source.as<T>(), range, {0, elements},
-                          [&](const State& state, int64_t offset) { state.store(result, offset, divisor); });
+      fold_results<State, T>(plan, source, range, {0, elements},
+                             [&](const State* states, int64_t count, int64_t offset) {
+                               for (int64_t i = 0; i < count; ++i) states[i].store(result, offset + i * step, divisor);
+                             });
     });
     return;
   }
   auto* partial = workspace.reserve<State>(parts * results);
   parallel_for(parts, threads_for(cycles, parts), [&](Range range, int) {
     for (int64_t part = range.begin; part < range.end; ++part) {
-      fold_results<State>(plan, source.as<T>(), {0, results}, share_of(elements, parts, part),
-                          [&](const State& state, int64_t offset) { partial[part * results + offset] = state; });
+      fold_results<State, T>(plan, source, {0, results}, share_of(elements, parts, part),
+                             [&](const State* states, int64_t count, int64_t offset) {
+                               for (int64_t i = 0; i < count; ++i)
+                                 partial[part * results + offset + i * step] = states[i];
+                             });
     }
   });
   for (int64_t offset = 0; offset < results; ++offset) {
@@ -216,6 +282,7 @@ void reduce_as(ReduceOp op, const ReducePlan& plan, const Array& source, const A
     case ReduceOp::mean_square:
       if constexpr (std::floating_point<T>) with(Squares{}, op == ReduceOp::mean_square ? plan.reduced.count() : 1);
       return;
+    case ReduceOp::prod: return with(Value<Fold::product, T>{});
     case ReduceOp::max: return with(Value<Fold::max, T>{});
     case ReduceOp::min: return with(Value<Fold::min, T>{});
     case ReduceOp::argmax: return with(Position<Fold::max, T>{});
@@ -227,15 +294,15 @@ void reduce_as(ReduceOp op, const ReducePlan& plan, const Array& source, const A
 bool try_sum_few_rows(const Reduce& reduce, const Array& source, const Array& result) {
   constexpr int64_t kMostElements = 16'384;
   if (reduce.op != ReduceOp::sum || source.rank() != 2 || !reduce.dims.contains(0) || reduce.dims.contains(1) ||
-      !is_floating_point(source.dtype))
+      !is_floating_point(source.dtype) || is_half(source.dtype))
     return false;
   const int64_t rows = source.shape[0];
   const int64_t columns = source.shape[1];
   if (source.strides[1] != 1 || rows == 0 || rows > kMaxFoldRows || rows * columns > kMostElements) return false;
   return visit_float(source.dtype, [&]<class T>(T) {
     for (int64_t first = 0; first < columns; first += kMaxFoldColumns) {
-      fold_kernels<T>(Fold::sum).columns(source.as<T>() + first, source.strides[0], rows,
-                                         std::min(kMaxFoldColumns, columns - first), result.as<T>() + first);
+      FoldKernels<Fold::sum, T>::current().columns(source.as<T>() + first, source.strides[0], rows,
+                                                   std::min(kMaxFoldColumns, columns - first), result.as<T>() + first);
     }
     return are_finite(result.as<T>(), columns);
   });
@@ -252,8 +319,9 @@ void run(const Reduce& reduce, const Operands& operands, Workspace& workspace) {
     run(Map{MapOp::abs, source.dtype}, {operands.inputs, {&source}}, workspace);
   }
   const ReducePlan plan(reduce, source);
-  visit_dtype(source.dtype, [&]<class T>(T) {
-    if constexpr (std::is_arithmetic_v<T>) reduce_as<T>(reduce.op, plan, source, result, workspace);
+  visit_dtype(source.dtype == DType::boolean ? DType::u8 : widened(source.dtype), [&]<class T>(T) {
+    if constexpr (std::is_arithmetic_v<T> && !std::same_as<T, bool>)
+      reduce_as<T>(reduce.op, plan, source, result, workspace);
   });
 }
 

@@ -6,74 +6,102 @@
 #include <ebb/tensor/core/loop.hpp>
 #include <ebb/tensor/core/parallel.hpp>
 #include <ebb/tensor/cpu/kernels.hpp>
+#include <ebb/tensor/cpu/simd/conversions.hpp>
 #include <span>
 
 namespace ebb::detail::cpu {
+
+inline constexpr int64_t kStageBytes = 4096;
+
+/// Some elements of an array. Strides count elements.
+struct Block {
+  bool is_contiguous() const { return (column_stride == 1 || columns == 1) && (row_stride == columns || rows == 1); }
+  int64_t count() const { return rows * columns; }
+
+  std::byte* data = nullptr;
+  DType dtype = DType::f32;
+  int64_t rows = 1, columns = 0, row_stride = 0, column_stride = 0;
+};
+
+/// Between a block and contiguous values of another dtype, or of the same.
+void read_block(const Block& block, void* values, DType dtype);
+void write_block(const void* values, DType dtype, const Block& block);
 
 /// Shows the current chunk of one operand of a Loop as contiguous values of T.
 template <class T>
 class Stage {
  public:
-  static constexpr int64_t kCapacity = 512;
+  static constexpr int64_t kCapacity = kStageBytes / sizeof(T);
 
   void bind(const Array& array, const Loop& loop, size_t operand) {
     array_ = &array;
     operand_ = operand;
-    stride_ = loop.strides(0)[operand];
-    if (array.dtype == dtype_of<T>() && (stride_ == 1 || loop.count() == 1)) return;
-    load_ = converter(array.dtype, dtype_of<T>());
-    store_ = converter(dtype_of<T>(), array.dtype);
+    chunk_.dtype = std::same_as<T, uint8_t> && array.dtype == DType::boolean ? DType::u8 : array.dtype;
+    chunk_.columns = loop.size(0);
+    chunk_.column_stride = loop.strides(0)[operand];
+    chunk_.row_stride = loop.depth() > 1 ? loop.strides(1)[operand] : 0;
+    is_buffered_ = chunk_.dtype != dtype_of<T>() || !chunk_.is_contiguous();
   }
 
-  bool is_buffered() const { return load_ != nullptr; }
+  bool is_buffered() const { return is_buffered_; }
 
-  void move_to(const Offsets& run, int64_t position, int64_t count) {
-    if (array_ != nullptr) data_ = array_->at(run[operand_] + position * stride_);
-    count_ = count;
+  void move_to(const Offsets& run, int64_t position, int64_t rows, int64_t columns) {
+    if (array_ == nullptr) return;
+    chunk_.data = array_->at(run[operand_] + position * chunk_.column_stride);
+    chunk_.rows = rows;
+    chunk_.columns = columns;
+    is_buffered_ = chunk_.dtype != dtype_of<T>() || !chunk_.is_contiguous();
   }
 
   /// Where the chunk's values go. Null if the stage is not bound.
-  T* place() { return is_buffered() ? buffer_.data() : reinterpret_cast<T*>(data_); }
+  T* place() { return is_buffered_ ? buffer_.data() : reinterpret_cast<T*>(chunk_.data); }
 
   T* read() {
     // A broadcast operand often shows the same values again.
-    if (is_buffered() && (data_ != loaded_from_ || count_ > loaded_count_)) {
-      load_(data_, stride_, bytes(), 1, count_);
-      loaded_from_ = data_;
-      loaded_count_ = count_;
-    }
+    const bool is_loaded =
+        chunk_.data == loaded_.data && chunk_.count() <= loaded_.count() &&
+        (chunk_.columns == loaded_.columns || chunk_.count() <= std::min(loaded_.columns, chunk_.columns));
+    if (is_buffered_ && !is_loaded) read_block(loaded_ = chunk_, buffer_.data(), dtype_of<T>());
     return place();
   }
 
   void write() {
-    if (is_buffered()) store_(bytes(), 1, data_, stride_, count_);
+    if (is_buffered_) write_block(buffer_.data(), dtype_of<T>(), chunk_);
   }
 
  private:
-  std::byte* bytes() { return reinterpret_cast<std::byte*>(buffer_.data()); }
-
   alignas(64) std::array<T, kCapacity> buffer_;
   const Array* array_ = nullptr;
   size_t operand_ = 0;
-  ConvertRun load_ = nullptr;
-  ConvertRun store_ = nullptr;
-  int64_t stride_ = 0;
-  std::byte* data_ = nullptr;
-  int64_t count_ = 0;
-  const std::byte* loaded_from_ = nullptr;
-  int64_t loaded_count_ = 0;
+  Block chunk_, loaded_;
+  bool is_buffered_ = false;
 };
 
 /// Moves the stages of the operands of `loop` through `range`, and calls `visit(count)` at each chunk.
 template <class T, class Visit>
 void for_each_chunk(const Loop& loop, Range range, std::span<Stage<T>> stages, const Visit& visit) {
-  const int64_t chunk = std::ranges::any_of(stages, &Stage<T>::is_buffered) ? Stage<T>::kCapacity : loop.size(0);
-  loop.for_each_run(range, [&](const Offsets& offsets, int64_t length) {
-    for (int64_t position = 0; position < length; position += chunk) {
-      const int64_t count = std::min(chunk, length - position);
-      for (Stage<T>& stage : stages) stage.move_to(offsets, position, count);
-      visit(count);
+  constexpr int64_t kCapacity = Stage<T>::kCapacity;
+  const auto visit_at = [&](const Offsets& offsets, int64_t position, int64_t rows, int64_t columns) {
+    for (Stage<T>& stage : stages) stage.move_to(offsets, position, rows, columns);
+    visit(rows * columns);
+  };
+  const int64_t width = loop.size(0);
+  if (loop.depth() > 1 && width <= kCapacity / 4) {  // short rows go several at a time
+    for (int64_t position = range.begin; position < range.end;) {
+      const int64_t left = range.end - position;
+      const int64_t columns = std::min(width - position % width, left);
+      const int64_t rows =
+          columns < width ? 1
+                          : std::min(std::min(kCapacity, left) / width, loop.size(1) - position / width % loop.size(1));
+      visit_at(loop.at(position), 0, rows, columns);
+      position += rows * columns;
     }
+    return;
+  }
+  const int64_t chunk = std::ranges::any_of(stages, &Stage<T>::is_buffered) ? kCapacity : width;
+  loop.for_each_run(range, [&](const Offsets& offsets, int64_t length) {
+    for (int64_t position = 0; position < length; position += chunk)
+      visit_at(offsets, position, 1, std::min(chunk, length - position));
   });
 }
 

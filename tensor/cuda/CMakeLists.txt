@@ -43,6 +43,7 @@ set(kernels
   kernels/copy_batch.cu
   kernels/cross_entropy.cu
   kernels/direct_conv.cu
+  kernels/gather_sum.cu
   kernels/indexing.cu
   kernels/integer_gemm.cu
   kernels/map.cu

@@ -98,6 +98,13 @@ void CudaBackend::copy_from_peer(int from, const Array& source, const Array& res
 
 bool CudaBackend::supports(const Primitive& primitive, ArrayList inputs) const {
   if (const Window* window = window_of(primitive)) return window->rank == 2;
+  if (const auto* sum = std::get_if<GatherSum>(&primitive)) return sum->pass == GatherSumPass::forward;
+  if (const auto* sort = std::get_if<Sort>(&primitive)) return sort->first == 0;
+  if (const auto* reduce = std::get_if<Reduce>(&primitive)) return reduce->op != ReduceOp::prod;
+  if (std::holds_alternative<Flip>(primitive) || std::holds_alternative<Nonzero>(primitive) ||
+      std::holds_alternative<SortedSearch>(primitive) || std::holds_alternative<Fourier>(primitive)) {
+    return false;
+  }
   if (std::holds_alternative<Norm>(primitive)) return takes(FastPath::norms);
   if (std::holds_alternative<MeanCrossEntropy>(primitive)) return takes(FastPath::cross_entropy);
   if (std::holds_alternative<RunningStatistics>(primitive)) {

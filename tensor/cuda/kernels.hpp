@@ -23,6 +23,7 @@ void run(const MeanCrossEntropyGrad& grad, const Operands& operands, Workspace& 
 void run(const Gather& gather, const Operands& operands, Workspace& workspace);
 void run(const Scatter& scatter, const Operands& operands, Workspace& workspace);
 void run(const Scan& scan, const Operands& operands, Workspace& workspace);
+void run(const GatherSum& sum, const Operands& operands, Workspace& workspace);
 void run(const Sort& sort, const Operands& operands, Workspace& workspace);
 void run(const Norm& norm, const Operands& operands, Workspace& workspace);
 void run(const NormGrad& grad, const Operands& operands, Workspace& workspace);

@@ -3,7 +3,7 @@
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/math.hpp>
 #include <ebb/tensor/ops/complex_math.hpp>
-#include <numbers>
+#include <ebb/tensor/ops/map.hpp>
 
 namespace ebb {
 
@@ -45,7 +45,7 @@ Tensor conj(const Tensor& input) { return is_complex(input.dtype()) ? complex(re
 
 Tensor angle(const Tensor& input) {
   if (is_complex(input.dtype())) return atan2(imag(input), real(input));
-  return where(input < 0, std::numbers::pi, where(isnan(input), input, 0.0));
+  return map(MapOp::angle, {input});
 }
 
 }  // namespace ebb

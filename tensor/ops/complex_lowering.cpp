@@ -70,7 +70,8 @@ bool is_linear(const Primitive& primitive) {
   if (const auto* scan = std::get_if<Scan>(&primitive)) return scan->op == ScanOp::sum;
   if (const auto* scatter = std::get_if<Scatter>(&primitive))
     return scatter->op == ScatterOp::add || scatter->op == ScatterOp::overwrite;
-  return std::holds_alternative<Reduce>(primitive) || std::holds_alternative<Gather>(primitive);
+  return std::holds_alternative<Reduce>(primitive) || std::holds_alternative<Gather>(primitive) ||
+         std::holds_alternative<Flip>(primitive);
 }
 
 Tensor run_on_part(const Call& call, Tensor (*part)(const Tensor&)) {
@@ -93,6 +94,7 @@ void run_on_parts(const Call& call) {
   if (std::holds_alternative<Copy>(primitive)) return copy_parts(call[Copy::source], result);
   if (const auto* map = std::get_if<Map>(&primitive)) return run_map(*map, inputs, result);
   if (const auto* product = std::get_if<Gemm>(&primitive)) return multiply(*product, call);
+  if (std::holds_alternative<Fourier>(primitive)) return dispatch(primitive, {as_pairs(inputs[0])}, {as_pairs(result)});
   if (!is_linear(primitive)) refuse(name_of(primitive));
   store({run_on_part(call, real), run_on_part(call, imag)}, result);
 }

@@ -2,8 +2,7 @@
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/math.hpp>
 #include <ebb/tensor/ops/complex_math.hpp>
-#include <ebb/tensor/ops/squares.hpp>
-#include <limits>
+#include <ebb/tensor/ops/map.hpp>
 
 namespace ebb::detail {
 
@@ -19,6 +18,14 @@ Parts parts_of(const Tensor& tensor) {
     return values;
   };
   return {view(false), view(true)};
+}
+
+Tensor as_pairs(const Tensor& tensor) {
+  if (!is_complex(tensor.dtype())) return tensor;
+  Array pairs = array(parts_of(tensor.detach()).re);
+  pairs.shape.push_back(2);
+  pairs.strides.push_back(1);
+  return make_tensor(pairs, impl(tensor).storage);
 }
 
 void store(const Parts& values, const Tensor& destination) {
@@ -46,13 +53,7 @@ Parts choose(const Tensor& condition, const Parts& z, const Parts& w) {
   return {where(condition, z.re, w.re), where(condition, z.im, w.im)};
 }
 
-Tensor magnitude(const Parts& z) {
-  const Tensor larger = maximum(abs(z.re.detach()), abs(z.im.detach()));
-  const Tensor unit = where(isfinite(larger) & (larger > 0), larger, 1);  // in which the squares stay in range
-  const Tensor x = z.re / unit;
-  const Tensor y = z.im / unit;
-  return where(isinf(z.re) | isinf(z.im), std::numeric_limits<double>::infinity(), unit * root(x * x + y * y, 2));
-}
+Tensor magnitude(const Parts& z) { return map(MapOp::hypot, {z.re, z.im}); }
 
 Parts exponential(const Parts& z) {
   const Tensor length = exp(z.re);

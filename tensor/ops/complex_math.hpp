@@ -13,6 +13,8 @@ struct Parts {
 
 /// Views into a complex tensor.
 Parts parts_of(const Tensor& tensor);
+/// The same elements outside any graph, with the two parts of complex ones along a further dimension.
+Tensor as_pairs(const Tensor& tensor);
 /// Outside any graph.
 void store(const Parts& values, const Tensor& destination);
 

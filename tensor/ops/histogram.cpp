@@ -24,18 +24,36 @@ std::pair<double, double> extremes(const Tensor& input) {
   return {min(input).item<double>(), max(input).item<double>()};
 }
 
+/// How much of `input` falls into each of `length` slots. It goes in parts, since a slot's number takes 8 bytes.
+Tensor count_slots(const Tensor& input, const Tensor& weights, int64_t length,
+                   const std::function<Tensor(const Tensor&)>& slots_of) {
+  constexpr int64_t kShortestPart = 65'536;
+  constexpr int64_t kMostParts = 32;
+  const int64_t step = std::max(kShortestPart, ceil_div(input.numel(), kMostParts));
+  Tensor counts = zeros({length}, {weights.defined() ? DType::f64 : DType::i64, input.device()});
+  for (int64_t first = 0; first < std::max<int64_t>(input.numel(), 1); first += step) {
+    const auto part_of = [&](const Tensor& all) { return all.slice(0, first, first + step); };
+    counts.scatter_add_(0, slots_of(part_of(input)),
+                        weights.defined() ? Operand(part_of(weights).to(DType::f64)) : Operand(1));
+  }
+  return counts;
+}
+
 Histogram count_between(const Tensor& input, const Tensor& edges, const HistogramOptions& options) {
   const Tensor& weight = options.weight;
   if (weight.defined()) {
     check(weight.shape() == input.shape(), "histogram", "the weight ", weight.shape(), " must have the input's shape ",
           input.shape());
   }
-  const Tensor values = input.detach().to(edges.dtype()).flatten();
   // Slot 0 is for what lies below the first edge, and the last slot for what lies above the last.
-  const Tensor slots = searchsorted(edges, values, {.right = true}) - (values == edges[-1]).to(DType::i64);
-  const Tensor counts = scatter_add(zeros({edges.size(0) + 1}, {DType::f64, input.device()}), 0, slots,
-                                    weight.defined() ? Operand(weight.to(DType::f64).flatten()) : Operand(1))
-                            .slice(0, 1, -1);
+  const auto slots_of = [&](const Tensor& part) {
+    const Tensor values = part.to(edges.dtype());
+    return searchsorted(edges, values, {.right = true}) - (values == edges[-1]).to(DType::i64);
+  };
+  const Tensor counts =
+      count_slots(input.detach().flatten(), weight.defined() ? weight.flatten() : weight, edges.size(0) + 1, slots_of)
+          .slice(0, 1, -1)
+          .to(DType::f64);
   return {(options.density ? counts / (sum(counts) * diff(edges)) : counts).to(edges.dtype()), edges};
 }
 
@@ -68,14 +86,15 @@ Tensor bincount(const Tensor& input, const BincountOptions& options) {
   check_vector("bincount", input.shape());
   check(is_integral(input.dtype()), "bincount", "expected integers, got ", input.dtype());
   check(minlength >= 0, "bincount", "minlength must not be negative, got ", minlength);
-  const Tensor values = input.to(DType::i64);
-  require(all((values >= 0) & (values < int64_t{1} << 40)), "bincount", "the values must be from 0 to 2^40");
-  const int64_t length = std::max(minlength, values.numel() > 0 ? max(values).item<int64_t>() + 1 : 0);
-  if (!weights.defined()) return scatter_add(zeros({length}, {DType::i64, input.device()}), 0, values, 1);
-  check(weights.shape() == input.shape(), "bincount", "the weights ", weights.shape(), " must have the input's shape ",
-        input.shape());
-  const Tensor sums = scatter_add(zeros({length}, {DType::f64, input.device()}), 0, values, weights.to(DType::f64));
-  return is_floating_point(weights.dtype()) ? sums.to(weights.dtype()) : sums;
+  const auto [least, most] = input.numel() > 0 ? extremes(input) : std::pair(0.0, -1.0);
+  check(least >= 0 && most < 0x1p40, "bincount", "the values must be from 0 to 2^40");
+  if (weights.defined()) {
+    check(weights.shape() == input.shape(), "bincount", "the weights ", weights.shape(),
+          " must have the input's shape ", input.shape());
+  }
+  const Tensor sums = count_slots(input, weights, std::max(minlength, static_cast<int64_t>(most) + 1),
+                                  [](const Tensor& part) { return part.to(DType::i64); });
+  return weights.defined() && is_floating_point(weights.dtype()) ? sums.to(weights.dtype()) : sums;
 }
 
 }  // namespace ebb

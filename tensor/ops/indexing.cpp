@@ -80,13 +80,7 @@ Tensor scaled(const Tensor& source, const IndexAddOptions& options) {
 /// What leaves any value of `dtype` as it is.
 Scalar identity_of(ScatterOp op, DType dtype) {
   if (op == ScatterOp::add || op == ScatterOp::multiply) return op == ScatterOp::multiply ? 1 : 0;
-  return visit_dtype(dtype, [&]<class T>(T) -> Scalar {
-    if constexpr (std::integral<T>) {
-      return op == ScatterOp::max ? std::numeric_limits<T>::min() : std::numeric_limits<T>::max();
-    } else {
-      return (op == ScatterOp::max ? -1 : 1) * std::numeric_limits<double>::infinity();
-    }
-  });
+  return extreme_of(dtype, op == ScatterOp::min);
 }
 
 Scatter filling(int64_t dim) { return {.name = "index_fill", .dim = dim, .op = ScatterOp::overwrite, .wraps = true}; }
@@ -114,7 +108,7 @@ void detail::scatter_in_place(const Scatter& primitive, const Tensor& target, co
   const auto is_shared = [&](const Tensor& operand) {
     return impl(operand).storage == impl(target).storage || could_be_overwritten(operand, target);
   };
-  if (is_dense(array(target)) && !is_shared(call.source) && !is_shared(call.positions)) {
+  if (!is_shared(call.source) && !is_shared(call.positions)) {
     dispatch(call.primitive, {call.source, call.positions, call.base}, {call.base}, Write::in_place);
   } else {
     target.copy_(scatter_onto(primitive, target, index, source));

@@ -26,9 +26,13 @@ Tensor shifted(MapOp op, const Operand& input, const Operand& other) {
   return result;
 }
 
-Tensor count_true(std::string_view op, const Tensor& mask, const Dims& dims, const ReduceOptions& options) {
-  check_dims(op, dims, mask.shape());
-  return sum(mask, dims, options);
+/// The largest or the smallest truth value, which is `of_nothing` if there is none.
+Tensor extreme_truth(std::string_view op, const Tensor& input, const Dims& dims, const ReduceOptions& options,
+                     bool of_nothing) {
+  check_dims(op, dims, input.shape());
+  const Tensor mask = truth(input);
+  if (mask.numel() == 0) return sum(mask, dims, options) == (of_nothing ? 0 : 1);
+  return (of_nothing ? amin : amax)(mask, dims, options);
 }
 
 }  // namespace
@@ -55,11 +59,11 @@ Tensor logical_or(const Tensor& input, const Tensor& other) { return connected(M
 Tensor logical_xor(const Tensor& input, const Tensor& other) { return connected(MapOp::bitwise_xor, input, other); }
 
 Tensor any(const Tensor& input, const Dims& dims, const ReduceOptions& options) {
-  return count_true("any", truth(input), dims, options) > 0;
+  return extreme_truth("any", input, dims, options, false);
 }
 
 Tensor all(const Tensor& input, const Dims& dims, const ReduceOptions& options) {
-  return count_true("all", input == 0, dims, options) == 0;
+  return extreme_truth("all", input, dims, options, true);
 }
 
 Tensor isnan(const Tensor& input) { return input != input; }  // NOLINT(misc-redundant-expression)
@@ -70,7 +74,10 @@ Tensor isinf(const Tensor& input) {
   return abs(input.detach()) == std::numeric_limits<double>::infinity();
 }
 
-Tensor isfinite(const Tensor& input) { return ~(isnan(input) | isinf(input)); }
+Tensor isfinite(const Tensor& input) {
+  if (!is_floating_point(input.dtype())) return ~(isnan(input) | isinf(input));
+  return abs(input.detach()) < std::numeric_limits<double>::infinity();
+}
 
 bool equal(const Tensor& input, const Tensor& other) {
   return input.shape() == other.shape() && all(input == other).item<bool>();

@@ -76,14 +76,25 @@ struct Prepared {
 
   /// Arithmetic keeps a number's precision, but a comparison meets it as the tensor would store it.
   Scalar constant_for(Scalar number) const {
-    const bool may_be_result =
-        primitive.op == MapOp::where || primitive.op == MapOp::minimum || primitive.op == MapOp::maximum;
+    const bool may_be_result = primitive.op == MapOp::where || primitive.op == MapOp::clamp ||
+                               primitive.op == MapOp::minimum || primitive.op == MapOp::maximum;
     if (may_be_result) check_fits(info(primitive.op).name, number, primitive.dtype);
     if (info(primitive.op).kind != MapKind::predicate || !is_half(primitive.dtype)) return number;
     return visit_dtype(primitive.dtype, [&]<class T>(T) { return convert<double>(scalar_as<T>(number)); });
   }
 
   TensorList inputs() const { return std::span<const Tensor>(tensors).first(info(primitive.op).arity); }
+
+  DType result_dtype() const {
+    return info(primitive.op).kind == MapKind::predicate ? DType::boolean : primitive.dtype;
+  }
+
+  Tensor run() const {
+    Tensor result = allocate(shape, result_order(inputs(), shape), result_dtype(), device);
+    for (const Tensor& input : inputs()) inherit_reordering(input, result);
+    dispatch(primitive, inputs(), {result});
+    return result;
+  }
 
   Map primitive;
   std::array<Tensor, kMaxArity> tensors;
@@ -114,13 +125,16 @@ DType result_dtype(OperandList operands) {
   return result;
 }
 
-Tensor map(MapOp op, std::initializer_list<Operand> operands) {
-  const Prepared prepared(op, operands);
-  const DType dtype = info(op).kind == MapKind::predicate ? DType::boolean : prepared.primitive.dtype;
-  Tensor result = allocate(prepared.shape, result_order(prepared.inputs(), prepared.shape), dtype, prepared.device);
-  for (const Tensor& input : prepared.inputs()) inherit_reordering(input, result);
-  dispatch(prepared.primitive, prepared.inputs(), {result});
-  return result;
+Tensor map(MapOp op, std::initializer_list<Operand> operands) { return Prepared(op, operands).run(); }
+
+Tensor map_onto(MapOp op, const Tensor& own, std::initializer_list<Operand> others) {
+  std::array<Operand, kMaxArity> operands{own, 0, 0};
+  std::ranges::copy(others, operands.begin() + 1);
+  const Prepared prepared(op, std::span(operands).first(1 + others.size()));
+  if (is_recorded(prepared.inputs()) || prepared.shape != own.shape() || prepared.result_dtype() != own.dtype())
+    return prepared.run();
+  dispatch(prepared.primitive, prepared.inputs(), {own}, Write::in_place);
+  return own;
 }
 
 const Tensor& map_in_place(MapOp op, const Tensor& target, const Operand& other) {

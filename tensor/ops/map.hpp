@@ -11,6 +11,14 @@ DType result_dtype(std::span<const Operand> operands);
 /// Promotes and broadcasts the operands, and dispatches the Map.
 Tensor map(MapOp op, std::initializer_list<Operand> operands);
 
+/// The same, for a first operand that the caller has just made and needs no more. The result takes its place if it can.
+Tensor map_onto(MapOp op, const Tensor& own, std::initializer_list<Operand> others = {});
+
+/// The quickest operation that raises real numbers to this power.
+inline MapOp power_op(double power) {
+  return power >= -3 && power <= 3 && power == static_cast<int>(power) ? MapOp::whole_pow : MapOp::pow;
+}
+
 /// `target = op(target, other)`, in place.
 const Tensor& map_in_place(MapOp op, const Tensor& target, const Operand& other);
 

@@ -1,6 +1,6 @@
-#include <ebb/tensor/ops/operations.hpp>
 #include <algorithm>
 #include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/core/layout.hpp>
 #include <ebb/tensor/core/lost_writes.hpp>
@@ -9,6 +9,7 @@
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/masking.hpp>
 #include <ebb/tensor/math.hpp>
+#include <ebb/tensor/ops/operations.hpp>
 #include <ebb/tensor/reduction.hpp>
 #include <ebb/tensor/statistics.hpp>
 
@@ -31,19 +32,27 @@ Tensor triangle(std::string_view op, const Tensor& input, int64_t diagonal, bool
   return where(is_lower ? columns <= edge : columns >= edge, input, false);
 }
 
-}  // namespace
-
-/// Each such position goes to its rank, and all others to a spare slot in front.
-Tensor detail::true_positions(const Tensor& mask) {
+/// Each true position goes to its rank, and all others to a spare slot in front.
+Tensor coordinates_composed(const Tensor& mask, int64_t count) {
   const TensorOptions options{DType::i64, mask.device()};
   const Tensor flat = mask.flatten();
-  const Tensor slots = zeros({sum(flat).item<int64_t>() + 1}, options);
-  return scatter(slots, 0, cumsum(flat, 0) * flat, arange(flat.numel(), options)).slice(0, 1);
+  const Tensor positions =
+      scatter(zeros({count + 1}, options), 0, cumsum(flat, 0) * flat, arange(flat.numel(), options)).slice(0, 1);
+  if (mask.dim() == 1) return positions.unsqueeze(1);
+  const Strides strides = contiguous_strides(mask.shape());
+  Tensors coordinates;
+  for (int64_t dim = 0; dim < mask.dim(); ++dim)
+    coordinates.push_back(remainder(floor_divide(positions, strides[dim]), mask.size(dim)));
+  return stack(coordinates, 1);
 }
 
+}  // namespace
+
+Tensor detail::true_positions(const Tensor& mask) { return nonzero(mask.flatten()).squeeze(1); }
+
 const Tensor& Tensor::masked_fill_(const Tensor& mask, Scalar value) const& {
-  check(broadcasts_to(mask.shape(), shape()), "masked_fill", "a mask of shape ", mask.shape(),
-        " does not fit shape ", shape());
+  check(broadcasts_to(mask.shape(), shape()), "masked_fill", "a mask of shape ", mask.shape(), " does not fit shape ",
+        shape());
   return copy_(masked_fill(*this, mask, value));
 }
 
@@ -65,13 +74,13 @@ Tensor masked_select(const Tensor& input, const Tensor& mask) {
 }
 
 Tensor nonzero(const Tensor& input) {
-  const Tensor positions = true_positions(input.to(DType::boolean));
-  if (input.dim() == 0) return empty({positions.size(0), 0}, {DType::i64, input.device()});
-  const Strides strides = contiguous_strides(input.shape());
-  Tensors coordinates;
-  for (int64_t dim = 0; dim < input.dim(); ++dim)
-    coordinates.push_back(remainder(floor_divide(positions, strides[dim]), input.size(dim)));
-  return stack(coordinates, 1);
+  const Tensor mask = input.to(DType::boolean).contiguous();
+  const auto count = sum(mask).item<int64_t>();
+  if (mask.dim() == 0) return empty({count, 0}, {DType::i64, mask.device()});
+  if (!is_supported(Nonzero{}, {mask})) return coordinates_composed(mask, count);
+  Tensor coordinates = allocate({count, mask.dim()}, DType::i64, mask.device());
+  dispatch(Nonzero{}, {mask}, {coordinates});
+  return coordinates;
 }
 
 Tensor tril(const Tensor& input, int64_t diagonal) { return triangle("tril", input, diagonal, true); }

@@ -28,12 +28,6 @@ Tensor divided(MapOp op, const Operand& input, const Operand& other) {
   return result;
 }
 
-/// `bound` where `is_past` holds or the bound is NaN, and `input` elsewhere.
-Tensor bounded(const Tensor& input, const Operand& bound, const Tensor& is_past) {
-  if (bound.tensor().defined()) return where(is_past | isnan(bound.tensor()), bound, input);
-  return where(std::isnan(bound.number().real()) ? is_past | true : is_past, bound, input);
-}
-
 }  // namespace
 
 Tensor sin(const Tensor& input) { return map(MapOp::sin, {input}); }
@@ -71,37 +65,25 @@ Tensor maximum(const Operand& input, const Operand& other) { return map(MapOp::m
 
 Tensor clamp(const Tensor& input, const std::optional<Operand>& min, const std::optional<Operand>& max) {
   check(min || max, "clamp", "give at least one of min and max");
-  const Tensor above = min ? bounded(input, *min, input < *min) : input;
   const DType dtype = result_dtype(std::array<Operand, 3>{input, min.value_or(false), max.value_or(false)});
-  const Tensor result = (max ? bounded(above, *max, above > *max) : above).to(dtype);
-  return is_recorded({result}) ? where(isnan(result), result.detach(), result) : result;
+  check_ordered("clamp", dtype);
+  return map(MapOp::clamp, {input, min.value_or(extreme_of(dtype, false)), max.value_or(extreme_of(dtype, true))});
 }
 
 Tensor lerp(const Tensor& input, const Tensor& end, const Operand& weight) {
   check_floating_point("lerp", input.dtype());
   check_same_dtype("lerp", input.dtype(), end.dtype());
-  const DType wide = widened(input.dtype());
-  const Tensor from = input.to(wide);
-  const Tensor to = end.to(wide);
-  const Tensor way = to - from;
-  // Going from the nearer end makes both exact.
-  if (!weight.tensor().defined()) {
-    const double share = weight.number().real();
-    return (std::abs(share) < 0.5 ? from + way * share : to - way * (1 - share)).to(input.dtype());
-  }
-  const Tensor share = weight.tensor().to(wide);
-  const Tensor is_near_start = abs(share.detach()) < 0.5;
-  return addcmul(where(is_near_start, from, to), way, where(is_near_start, share, share - 1)).to(input.dtype());
+  return map(MapOp::lerp, {input, end, weight}).to(input.dtype());
 }
 
 Tensor nan_to_num(const Tensor& input, const NanToNumOptions& options) {
   if (is_integral(input.dtype())) return input.clone();
   check_floating_point("nan_to_num", input.dtype());
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
   const double largest = std::ldexp(1 - std::ldexp(1.0, -info(input.dtype()).digits), info(input.dtype()).max_exponent);
-  const Tensor bounded = where(input == kInfinity, options.posinf.value_or(largest),
-                               where(input == -kInfinity, options.neginf.value_or(-largest), input));
-  return where(isnan(input), options.nan, bounded);
+  const double high = options.posinf.value_or(largest);
+  const double low = options.neginf.value_or(-largest);
+  Tensor result = map(MapOp::nan_to_num, {input, options.nan, high});
+  return low == -high ? result : where(input == -std::numeric_limits<double>::infinity(), low, result);
 }
 
 Tensor floor_divide(const Operand& input, const Operand& other) { return divided(MapOp::floor_divide, input, other); }

@@ -32,11 +32,12 @@ Tensor diag_embed(const Tensor& input, int64_t offset) {
   check(input.dim() > 0, "diag_embed", "a tensor of shape [] has no dimension to lay out");
   check(offset > -kFarthest && offset < kFarthest, "diag_embed", "the offset ", offset, " is too large");
   const int64_t side = input.size(-1) + std::abs(offset);
-  Shape flat = input.shape();
-  flat[-1] = side * side;
-  const Tensor base = zeros(flat, {input.dtype(), input.device()});
-  const Tensor places = positions(input) * (side + 1) + (offset >= 0 ? offset : -offset * side);
-  return scatter(base, -1, places.expand(input.shape()), input).unflatten(-1, {side, side});
+  Shape shape = input.shape();
+  shape[-1] = side;
+  shape.push_back(side);
+  Tensor result = zeros(shape, {input.dtype(), input.device()});
+  diagonal(result, offset, -2, -1).copy_(input);
+  return result;
 }
 
 Tensor kron(const Tensor& input, const Tensor& other) {

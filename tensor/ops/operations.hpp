@@ -32,6 +32,22 @@ Tensor gather_as(const Gather& primitive, const Tensor& source, const Tensor& in
 /// index_select, whose errors name `op`.
 Tensor select_slices(std::string_view op, const Tensor& input, int64_t dim, const Tensor& index);
 
+/// Those that a pass does not read are undefined, and the weights may be so anyway.
+struct GatherSumOperands {
+  Tensor bounds, positions;
+  Tensor source{}, weights{}, upstream{};
+};
+
+/// Any pass of a GatherSum. `inputs` is the source's n.
+Tensor gather_sum(const GatherSum& primitive, const GatherSumOperands& operands, int64_t inputs);
+
+/// A Fourier transform of any length, with `count` values in each row of the result.
+Tensor transform_rows(const Fourier& primitive, const Tensor& rows, int64_t count, bool gives_complex);
+
+/// Where along `dim` the elements of `count` ranks from `primitive.first` on lie. `op` names the public operation.
+Tensor sorted_positions(std::string_view op, const Sort& primitive, const Tensor& input, int64_t dim,
+                        std::optional<int64_t> count);
+
 /// The f64 sum of the squares of floating-point elements. SumOfSquares keeps those of f64 in range too.
 Tensor add_squares(const Tensor& input, const Dims& dims, bool keepdim);
 /// The mean of all those squares, rounded to the dtype of `input`.

@@ -4,6 +4,7 @@
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/math.hpp>
+#include <ebb/tensor/ops/operations.hpp>
 #include <ebb/tensor/quantiles.hpp>
 #include <ebb/tensor/sorting.hpp>
 #include <limits>
@@ -48,16 +49,19 @@ Tensor median(const Tensor& input) {
   const bool is_real = is_floating_point(input.dtype());
   if (is_real && input.numel() == 0) return mean(input);
   const Tensor middle = median(input.detach().flatten(), 0).values;
-  return is_real ? amax(where(input > middle, -std::numeric_limits<double>::infinity(), input)) : middle;
+  // Ties share the gradient.
+  return is_recorded({input}) ? amax(where(input > middle, -std::numeric_limits<double>::infinity(), input)) : middle;
 }
 
 ValuesAndIndices median(const Tensor& input, int64_t dim, const ReduceOptions& options) {
   dim = wrap_dim("median", dim, input.shape());
   if (input.dim() == 0) return {input.clone(), zeros({}, {DType::i64, input.device()})};
   check(input.size(dim) > 0, "median", "dimension ", dim, " of shape ", input.shape(), " has no elements");
-  const int64_t rank = (input.size(dim) - 1) / 2;
-  const Tensor middle = argsort(input, dim).slice(dim, rank, rank + 1);
-  const Tensor indices = where(any(isnan(input), dim, {true}), argmax(input, dim, {true}), middle);
+  Tensor indices = sorted_positions("median", {.descending = false, .first = (input.size(dim) - 1) / 2}, input, dim, 1);
+  if (is_floating_point(input.dtype())) {
+    const auto [largest, place] = max(input.detach(), dim, {true});
+    indices = where(isnan(largest), place, indices);
+  }
   const Tensor values = gather(input, dim, indices);
   if (options.keepdim) return {values, indices};
   return {values.squeeze(dim), indices.squeeze(dim)};

@@ -90,8 +90,13 @@ Tensor flip(const Tensor& input, const Dims& dims) {
   check_dims("flip", dims, input.shape());
   if (dims.empty() || input.dim() == 0) return input.clone();
   Tensor result = input;
-  for (const int64_t dim : dims)
-    result = index_select(result, dim, arange(input.size(dim) - 1, -1, -1, {.device = input.device()}));
+  if (const Flip primitive{DimSet("flip", dims, input.shape())}; is_supported(primitive, {input})) {
+    result = allocate(input.shape(), input.dtype(), input.device());
+    dispatch(primitive, {input}, {result});
+  } else {
+    for (const int64_t dim : dims)
+      result = index_select(result, dim, arange(input.size(dim) - 1, -1, -1, {.device = input.device()}));
+  }
   return noted_as_copy("flip", input, std::move(result));
 }
 

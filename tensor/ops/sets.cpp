@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/core/layout.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/joining.hpp>
@@ -18,7 +19,7 @@ using namespace detail;
 namespace {
 
 /// A binary search for all values at once.
-Tensor search(const Tensor& sorted, const Tensor& values, bool right) {
+Tensor search_composed(const Tensor& sorted, const Tensor& values, bool right) {
   const bool may_have_nan = is_floating_point(values.dtype());
   const Tensor is_nan = may_have_nan ? isnan(values) : Tensor();
   const auto is_passed = [&](const Tensor& probe) {
@@ -33,10 +34,19 @@ Tensor search(const Tensor& sorted, const Tensor& values, bool right) {
   return base + is_passed(gather(sorted, -1, base));
 }
 
+Tensor search(const Tensor& sorted, const Tensor& values, bool right) {
+  if (!is_supported(SortedSearch{right}, {sorted, values})) return search_composed(sorted, values, right);
+  const auto rows = [](const Tensor& x) { return (x.dim() > 1 ? x.flatten(0, -2) : x.unsqueeze(0)).contiguous(); };
+  Tensor counts = allocate(values.shape(), DType::i64, values.device());
+  dispatch(SortedSearch{right}, {rows(sorted), rows(values)}, {rows(counts)});
+  return counts;
+}
+
 /// The rows of a matrix in dictionary order, and whether each of those differs from the one before it.
 struct SortedRows {
-  explicit SortedRows(const Tensor& rows) : order(arange(rows.size(0), {.device = rows.device()})) {
-    for (int64_t column = rows.size(1) - 1; column >= 0; --column)
+  explicit SortedRows(const Tensor& rows)
+      : order(rows.size(1) > 0 ? argsort(rows.select(1, -1)) : arange(rows.size(0), {.device = rows.device()})) {
+    for (int64_t column = rows.size(1) - 2; column >= 0; --column)
       order = index_select(order, 0, argsort(index_select(rows.select(1, column), 0, order)));
     const Tensor sorted = index_select(rows, 0, order);
     is_new = ones_like(order, {DType::boolean});
@@ -72,7 +82,8 @@ Tensor searchsorted(const Tensor& sorted_sequence, const Operand& values, const 
   // Integers stay wide, so that a value past the sequence's range does not wrap around.
   DType dtype = result_dtype(std::array<Operand, 2>{sorted_sequence, values});
   check_ordered("searchsorted", dtype);
-  if (is_integral(sorted_sequence.dtype())) dtype = is_integral(dtype) ? DType::i64 : DType::f64;
+  const bool are_alike = given.defined() && given.dtype() == sorted_sequence.dtype();
+  if (is_integral(sorted_sequence.dtype()) && !are_alike) dtype = is_integral(dtype) ? DType::i64 : DType::f64;
   const Tensor sorted = sorted_sequence.detach().to(dtype);
   const Tensor sought =
       given.defined() ? given.detach().to(dtype) : full({}, values.number(), {dtype, sorted.device()});
@@ -89,7 +100,7 @@ Tensor isin(const Tensor& elements, const Tensor& test_elements) {
   const DType dtype = promote_types(elements.dtype(), test_elements.dtype());
   const Tensor sorted = sort(test_elements.detach().to(dtype).flatten()).values;
   const Tensor sought = elements.detach().to(dtype).flatten();
-  const Tensor nearest = minimum(search(sorted, sought, false), sorted.size(0) - 1);
+  const Tensor nearest = search(sorted.slice(0, 0, -1), sought, false);
   return (index_select(sorted, 0, nearest) == sought).reshape(elements.shape());
 }
 

@@ -40,6 +40,25 @@ Tensor centred(const Tensor& signal, int64_t margin, StftOptions::PadMode mode) 
   return cat({flip(signal.slice(-1, 1, margin + 1), -1), signal, flip(signal.slice(-1, -margin - 1, -1), -1)}, -1);
 }
 
+/// [..., count, width]. A frame is a few hops in a row, so each of those is one strided copy for all frames.
+Tensor frames_of(const Tensor& signal, int64_t count, int64_t width, int64_t hop) {
+  constexpr int64_t kMostHops = 16;
+  const int64_t hops = ceil_div(width, hop);
+  if (hops > kMostHops || hop > width) {
+    const TensorOptions options{.device = signal.device()};
+    const Tensor positions = arange(count, options).unsqueeze(1) * hop + arange(width, options);
+    return select_slices("stft", signal, -1, positions.flatten()).unflatten(-1, {count, width});
+  }
+  Shape shape = signal.shape();
+  shape[-1] = (count + hops - 1) * hop;
+  const Tensor used = signal.slice(-1, 0, shape[-1]);
+  const Tensor rows = unslice(used, {signal.dim() - 1, 0, used.size(-1), 1}, shape, row_major_order(signal.dim()))
+                          .unflatten(-1, {count + hops - 1, hop});
+  Tensors parts;
+  for (int64_t i = 0; i < hops; ++i) parts.push_back(rows.slice(-2, i, i + count).slice(-1, 0, width - i * hop));
+  return cat(parts, -1);
+}
+
 // Slaney's scale is linear up to a knee at 1 kHz, and then takes 27 mels for a factor of 6.4.
 constexpr double kKneeHertz = 1000;
 constexpr double kKneeMels = 15;
@@ -86,9 +105,7 @@ Tensor stft(const Tensor& input, int64_t n_fft, const StftOptions& options) {
   const int64_t count = (signal.size(-1) - n_fft) / hop + 1;
   const int64_t left = (n_fft - width) / 2;
   const Tensor window = unslice(taper.to(signal.device()), {0, left, left + width, 1}, {n_fft}, 0);
-  const TensorOptions beside_signal{.device = signal.device()};
-  const Tensor positions = arange(count, beside_signal).unsqueeze(1) * hop + arange(n_fft, beside_signal);
-  const Tensor frames = select_slices(kName, signal, -1, positions.flatten()).unflatten(-1, {count, n_fft}) * window;
+  const Tensor frames = frames_of(signal, count, n_fft, hop) * window;
   const bool is_one_sided = options.onesided.value_or(!is_complex(frames.dtype()));
   check(!is_one_sided || !is_complex(frames.dtype()), kName, "a complex signal has no one-sided transform");
   return (is_one_sided ? fft::rfft : fft::fft)(frames,

@@ -1,3 +1,4 @@
+#include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/math.hpp>
 #include <ebb/tensor/ops/operations.hpp>
@@ -40,6 +41,7 @@ Tensor mean_square(const Tensor& values) {
 }
 
 Tensor root(const Tensor& value, double p) {
+  if (!is_recorded({value})) return pow(value, 1 / p);
   const Tensor is_zero = value == 0;
   return where(is_zero, 0, pow(where(is_zero, 1, value), 1 / p));
 }

@@ -4,6 +4,7 @@
 #include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/logic.hpp>
+#include <ebb/tensor/ops/map.hpp>
 #include <ebb/tensor/ops/operations.hpp>
 #include <ebb/tensor/ops/squares.hpp>
 #include <ebb/tensor/statistics.hpp>
@@ -31,15 +32,35 @@ std::pair<SumOfSquares, double> deviations_of(std::string_view op, const Tensor&
   for (int64_t dim = 0; dim < input.dim(); ++dim)
     count *= reduced.contains(dim) ? static_cast<double>(input.size(dim)) : 1;
   const Tensor values = input.to(widened(input.dtype()));
-  const auto centred = [&](const Tensor& x) { return x - mean(x, dims, {.keepdim = true}); };
-  const Tensor deviations = centred(centred(values));  // the second time removes the rounding of a large mean
+  const Tensor average = mean(values, dims, {.keepdim = true});
+  Tensor deviations = is_half(input.dtype()) ? map_onto(MapOp::sub, values, {average}) : values - average;
+  // The second time removes the rounding of a large mean.
+  deviations = map_onto(MapOp::sub, deviations, {mean(deviations, dims, {.keepdim = true})});
   return {SumOfSquares(deviations, dims, {options.keepdim}), std::max(count - options.correction, 0.0)};
 }
 
-Tensor norm_by_powers(const Tensor& x, double p, const Dims& dims, const ReduceOptions& options) {
-  if (p > 0) return root(sum(root(abs(x), 1 / p), dims, options), p);
-  return where(all(x, dims, options) | any(isnan(x), dims, options),
-               pow(sum(pow(where(x == 0, 1, abs(x)), p), dims, options), 1 / p), 0);
+/// `sizes` are magnitudes that the caller needs no more.
+Tensor norm_by_powers(const Tensor& sizes, double p, const Dims& dims, const ReduceOptions& options) {
+  if (!is_recorded({sizes}) || p >= 2) {
+    const Tensor total = sum(map_onto(power_op(p), sizes, {p}), dims, options);
+    return p > 0 ? root(total, p) : pow(total, 1 / p);
+  }
+  // Zeros stay away from the powers, whose derivatives are infinite there.
+  if (p > 0) return root(sum(root(sizes, 1 / p), dims, options), p);
+  return where(all(sizes, dims, options) | any(isnan(sizes), dims, options),
+               pow(sum(pow(where(sizes == 0, 1, sizes), p), dims, options), 1 / p), 0);
+}
+
+/// It keeps the dimension.
+Tensor product_along(const Tensor& input, int64_t dim) {
+  const Reduce primitive{ReduceOp::prod, DimSet("prod", dim, input.shape())};
+  if (is_complex(input.dtype()) || !is_supported(primitive, {input}))
+    return accumulate({"prod", ScanOp::product, dim}, input).slice(dim, -1).clone();
+  Shape shape = input.shape();
+  shape[dim] = 1;
+  Tensor result = allocate(shape, is_integral(input.dtype()) ? DType::i64 : input.dtype(), input.device());
+  dispatch(primitive, {input}, {result});
+  return result;
 }
 
 Tensor wide_norm(const Tensor& x, double p, const Dims& dims, const ReduceOptions& options) {
@@ -48,11 +69,12 @@ Tensor wide_norm(const Tensor& x, double p, const Dims& dims, const ReduceOption
   if (p == 0) return sum(abs(sign(x)) + isnan(x), dims, options);
   const auto extreme = p > 0 ? amax : amin;
   if (std::isinf(p)) return extreme(abs(x), dims, options);
-  if (x.numel() == 0 || (p > 0 && p < 1)) return norm_by_powers(x, p, dims, options);
+  if (x.numel() == 0 || (p > 0 && p < 1)) return norm_by_powers(abs(x), p, dims, options);
   // With the largest term as 1, no power overflows, and those that underflow do not matter.
-  const Tensor leading = extreme(abs(x.detach()), dims, {.keepdim = true});
+  const Tensor sizes = abs(x);
+  const Tensor leading = extreme(sizes.detach(), dims, {.keepdim = true});
   const Tensor unit = where(isfinite(leading) & (leading > 0), leading, 1);
-  const Tensor relative = norm_by_powers(x / unit, p, dims, options);
+  const Tensor relative = norm_by_powers(map_onto(MapOp::div, sizes, {unit}), p, dims, options);
   return relative * unit.reshape(relative.shape());
 }
 
@@ -69,16 +91,20 @@ Tensor detail::scan(const Scan& primitive, const Tensor& factors, const Tensor& 
 Tensor cumsum(const Tensor& input, int64_t dim) { return accumulate({"cumsum", ScanOp::sum, dim}, input); }
 Tensor cumprod(const Tensor& input, int64_t dim) { return accumulate({"cumprod", ScanOp::product, dim}, input); }
 
-/// The last of the running products, whose gradient is right at zeros too.
 Tensor prod(const Tensor& input, const Dims& dims, const ReduceOptions& options) {
   const DimSet reduced("prod", dims, input.shape());
   if (input.numel() == 0) return sum(input, dims, options) + 1;
-  Tensor result = input.to(is_integral(input.dtype()) ? DType::i64 : widened(input.dtype())).clone();
-  for (int64_t dim = input.dim() - 1; dim >= 0; --dim) {
-    if (!reduced.contains(dim)) continue;
-    result = accumulate({"prod", ScanOp::product, dim}, result).slice(dim, -1).clone();
-    if (!options.keepdim) result = result.squeeze(dim);
+  Shape shape;
+  for (int64_t dim = 0; dim < input.dim(); ++dim) {
+    if (!reduced.contains(dim) || options.keepdim) shape.push_back(reduced.contains(dim) ? 1 : input.size(dim));
   }
+  const bool is_whole = product(shape) == 1;
+  Tensor result = upcast(is_whole ? input.flatten() : input);
+  if (!is_whole && dims.size() > 1) result = result.to(widened(result.dtype()));
+  for (int64_t dim = result.dim() - 1; dim >= 0; --dim) {
+    if (is_whole || reduced.contains(dim)) result = product_along(result, dim);
+  }
+  result = result.reshape(shape);
   return is_half(input.dtype()) && !is_autocast_enabled() ? result.to(input.dtype()) : result;
 }
 
@@ -108,7 +134,7 @@ Tensor logsumexp(const Tensor& input, const Dims& dims, const ReduceOptions& opt
   if (x.numel() == 0) return log(sum(x, dims, options)).to(dtype);
   const Tensor largest = amax(x.detach(), dims, {.keepdim = true});
   const Tensor shift = where(isinf(largest), 0, largest);
-  const Tensor logs = log(sum(exp(x - shift), dims, options));
+  const Tensor logs = log(sum(map_onto(MapOp::exp, x - shift), dims, options));
   return (logs + shift.reshape(logs.shape())).to(dtype);
 }
 

@@ -5,6 +5,7 @@
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/core/lost_writes.hpp>
 #include <ebb/tensor/masking.hpp>
+#include <ebb/tensor/math.hpp>
 #include <ebb/tensor/ops/operations.hpp>
 #include <ebb/tensor/subscripts.hpp>
 
@@ -119,9 +120,32 @@ struct Picked {
     are_checked = pickers.size() > 1 || is_mask(pickers[0].index);
   }
 
-  Tensor merged() const { return view.flatten(first, last); }
-  Tensor index_for(std::string_view op, const Tensor& table) const {
-    return spread(op, positions.flatten(), first, table.shape());
+  struct Lookup {
+    Tensor table, index;
+    int64_t dim;
+  };
+
+  /// The picked dimensions as one. If that would copy far more than is picked, all dimensions as they lie in memory.
+  Lookup lookup(std::string_view op) const {
+    constexpr int64_t kSparse = 4;
+    const Array& elements = array(view);
+    bool would_copy = false;
+    for (int64_t dim = first; dim < last; ++dim)
+      would_copy |= elements.strides[dim] != elements.strides[dim + 1] * elements.shape[dim + 1];
+    if (!would_copy || !is_dense(elements) || kSparse * product(shape) >= view.numel()) {
+      const Tensor table = view.flatten(first, last);
+      return {table, spread(op, positions.flatten(), first, table.shape()), first};
+    }
+    Tensor offsets = zeros({}, {DType::i64, view.device()});
+    Tensor rest = positions.flatten();
+    for (int64_t dim = last; dim >= first; rest = floor_divide(rest, view.size(dim--)))
+      offsets = offsets + remainder(rest, view.size(dim)) * elements.strides[dim];
+    const auto steps = [&](int64_t dim) {
+      return arange(view.size(dim), {.device = view.device()}) * elements.strides[dim];
+    };
+    for (int64_t dim = first - 1; dim >= 0; --dim) offsets = (steps(dim).unsqueeze(1) + offsets).flatten();
+    for (int64_t dim = last + 1; dim < view.dim(); ++dim) offsets = (offsets.unsqueeze(1) + steps(dim)).flatten();
+    return {view.permute(elements.order()).flatten(), offsets, 0};
   }
 
   Tensor view, positions;
@@ -157,9 +181,8 @@ Tensor Tensor::index(const Subscripts& subscripts) const& {
   const Subscripted subscripted(kName, *this, subscripts);
   if (subscripted.pickers.empty()) return subscripted.view;
   const Picked picked(subscripted);
-  const Tensor table = picked.merged();
-  const Tensor result =
-      gather_as({kName, picked.first, picked.are_checked, true}, table, picked.index_for(kName, table));
+  const auto [table, index, dim] = picked.lookup(kName);
+  const Tensor result = gather_as({kName, dim, picked.are_checked, true}, table, index);
   return noted_as_copy(kName, *this, result.reshape(picked.shape));
 }
 
@@ -176,11 +199,10 @@ const Tensor& Tensor::index_put_(const Subscripts& subscripts, const Operand& va
     fill_masked(view, pickers[0], values);
   } else {
     const Picked picked(subscripted);
-    const Tensor table = picked.merged();
-    const Tensor index = picked.index_for(kName, table);
+    const auto [table, index, dim] = picked.lookup(kName);
     const Tensor source = values_for(values, view, picked.shape).expand(picked.shape).reshape(index.shape());
-    const Scatter scatter{kName, picked.first, options.accumulate ? ScatterOp::add : ScatterOp::overwrite,
-                          picked.are_checked, true};
+    const Scatter scatter{kName, dim, options.accumulate ? ScatterOp::add : ScatterOp::overwrite, picked.are_checked,
+                          true};
     if (impl(table).storage == impl(view).storage) {
       scatter_in_place(scatter, table, index, source);
     } else {

@@ -2,8 +2,7 @@
 //
 // A backend includes this file inside a namespace of its own, once for each instruction set, after primitives.hpp and
 // special.hpp. It supplies EBB_FORMULA (the function attributes) and, for V: operators, comparisons, select, abs, exp,
-// one_plus_exp, log, sqrt, tanh, the type LaneOf<V>, and each_lane(f, a, b), which applies a function of two plain
-// numbers.
+// one_plus_exp, log, sqrt, tanh, the type LaneOf<V>, and function<op>(a, b), which is special::function for each lane.
 
 /// The standard normal distribution function. In f32 by Abramowitz and Stegun's formula 7.1.26, within 1e-7.
 template <class V>
@@ -16,7 +15,7 @@ EBB_FORMULA V normal_cdf(V x) {
     const V tail = V(0.5) * t * series * exp(-z * z);
     return select(z < V(0), tail, V(1) - tail);
   } else {
-    return V(0.5) * each_lane([](double value, double /*unused*/) { return std::erfc(-value); }, z, z);
+    return V(0.5) * function<MapOp::erfc>(-z, z);
   }
 }
 
@@ -39,49 +38,77 @@ EBB_FORMULA V silu_slope(V x) {
   return gate * (V(1) + x * (V(1) - gate));
 }
 
-// NOLINTBEGIN(readability-function-cognitive-complexity): these are tables
-
-/// The formulas that have no vector form.
-template <MapOp op, class T>
-EBB_FORMULA T lane_formula(T a, [[maybe_unused]] T b) {
-  // clang-format off
-  if constexpr (op == MapOp::pow) return special::power(a, b);
-  else if constexpr (op == MapOp::sin) return std::sin(a);
-  else if constexpr (op == MapOp::cos) return std::cos(a);
-  else if constexpr (op == MapOp::tan) return std::tan(a);
-  else if constexpr (op == MapOp::asin) return std::asin(a);
-  else if constexpr (op == MapOp::acos) return std::acos(a);
-  else if constexpr (op == MapOp::atan) return std::atan(a);
-  else if constexpr (op == MapOp::sinh) return std::sinh(a);
-  else if constexpr (op == MapOp::cosh) return std::cosh(a);
-  else if constexpr (op == MapOp::asinh) return std::asinh(a);
-  else if constexpr (op == MapOp::acosh) return std::acosh(a);
-  else if constexpr (op == MapOp::atanh) return std::atanh(a);
-  else if constexpr (op == MapOp::erf) return std::erf(a);
-  else if constexpr (op == MapOp::erfc) return std::erfc(a);
-  else if constexpr (op == MapOp::log1p) return std::log1p(a);
-  else if constexpr (op == MapOp::expm1) return std::expm1(a);
-  else if constexpr (op == MapOp::log2) return std::log2(a);
-  else if constexpr (op == MapOp::log10) return std::log10(a);
-  else if constexpr (op == MapOp::floor) return std::floor(a);
-  else if constexpr (op == MapOp::ceil) return std::ceil(a);
-  else if constexpr (op == MapOp::trunc) return std::trunc(a);
-  else if constexpr (op == MapOp::round) return std::nearbyint(a);
-  else if constexpr (op == MapOp::lgamma) return special::log_gamma(a);
-  else if constexpr (op == MapOp::digamma) return special::digamma(a);
-  else if constexpr (op == MapOp::trigamma) return special::trigamma(a);
-  else if constexpr (op == MapOp::atan2) return std::atan2(a, b);
-  else if constexpr (op == MapOp::remainder) return special::floored_remainder(a, b);
-  else if constexpr (op == MapOp::fmod) return special::truncated_remainder(a, b);
-  else if constexpr (op == MapOp::floor_divide) return special::floored_quotient(a, b);
-  else if constexpr (op == MapOp::bitwise_and) return a & b;
-  else if constexpr (op == MapOp::bitwise_or) return a | b;
-  else if constexpr (op == MapOp::bitwise_xor) return a ^ b;
-  else if constexpr (op == MapOp::bitwise_left_shift) return special::shift_left(a, b);
-  else if constexpr (op == MapOp::bitwise_right_shift) return special::shift_right(a, b);
-  else static_assert(sizeof(T) == 0, "this MapOp has no formula");
-  // clang-format on
+/// Both keep NaN.
+template <class V>
+EBB_FORMULA V smaller(V a, V b) {
+  return select(a == a, select(a <= b, a, b), a);  // NOLINT(misc-redundant-expression)
 }
+template <class V>
+EBB_FORMULA V larger(V a, V b) {
+  return select(a == a, select(b <= a, a, b), a);  // NOLINT(misc-redundant-expression)
+}
+
+/// For a whole exponent from -3 to 3, which is not negative for integers.
+template <class V>
+EBB_FORMULA V whole_power(V x, V exponent) {
+  const V one(1);
+  const V count = abs(exponent);
+  const V product = select(count < one, one, x) * select(one < count, x, one) * select(V(2) < count, x, one);
+  if constexpr (std::floating_point<LaneOf<V>>) return select(exponent < V(0), one / product, product);
+  return product;
+}
+
+template <class V>
+EBB_FORMULA V between_0_and_6(V x) {
+  return select(x < V(0), V(0), select(V(6) < x, V(6), x));
+}
+
+template <class V>
+EBB_FORMULA V exponential_unit(V x, V alpha) {
+  const V below = select(V(0) < x, V(0), x);
+  return select(V(0) < x, x, alpha * function<MapOp::expm1>(below, below));
+}
+
+/// log(1 + e^x)
+template <class V>
+EBB_FORMULA V soft_relu(V x) {
+  const V small = exp(-abs(x));
+  return select(V(0) < x, x, V(0)) + function<MapOp::log1p>(small, small);
+}
+
+/// Going from the nearer end makes both exact.
+template <class V>
+EBB_FORMULA V interpolate(V from, V to, V weight) {
+  const auto is_near_start = abs(weight) < V(0.5);
+  return select(is_near_start, from, to) + (to - from) * select(is_near_start, weight, weight - V(1));
+}
+
+template <class V>
+EBB_FORMULA auto is_infinite(V x) {
+  return abs(x) == V(std::numeric_limits<LaneOf<V>>::infinity());
+}
+
+/// Infinities become `bound`, with their sign.
+template <class V>
+EBB_FORMULA V made_finite(V x, V for_nan, V bound) {
+  const V bounded = select(is_infinite(x), select(x < V(0), -bound, bound), x);
+  return select(x == x, bounded, for_nan);  // NOLINT(misc-redundant-expression)
+}
+
+template <class V>
+EBB_FORMULA V bernoulli_cost(V chance, V target) {
+  const V least(kLeastLog);
+  return (target - V(1)) * larger(function<MapOp::log1p>(-chance, chance), least) - target * larger(log(chance), least);
+}
+
+/// log(e^a + e^b + e^c), of finite numbers.
+template <class V>
+EBB_FORMULA V add_in_logs(V a, V b, V c) {
+  const V largest = larger(larger(a, b), c);
+  return largest + log(exp(a - largest) + exp(b - largest) + exp(c - largest));
+}
+
+// NOLINTBEGIN(readability-function-cognitive-complexity): this is a table
 
 template <MapOp op, class V>
 EBB_FORMULA V formula(V a, [[maybe_unused]] V b, [[maybe_unused]] V c) {
@@ -112,8 +139,10 @@ EBB_FORMULA V formula(V a, [[maybe_unused]] V b, [[maybe_unused]] V c) {
   else if constexpr (op == MapOp::tanh_grad) return a * (one - b * b);
   else if constexpr (op == MapOp::sigmoid_grad) return a * (one - b) * b;
   else if constexpr (op == MapOp::rsqrt) return one / sqrt(a);
-  else if constexpr (op == MapOp::minimum) return select(a == a, select(a <= b, a, b), a);  // NOLINT(misc-redundant-expression)
-  else if constexpr (op == MapOp::maximum) return select(a == a, select(b <= a, a, b), a);  // NOLINT(misc-redundant-expression)
+  else if constexpr (op == MapOp::minimum) return smaller(a, b);
+  else if constexpr (op == MapOp::maximum) return larger(a, b);
+  else if constexpr (op == MapOp::clamp) return smaller(larger(a, b), c);
+  else if constexpr (op == MapOp::whole_pow) return whole_power(a, b);
   else if constexpr (op == MapOp::leaky_relu) return select(zero < a, a, a * b);
   else if constexpr (op == MapOp::addcmul) return a + b * c;
   else if constexpr (op == MapOp::gelu) return a * normal_cdf(a);
@@ -122,7 +151,27 @@ EBB_FORMULA V formula(V a, [[maybe_unused]] V b, [[maybe_unused]] V c) {
   else if constexpr (op == MapOp::gelu_tanh_grad) return a * gelu_tanh_slope(b);
   else if constexpr (op == MapOp::silu) return a / one_plus_exp(-a);
   else if constexpr (op == MapOp::silu_grad) return a * silu_slope(b);
-  else return each_lane([](LaneOf<V> x, LaneOf<V> y) { return lane_formula<op>(x, y); }, a, b);
+  else if constexpr (op == MapOp::leaky_relu_grad) return select(zero < b, a, a * c);
+  else if constexpr (op == MapOp::relu6) return between_0_and_6(a);
+  else if constexpr (op == MapOp::relu6_grad) return select(b <= zero, zero, select(V(6) <= b, zero, a));
+  else if constexpr (op == MapOp::hardsigmoid) return between_0_and_6(a + V(3)) / V(6);
+  else if constexpr (op == MapOp::hardsigmoid_grad) return select(abs(b) < V(3), a / V(6), zero);
+  else if constexpr (op == MapOp::hardswish) return a * (between_0_and_6(a + V(3)) / V(6));
+  else if constexpr (op == MapOp::hardswish_grad) return select(b <= V(-3), zero, select(b < V(3), a * (b / V(3) + V(0.5)), a));
+  else if constexpr (op == MapOp::elu) return exponential_unit(a, b);
+  else if constexpr (op == MapOp::elu_grad) return select(zero < b, a, a * c * exp(b));
+  else if constexpr (op == MapOp::selu) return V(kSeluScale) * exponential_unit(a, V(kSeluAlpha));
+  else if constexpr (op == MapOp::logsigmoid) return -soft_relu(-a);
+  else if constexpr (op == MapOp::softplus) return select(c < a * b, a, soft_relu(a * b) / b);  // (x, beta, threshold)
+  else if constexpr (op == MapOp::mish) return a * tanh(soft_relu(a));
+  else if constexpr (op == MapOp::lerp) return interpolate(a, b, c);
+  else if constexpr (op == MapOp::nan_to_num) return made_finite(a, b, c);
+  else if constexpr (op == MapOp::huber) return select(abs(a) < b, V(0.5) * a * a, b * (abs(a) - V(0.5) * b));
+  else if constexpr (op == MapOp::binary_cross_entropy) return bernoulli_cost(a, b);
+  else if constexpr (op == MapOp::share_of) return b * select(b == zero, select(is_infinite(a), zero, a), a);  // (cost, share)
+  else if constexpr (op == MapOp::logaddexp3) return add_in_logs(a, b, c);
+  else if constexpr (op == MapOp::angle) return select(a < zero, V(std::numbers::pi), select(zero <= a, zero, a));
+  else return function<op>(a, b);
   // clang-format on
 }
 

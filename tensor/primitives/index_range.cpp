@@ -9,12 +9,16 @@ std::optional<int64_t> IndexRange::first_outside(Array index, std::optional<int6
   }
   const Loop loop(index.shape, index.order(), {index.strides});
   std::optional<int64_t> found;
-  loop.for_each_run({0, loop.count()}, [&](const Offsets& at, int64_t count) {
-    for (int64_t i = 0; i < count && !found; ++i) {
-      const int64_t place = at[0] + i * loop.strides(0)[0];
-      const int64_t value = index.dtype == DType::i32 ? index.as<int32_t>()[place] : index.as<int64_t>()[place];
-      if ((value < low || value >= high) && value != exception) found = value;
+  const auto search = [&, stride = loop.strides(0)[0], least = low, end = high](const auto* values, int64_t count) {
+    for (const auto* value = values; count > 0; --count, value += stride) {
+      if ((*value < least || *value >= end) && *value != exception) return std::optional<int64_t>(*value);
     }
+    return std::optional<int64_t>();
+  };
+  loop.for_each_run({0, loop.count()}, [&](const Offsets& at, int64_t count) {
+    if (found) return;
+    found = index.dtype == DType::i32 ? search(index.as<int32_t>() + at[0], count)
+                                      : search(index.as<int64_t>() + at[0], count);
   });
   return found;
 }

@@ -15,17 +15,23 @@ enum class MapOp : uint8_t {
   // (upstream gradient, the function's result)
   relu_grad, tanh_grad, sigmoid_grad,
   rsqrt, minimum, maximum, leaky_relu, addcmul,
-  // The gradients among these take (upstream gradient, the function's argument).
-  gelu, gelu_grad, gelu_tanh, gelu_tanh_grad, silu, silu_grad,
-  // From here on, the formulas go lane by lane.
+  clamp, whole_pow,
+  // The gradients from here on take (upstream gradient, the function's arguments).
+  gelu, gelu_grad, gelu_tanh, gelu_tanh_grad, silu, silu_grad, leaky_relu_grad,
+  relu6, relu6_grad, hardsigmoid, hardsigmoid_grad, hardswish, hardswish_grad,
+  // The rest are less common.
+  elu, elu_grad, selu, logsigmoid, softplus, mish, lerp, nan_to_num, huber, binary_cross_entropy, share_of, logaddexp3,
+  angle,
+  // These are functions of the C library, or like them.
   sin, cos, tan, asin, acos, atan, sinh, cosh, asinh, acosh, atanh, erf, erfc, log1p, expm1, log2, log10, lgamma,
-  digamma, trigamma, floor, ceil, trunc, round, atan2, remainder, fmod, floor_divide, bitwise_and, bitwise_or,
+  digamma, trigamma, floor, ceil, trunc, round, atan2, hypot, remainder, fmod, floor_divide, bitwise_and, bitwise_or,
   bitwise_xor, bitwise_left_shift, bitwise_right_shift,
   // clang-format on
 };
 
-inline constexpr auto kVectorizedOps = static_cast<size_t>(MapOp::sin);
-constexpr bool is_vectorized(MapOp op) { return static_cast<size_t>(op) < kVectorizedOps; }
+/// Those that a backend with a limit on its size spends most code on.
+inline constexpr auto kCommonOps = static_cast<size_t>(MapOp::elu);
+constexpr bool is_common(MapOp op) { return static_cast<size_t>(op) < kCommonOps; }
 
 enum class MapKind : uint8_t {
   any,        // keeps the operands' common dtype
@@ -45,6 +51,10 @@ struct MapInfo {
 inline constexpr double kNormalPeak = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
 inline constexpr double kGeluLinear = 4 * kNormalPeak;
 inline constexpr double kGeluCubic = 0.044715 * kGeluLinear;
+inline constexpr double kSeluAlpha = 1.6732632423543772;
+inline constexpr double kSeluScale = 1.0507009873554805;
+/// What a logarithm in binary_cross_entropy stops at.
+inline constexpr double kLeastLog = -100;
 
 inline constexpr size_t kMaxArity = 3;
 
@@ -78,12 +88,34 @@ inline constexpr auto kMapOps = std::to_array<MapInfo>({
     {MapOp::maximum, "maximum", 2, MapKind::any},
     {MapOp::leaky_relu, "leaky_relu", 2, MapKind::real},
     {MapOp::addcmul, "addcmul", 3, MapKind::numeric},
+    {MapOp::clamp, "clamp", 3, MapKind::any},
+    {MapOp::whole_pow, "pow", 2, MapKind::any},
     {MapOp::gelu, "gelu", 1, MapKind::real},
     {MapOp::gelu_grad, "gelu_grad", 2, MapKind::real},
     {MapOp::gelu_tanh, "gelu_tanh", 1, MapKind::real},
     {MapOp::gelu_tanh_grad, "gelu_tanh_grad", 2, MapKind::real},
     {MapOp::silu, "silu", 1, MapKind::real},
     {MapOp::silu_grad, "silu_grad", 2, MapKind::real},
+    {MapOp::leaky_relu_grad, "leaky_relu_grad", 3, MapKind::real},
+    {MapOp::relu6, "relu6", 1, MapKind::numeric},
+    {MapOp::relu6_grad, "relu6_grad", 2, MapKind::real},
+    {MapOp::hardsigmoid, "hardsigmoid", 1, MapKind::real},
+    {MapOp::hardsigmoid_grad, "hardsigmoid_grad", 2, MapKind::real},
+    {MapOp::hardswish, "hardswish", 1, MapKind::real},
+    {MapOp::hardswish_grad, "hardswish_grad", 2, MapKind::real},
+    {MapOp::elu, "elu", 2, MapKind::real},
+    {MapOp::elu_grad, "elu_grad", 3, MapKind::real},
+    {MapOp::selu, "selu", 1, MapKind::real},
+    {MapOp::logsigmoid, "logsigmoid", 1, MapKind::real},
+    {MapOp::softplus, "softplus", 3, MapKind::real},
+    {MapOp::mish, "mish", 1, MapKind::real},
+    {MapOp::lerp, "lerp", 3, MapKind::real},
+    {MapOp::nan_to_num, "nan_to_num", 3, MapKind::real},
+    {MapOp::huber, "huber", 2, MapKind::real},
+    {MapOp::binary_cross_entropy, "binary_cross_entropy", 2, MapKind::real},
+    {MapOp::share_of, "share_of", 2, MapKind::real},
+    {MapOp::logaddexp3, "logaddexp3", 3, MapKind::real},
+    {MapOp::angle, "angle", 1, MapKind::real},
     {MapOp::sin, "sin", 1, MapKind::real},
     {MapOp::cos, "cos", 1, MapKind::real},
     {MapOp::tan, "tan", 1, MapKind::real},
@@ -109,6 +141,7 @@ inline constexpr auto kMapOps = std::to_array<MapInfo>({
     {MapOp::trunc, "trunc", 1, MapKind::real},
     {MapOp::round, "round", 1, MapKind::real},
     {MapOp::atan2, "atan2", 2, MapKind::real},
+    {MapOp::hypot, "hypot", 2, MapKind::real},
     {MapOp::remainder, "remainder", 2, MapKind::numeric},
     {MapOp::fmod, "fmod", 2, MapKind::numeric},
     {MapOp::floor_divide, "floor_divide", 2, MapKind::numeric},

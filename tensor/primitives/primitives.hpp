@@ -77,6 +77,15 @@ struct Copy {
   bool operator==(const Copy&) const = default;
 };
 
+/// Reverses some dimensions.
+struct Flip {
+  static constexpr std::string_view name = "flip";
+  static constexpr Input source{0};
+  static constexpr Output result{0};
+  DimSet dims;
+  bool operator==(const Flip&) const = default;
+};
+
 /// Copies between two devices of one kind, or between a device and the CPU. The backend of `to` runs it, unless that
 /// is the CPU.
 struct Transfer {
@@ -114,11 +123,11 @@ struct Map {
   bool operator==(const Map&) const = default;
 };
 
-enum class ReduceOp : uint8_t { sum, mean, max, min, argmax, argmin, asum, sum_squares, mean_square };
+enum class ReduceOp : uint8_t { sum, mean, max, min, argmax, argmin, asum, sum_squares, mean_square, prod };
 
 /// Sums of integers are i64. So are positions, which count through the reduced dimensions in row-major order.
 /// asum takes only a whole f32 or f64 vector. Squares have the range of f64. sum_squares gives f64, and
-/// mean_square takes only a whole tensor.
+/// mean_square takes only a whole tensor. prod takes one dimension, and a backend may decline it.
 struct Reduce {
   static constexpr std::string_view name = "reduce";
   static constexpr Input source{0};
@@ -188,13 +197,67 @@ enum class ScatterOp : uint8_t { add, overwrite, multiply, max, min };
 struct Scatter {
   static constexpr Input source{0}, index{1};
   static constexpr OptionalInput base{2};  // which may be the result itself
-  static constexpr Output result{0};       // dense
+  static constexpr Output result{0};       // dense, unless it is the base
   std::string_view name;
   int64_t dim;
   ScatterOp op = ScatterOp::add;  // in place of +=
   bool trusts_index = false;
   bool wraps = false;
   bool operator==(const Scatter&) const = default;
+};
+
+enum class GatherSumPass : uint8_t { forward, source_grad, weights_grad };
+
+/// A product with a sparse matrix along one dimension: result[b][o][i] is the sum of weights[b][e] source[b][o][p],
+/// with p = positions[b][e], over the entries e from bounds[i] up to bounds[i + 1]. A position outside the source adds
+/// nothing. The operands are contiguous, and the numbers f32 or f64. As in Conv, each pass leaves one operand out.
+struct GatherSum {
+  static constexpr Input bounds{0};            // i64 [m + 1], ascending from 0
+  static constexpr Input positions{1};         // i64 [batch, entries]
+  static constexpr OptionalInput source{2};    // [batch, outer, n, inner]
+  static constexpr OptionalInput weights{3};   // [batch, entries], or else ones
+  static constexpr OptionalInput upstream{4};  // [batch, outer, m, inner]
+  static constexpr Output result{0};
+  std::string_view name;
+  GatherSumPass pass = GatherSumPass::forward;
+  bool operator==(const GatherSum&) const = default;
+};
+
+/// The coordinates of a mask's true elements, in row-major order.
+struct Nonzero {
+  static constexpr std::string_view name = "nonzero";
+  static constexpr Input mask{0};          // contiguous bool, with dimensions
+  static constexpr Output coordinates{0};  // contiguous i64 [count, rank]
+  bool operator==(const Nonzero&) const = default;
+};
+
+/// For each value, how many elements of its sorted row come before it. NaN is the largest value.
+struct SortedSearch {
+  static constexpr std::string_view name = "searchsorted";
+  static constexpr Input sorted{0};   // contiguous [rows, n]
+  static constexpr Input values{1};   // contiguous [rows, m], of the same dtype
+  static constexpr Output counts{0};  // contiguous i64 [rows, m]
+  bool counts_equals;
+  bool operator==(const SortedSearch&) const = default;
+};
+
+/// The discrete Fourier transform of each row, times `scale`. The source is padded with zeros to `length`, and the
+/// result is the transform's beginning. A real result is its real part. For a backend, a complex operand is a real
+/// one with a further dimension for the two parts.
+struct Fourier {
+  enum class Side : uint8_t { neither, source, result };
+
+  static constexpr Input source{0};   // [rows, at most length]
+  static constexpr Output result{0};  // the same, and contiguous
+  std::string_view name;
+  int64_t length;  // whose prime factors are at most kLargestRadix
+  int sign;        // of the exponent
+  double scale = 1;
+  /// There, each value between the first and the middle one counts twice, since it stands for its mirror image too.
+  Side one_sided = Side::neither;
+  bool operator==(const Fourier&) const = default;
+
+  static constexpr int64_t kLargestRadix = 31;
 };
 
 enum class ScanOp : uint8_t { sum, product, linear };
@@ -211,12 +274,13 @@ struct Scan {
   bool operator==(const Scan&) const = default;
 };
 
-/// Finds each row's first k elements in stable order. NaN is the largest value.
+/// Finds k elements of each row in stable order, from the rank `first` on. NaN is the largest value.
 struct Sort {
   static constexpr std::string_view name = "sort";
   static constexpr Input source{0};      // contiguous [rows, n]
   static constexpr Output positions{0};  // contiguous i64 [rows, k]
   bool descending;
+  int64_t first = 0;  // a backend may decline any other
   bool operator==(const Sort&) const = default;
 };
 
@@ -429,11 +493,11 @@ struct OptimizerStep {
 };
 
 /// The special members are out of line: a variant's are slow to compile.
-struct Primitive
-    : std::variant<Movement, Fill, Copy, Transfer, Random, Map, Chain, Reduce, Softmax, CrossEntropy, MeanCrossEntropy,
-                   MeanCrossEntropyGrad, Gather, Scatter, Scan, Sort, Gemm, Conv, MaxPool, Norm, NormGrad,
-                   RunningStatistics, Recurrent, RecurrentGrad, Attention, AttentionGrad, FlashAttention,
-                   FlashAttentionGrad, Linalg, HostCode, Fusion, OptimizerStep> {
+struct Primitive : std::variant<Movement, Fill, Copy, Flip, Transfer, Random, Map, Chain, Reduce, Softmax, CrossEntropy,
+                                MeanCrossEntropy, MeanCrossEntropyGrad, Gather, Scatter, GatherSum, Nonzero,
+                                SortedSearch, Fourier, Scan, Sort, Gemm, Conv, MaxPool, Norm, NormGrad,
+                                RunningStatistics, Recurrent, RecurrentGrad, Attention, AttentionGrad, FlashAttention,
+                                FlashAttentionGrad, Linalg, HostCode, Fusion, OptimizerStep> {
   using variant::variant;
   Primitive(const Primitive& other);
   Primitive(Primitive&& other) noexcept;

@@ -16,8 +16,8 @@ constexpr T scattered(ScatterOp op, T old, T value) {
       } else {
         return static_cast<T>(old * value);
       }
-    case ScatterOp::max: return value > old || is_nan ? value : old;
-    case ScatterOp::min: return value < old || is_nan ? value : old;
+    case ScatterOp::max: return is_nan ? value : (value > old ? value : old);
+    case ScatterOp::min: return is_nan ? value : (value < old ? value : old);
     case ScatterOp::overwrite: break;
   }
   return value;

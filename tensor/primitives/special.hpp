@@ -5,6 +5,7 @@
 #include <cmath>
 #include <concepts>
 #include <cstdint>
+#include <ebb/tensor/primitives/map_ops.hpp>
 #include <limits>
 #include <numbers>
 
@@ -103,6 +104,49 @@ constexpr T trigamma(T argument) {
       1. / 6 - z * (1. / 30 - z * (1. / 42 - z * (1. / 30 - z * (5. / 66 - z * (691. / 2730 - z * 7 / 6)))));
   sum += (1 + 0.5 / x + z * series) / x;
   return static_cast<T>(reflects ? 1 / (sine * sine) - sum : sum);
+}
+
+/// The operations that the C library has, and those like them.
+template <MapOp op, class T>
+constexpr T function(T a, [[maybe_unused]] T b) {  // NOLINT(readability-function-cognitive-complexity): a table
+  // clang-format off
+  if constexpr (op == MapOp::pow) return power(a, b);
+  else if constexpr (op == MapOp::sin) return std::sin(a);
+  else if constexpr (op == MapOp::cos) return std::cos(a);
+  else if constexpr (op == MapOp::tan) return std::tan(a);
+  else if constexpr (op == MapOp::asin) return std::asin(a);
+  else if constexpr (op == MapOp::acos) return std::acos(a);
+  else if constexpr (op == MapOp::atan) return std::atan(a);
+  else if constexpr (op == MapOp::sinh) return std::sinh(a);
+  else if constexpr (op == MapOp::cosh) return std::cosh(a);
+  else if constexpr (op == MapOp::asinh) return std::asinh(a);
+  else if constexpr (op == MapOp::acosh) return std::acosh(a);
+  else if constexpr (op == MapOp::atanh) return std::atanh(a);
+  else if constexpr (op == MapOp::erf) return std::erf(a);
+  else if constexpr (op == MapOp::erfc) return std::erfc(a);
+  else if constexpr (op == MapOp::log1p) return std::log1p(a);
+  else if constexpr (op == MapOp::expm1) return std::expm1(a);
+  else if constexpr (op == MapOp::log2) return std::log2(a);
+  else if constexpr (op == MapOp::log10) return std::log10(a);
+  else if constexpr (op == MapOp::floor) return std::floor(a);
+  else if constexpr (op == MapOp::ceil) return std::ceil(a);
+  else if constexpr (op == MapOp::trunc) return std::trunc(a);
+  else if constexpr (op == MapOp::round) return std::nearbyint(a);
+  else if constexpr (op == MapOp::lgamma) return log_gamma(a);
+  else if constexpr (op == MapOp::digamma) return digamma(a);
+  else if constexpr (op == MapOp::trigamma) return trigamma(a);
+  else if constexpr (op == MapOp::atan2) return std::atan2(a, b);
+  else if constexpr (op == MapOp::hypot) return std::hypot(a, b);
+  else if constexpr (op == MapOp::remainder) return floored_remainder(a, b);
+  else if constexpr (op == MapOp::fmod) return truncated_remainder(a, b);
+  else if constexpr (op == MapOp::floor_divide) return floored_quotient(a, b);
+  else if constexpr (op == MapOp::bitwise_and) return a & b;
+  else if constexpr (op == MapOp::bitwise_or) return a | b;
+  else if constexpr (op == MapOp::bitwise_xor) return a ^ b;
+  else if constexpr (op == MapOp::bitwise_left_shift) return shift_left(a, b);
+  else if constexpr (op == MapOp::bitwise_right_shift) return shift_right(a, b);
+  else static_assert(sizeof(T) == 0, "this MapOp has no formula");
+  // clang-format on
 }
 
 }  // namespace ebb::detail::special

@@ -148,6 +148,27 @@ TEST(Neighbours, TheTreeAgreesWithAllPairs) {
   EXPECT_MATCHES(found.distances, 2 * gather(all, 1, found.indices), kTight);
 }
 
+/// Columns of zeros change no distance. Whole coordinates put many pairs exactly on the radius.
+TEST(Neighbours, ProductsAgreeWithTheTree) {
+  manual_seed(0);
+  for (const double outlier : {0.0, 1e7}) {  // which f32 could not tell from its neighbours
+    const Tensor x = randint(0, 24, {1200, 3}).to(DType::f64);
+    x.slice(0, 0, 100) += outlier;
+    const Tensor wide = cat({x, zeros({1200, 17})}, 1);
+    DBSCAN by_tree({2, 5});
+    DBSCAN by_products({2, 5});
+    EXPECT_MATCHES(by_products.fit_predict(wide), by_tree.fit_predict(x));
+    EXPECT_MATCHES(by_products.core_sample_indices(), by_tree.core_sample_indices());
+    EXPECT_GT(max(by_tree.labels()).item<int>(), 5);
+    const auto expected = NearestNeighbors().fit(x).radius_neighbors(x.slice(0, 0, 300), 3);
+    const auto found = NearestNeighbors().fit(wide).radius_neighbors(wide.slice(0, 0, 300), 3);
+    for (size_t i = 0; i < expected.size(); ++i) {
+      EXPECT_MATCHES(found.at(i).indices, expected[i].indices);
+      EXPECT_MATCHES(found.at(i).distances, expected[i].distances);
+    }
+  }
+}
+
 TEST(Density, MatchesScikitLearnAndIntegratesToOne) {
   using enum DensityKernel;
   const Answers points{"near"};

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <ebb/tensor/cpu/simd/blocks.hpp>
 #include <ebb/tensor/cpu/simd/targets.hpp>
@@ -93,29 +94,59 @@ HWY_INLINE bool transpose([[maybe_unused]] const T* from, [[maybe_unused]] int64
 #endif
 }
 
+/// Rows whose source has a stride that is known here, so that the compiler can vectorize them.
+template <int64_t kStride, class T>
+HWY_INLINE void copy_spaced(const T* from, int64_t row_stride, int64_t rows, int64_t columns, T* to,
+                            int64_t to_stride) {
+  for (int64_t row = 0; row < rows; ++row, from += row_stride, to += to_stride) {
+#pragma omp simd
+    for (int64_t column = 0; column < columns; ++column) to[column] = from[column * kStride];
+  }
+}
+
+/// Rows that are contiguous in the source, or repeat one element. False if they are too short for that.
+template <bool kRepeats, class T>
+HWY_INLINE bool copy_rows(const T* from, int64_t row_stride, int64_t rows, int64_t columns, T* to, int64_t to_stride) {
+  using V = Pack<T>;
+  if (columns < V::kLanes) {
+    if (!kHasMaskedMoves || (sizeof(T) < 4 && HWY_TARGET != HWY_AVX3)) return false;
+    for (int64_t row = 0; row < rows; ++row, from += row_stride, to += to_stride)
+      (kRepeats ? V(*from) : V::load(from, columns)).store(to, columns);
+    return true;
+  }
+  const int64_t last = columns - V::kLanes;
+  for (int64_t row = 0; row < rows; ++row, from += row_stride, to += to_stride) {
+    if (!kRepeats) prefetch(from, kRowsAhead * row_stride, columns);
+    const V first(*from);
+    for (int64_t column = 0; column < last; column += V::kLanes)
+      (kRepeats ? first : V::load(from + column)).store(to + column);
+    (kRepeats ? first : V::load(from + last)).store(to + last);
+  }
+  return true;
+}
+
 /// T is the unsigned integer of the elements' size. At the edges, packs and squares overlap their neighbours.
 template <class T>
 void copy_block(const StridedBlock& source, int64_t rows, int64_t columns, void* destination,
                 int64_t destination_stride) {
-  using V = Pack<T>;
+  constexpr int64_t kLongRow = 16;
   const auto* from = static_cast<const T*>(source.data);
   auto* to = static_cast<T*>(destination);
   const int64_t row_stride = source.row_stride;
   const int64_t column_stride = source.column_stride;
 
-  if (column_stride == 1 && columns >= V::kLanes) {
-    const int64_t last = columns - V::kLanes;
-    for (int64_t row = 0; row < rows; ++row, from += row_stride, to += destination_stride) {
-      prefetch(from, kRowsAhead * row_stride, columns);
-      for (int64_t column = 0; column < last; column += V::kLanes) V::load(from + column).store(to + column);
-      V::load(from + last).store(to + last);
+  if (column_stride == 1 && copy_rows<false>(from, row_stride, rows, columns, to, destination_stride)) return;
+  if (column_stride == 0 && copy_rows<true>(from, row_stride, rows, columns, to, destination_stride)) return;
+  if constexpr (sizeof(T) >= 4) {
+    if (row_stride == 1 && (transpose<2>(from, column_stride, rows, columns, to, destination_stride) ||
+                            transpose<1>(from, column_stride, rows, columns, to, destination_stride))) {
+      return;
     }
-    return;
   }
-  if (row_stride == 1 && (transpose<2>(from, column_stride, rows, columns, to, destination_stride) ||
-                          transpose<1>(from, column_stride, rows, columns, to, destination_stride))) {
-    return;
-  }
+  if (column_stride == -1 && columns >= kLongRow)
+    return copy_spaced<-1>(from, row_stride, rows, columns, to, destination_stride);
+  if (column_stride == 2 && columns >= kLongRow)
+    return copy_spaced<2>(from, row_stride, rows, columns, to, destination_stride);
   for (int64_t row = 0; row < rows; ++row, from += row_stride, to += destination_stride) {
     for (int64_t column = 0; column < columns; ++column) {
       std::memcpy(to + column, from + column * column_stride, sizeof(T));
@@ -123,7 +154,8 @@ void copy_block(const StridedBlock& source, int64_t rows, int64_t columns, void*
   }
 }
 
-constexpr std::array<CopyBlock, 2> kBlockCopiers{copy_block<uint32_t>, copy_block<uint64_t>};
+constexpr std::array<CopyBlock, 4> kBlockCopiers{copy_block<uint8_t>, copy_block<uint16_t>, copy_block<uint32_t>,
+                                                 copy_block<uint64_t>};
 
 }  // namespace
 }  // namespace ebb::detail::cpu::HWY_NAMESPACE
@@ -133,7 +165,7 @@ HWY_AFTER_NAMESPACE();
 namespace ebb::detail::cpu {
 
 CopyBlock block_copier(int64_t element_bytes) {
-  return EBB_FOR_CURRENT_TARGET(kBlockCopiers)[element_bytes == 4 ? 0 : 1];
+  return EBB_FOR_CURRENT_TARGET(kBlockCopiers)[std::countr_zero(static_cast<uint64_t>(element_bytes))];
 }
 
 }  // namespace ebb::detail::cpu

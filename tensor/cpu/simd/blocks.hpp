@@ -11,11 +11,11 @@ struct StridedBlock {
   int64_t column_stride;
 };
 
-/// Copies a block into contiguous rows. It is vectorized where either of the source's strides is 1.
+/// Copies a block into contiguous rows. It is vectorized where the source's column stride is from -1 to 2, and for
+/// elements of 4 or 8 bytes also where its row stride is 1.
 using CopyBlock = void (*)(const StridedBlock& source, int64_t rows, int64_t columns, void* destination,
                            int64_t destination_stride);
 
-/// For elements of 4 or 8 bytes.
 CopyBlock block_copier(int64_t element_bytes);
 
 }  // namespace ebb::detail::cpu

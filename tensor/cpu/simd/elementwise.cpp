@@ -7,7 +7,7 @@
 #define HWY_TARGET_INCLUDE "ebb/tensor/cpu/simd/elementwise.cpp"
 #include <hwy/foreach_target.h>
 
-#include <ebb/tensor/cpu/simd/math.inl>
+#include <ebb/tensor/cpu/simd/functions.inl>
 
 HWY_BEFORE_NAMESPACE();
 namespace ebb::detail::cpu::HWY_NAMESPACE {
@@ -17,23 +17,27 @@ namespace {
 #include <ebb/tensor/primitives/formulas.inl>
 #include <ebb/tensor/primitives/updates.inl>
 
-/// One register's worth at `i`, or only the `count` lanes that end a run.
-template <MapOp op, class T, class... Count>
-HWY_INLINE void map_at(int64_t i, const T* a, const T* b, const T* c, T* result, Count... count) {
-  using V = Pack<T>;
-  const V first = V::load(a + i, count...);
-  const V second = info(op).arity > 1 ? V::load(b + i, count...) : first;
-  const V third = info(op).arity > 2 ? V::load(c + i, count...) : first;
-  formula<op>(first, second, third).store(result + i, count...);
-}
-
 template <MapOp op, class T>
 void map_run(const std::array<const T*, kMaxArity>& operands, T* result, int64_t count) {
+  using V = Pack<T>;
   if constexpr (kApplies<op, T>) {
-    const auto [a, b, c] = operands;
+    const T* a = operands[0];
+    const T* b = info(op).arity > 1 ? operands[1] : a;
+    const T* c = info(op).arity > 2 ? operands[2] : a;
     int64_t i = 0;
-    for (; i + Pack<T>::kLanes <= count; i += Pack<T>::kLanes) map_at<op>(i, a, b, c, result);
-    if (i < count) map_at<op>(i, a, b, c, result, count - i);
+    // The other formulas are long, and get no second copy of their code for a loop without masks.
+    if constexpr (is_common(op)) {
+      for (; i + V::kLanes <= count; i += V::kLanes)
+        formula<op>(V::load(a + i), V::load(b + i), V::load(c + i)).store(result + i);
+    }
+    for (; i < count; i += V::kLanes) {
+      const int64_t left = count - i;
+      // Ones in the spare lanes keep every function on its quick path.
+      const auto load = [&](const T* from)
+                            HWY_ATTR { return left < V::kLanes ? V::load(from, left, 1) : V::load(from); };
+      const V values = formula<op>(load(a + i), load(b + i), load(c + i));
+      left < V::kLanes ? values.store(result + i, left) : values.store(result + i);
+    }
   }
 }
 
@@ -88,7 +92,6 @@ MapRun<T> map_kernel(MapOp op) {
 
 template MapRun<float> map_kernel(MapOp);
 template MapRun<double> map_kernel(MapOp);
-template MapRun<int64_t> map_kernel(MapOp);
 
 template <class T, class Factors>
 UpdateRun<T, Factors> update_kernel() {

@@ -8,13 +8,16 @@ namespace ebb::detail::cpu {
 template <class T>
 using MapRun = void (*)(const std::array<const T*, kMaxArity>& operands, T* result, int64_t count);
 
-/// For float, double and int64_t.
+/// For float and double.
 template <class T>
 MapRun<T> map_kernel(MapOp op);
+/// For uint8_t, int32_t and int64_t.
+template <class T>
+MapRun<T> integer_map_kernel(MapOp op);
 
 /// Roughly.
 inline int64_t cycles_for(MapOp op, int64_t count) {
-  return info(op).kind == MapKind::real || op == MapOp::pow || !is_vectorized(op) ? count : count / 3;
+  return info(op).kind == MapKind::real || op == MapOp::pow || !is_common(op) ? count : count / 3;
 }
 
 /// Contiguous runs of what an optimizer reads and writes. The moments that it does not keep are null.

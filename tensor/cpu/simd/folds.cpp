@@ -96,6 +96,53 @@ void fold_columns(const T* data, int64_t row_stride, int64_t rows, int64_t colum
   }
 }
 
+// Integers and products go through plain loops, which the compiler vectorizes.
+
+template <Fold kFold, class P>
+HWY_INLINE P combine_plain(P a, P b) {
+  if constexpr (kFold == Fold::sum) return static_cast<P>(a + b);
+  if constexpr (kFold == Fold::product) return static_cast<P>(a * b);
+  return (kFold == Fold::max ? a < b : b < a) ? b : a;
+}
+
+template <Fold kFold, class T, class Partial>
+void fold_plain_columns(const T* HWY_RESTRICT data, int64_t row_stride, int64_t rows, int64_t columns,
+                        Partial* HWY_RESTRICT results) {
+  for (int64_t i = 0; i < columns; ++i) results[i] = data[i];
+  for (int64_t row = 1; row < rows; ++row) {
+    for (int64_t i = 0; i < columns; ++i)
+      results[i] = combine_plain<kFold, Partial>(results[i], data[row * row_stride + i]);
+  }
+}
+
+template <Fold kFold, class T>
+Wide<T> fold_plain_run(const T* data, int64_t length) {
+  if constexpr (std::floating_point<T>) {
+    constexpr int64_t kChains = 32;
+    std::array<double, kChains> chains;
+    const int64_t rows = length / kChains;
+    if (rows > 0) fold_plain_columns<kFold>(data, kChains, rows, kChains, chains.data());
+    double total = 1;
+    for (int64_t i = 0; i < (rows > 0 ? kChains : 0); ++i) total *= chains.data()[i];
+    for (int64_t i = rows * kChains; i < length; ++i) total *= data[i];
+    return total;
+  } else if constexpr (kFold == Fold::sum && sizeof(T) == 1) {
+    constexpr int64_t kBlock = 1 << 20;
+    int64_t total = 0;
+    for (int64_t first = 0; first < length; first += kBlock) {
+      uint32_t sum = 0;
+      for (int64_t i = first; i < std::min(first + kBlock, length); ++i) sum += data[i];
+      total += sum;
+    }
+    return total;
+  } else {
+    using Partial = typename FoldKernels<kFold, T>::Partial;
+    Partial total = data[0];
+    for (int64_t i = 1; i < length; ++i) total = combine_plain<kFold, Partial>(total, data[i]);
+    return total;
+  }
+}
+
 template <class T>
 HWY_INLINE Pack<double> load_as_double(const T* data) {
   if constexpr (std::same_as<T, double>) {
@@ -139,12 +186,16 @@ constexpr double (*kAddSquares)(const T*, int64_t) = add_squares<T>;
 template <class T>
 constexpr bool (*kHasOnlyFinite)(const T*, int64_t) = has_only_finite<T>;
 
-template <class T>
-constexpr std::array<FoldKernels<T>, 3> kFoldKernels{{
-    {fold_run<Fold::sum, T>, fold_columns<Fold::sum, T>},
-    {fold_run<Fold::max, T>, fold_columns<Fold::max, T>},
-    {fold_run<Fold::min, T>, fold_columns<Fold::min, T>},
-}};
+template <class Kernels>
+constexpr int kFoldKernels = 0;
+template <Fold kFold, class T>
+constexpr auto kFoldKernels<FoldKernels<kFold, T>> = []() -> FoldKernels<kFold, T> {
+  if constexpr (std::floating_point<T> && kFold != Fold::product) {
+    return {fold_run<kFold, T>, fold_columns<kFold, T>};
+  } else {
+    return {fold_plain_run<kFold, T>, fold_plain_columns<kFold, T>};
+  }
+}();
 
 }  // namespace
 }  // namespace ebb::detail::cpu::HWY_NAMESPACE
@@ -153,13 +204,21 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ebb::detail::cpu {
 
-template <class T>
-const FoldKernels<T>& fold_kernels(Fold fold) {
-  return EBB_FOR_CURRENT_TARGET(kFoldKernels<T>)[static_cast<size_t>(fold)];
+template <Fold kFold, class T>
+const FoldKernels<kFold, T>& FoldKernels<kFold, T>::current() {
+  return EBB_FOR_CURRENT_TARGET(kFoldKernels<FoldKernels>);
 }
 
-template const FoldKernels<float>& fold_kernels(Fold);
-template const FoldKernels<double>& fold_kernels(Fold);
+#define EBB_FOLDS_OF(T)                          \
+  template struct FoldKernels<Fold::sum, T>;     \
+  template struct FoldKernels<Fold::product, T>; \
+  template struct FoldKernels<Fold::max, T>;     \
+  template struct FoldKernels<Fold::min, T>
+EBB_FOLDS_OF(float);
+EBB_FOLDS_OF(double);
+EBB_FOLDS_OF(uint8_t);
+EBB_FOLDS_OF(int32_t);
+EBB_FOLDS_OF(int64_t);
 
 template <class T>
 double sum_of_squares(const T* data, int64_t length) {

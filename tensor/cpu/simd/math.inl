@@ -1,4 +1,4 @@
-// The functions that formulas.inl needs, on Pack<T>. They hold over the whole range, with infinities and NaN.
+// The most common functions on Pack<T>. They hold over the whole range, with infinities and NaN.
 // Include this in place of pack.inl.
 
 #include <ebb/tensor/cpu/simd/pack.inl>
@@ -14,11 +14,7 @@ namespace ebb::detail::cpu::HWY_NAMESPACE {
 
 template <class T>
 HWY_INLINE Pack<T> abs(Pack<T> x) {
-  if constexpr (std::floating_point<T>) {
-    return hn::Abs(x.raw);
-  } else {
-    return select(x < Pack<T>(0), -x, x);
-  }
+  return hn::Abs(x.raw);
 }
 
 template <class T>
@@ -101,14 +97,25 @@ HWY_INLINE Pack<T> one_plus_exp(Pack<T> x) {
 }
 
 template <class T>
+HWY_INLINE Pack<T> copy_sign(Pack<T> magnitude, Pack<T> sign) {
+  return hn::CopySign(magnitude.raw, sign.raw);
+}
+
+/// e^x - 1, where e^x is well within the normal range.
+template <class T>
+HWY_INLINE Pack<T> moderate_expm1(Pack<T> x) {
+  Pack<T> n;
+  const Pack<T> fraction = split_exp(x, n);
+  const Pack<T> scale = power_of_two(n);
+  return mul_add(scale, fraction, scale - Pack<T>(1));
+}
+
+template <class T>
 HWY_INLINE Pack<T> tanh(Pack<T> x) {
   using V = Pack<T>;
   const V limit(20);  // where tanh has rounded to 1
-  V n;
-  const V fraction = split_exp(V(2) * select(limit < abs(x), limit, abs(x)), n);
-  const V scale = power_of_two(n);
-  const V expm1 = mul_add(scale, fraction, scale - V(1));
-  return hn::CopySign((expm1 / (expm1 + V(2))).raw, x.raw);
+  const V grown = moderate_expm1(V(2) * select(limit < abs(x), limit, abs(x)));
+  return copy_sign(grown / (grown + V(2)), x);
 }
 
 template <class T>
@@ -117,17 +124,6 @@ HWY_INLINE Pack<T> log(Pack<T> x) {
   const V infinity(std::numeric_limits<T>::infinity());
   const V not_positive = select(x == V(0), -infinity, V(std::numeric_limits<T>::quiet_NaN()));
   return select(V(0) < x, select(x == infinity, infinity, V(hn::Log(typename V::Tag(), x.raw))), not_positive);
-}
-
-template <class V>
-using LaneOf = typename V::Lanes::value_type;
-
-template <class T, class F>
-HWY_INLINE Pack<T> each_lane(const F& f, Pack<T> a, Pack<T> b) {
-  auto values = a.lanes();
-  const auto others = b.lanes();
-  for (size_t i = 0; i < values.size(); ++i) values[i] = f(values[i], others[i]);
-  return Pack<T>::load(values.data());
 }
 
 }  // namespace ebb::detail::cpu::HWY_NAMESPACE

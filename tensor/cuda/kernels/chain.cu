@@ -121,7 +121,7 @@ EBB_KERNEL run_chain(const __grid_constant__ ChainArguments chain) {
       const int slot = chain.source_count + i;
       EBB_NO_UNROLL
       for (int half = 0; half < 2; ++half)
-        quad_of(slot, half) = apply_link(link, half, std::make_index_sequence<kVectorizedOps>());
+        quad_of(slot, half) = apply_link(link, half, std::make_index_sequence<kCommonOps>());
       if (link.dtype == DType::f32 && !link.result.exists()) continue;
       Vector<float> values = get(slot);
       link.result.store(stretch, values);

@@ -29,10 +29,7 @@ __device__ V one_plus_exp(V x) {
 template <class V>
 using LaneOf = V;
 
-template <class V, class F>
-__device__ V each_lane(const F& f, V a, V b) {
-  return f(a, b);
-}
+using special::function;
 
 #define EBB_FORMULA __device__ inline
 #include <ebb/tensor/primitives/cells.inl>

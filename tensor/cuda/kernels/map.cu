@@ -10,7 +10,7 @@ namespace ebb::detail::cuda {
 namespace {
 
 constexpr size_t kMapResult = kMaxArity;
-using VectorizedOps = std::make_index_sequence<kVectorizedOps>;
+using CommonOps = std::make_index_sequence<kCommonOps>;
 using EveryOp = std::make_index_sequence<kMapOps.size()>;
 
 // Device code cannot look into kMapOps, but it can use constants that were taken from there.
@@ -128,8 +128,8 @@ void map_as(const Map& map, const Operands& operands, const Loop& loop) {
     arguments.is_packed[i] = loop.strides(0)[i] != 0;
   }
   if constexpr (!std::integral<T>) {
-    if (is_vectorized(map.op) && suits_packs(map, operands, loop, kLanes<T>)) {
-      launch("map_packed", packed_kernel<T>(map.op, VectorizedOps()), grid_for(ceil_div(loop.count(), kLanes<T>)),
+    if (is_common(map.op) && suits_packs(map, operands, loop, kLanes<T>)) {
+      launch("map_packed", packed_kernel<T>(map.op, CommonOps()), grid_for(ceil_div(loop.count(), kLanes<T>)),
              arguments);
       return;
     }

@@ -15,7 +15,7 @@ std::optional<DType> link_dtype(const Step& step) {
   const auto* map = std::get_if<Map>(&step.primitive);
   // The code of pow() would be as long as that of all other formulas.
   const bool has_formula =
-      map == nullptr || (widened(map->dtype) == DType::f32 && is_vectorized(map->op) && map->op != MapOp::pow);
+      map == nullptr || (widened(map->dtype) == DType::f32 && is_common(map->op) && map->op != MapOp::pow);
   if (!has_formula || !std::ranges::all_of(step.inputs, fits) || !fits(step.outputs[0]) ||
       step.outputs[0].array.numel() >= cuda::Divisor::kLimit) {
     return {};
