@@ -23,6 +23,28 @@ Model model_of(Layer layer, Forward forward) {
   return {shared, [shared, forward](const Tensor& x) { return forward(*shared, x); }};
 }
 
+/// Puts the result of the deeper levels beside its input.
+struct Skip : nn::Module {
+  explicit Skip(nn::Sequential levels) : deeper(add("deeper", std::move(levels))) {}
+  Tensor operator()(const Tensor& x) const { return cat({x, deeper(x)}, 1); }
+
+  nn::Sequential& deeper;
+};
+
+/// With batch norm, or with group norm if there are `groups`.
+nn::Sequential unet3d(int64_t in, int64_t width, int64_t levels, int64_t groups) {
+  const auto unit = [&](int64_t inputs) {
+    nn::Conv3d conv(inputs, width, 3, {.padding = 1});
+    return groups > 0 ? nn::Sequential(std::move(conv), nn::GroupNorm(groups, width), nn::ReLU())
+                      : nn::Sequential(std::move(conv), nn::BatchNorm3d(width), nn::ReLU());
+  };
+  if (levels == 1) return nn::Sequential(unit(in), unit(width));
+  return nn::Sequential(unit(in), unit(width),
+                        Skip(nn::Sequential(nn::MaxPool3d(2), unet3d(width, 2 * width, levels - 1, groups),
+                                            nn::ConvTranspose3d(2 * width, width, 2, {.stride = 2}))),
+                        unit(2 * width), unit(width));
+}
+
 /// `n` are the sizes of its namesake in sweep.py.
 Model model_for(const std::string& kind, const std::vector<int64_t>& n) {
   const auto call = [](const auto& layer, const Tensor& x) { return layer(x); };
@@ -37,6 +59,7 @@ Model model_for(const std::string& kind, const std::vector<int64_t>& n) {
         nn::Conv2d(n.at(0), n.at(1), n.at(2), {.stride = n.at(3), .padding = n.at(2) / 2, .groups = n.at(4)}), call);
   if (kind == "batch_norm")
     return model_of(nn::Sequential(nn::BatchNorm2d(n.at(0)), nn::ReLU(), nn::MaxPool2d(2)), call);
+  if (kind == "unet3d") return model_of(unet3d(n.at(0), n.at(1), n.at(2), n.at(3)), call);
   if (kind == "resnet18") return model_of(examples::ResNet18(n.at(0)), call);
   if (kind == "gru") return model_of(nn::GRU(n.at(0), n.at(1)), output);
   if (kind == "lstm") return model_of(nn::LSTM(n.at(0), n.at(1)), output);

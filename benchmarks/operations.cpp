@@ -24,7 +24,8 @@ struct Variant {
 
 double checksum_of(const Tensor& result) {
   const Tensor sample = result.flatten().slice(0, 0, {}, result.numel() > 10'000 ? 37 : 1);
-  return sum(nan_to_num(abs(sample.to(DType::f64)), {0, 0})).item<double>();
+  const Tensor sizes = abs(sample.to(DType::f64));
+  return sum(where(sizes < 1e30, sizes, 0)).item<double>();
 }
 
 /// The memory that `call` needs beside its arguments.

@@ -92,10 +92,7 @@ Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& targe
   const Tensor x = input.to(widened(dtype));
   const Tensor y = target.to(x.dtype());
   const Tensor positive_share = options.pos_weight.defined() ? y * options.pos_weight.to(x.dtype()) : y;
-  const Tensor if_negative =
-      map_onto(MapOp::share_of, map(MapOp::softplus, {x, 1, extreme_of(x.dtype(), true)}), {1 - y});
-  const Tensor losses =
-      map_onto(MapOp::sub, if_negative, {map_onto(MapOp::share_of, map(MapOp::logsigmoid, {x}), {positive_share})});
+  const Tensor losses = map(MapOp::logistic_loss, {x, positive_share, 1 - y});
   const Tensor weighted = options.weight.defined() ? share_of_cost(options.weight.to(x.dtype()), losses) : losses;
   return reduce_losses(kName, weighted, options.reduction).to(dtype);
 }

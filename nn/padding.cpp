@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <ebb/nn/detail/resample.hpp>
 #include <ebb/nn/padding.hpp>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/core/lost_writes.hpp>
@@ -7,6 +6,7 @@
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/math.hpp>
+#include <ebb/tensor/ops/operations.hpp>
 #include <ebb/tensor/rearranging.hpp>
 
 namespace ebb::nn {

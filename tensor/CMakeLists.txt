@@ -97,6 +97,7 @@ ebb_add_library(ebb_tensor tensor
   cpu/softmax.cpp
   cpu/sort.cpp
   cpu/staging.cpp
+  cpu/widening.cpp
   debug/anomaly.cpp
   debug/profiler.cpp
   io/atomic_file.cpp

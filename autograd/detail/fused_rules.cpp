@@ -47,7 +47,8 @@ void rule(const Norm& norm, Backward& pass) {
   const Tensor& g = pass.upstream();
   const auto per_column = [&] { return allocate({g.size(1)}, widened(g.dtype()), g.device()); };
   const Tensors gradients{allocate(g.shape(), g.dtype(), g.device()), per_column(), per_column()};
-  dispatch(NormGrad{norm}, {g.contiguous(), pass[Norm::source], pass[Norm::weight], pass[Norm::statistics]}, gradients);
+  dispatch(NormGrad{norm, pass.wants(Norm::weight) || pass.wants(Norm::bias)},
+           {g.contiguous(), pass[Norm::source], pass[Norm::weight], pass[Norm::statistics]}, gradients);
   pass.set_gradients([&](Input input) { return gradients[input.index]; });
 }
 

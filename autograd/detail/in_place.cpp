@@ -24,6 +24,7 @@ class Region {
   }
 
   bool is_whole() const { return offset_ == 0 && same_geometry(view_, base_); }
+  bool covers_base() const { return view_.numel() == base_.numel(); }
   bool fits(const Tensor& total) const { return same_layout(base_.shape, base_.strides, total.strides()); }
 
   /// An uninitialized tensor that fits, with the dtype and device of `gradient`.
@@ -78,7 +79,8 @@ class RenewedView final : public Node {
 /// The base as it was, with new values in a region.
 class Overwrite final : public Node {
  public:
-  Overwrite(const Tensor& base, const Tensor& written) : region_(written, base) {
+  Overwrite(const Tensor& base, const Tensor& written, bool follows_old_values)
+      : region_(written, base), replaces_base_(follows_old_values && region_.covers_base()) {
     add_input(base, false);
     add_input(written, false);
   }
@@ -91,6 +93,10 @@ class Overwrite final : public Node {
     if (region_.is_whole()) {
       if (wanted[kBase]) gradients[kBase] = zeros_like(g);
       gradients[kWritten] = g;
+      return;
+    }
+    if (replaces_base_ && region_.fits(g)) {
+      gradients[kWritten] = region_.part_of(g);
       return;
     }
     // Passing the same gradient on keeps a loop over `out[t] = y` linear.
@@ -107,6 +113,7 @@ class Overwrite final : public Node {
   static constexpr size_t kBase = 0, kWritten = 1;
 
   Region region_;
+  bool replaces_base_;  // all of the old values get their gradient through the written ones
 };
 
 }  // namespace
@@ -117,7 +124,7 @@ void record_write(const Tensor& target, const Tensor& written, bool follows_old_
   if (follows_old_values && !is_view(target)) {
     attach(base, edge_of(written));
   } else {
-    make_small<Overwrite>(base, written)->connect(base);
+    make_small<Overwrite>(base, written, follows_old_values)->connect(base);
   }
   ++impl(base).recorded_writes;
 }

@@ -171,6 +171,12 @@ Tensor gradient_of(const Map& map, const Backward& pass, const Tensor& g, size_t
       return i == 1 ? g * x(2) : g * (1 - operand(map, pass, g, 2));
     case MapOp::binary_cross_entropy: return g * binary_cross_entropy_slope(first(), second(), i);
     case MapOp::share_of: return i == 0 ? g * x(1) : g * where((x(1) == 0) & isinf(first()), 0, x(0));
+    case MapOp::logistic_loss:
+      if (i == 0) return map_onto(MapOp::mul, detail::map(MapOp::logistic_slope, {x(0), x(1), x(2)}), {g});
+      return map_onto(MapOp::mul, detail::map(map.op, {x(0), i == 1 ? 1 : 0, i == 2 ? 1 : 0}), {g});
+    case MapOp::logistic_slope:
+      if (i == 0) return g * (x(1) + x(2)) * sigmoid(first()) * sigmoid(-first());
+      return i == 1 ? -g * sigmoid(-first()) : g * sigmoid(first());
     case MapOp::logaddexp3: return map_onto(MapOp::mul, map_onto(MapOp::exp, x(i) - y()), {g});
     case MapOp::hypot: return g * (x(i) / where(y() == 0, 1, y()));
     case MapOp::gelu: return detail::map(MapOp::gelu_grad, {g, x(0)});

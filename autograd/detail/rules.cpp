@@ -10,7 +10,6 @@
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/math.hpp>
-#include <ebb/tensor/matrices.hpp>
 #include <ebb/tensor/ops/map.hpp>
 #include <ebb/tensor/ops/operations.hpp>
 #include <ebb/tensor/rearranging.hpp>
@@ -104,7 +103,11 @@ void rule(const Movement& movement, Backward& pass) {
                           [&](const Permute& permute) { return g.permute(inverse(permute.dims)); },
                           [&](const Slice& slice) { return unslice(g, slice, source.shape, source.order()); },
                           [&](const Unslice& placed) { return take_slice(g, placed.slice); },
-                          [&](const Diagonal&) { return diag_embed(g); },
+                          [&](const Diagonal& line) {
+                            Tensor matrices = zeros(source.shape, {g.dtype(), g.device()});
+                            diagonal(matrices, line.offset, -2, -1).copy_(g);
+                            return matrices;
+                          },
                           [&](const Part& part) {
                             const Tensor zero = zeros({}, {g.dtype(), g.device()});
                             return part.is_imaginary ? complex(zero, g) : complex(g, zero);
@@ -135,8 +138,9 @@ void rule(const Reduce& reduce, Backward& pass) { pass.set_gradient(Reduce::sour
 void rule(const Softmax& softmax, Backward& pass) {
   const Tensor& g = pass.upstream();
   const Tensor y = pass[Softmax::result];
-  pass.set_gradient(Softmax::source, softmax.log ? g - exp(y) * sum(g, -1, {.keepdim = true})
-                                                 : y * (g - sum(g * y, -1, {.keepdim = true})));
+  const Tensor total = sum(softmax.log ? g : g * y, -1, {.keepdim = true});
+  pass.set_gradient(Softmax::source, softmax.log ? map_onto(MapOp::add, map_onto(MapOp::mul, exp(y), {-total}), {g})
+                                                 : map_onto(MapOp::mul, g - total, {y}));
 }
 
 void rule(const CrossEntropy& loss, Backward& pass) {

@@ -26,11 +26,33 @@ from torch import Tensor, nn
 NORM_TOLERANCE = 2e-3
 SPIN_SECONDS = {"torch": 0.22, "ebb": 0.02}  # for which idle threads go on spinning
 
+
+class Skip(nn.Module):
+    def __init__(self, *deeper: nn.Module) -> None:
+        super().__init__()
+        self.deeper = nn.Sequential(*deeper)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.cat([x, self.deeper(x)], 1)
+
+
+def unet3d(inputs: int, width: int, levels: int, groups: int) -> nn.Module:
+    def unit(channels: int) -> nn.Module:
+        norm = nn.GroupNorm(groups, width) if groups else nn.BatchNorm3d(width)
+        return nn.Sequential(nn.Conv3d(channels, width, 3, padding=1), norm, nn.ReLU())
+
+    if levels == 1:
+        return nn.Sequential(unit(inputs), unit(width))
+    skip = Skip(nn.MaxPool3d(2), unet3d(width, 2 * width, levels - 1, groups), nn.ConvTranspose3d(2 * width, width, 2, 2))
+    return nn.Sequential(unit(inputs), unit(width), skip, unit(2 * width), unit(width))
+
+
 MODELS: dict[str, Callable[..., nn.Module]] = {
     "mlp": lambda a, b, c: nn.Sequential(nn.Linear(a, b), nn.ReLU(), nn.Linear(b, c), nn.ReLU(), nn.Linear(c, 10)),
     "conv": lambda c_in, c_out, size, stride, groups: nn.Conv2d(c_in, c_out, size, stride, size // 2, groups=groups),
     "batch_norm": lambda channels: nn.Sequential(nn.BatchNorm2d(channels), nn.ReLU(), nn.MaxPool2d(2)),
     "resnet18": ResNet18,
+    "unet3d": unet3d,
     "gru": nn.GRU,
     "lstm": nn.LSTM,
     "gru_cell": lambda width: nn.GRUCell(width, width),
@@ -62,6 +84,9 @@ SWEEP = [
     *(Case("transformer", sizes, (batch, length, sizes[0])) for sizes in [(60, 3), (256, 4)]
       for batch, length in [(1, 16), (16, 50), (1, 1024)]),
 ]
+# Input channels, the first level's width, levels, and groups of the norm or 0 for batch norm.
+VOLUMES = [Case("unet3d", (1, 16, 3, 0), (2, 1, 32, 32, 32)), Case("unet3d", (4, 32, 3, 8), (1, 4, 32, 48, 48)),
+           Case("unet3d", (1, 8, 4, 0), (1, 1, 64, 64, 64))]
 LATENCY = [Case("mlp", (784, 256, 128), (1, 784)), Case("gru_cell", (128,), (2, 1, 128)),
            Case("resnet18", (1000,), (1, 3, 224, 224))]
 
@@ -102,6 +127,9 @@ def measure(case: Case, trains: bool, ebb: subprocess.Popen[str], file: Path,
     save_file({**model.state_dict(), "x": x}, file)
     if x.ndim == 4:
         model, x = model.to(memory_format=torch.channels_last), x.contiguous(memory_format=torch.channels_last)
+    if x.ndim == 5:
+        layout = torch.channels_last_3d
+        model, x = model.to(memory_format=layout), x.contiguous(memory_format=layout)
     request = {"kind": case.kind, "sizes": case.sizes, "file": str(file), "trains": trains, "threads": args.threads,
                "seconds": args.seconds}
     rounds = []
@@ -120,7 +148,7 @@ def measure(case: Case, trains: bool, ebb: subprocess.Popen[str], file: Path,
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("layer_step")
-    parser.add_argument("--only", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--only", nargs="+", choices=MODELS, default=[kind for kind in MODELS if kind != "unet3d"])
     parser.add_argument("--latency", action="store_true", help="batch-1 inference, with the 99.9th percentile")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--seconds", type=float, default=0.05)
@@ -132,7 +160,7 @@ def main() -> None:
     torch.set_flush_denormal(True)
     ratios: dict[str, list[float]] = {"eager": [], "captured": []}
     env = {key: value for key, value in os.environ.items() if key not in PEER_ENV}
-    cases = [case for case in (LATENCY if args.latency else SWEEP) if case.kind in args.only]
+    cases = [case for case in (LATENCY if args.latency else SWEEP + VOLUMES) if case.kind in args.only]
     if not cases:
         parser.error("--only selects none of these cases; some kinds need --latency, and others its absence")
     with (tempfile.TemporaryDirectory() as folder,

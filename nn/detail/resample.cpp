@@ -10,12 +10,6 @@
 
 namespace ebb::detail {
 
-Dims image_order(const Tensor& images) {
-  const bool is_channels_last =
-      images.dim() > 2 && !images.is_contiguous() && is_in_order(images, channels_last_order(images.dim()));
-  return is_channels_last ? channels_last_order(images.dim()) : row_major_order(images.dim());
-}
-
 Tensor along_axis(const Tensor& images, int64_t dim, const std::function<Tensor(const Tensor&)>& f) {
   const Dims order = image_order(images);
   const Tensor ordered = images.permute(order);
@@ -26,9 +20,10 @@ Tensor along_axis(const Tensor& images, int64_t dim, const std::function<Tensor(
   const Shape lines{product(Shape(std::span(std::as_const(shape).begin(), axis))), *axis,
                     product(Shape(std::span(axis + 1, std::as_const(shape).end())))};
   const Tensor changed = f(ordered.reshape(lines));
-  inherit_reordering(images, changed);
   shape[back[dim]] = changed.size(1);
-  return changed.reshape(shape).permute(back);
+  Tensor result = changed.reshape(shape).permute(back);
+  inherit_reordering(images, result);
+  return result;
 }
 
 Tensor sum_taps(std::string_view op, const Tensor& images, int64_t dim, const Taps& taps) {

@@ -7,9 +7,6 @@
 
 namespace ebb::detail {
 
-/// Channels-last if `images` lie so, and otherwise row-major.
-Dims image_order(const Tensor& images);
-
 /// Calls `f` on [outer, n, inner], with `dim` in the middle. Its result [outer, m, inner] keeps the layout of `images`.
 Tensor along_axis(const Tensor& images, int64_t dim, const std::function<Tensor(const Tensor&)>& f);
 

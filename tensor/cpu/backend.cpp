@@ -4,6 +4,7 @@
 #include <ebb/tensor/cpu/allocator.hpp>
 #include <ebb/tensor/cpu/kernels.hpp>
 #include <ebb/tensor/cpu/simd/targets.hpp>
+#include <ebb/tensor/cpu/widening.hpp>
 #include <ebb/tensor/primitives/chain_fusion.hpp>
 
 namespace ebb::detail::cpu {
@@ -12,35 +13,11 @@ namespace {
 template <class P, class... Options>
 constexpr bool kIsOneOf = (std::same_as<P, Options> || ...);
 
-/// `arrays`, with a wider copy in place of each that `is_narrow`.
-ArrayList widen(ArrayList arrays, bool (*is_narrow)(const Array*), bool are_read, Workspace& workspace) {
-  const auto count = std::ssize(arrays);
-  const Array** list = workspace.reserve<const Array*>(count);
-  Array* copies = workspace.reserve<Array>(count);
-  for (size_t i = 0; i < arrays.size(); ++i) {
-    const Array* array = list[i] = arrays[i];
-    if (!is_narrow(array)) continue;
-    const DType dtype = is_half(array->dtype) ? DType::f32 : DType::i32;
-    list[i] = std::construct_at(copies + i, reserve_array(workspace, dtype, array->shape, array->order()));
-    if (are_read) copy(*array, *list[i]);
-  }
-  return std::span<const Array* const>(list, arrays.size());
-}
-
-/// Runs a kernel on wider copies of the operands whose dtype it lacks, and rounds the results once.
 template <class P>
-void run_widened(const P& primitive, const Operands& operands, Workspace& workspace) {
-  const auto is_narrow = [](const Array* array) {
-    return array != nullptr && (is_half(array->dtype) || (std::same_as<P, Gemm> && array->dtype == DType::u8));
-  };
-  if (std::ranges::none_of(operands.inputs, is_narrow)) return run(primitive, operands, workspace);
-  const Operands wide{widen(operands.inputs, is_narrow, true, workspace),
-                      widen(operands.outputs, is_narrow, false, workspace)};
-  Workspace scratch(workspace.owner());
-  run(primitive, wide, scratch);
-  for (size_t i = 0; i < wide.outputs.size(); ++i) {
-    if (wide.outputs[i] != operands.outputs[i]) copy(*wide.outputs[i], *operands.outputs[i]);
-  }
+void run_widened(const Job& job, Workspace& workspace) {
+  run_on_wide_copies(job, workspace, [](const Primitive& primitive, const Operands& operands, Workspace& scratch) {
+    run(std::get<P>(primitive), operands, scratch);
+  });
 }
 
 template <class P>
@@ -48,19 +25,19 @@ constexpr bool kIsComposed =
     kIsOneOf<P, MeanCrossEntropy, MeanCrossEntropyGrad, RunningStatistics, FlashAttention, FlashAttentionGrad>;
 
 template <class P>
-void run_job(const P& primitive, const Operands& operands, Workspace& workspace) {
+void run_job(const P& primitive, const Job& job, Workspace& workspace) {
+  const Operands& operands = job.operands;
   if constexpr (kIsOneOf<P, Fill, Copy, Flip, Random, Map, Chain, Reduce, Gather, GatherSum, Nonzero, Fourier, Sort,
                          Attention, AttentionGrad, OptimizerStep>) {
     run(primitive, operands, workspace);
   } else if constexpr (std::same_as<P, Scatter>) {
-    primitive.op == ScatterOp::overwrite ? run(primitive, operands, workspace)
-                                         : run_widened(primitive, operands, workspace);
+    primitive.op == ScatterOp::overwrite ? run(primitive, operands, workspace) : run_widened<P>(job, workspace);
   } else if constexpr (std::same_as<P, Linalg>) {
     primitive.kernel(primitive, operands, workspace);
   } else if constexpr (std::same_as<P, HostCode>) {
     primitive.run(operands);
   } else if constexpr (!kIsOneOf<P, Movement, Transfer, Fusion> && !kIsComposed<P>) {
-    run_widened(primitive, operands, workspace);
+    run_widened<P>(job, workspace);
   }
 }
 
@@ -102,7 +79,7 @@ class CpuBackend final : public Platform, public Backend {
 
   void run(const Job& job, Workspace& workspace) override {
     if (job.epilogue != nullptr) return run_with_epilogue(job, workspace);
-    std::visit([&](const auto& primitive) { run_job(primitive, job.operands, workspace); }, job.primitive);
+    std::visit([&](const auto& primitive) { run_job(primitive, job, workspace); }, job.primitive);
   }
 
   std::optional<Packing> packing_for(const Job& job) const override {

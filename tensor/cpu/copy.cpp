@@ -86,7 +86,8 @@ void copy(const Array& source, const Array& destination) {
     if (const size_t level = crosswise_level(loop); level != 0) return copy_blocks(loop, level, source, destination);
     if (loop.size(0) <= kShortRow) return copy_blocks(loop, 1, source, destination);
   }
-  parallel_for(loop.count(), threads_for(loop.count() / 2, loop.count()), [&](Range range, int) {
+  const int64_t cycles = std::max(std::abs(strides[kFrom]), strides[kTo]) > 2 ? 4 * loop.count() : loop.count() / 2;
+  parallel_for(loop.count(), threads_for(cycles, loop.count()), [&](Range range, int) {
     loop.for_each_run(range, [&](const Offsets& at, int64_t count) {
       copy_run({source.at(at[kFrom]), source.dtype, 1, count, 0, strides[kFrom]},
                {destination.at(at[kTo]), destination.dtype, 1, count, 0, strides[kTo]});

@@ -70,7 +70,13 @@ class FourierRun {
     const int64_t count = result_.shape[1];
     const int64_t length = count * parts_of(result_);
     T* to = result_.as<T>() + rows.begin * length;
-    if (width_ > 1) return copy_({values, 1, stride_ / parts_of(result_)}, rows.size(), length, to, length);
+    if (width_ > 1) {
+      constexpr int64_t kWays = 4;  // more rows whose length is a power of two would push each other out of the cache
+      for (int64_t row = 0; row < rows.size(); row += kWays)
+        copy_({values + row, 1, stride_ / parts_of(result_)}, std::min(kWays, rows.size() - row), length,
+              to + row * length, length);
+      return;
+    }
     if (parts_of(result_) == 1) return copy_({values, 0, 1}, 1, count, to, count);
     for (int64_t k = 0; k < count; ++k) {
       to[2 * k] = values[k];

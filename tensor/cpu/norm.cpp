@@ -37,7 +37,9 @@ class Normalizer {
     });
   }
 
-  void backward(const T* g, T* dx, T* dweight, T* dbias) {
+  void backward(const T* g, T* dx, T* dweight, T* dbias, bool needs_columns) {
+    if (norm_.dim == 1 && !needs_columns)
+      return for_each_block([&](Range rows) { differentiate_rows(rows, g, dx, nullptr); });
     const double* sums = norm_.dim == 1 ? backward_rows(g, dx) : backward_columns(g, dx);
     std::copy_n(sums, columns_, dbias);
     std::copy_n(sums + columns_, columns_, dweight);
@@ -157,17 +159,21 @@ class Normalizer {
     }
   }
 
+  void differentiate_rows(Range rows, const T* g, T* dx, T* sums) const {
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      kernels_.differentiate_row(block({row, row + 1}), standard_of(row), norm_.centers, g + row * columns_,
+                                 dx + row * columns_, sums);
+    }
+    finish(rows);
+  }
+
   // Both return each column's sum of g, and then of g times the standardized value.
 
   const double* backward_rows(const T* g, T* dx) {
     return sum_over_blocks([&](Range rows, T* sums, double* totals) {
       std::fill_n(sums, 2 * columns_, T{0});
-      for (int64_t row = rows.begin; row < rows.end; ++row) {
-        kernels_.differentiate_row(block({row, row + 1}), standard_of(row), norm_.centers, g + row * columns_,
-                                   dx + row * columns_, sums);
-      }
+      differentiate_rows(rows, g, dx, sums);
       add_sums(sums, totals);
-      finish(rows);
     });
   }
 
@@ -213,7 +219,7 @@ void run(const NormGrad& grad, const Operands& operands, Workspace& workspace) {
     Normalizer<T>(grad.norm, operands[NormGrad::source], operands[NormGrad::weight], operands[NormGrad::statistics],
                   operands.epilogue, workspace)
         .backward(operands[NormGrad::upstream].as<T>(), operands[NormGrad::source_grad].as<T>(),
-                  operands[NormGrad::weight_grad].as<T>(), operands[NormGrad::bias_grad].as<T>());
+                  operands[NormGrad::weight_grad].as<T>(), operands[NormGrad::bias_grad].as<T>(), grad.needs_columns);
   });
 }
 

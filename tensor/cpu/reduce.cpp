@@ -1,3 +1,4 @@
+#include <atomic>
 #include <cmath>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/core/parallel.hpp>
@@ -308,6 +309,30 @@ bool try_sum_few_rows(const Reduce& reduce, const Array& source, const Array& re
   });
 }
 
+/// Sums of few rows each need no wider totals, so the kernel writes them in place. False if one is not finite.
+template <class T>
+bool try_sum_in_place(const ReducePlan& plan, const Array& source, const Array& result) {
+  const Offsets& step = plan.kept.strides(0);
+  const int64_t rows = plan.reduced.count();
+  if (plan.reduced.depth() > 1 || rows == 0 || rows > kMaxFoldRows || has_long_runs(plan) || step[kSource] != 1 ||
+      step[kResult] != 1 || plan.kept.size(0) < kShortestRun) {
+    return false;
+  }
+  const auto add_columns = FoldKernels<Fold::sum, T>::current().columns;
+  std::atomic<bool> is_finite = true;
+  parallel_for(result.numel(), threads_for(result.numel() * rows / 4, result.numel()), [&](Range range, int) {
+    plan.kept.for_each_run(range, [&](const Offsets& at, int64_t length) {
+      T* sums = result.as<T>() + at[kResult];
+      for (int64_t first = 0; first < length; first += kMaxFoldColumns) {
+        add_columns(source.as<T>() + at[kSource] + first, plan.reduced.strides(0)[kSource], rows,
+                    std::min(kMaxFoldColumns, length - first), sums + first);
+      }
+      if (!are_finite(sums, length)) is_finite = false;
+    });
+  });
+  return is_finite;
+}
+
 }  // namespace
 
 void run(const Reduce& reduce, const Operands& operands, Workspace& workspace) {
@@ -319,6 +344,7 @@ void run(const Reduce& reduce, const Operands& operands, Workspace& workspace) {
     run(Map{MapOp::abs, source.dtype}, {operands.inputs, {&source}}, workspace);
   }
   const ReducePlan plan(reduce, source);
+  if (reduce.op == ReduceOp::sum && source.dtype == DType::f32 && try_sum_in_place<float>(plan, source, result)) return;
   visit_dtype(source.dtype == DType::boolean ? DType::u8 : widened(source.dtype), [&]<class T>(T) {
     if constexpr (std::is_arithmetic_v<T> && !std::same_as<T, bool>)
       reduce_as<T>(reduce.op, plan, source, result, workspace);

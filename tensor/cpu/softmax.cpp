@@ -7,10 +7,19 @@
 namespace ebb::detail::cpu {
 namespace {
 
-template <class Visit>
-void for_each_row(int64_t rows, int64_t length, const Visit& visit) {
-  parallel_for(rows, threads_for(rows * (100 + 2 * length), rows), [&](Range range, int) {
-    for (int64_t row = range.begin; row < range.end; ++row) visit(row);
+/// Calls `visit(rows, their totals)` after each few rows.
+template <class T, class Visit>
+void take_softmax(const Array& source, int64_t length, T* result, bool log, const Visit& visit) {
+  const int64_t rows = source.numel() / length;
+  const SoftmaxRows<T> kernel = softmax_kernel<T>();
+  parallel_for(rows, threads_for(rows * (20 + 2 * length), rows), [&](Range range, int) {
+    std::array<LogSumExp<T>, kMostSoftmaxRows> totals;
+    for (int64_t first = range.begin; first < range.end; first += kMostSoftmaxRows) {
+      const Range some{first, std::min(first + kMostSoftmaxRows, range.end)};
+      kernel(source.as<T>() + first * length, result != nullptr ? result + first * length : nullptr, some.size(),
+             length, log, totals.data());
+      visit(some, totals.data());
+    }
   });
 }
 
@@ -18,23 +27,23 @@ template <class T>
 void cross_entropy(int64_t ignore_index, const Operands& operands) {
   const Array& logits = operands[CrossEntropy::logits];
   const int64_t classes = logits.shape[1];
-  const SoftmaxRow<T> kernel = softmax_kernel<T>();
-  for_each_row(logits.shape[0], classes, [&](int64_t row) {
-    const int64_t label = operands[CrossEntropy::labels].as<int64_t>()[row];
-    const T* values = logits.as<T>() + row * classes;
-    T& loss = operands[CrossEntropy::losses].as<T>()[row];
-    T* slopes =
-        operands[CrossEntropy::slopes] != nullptr ? operands[CrossEntropy::slopes]->as<T>() + row * classes : nullptr;
-    if (label == ignore_index) {
-      loss = 0;
-      if (slopes != nullptr) std::fill_n(slopes, classes, T{0});
-      return;
+  T* slopes = data_or_null<T>(operands[CrossEntropy::slopes]);
+  T* losses = operands[CrossEntropy::losses].as<T>();
+  const auto finish = [&](Range rows, const LogSumExp<T>* totals) {
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      const int64_t label = operands[CrossEntropy::labels].as<int64_t>()[row];
+      if (label == ignore_index) {
+        losses[row] = 0;
+        if (slopes != nullptr) std::fill_n(slopes + row * classes, classes, T{0});
+        continue;
+      }
+      if (label < 0 || label >= classes) fail_label(CrossEntropy::name, label, row, classes);
+      const auto [largest, log_sum] = totals[row - rows.begin];
+      losses[row] = log_sum - (logits.as<T>()[row * classes + label] - largest);
+      if (slopes != nullptr) slopes[row * classes + label] -= 1;
     }
-    if (label < 0 || label >= classes) fail_label(CrossEntropy::name, label, row, classes);
-    const auto [largest, log_sum] = kernel(values, slopes, classes, false);
-    loss = log_sum - (values[label] - largest);
-    if (slopes != nullptr) slopes[label] -= 1;
-  });
+  };
+  classes > 0 ? take_softmax(logits, classes, slopes, false, finish) : finish({0, logits.shape[0]}, nullptr);
 }
 
 }  // namespace
@@ -44,10 +53,7 @@ void run(const Softmax& softmax, const Operands& operands, Workspace& /*workspac
   if (source.numel() == 0) return;
   const int64_t length = source.rank() == 0 ? 1 : source.shape[-1];
   visit_float(source.dtype, [&]<class T>(T) {
-    const SoftmaxRow<T> kernel = softmax_kernel<T>();
-    for_each_row(source.numel() / length, length, [&](int64_t row) {
-      kernel(source.as<T>() + row * length, operands[Softmax::result].as<T>() + row * length, length, softmax.log);
-    });
+    take_softmax(source, length, operands[Softmax::result].as<T>(), softmax.log, [](Range, const LogSumExp<T>*) {});
   });
 }
 

@@ -23,7 +23,9 @@ void make_keys(const std::byte* elements, int64_t count, bool descending, Key* k
     if constexpr (!std::integral<T>) {
       constexpr Key kInfinity = std::bit_cast<Bits>(convert<T>(std::numeric_limits<float>::infinity()));
       const Key size = key & ~kSign;
-      key = size > kInfinity ? kSign + kInfinity + 1 : (key == size ? kSign + size : kSign - size);
+      const Key is_nan = (kInfinity - size) >> (8 * sizeof(Key) - 1);  // arithmetic, which vectorizes
+      const Key flips = 0 - (key >> (8 * sizeof(T) - 1));
+      key = (kSign + ((size ^ flips) - flips)) | (0 - is_nan) >> (8 * (sizeof(Key) - sizeof(T)));
     } else if constexpr (std::is_signed_v<T>) {
       key ^= kSign;
     }
@@ -50,15 +52,22 @@ class RowSorter {
 
   void run(int64_t row, int64_t* positions, int64_t kept) {
     constexpr int64_t kWorthSelecting = 256;
+    constexpr int64_t kFewOfMany = 32;
     row_ = row;
-    const Band band = length_ >= kWorthSelecting && kept <= length_ / 2 ? band_around(kept) : Band{};
     Entry* next = entries_;
-    for_each_key([&next, band](Key key, int64_t position) {
+    if (sort_.first == 0 && kept <= length_ / kFewOfMany) {
+      for_each_key({0, length_}, [&next, limit = limit_for(kept)](Key key, int64_t position) {
+        if (key <= limit) [[unlikely]]
+          *next++ = {key, static_cast<Position>(position)};
+      });
+      return take(sorted(next - entries_), positions, kept);
+    }
+    const Band band = length_ >= kWorthSelecting && kept <= length_ / 2 ? band_around(kept) : Band{};
+    for_each_key({0, length_}, [&next, band](Key key, int64_t position) {
       *next = {key, static_cast<Position>(position)};
       next += static_cast<Key>(key - band.low) <= band.width ? 1 : 0;
     });
-    const Entry* wanted = sorted(next - entries_) + sort_.first - band.below;
-    for (int64_t i = 0; i < kept; ++i) positions[i] = static_cast<int64_t>(wanted[i].position);
+    take(sorted(next - entries_) + sort_.first - band.below, positions, kept);
   }
 
  private:
@@ -69,14 +78,29 @@ class RowSorter {
     int64_t below = 0;
   };
 
+  static void take(const Entry* entries, int64_t* positions, int64_t count) {
+    for (int64_t i = 0; i < count; ++i) positions[i] = static_cast<int64_t>(entries[i].position);
+  }
+
   template <class Visit>
-  void for_each_key(const Visit& visit) const {
+  void for_each_key(Range range, Visit visit) const {
     std::array<Key, 1024> keys;
-    for (int64_t first = 0; first < length_; first += std::ssize(keys)) {
-      const int64_t count = std::min(std::ssize(keys), length_ - first);
+    for (int64_t first = range.begin; first < range.end; first += std::ssize(keys)) {
+      const int64_t count = std::min(std::ssize(keys), range.end - first);
       make_keys_(source_.at(row_ * length_ + first), count, sort_.descending, keys.data());
       for (int64_t i = 0; i < count; ++i) visit(keys[i], first + i);
     }
+  }
+
+  /// A key that at least `count` keys do not exceed, and few more: each of that many parts of the row has one.
+  Key limit_for(int64_t count) const {
+    Key limit = 0;
+    for (int64_t part = 0; part < count; ++part) {
+      Key least = ~Key{0};
+      for_each_key(share_of(length_, count, part), [&least](Key key, int64_t) { least = std::min(least, key); });
+      limit = std::max(limit, least);
+    }
+    return limit;
   }
 
   /// A band that holds the wanted ranks and few others, as a histogram of the keys' leading bits shows.
@@ -84,7 +108,7 @@ class RowSorter {
     constexpr int kMostBits = 12;
     Key low = ~Key{0};
     Key high = 0;
-    for_each_key([&](Key key, int64_t) {
+    for_each_key({0, length_}, [&](Key key, int64_t) {
       low = std::min(low, key);
       high = std::max(high, key);
     });
@@ -92,7 +116,7 @@ class RowSorter {
     const int shift = std::max<int>(static_cast<int>(std::bit_width<Key>(high - low)) - bits, 0);
     std::array<Position, size_t{1} << kMostBits> counts;
     std::fill_n(counts.begin(), 1 << bits, 0);
-    for_each_key([&counts, low, shift](Key key, int64_t) { ++counts[(key - low) >> shift]; });
+    for_each_key({0, length_}, [&counts, low, shift](Key key, int64_t) { ++counts[(key - low) >> shift]; });
     int64_t below = 0;
     Key first = 0;
     while (below + static_cast<int64_t>(counts[first]) <= sort_.first) below += counts[first++];
@@ -116,10 +140,14 @@ class RowSorter {
       }
       return spare_;
     }
-    const auto [least, most] = std::ranges::minmax(std::span(from, count), {}, &Entry::key);
-    const Key low = least.key;
+    Key low = from[0].key;
+    Key high = low;
+    for (int64_t i = 1; i < count; ++i) {
+      low = std::min(low, Key{from[i].key});
+      high = std::max(high, Key{from[i].key});
+    }
     Entry* to = spare_;
-    for (int shift = 0; shift < static_cast<int>(std::bit_width<Key>(most.key - low)); shift += 8) {
+    for (int shift = 0; shift < static_cast<int>(std::bit_width<Key>(high - low)); shift += 8) {
       const auto digit = [low, shift](const Entry& entry) { return static_cast<uint8_t>((entry.key - low) >> shift); };
       std::array<Position, 256> places{};
       for (int64_t i = 0; i < count; ++i) ++places[digit(from[i])];

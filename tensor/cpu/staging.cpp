@@ -38,7 +38,8 @@ void distribute(const void* elements, const Block& block) {
     const auto* from = static_cast<const T*>(elements);
     for (int64_t row = 0; row < rows; ++row, from += columns) {
       T* to = reinterpret_cast<T*>(data) + row * row_stride;
-      for (int64_t column = 0; column < columns; ++column) to[column * column_stride] = from[column];
+      const int64_t done = column_stride == 2 ? spread_to_even_places(from, to, columns, sizeof(T)) : 0;
+      for (int64_t column = done; column < columns; ++column) to[column * column_stride] = from[column];
     }
   });
 }

@@ -74,6 +74,23 @@ bool is_linear(const Primitive& primitive) {
          std::holds_alternative<Flip>(primitive);
 }
 
+/// Whether it does the same to both parts, element by element, so that they need not be taken apart.
+bool works_on_pairs(const Call& call) {
+  const auto* map = std::get_if<Map>(&call.primitive);
+  const bool adds = map != nullptr && (map->op == MapOp::add || map->op == MapOp::sub || map->op == MapOp::neg);
+  const auto is_alike = [&](const Tensor& x) { return x.defined() && x.dtype() == call.outputs[0].dtype(); };
+  return (adds || std::holds_alternative<Copy>(call.primitive)) && call.outputs[0].dim() < kMaxRank &&
+         std::ranges::all_of(call.inputs, is_alike);
+}
+
+void run_on_pairs(const Call& call) {
+  Primitive primitive = call.primitive;
+  if (auto* map = std::get_if<Map>(&primitive)) map->dtype = part_dtype(map->dtype);
+  Tensors inputs;
+  for (const Tensor& input : call.inputs) inputs.push_back(as_pairs(input));
+  dispatch(primitive, inputs, {as_pairs(call.outputs[0])});
+}
+
 Tensor run_on_part(const Call& call, Tensor (*part)(const Tensor&)) {
   Tensors inputs;
   for (const Tensor& input : call.inputs)
@@ -90,11 +107,11 @@ void run_on_parts(const Call& call) {
   const NoGrad no_grad;  // the call as a whole gets a node
   const Autocast off({.enabled = false});
   const Tensor& result = outputs[0];
+  if (std::holds_alternative<Fourier>(primitive) || works_on_pairs(call)) return run_on_pairs(call);
   if (const auto* fill = std::get_if<Fill>(&primitive)) return store(number(fill->value, result.dtype()), result);
   if (std::holds_alternative<Copy>(primitive)) return copy_parts(call[Copy::source], result);
   if (const auto* map = std::get_if<Map>(&primitive)) return run_map(*map, inputs, result);
   if (const auto* product = std::get_if<Gemm>(&primitive)) return multiply(*product, call);
-  if (std::holds_alternative<Fourier>(primitive)) return dispatch(primitive, {as_pairs(inputs[0])}, {as_pairs(result)});
   if (!is_linear(primitive)) refuse(name_of(primitive));
   store({run_on_part(call, real), run_on_part(call, imag)}, result);
 }

@@ -29,14 +29,13 @@ Tensor pow(const Operand& input, const Operand& exponent) {
   }
   if (const Tensor& base = input.tensor(); base.defined() && !exponent.tensor().defined()) {
     const double power = exponent.number().real();
-    if (is_floating_point(base.dtype())) {
-      if (power == 2) return base * base;
+    if (is_floating_point(base.dtype()) || (is_integral(base.dtype()) && exponent.number().dtype() == DType::f64)) {
+      if (power == 2 && is_floating_point(base.dtype())) return base * base;
       if (std::abs(power) == 0.5) return map(power > 0 ? MapOp::sqrt : MapOp::rsqrt, {base});
       return map(power_op(power), {base, exponent});
     }
     if (is_integral(base.dtype())) {
-      check(power >= 0 || exponent.number().dtype() == DType::f64, "pow", "cannot raise ", base.dtype(),
-            " to the negative integer power ", power);
+      check(power >= 0, "pow", "cannot raise ", base.dtype(), " to the negative integer power ", power);
       if (exponent.number().dtype() != DType::boolean) return map(power_op(power), {base, exponent});
     }
   }

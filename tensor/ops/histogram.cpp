@@ -5,6 +5,7 @@
 #include <ebb/tensor/histogram.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/logic.hpp>
+#include <ebb/tensor/ops/operations.hpp>
 #include <ebb/tensor/sets.hpp>
 #include <ebb/tensor/signal.hpp>
 
@@ -33,8 +34,8 @@ Tensor count_slots(const Tensor& input, const Tensor& weights, int64_t length,
   Tensor counts = zeros({length}, {weights.defined() ? DType::f64 : DType::i64, input.device()});
   for (int64_t first = 0; first < std::max<int64_t>(input.numel(), 1); first += step) {
     const auto part_of = [&](const Tensor& all) { return all.slice(0, first, first + step); };
-    counts.scatter_add_(0, slots_of(part_of(input)),
-                        weights.defined() ? Operand(part_of(weights).to(DType::f64)) : Operand(1));
+    scatter_in_place({.name = "bincount", .dim = 0, .trusts_index = true}, counts, slots_of(part_of(input)),
+                     weights.defined() ? Operand(part_of(weights).to(DType::f64)) : Operand(1));
   }
   return counts;
 }

@@ -37,7 +37,11 @@ Tensor cat(const Tensors& tensors, int64_t dim) {
   }
   shape[dim] = length;
 
-  Tensor result = allocate(shape, dtype, device);
+  // As in PyTorch, images that are all channels-last stay so.
+  const auto is_channels_last = [](const Tensor& part) { return part.dim() > 3 && image_order(part)[-1] == 1; };
+  const bool stays = std::ranges::all_of(parts, is_channels_last);
+  Tensor result = allocate(shape, stays ? image_order(first) : row_major_order(shape.size()), dtype, device);
+  inherit_reordering(first, result);
   Concat concat{dim, {0}};
   for (const Tensor& part : parts) {
     const int64_t start = concat.bounds.back();
@@ -59,6 +63,12 @@ Tensor stack(const Tensors& tensors, int64_t dim) {
     parts.push_back(tensor.unsqueeze(dim));
   }
   return cat(parts, dim);
+}
+
+Dims detail::image_order(const Tensor& images) {
+  const bool is_channels_last =
+      images.dim() > 2 && !images.is_contiguous() && is_in_order(images, channels_last_order(images.dim()));
+  return is_channels_last ? channels_last_order(images.dim()) : row_major_order(images.dim());
 }
 
 Tensor detail::unslice(const Tensor& source, const Slice& slice, const Shape& shape, const Dims& order) {

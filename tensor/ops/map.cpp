@@ -27,6 +27,12 @@ DType compute_dtype(const MapInfo& op, OperandList values) {
     // So that `bytes < 300` is not `bytes < 44`.
     if (op.kind == MapKind::predicate && is_number && !fits_in(value.number(), dtype)) dtype = DType::i64;
   }
+  // `mask == 0` needs no copy of the mask as integers.
+  const auto is_truth_value = [](const Operand& x) {
+    return x.tensor().defined() ? x.tensor().dtype() == DType::boolean
+                                : x.number().real() == 0 || x.number().real() == 1;
+  };
+  if (op.kind == MapKind::predicate && std::ranges::all_of(values, is_truth_value)) return DType::boolean;
   if (op.kind == MapKind::numeric) check_not_bool(op.name, dtype);
   check(op.kind != MapKind::integral || !is_floating_point(dtype), op.name, "expected integers or bool, got ", dtype);
   return op.kind == MapKind::real && is_integral(dtype) ? DType::f32 : dtype;

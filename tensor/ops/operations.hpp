@@ -11,6 +11,9 @@ inline Tensor take_slice(const Tensor& source, const Slice& slice) {
   return source.slice(slice.dim, slice.start, slice.end, slice.step);
 }
 
+/// Channels-last if `images` lie so, and otherwise row-major.
+Dims image_order(const Tensor& images);
+
 /// Zeros of `shape`, laid out in `order`, with `source` in the place of `slice`.
 Tensor unslice(const Tensor& source, const Slice& slice, const Shape& shape, const Dims& order);
 

@@ -75,14 +75,14 @@ Tensor diagonal(const Tensor& input, int64_t offset, int64_t dim1, int64_t dim2)
   const int64_t top = -std::clamp<int64_t>(offset, -input.size(dim1), 0);
   const int64_t left = std::clamp<int64_t>(offset, 0, input.size(dim2));
   const int64_t length = std::min(input.size(dim1) - top, input.size(dim2) - left);
-  const Tensor square = input.permute(order).slice(-2, top, top + length).slice(-1, left, left + length);
+  const Tensor matrices = input.permute(order);
 
-  Array line = array(square);
+  Array line = array(matrices.detach().slice(-2, top, top + length).slice(-1, left, left + length));
   line.strides[-2] += line.strides[-1];
   line.strides.erase(line.rank() - 1);
   line.shape.erase(line.rank() - 1);
-  Tensor result = make_view(line, square);
-  dispatch(Movement{Diagonal{}}, {square}, {result});
+  Tensor result = make_view(line, matrices);
+  dispatch(Movement{Diagonal{offset}}, {matrices}, {result});
   return result;
 }
 

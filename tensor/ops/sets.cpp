@@ -2,6 +2,7 @@
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/core/layout.hpp>
+#include <ebb/tensor/histogram.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/logic.hpp>
@@ -105,6 +106,8 @@ Tensor isin(const Tensor& elements, const Tensor& test_elements) {
 }
 
 Tensor unique(const Tensor& input, const UniqueOptions& options) {
+  if (!options.dim && element_size(input.dtype()) == 1)
+    return nonzero(bincount(input.flatten())).flatten().to(input.dtype());
   const Slices slices(input, options);
   return index_select(slices.source, slices.dim, SortedRows(slices.rows()).first_of_each());
 }

@@ -121,7 +121,8 @@ Tensor std(const Tensor& input, const Dims& dims, const VarOptions& options) {
 Tensor norm(const Tensor& input, double p, const Dims& dims, const ReduceOptions& options) {
   check_floating_point("norm", input.dtype());
   check_dims("norm", dims, input.shape());
-  const Tensor result = wide_norm(input.to(widened(input.dtype())), p, dims, options);
+  const bool rounds_once = !is_autocast_enabled() && (p == 1 || p == 2 || std::isinf(p));  // also in halves
+  const Tensor result = wide_norm(rounds_once ? input : input.to(widened(input.dtype())), p, dims, options);
   return is_autocast_enabled() ? result : result.to(input.dtype());
 }
 

@@ -101,6 +101,24 @@ EBB_FORMULA V bernoulli_cost(V chance, V target) {
   return (target - V(1)) * larger(function<MapOp::log1p>(-chance, chance), least) - target * larger(log(chance), least);
 }
 
+/// A share of 0 makes even an infinite cost count for nothing.
+template <class V>
+EBB_FORMULA V share_of(V cost, V share) {
+  return share * select(share == V(0), select(is_infinite(cost), V(0), cost), cost);
+}
+
+/// positive × log(1 + e^-x) + negative × log(1 + e^x)
+template <class V>
+EBB_FORMULA V logistic_loss(V x, V positive, V negative) {
+  return (positive + negative) * soft_relu(-abs(x)) + share_of(abs(x), select(x < V(0), positive, negative));
+}
+
+template <class V>
+EBB_FORMULA V logistic_slope(V x, V positive, V negative) {
+  const V small = exp(-abs(x));
+  return select(x < V(0), negative * small - positive, negative - positive * small) / (V(1) + small);
+}
+
 /// log(e^a + e^b + e^c), of finite numbers.
 template <class V>
 EBB_FORMULA V add_in_logs(V a, V b, V c) {
@@ -168,7 +186,9 @@ EBB_FORMULA V formula(V a, [[maybe_unused]] V b, [[maybe_unused]] V c) {
   else if constexpr (op == MapOp::nan_to_num) return made_finite(a, b, c);
   else if constexpr (op == MapOp::huber) return select(abs(a) < b, V(0.5) * a * a, b * (abs(a) - V(0.5) * b));
   else if constexpr (op == MapOp::binary_cross_entropy) return bernoulli_cost(a, b);
-  else if constexpr (op == MapOp::share_of) return b * select(b == zero, select(is_infinite(a), zero, a), a);  // (cost, share)
+  else if constexpr (op == MapOp::share_of) return share_of(a, b);
+  else if constexpr (op == MapOp::logistic_loss) return logistic_loss(a, b, c);
+  else if constexpr (op == MapOp::logistic_slope) return logistic_slope(a, b, c);
   else if constexpr (op == MapOp::logaddexp3) return add_in_logs(a, b, c);
   else if constexpr (op == MapOp::angle) return select(a < zero, V(std::numbers::pi), select(zero <= a, zero, a));
   else return function<op>(a, b);

@@ -21,7 +21,7 @@ enum class MapOp : uint8_t {
   relu6, relu6_grad, hardsigmoid, hardsigmoid_grad, hardswish, hardswish_grad,
   // The rest are less common.
   elu, elu_grad, selu, logsigmoid, softplus, mish, lerp, nan_to_num, huber, binary_cross_entropy, share_of, logaddexp3,
-  angle,
+  angle, logistic_loss, logistic_slope,
   // These are functions of the C library, or like them.
   sin, cos, tan, asin, acos, atan, sinh, cosh, asinh, acosh, atanh, erf, erfc, log1p, expm1, log2, log10, lgamma,
   digamma, trigamma, floor, ceil, trunc, round, atan2, hypot, remainder, fmod, floor_divide, bitwise_and, bitwise_or,
@@ -116,6 +116,8 @@ inline constexpr auto kMapOps = std::to_array<MapInfo>({
     {MapOp::share_of, "share_of", 2, MapKind::real},
     {MapOp::logaddexp3, "logaddexp3", 3, MapKind::real},
     {MapOp::angle, "angle", 1, MapKind::real},
+    {MapOp::logistic_loss, "binary_cross_entropy_with_logits", 3, MapKind::real},
+    {MapOp::logistic_slope, "logistic_slope", 3, MapKind::real},
     {MapOp::sin, "sin", 1, MapKind::real},
     {MapOp::cos, "cos", 1, MapKind::real},
     {MapOp::tan, "tan", 1, MapKind::real},

@@ -42,8 +42,10 @@ struct Slice {
 struct Unslice {
   Slice slice;
 };
-/// Of the last two dimensions, which are equal.
-struct Diagonal {};
+/// Of the last two dimensions.
+struct Diagonal {
+  int64_t offset;
+};
 /// Of complex numbers.
 struct Part {
   bool is_imaginary;
@@ -356,6 +358,7 @@ struct NormGrad {
   static constexpr Input statistics{3};
   static constexpr Output source_grad{0}, weight_grad{1}, bias_grad{2};
   Norm norm;
+  bool needs_columns = true;  // if not, the last two outputs may stay unwritten
   bool operator==(const NormGrad&) const = default;
 };
 

@@ -154,6 +154,27 @@ void copy_block(const StridedBlock& source, int64_t rows, int64_t columns, void*
   }
 }
 
+template <class T>
+int64_t spread_packs([[maybe_unused]] const void* source, [[maybe_unused]] void* destination,
+                     [[maybe_unused]] int64_t count) {
+  int64_t i = 0;
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  using V = Pack<T>;
+  const typename V::Tag tag;
+  const auto lanes = hn::Iota(tag, 0);
+  const auto twice = hn::IndicesFromVec(tag, hn::ShiftRight<1>(lanes));
+  const auto is_even = hn::Eq(hn::And(lanes, V(1).raw), V(0).raw);
+  for (; i + V::kLanes <= count; i += V::kLanes / 2) {
+    const V values = V::load(static_cast<const T*>(source) + i);
+    hn::BlendedStore(hn::TableLookupLanes(values.raw, twice), is_even, tag, static_cast<T*>(destination) + 2 * i);
+  }
+#endif
+  return i;
+}
+
+constexpr std::array<int64_t (*)(const void*, void*, int64_t), 2> kSpreaders{spread_packs<uint32_t>,
+                                                                             spread_packs<uint64_t>};
+
 constexpr std::array<CopyBlock, 4> kBlockCopiers{copy_block<uint8_t>, copy_block<uint16_t>, copy_block<uint32_t>,
                                                  copy_block<uint64_t>};
 
@@ -163,6 +184,10 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace ebb::detail::cpu {
+
+int64_t spread_to_even_places(const void* source, void* destination, int64_t count, int64_t element_bytes) {
+  return element_bytes < 4 ? 0 : EBB_FOR_CURRENT_TARGET(kSpreaders)[element_bytes / 8](source, destination, count);
+}
 
 CopyBlock block_copier(int64_t element_bytes) {
   return EBB_FOR_CURRENT_TARGET(kBlockCopiers)[std::countr_zero(static_cast<uint64_t>(element_bytes))];

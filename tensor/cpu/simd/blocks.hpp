@@ -18,4 +18,8 @@ using CopyBlock = void (*)(const StridedBlock& source, int64_t rows, int64_t col
 
 CopyBlock block_copier(int64_t element_bytes);
 
+/// Writes contiguous elements to every second place, such as one part of complex numbers, as far as the processor has
+/// instructions for it. Returns how many it has written.
+int64_t spread_to_even_places(const void* source, void* destination, int64_t count, int64_t element_bytes);
+
 }  // namespace ebb::detail::cpu

@@ -35,6 +35,7 @@ HWY_INLINE Pack<float> in_double(Pack<float> a, Pack<float> b) {
   const hn::Rebind<float, Pack<double>::Tag> narrow;
   auto values = a.lanes();
   const auto others = b.lanes();
+#pragma GCC unroll 2
   for (size_t i = 0; i < values.size(); i += Pack<double>::kLanes) {
     const Pack<double> result =
         f(hn::PromoteTo(wide, hn::LoadU(narrow, &values[i])), hn::PromoteTo(wide, hn::LoadU(narrow, &others[i])));
@@ -49,6 +50,16 @@ HWY_INLINE Pack<T> log1p(Pack<T> x) {
   const V sum = V(1) + x;
   const V lost = (x - (sum - V(1))) / sum;
   return select(sum == V(1), x, log(sum) + select(abs(lost) < V(1), lost, V(0)));
+}
+
+/// `moderate` where x is, and otherwise `factor` times e^x, in two steps so that it overflows no sooner than it must.
+template <class T>
+HWY_INLINE Pack<T> or_exponential(Pack<T> x, Pack<T> moderate, T factor) {
+  using V = Pack<T>;
+  const auto is_large = V(40) < x;
+  if (hn::AllFalse(typename V::Tag(), is_large)) return moderate;
+  const V root = exp(x * V(0.5));
+  return select(is_large, root * V(factor) * root, moderate);
 }
 
 template <class T>
@@ -116,9 +127,36 @@ HWY_INLINE Pack<T> erf(Pack<T> x) {
 
 using Doubles = Pack<double>;
 
-HWY_INLINE Doubles wide_log2(Doubles x, Doubles /*unused*/) { return log(x) * Doubles(std::numbers::log2e); }
-HWY_INLINE Doubles wide_log10(Doubles x, Doubles /*unused*/) { return log(x) * Doubles(std::numbers::log10e); }
-HWY_INLINE Doubles wide_power(Doubles base, Doubles exponent) { return exp(exponent * log(base)); }
+/// The exponent, and a series for the logarithm of the rest, which lies between √½ and √2. x is an f32.
+HWY_INLINE Doubles wide_log2(Doubles x, Doubles /*unused*/) {
+  using V = Doubles;
+  const hn::RebindToUnsigned<V::Tag> whole;
+  const auto raised = hn::BitCast(whole, (x * V(std::numbers::sqrt2)).raw);
+  const V biased = hn::BitCast(V::Tag(), hn::Or(hn::ShiftRight<52>(raised), hn::BitCast(whole, V(0x1p52).raw)));
+  const V exponent = biased - V(0x1p52 + 1023);
+  const V rest = x * power_of_two(-exponent);
+  const V s = (rest - V(1)) / (rest + V(1));
+  const V series = polynomial<double, 7>(s * s, {2. / 13, 2. / 11, 2. / 9, 2. / 7, 2. / 5, 2. / 3, 2.});
+  const V infinity(std::numeric_limits<double>::infinity());
+  const V finite = mul_add(s * V(std::numbers::log2e), series, exponent);
+  const V not_positive = select(x == V(0), -infinity, V(std::numeric_limits<double>::quiet_NaN()));
+  return select(V(0) < x, select(x < infinity, finite, x), not_positive);
+}
+
+HWY_INLINE Doubles wide_log10(Doubles x, Doubles /*unused*/) {
+  return wide_log2(x, x) * Doubles(std::numbers::ln2 / std::numbers::ln10);
+}
+
+HWY_INLINE Doubles wide_power(Doubles base, Doubles exponent) {
+  using V = Doubles;
+  const V limit(200);
+  const V bits = exponent * wide_log2(base, base);
+  const V bounded = select(limit < bits, limit, select(bits < -limit, -limit, bits));
+  const V n = nearest_whole(bounded);
+  return power_of_two(n) *
+         polynomial<double, 9>((bounded - n) * V(std::numbers::ln2),
+                               {1. / 40320, 1. / 5040, 1. / 720, 1. / 120, 1. / 24, 1. / 6, 0.5, 1, 1});
+}
 
 /// Stirling's series, at |x| + 8 for small x, and reflected for negative x.
 HWY_INLINE Doubles wide_log_gamma(Doubles x, Doubles /*unused*/) {
@@ -174,7 +212,7 @@ HWY_INLINE Pack<T> function(Pack<T> a, Pack<T> b) {
   [[maybe_unused]] constexpr bool kDivides = op == MapOp::fmod || op == MapOp::remainder || op == MapOp::floor_divide;
   [[maybe_unused]] constexpr T kLargest = std::numeric_limits<T>::max();
   [[maybe_unused]] constexpr T kLargestAngle = 30'000;
-  [[maybe_unused]] constexpr T kLargestExponent = kIsSingle ? 80 : 700;
+  [[maybe_unused]] const V nan(std::numeric_limits<T>::quiet_NaN());
   [[maybe_unused]] constexpr T kSquarable = 1e15;
   [[maybe_unused]] const V one(1);
   [[maybe_unused]] const V half(0.5);
@@ -188,21 +226,21 @@ HWY_INLINE Pack<T> function(Pack<T> a, Pack<T> b) {
   else if constexpr (op == MapOp::sin) return up_to(abs(a), kLargestAngle, sin(a));
   else if constexpr (op == MapOp::cos) return up_to(abs(a), kLargestAngle, hn::Cos(tag, a.raw));
   else if constexpr (op == MapOp::tan) return up_to(abs(a), kLargestAngle, sin(a) / V(hn::Cos(tag, a.raw)));
-  else if constexpr (op == MapOp::asin) return up_to(abs(a), 1, hn::Asin(tag, a.raw));
-  else if constexpr (op == MapOp::acos) return up_to(abs(a), 1, hn::Acos(tag, a.raw));
+  else if constexpr (op == MapOp::asin) return select(abs(a) <= one, V(hn::Asin(tag, a.raw)), nan);
+  else if constexpr (op == MapOp::acos) return select(abs(a) <= one, V(hn::Acos(tag, a.raw)), nan);
   else if constexpr (op == MapOp::atan) return up_to(abs(a), kLargest, hn::Atan(tag, a.raw));
   else if constexpr (op == MapOp::atan2) return up_to(abs(a) + abs(b), kLargest, atan2(a, b));
   else if constexpr (op == MapOp::log1p) return log1p(a);
-  else if constexpr (op == MapOp::expm1) return up_to(a, kLargestExponent, copy_sign(moderate_expm1(select(a < V(-40), V(-40), a)), a));
+  else if constexpr (op == MapOp::expm1) return or_exponential<T>(a, copy_sign(moderate_expm1(select(a < V(-40), V(-40), a)), a), 1);
   else if constexpr (op == MapOp::sinh) {
     const V grown = moderate_expm1(abs(a));
-    return up_to(abs(a), kLargestExponent, copy_sign(half * (grown + grown / (grown + one)), a));
+    return copy_sign(or_exponential<T>(abs(a), half * (grown + grown / (grown + one)), 0.5), a);
   } else if constexpr (op == MapOp::cosh) {
-    const V grown = exp(abs(a));
-    return up_to(abs(a), kLargestExponent, mul_add(half, grown, half / grown));
+    const V grown = moderate_expm1(abs(a)) + one;
+    return or_exponential<T>(abs(a), mul_add(half, grown, half / grown), 0.5);
   } else if constexpr (op == MapOp::asinh) return up_to(abs(a), kSquarable, asinh(a));
-  else if constexpr (op == MapOp::acosh) return up_to(select(a < one, V(kLargest), a), kSquarable, log1p(a - one + sqrt((a - one) * (a + one))));
-  else if constexpr (op == MapOp::atanh) return up_to(abs(a), 1, copy_sign(half * log1p(V(2) * abs(a) / (one - abs(a))), a));
+  else if constexpr (op == MapOp::acosh) return up_to(a, kSquarable, select(a < one, nan, log1p(a - one + sqrt((a - one) * (a + one)))));
+  else if constexpr (op == MapOp::atanh) return copy_sign(half * log1p(V(2) * abs(a) / (one - abs(a))), a);
   else if constexpr (op == MapOp::erf) return erf(a);
   else if constexpr (op == MapOp::erfc) {
     const V tail = erfc_of_positive(abs(a));

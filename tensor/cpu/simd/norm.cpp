@@ -84,6 +84,7 @@ HWY_FLATTEN void differentiate_row(const NormRows<T>& shared_row, Standard<T> st
     const V upstream = io.load(g + c);
     const V value = z(io.load(row.x + c));
     io.store((upstream * io.load(row.weight + c) - shift - value * slope) * z.scale, dx + c);
+    if (sums == nullptr) return;
     io.store(io.load(sums + c) + upstream, sums + c);
     io.store(mul_add(upstream, value, io.load(sums + row.columns + c)), sums + row.columns + c);
   });

@@ -28,7 +28,7 @@ struct NormKernels {
   // Statistics over one row.
   Spread (*measure_row)(const T* x, int64_t columns, bool centers);
   void (*apply_to_row)(const NormRows<T>& row, Standard<T> standard, const T* bias, T* y);
-  /// Adds to each column's sum of g, and then to that of g times the standardized value.
+  /// Adds to each column's sum of g, and then to that of g times the standardized value, unless `sums` is null.
   void (*differentiate_row)(const NormRows<T>& row, Standard<T> standard, bool centers, const T* g, T* dx, T* sums);
 
   // Statistics over columns.

@@ -67,7 +67,7 @@ struct Pack {
   HWY_INLINE Pack operator-() const { return hn::Neg(raw); }
   HWY_INLINE Mask operator==(Pack other) const { return hn::Eq(raw, other.raw); }
   HWY_INLINE Mask operator<(Pack other) const { return hn::Lt(raw, other.raw); }
-  HWY_INLINE Mask operator<=(Pack other) const { return hn::Or(hn::Lt(raw, other.raw), hn::Eq(raw, other.raw)); }
+  HWY_INLINE Mask operator<=(Pack other) const { return hn::Le(raw, other.raw); }
 
   Raw raw;
 };

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ebb/tensor/cpu/simd/blocks.hpp>
 #include <ebb/tensor/cpu/simd/softmax.hpp>
 #include <ebb/tensor/cpu/simd/targets.hpp>
 
@@ -16,7 +17,6 @@ namespace {
 template <class T>
 T largest_of(const T* row, int64_t length) {
   using V = Pack<T>;
-  if (length < V::kLanes) return *std::max_element(row, row + length);
   V largest = V::load(row + length - V::kLanes);
   for (int64_t i = 0; i + V::kLanes < length; i += V::kLanes) largest = hn::Max(largest.raw, V::load(row + i).raw);
   return hn::GetLane(hn::MaxOfLanes(typename V::Tag(), largest.raw));
@@ -61,8 +61,45 @@ LogSumExp<T> softmax_row(const T* row, T* result, int64_t length, bool log) {
   return {largest, log_sum};
 }
 
+constexpr int64_t kShortRow = 32;
+
+/// With a row in each lane, since short rows would spend their time on sums across lanes.
 template <class T>
-constexpr SoftmaxRow<T> kSoftmaxRow = softmax_row<T>;
+void softmax_short_rows(const T* rows, T* result, int64_t count, int64_t length, bool takes_log, LogSumExp<T>* totals) {
+  using V = Pack<T>;
+  alignas(64) std::array<T, kShortRow * kMostSoftmaxRows> columns;
+  const CopyBlock transpose = block_copier(sizeof(T));
+  transpose({rows, 1, length}, length, count, columns.data(), kMostSoftmaxRows);
+  for_each_pack<T>(count, [&](auto io, int64_t first) HWY_ATTR {
+    const auto at = [&](int64_t column) { return columns.data() + column * kMostSoftmaxRows + first; };
+    V largest = io.load(at(0));
+    for (int64_t i = 1; i < length; ++i) largest = hn::Max(largest.raw, io.load(at(i)).raw);
+    V sum(0);
+    for (int64_t i = 0; i < length; ++i) {
+      const V shifted = io.load(at(i)) - largest;
+      const V term = exp(shifted);
+      (takes_log ? shifted : term).store(at(i));
+      sum = sum + term;
+    }
+    const V log_sum = log(sum);
+    const V scale = V(1) / sum;
+    for (int64_t i = 0; i < length && result != nullptr; ++i)
+      (takes_log ? V::load(at(i)) - log_sum : V::load(at(i)) * scale).store(at(i));
+    const std::array parts{largest.lanes(), log_sum.lanes()};
+    for (int64_t i = 0; i < std::min(V::kLanes, count - first); ++i) totals[first + i] = {parts[0][i], parts[1][i]};
+  });
+  if (result != nullptr) transpose({columns.data(), 1, kMostSoftmaxRows}, count, length, result, length);
+}
+
+template <class T>
+void softmax_rows(const T* rows, T* result, int64_t count, int64_t length, bool log, LogSumExp<T>* totals) {
+  if (length <= kShortRow) return softmax_short_rows(rows, result, count, length, log, totals);
+  for (int64_t i = 0; i < count; ++i)
+    totals[i] = softmax_row(rows + i * length, result != nullptr ? result + i * length : nullptr, length, log);
+}
+
+template <class T>
+constexpr SoftmaxRows<T> kSoftmaxRows = softmax_rows<T>;
 
 }  // namespace
 }  // namespace ebb::detail::cpu::HWY_NAMESPACE
@@ -72,12 +109,12 @@ HWY_AFTER_NAMESPACE();
 namespace ebb::detail::cpu {
 
 template <class T>
-SoftmaxRow<T> softmax_kernel() {
-  return EBB_FOR_CURRENT_TARGET(kSoftmaxRow<T>);
+SoftmaxRows<T> softmax_kernel() {
+  return EBB_FOR_CURRENT_TARGET(kSoftmaxRows<T>);
 }
 
-template SoftmaxRow<float> softmax_kernel();
-template SoftmaxRow<double> softmax_kernel();
+template SoftmaxRows<float> softmax_kernel();
+template SoftmaxRows<double> softmax_kernel();
 
 }  // namespace ebb::detail::cpu
 #endif

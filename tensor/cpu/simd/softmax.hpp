@@ -11,11 +11,13 @@ struct LogSumExp {
   T log_sum;
 };
 
-/// Writes the softmax of a contiguous row, or its logarithm, unless `result` is null.
+inline constexpr int64_t kMostSoftmaxRows = 64;
+
+/// Writes the softmax of up to kMostSoftmaxRows contiguous rows, or its logarithm, unless `result` is null.
 template <class T>
-using SoftmaxRow = LogSumExp<T> (*)(const T* row, T* result, int64_t length, bool log);
+using SoftmaxRows = void (*)(const T* rows, T* result, int64_t count, int64_t length, bool log, LogSumExp<T>* totals);
 
 template <class T>
-SoftmaxRow<T> softmax_kernel();
+SoftmaxRows<T> softmax_kernel();
 
 }  // namespace ebb::detail::cpu
