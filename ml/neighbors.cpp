@@ -85,9 +85,11 @@ std::vector<Neighbors> NearestNeighbors::radius_neighbors(const Tensor& X, doubl
   std::vector<std::vector<std::pair<double, int64_t>>> lists(static_cast<size_t>(x.size(0)));
   if (tree_ == nullptr) {
     const ClosePairs pairs(fitted("samples"), x, radius);
-    pairs.for_each([&](int64_t row, int64_t point) {
-      lists[row].emplace_back(std::sqrt(pairs.squared_distance(row, point)), point);
-    });
+    pairs.for_each(
+        [&](int64_t row, int64_t point) {
+          lists[row].emplace_back(std::sqrt(pairs.squared_distance(row, point)), point);
+        },
+        ClosePairs::Threads::by_query);
   }
   std::vector<Neighbors> all(lists.size());
   for_each_query(x, [&](int64_t row, const double* query) {

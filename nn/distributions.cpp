@@ -18,7 +18,7 @@ namespace {
 constexpr double kInfinite = std::numeric_limits<double>::infinity();
 double log_root_two_pi() { return std::log(2 * std::numbers::pi) / 2; }
 
-/// Two parameters with one shape, dtype and device.
+/// Two parameters with one shape and device. As in PyTorch, a floating-point one keeps its dtype.
 std::pair<Tensor, Tensor> side_by_side(std::string_view op, const Operand& a, const Operand& b) {
   DType dtype = result_dtype(std::array{a, b});
   if (is_integral(dtype)) dtype = DType::f32;
@@ -31,8 +31,8 @@ std::pair<Tensor, Tensor> side_by_side(std::string_view op, const Operand& a, co
     if (given.device() != Device::cpu) device = given.device();
   }
   const auto fitted = [&](const Operand& x) {
-    return (x.tensor().defined() ? x.tensor().to(dtype).to(device) : full({}, x.number(), {dtype, device}))
-        .expand(shape);
+    const Tensor given = x.tensor().defined() ? x.tensor() : full({}, x.number(), {dtype, device});
+    return (is_floating_point(given.dtype()) ? given : given.to(dtype)).to(device).expand(shape);
   };
   return {fitted(a), fitted(b)};
 }
@@ -61,7 +61,7 @@ Tensor inside(const Tensor& probs) {
 Tensor divergence_terms(const Tensor& p, const Tensor& log_p, const Tensor& q, const Tensor& log_q) {
   const Tensor counts = p > 0;
   const Tensor terms = p * (where(counts, log_p, 0) - where(counts & (q > 0), log_q, 0));
-  return where(counts & (q == 0), kInfinite, terms);
+  return where(counts & (q == 0), kInfinite, terms).to(result_dtype(std::array<Operand, 2>{p, q}));
 }
 
 }  // namespace

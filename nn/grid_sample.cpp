@@ -103,10 +103,11 @@ Tensor grid_sample(const Tensor& input, const Tensor& grid, const GridSampleOpti
   Shape shape{input.size(0), input.size(1), points.size(1)};
   Tensor result = empty(shape, {images.dtype(), images.device()});
   // The tables of taps are many times the grid's size, so they exist for only a part of a large batch at a time.
-  constexpr int64_t kMostParts = 4;
-  constexpr int64_t kFewestPoints = 16'384;
-  const int64_t step =
-      std::max(ceil_div(shape[0], kMostParts), ceil_div(kFewestPoints, std::max<int64_t>(shape[2], 1)));
+  constexpr int64_t kMostParts = 8;
+  constexpr int64_t kFewestTaps = 65'536;
+  const int64_t side = options.mode == GridSampleMode::bicubic ? 4 : 2;
+  const int64_t taps = shape[2] * (options.mode == GridSampleMode::nearest ? 1 : side * side * (input.dim() - 3));
+  const int64_t step = std::max(ceil_div(shape[0], kMostParts), ceil_div(kFewestTaps, std::max<int64_t>(taps, 1)));
   const auto sample = [options](const Tensor& some, const Tensor& at) { return sample_at(some, at, options); };
   if (shape[0] <= step) result.copy_(sample(images, points));
   for (int64_t first = 0; first < shape[0] && shape[0] > step; first += step) {

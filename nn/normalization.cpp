@@ -57,8 +57,11 @@ Tensor group_norm(const Tensor& input, int64_t num_groups, const Tensor& weight,
   Tensor result = over_last({kName, 1, options.eps}, groups, groups.size(2), {}, {}).reshape(x.shape());
   Shape per_channel{x.size(1)};
   while (per_channel.size() < x.dim() - 1) per_channel.push_back(1);
-  if (weight.defined()) result = map_onto(MapOp::mul, result, {weight.reshape(per_channel)});
-  if (bias.defined()) result = map_onto(MapOp::add, result, {bias.reshape(per_channel)});
+  if (weight.defined() && bias.defined()) {
+    result = map(MapOp::addcmul, {bias.reshape(per_channel), result, weight.reshape(per_channel)});
+  } else if (weight.defined() || bias.defined()) {
+    result = weight.defined() ? result * weight.reshape(per_channel) : result + bias.reshape(per_channel);
+  }
   return is_autocast_enabled() ? result : result.to(input.dtype());
 }
 

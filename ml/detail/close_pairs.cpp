@@ -1,12 +1,14 @@
 #include <ebb/ml/detail/close_pairs.hpp>
 #include <ebb/tensor/autocast.hpp>
 #include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/core/parallel.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/masking.hpp>
 #include <ebb/tensor/math.hpp>
 #include <ebb/tensor/matmul.hpp>
 #include <ebb/tensor/reduction.hpp>
+#include <numeric>
 
 namespace ebb::detail {
 
@@ -22,14 +24,17 @@ ClosePairs::ClosePairs(const Tensor& samples, const Tensor& queries, double radi
 double ClosePairs::squared_distance(int64_t query, int64_t sample) const {
   const double* a = query_values_ + query * features_;
   const double* b = sample_values_ + sample * features_;
-  double sum = 0;
-#pragma omp simd reduction(+ : sum) simdlen(8)
-  for (int64_t i = 0; i < features_; ++i) sum += (a[i] - b[i]) * (a[i] - b[i]);
-  return sum;
+  std::array<double, 8> sums{};
+  int64_t i = 0;
+  for (; i + std::ssize(sums) <= features_; i += std::ssize(sums)) {
+    for (int64_t j = 0; j < std::ssize(sums); ++j) sums[j] += (a[i + j] - b[i + j]) * (a[i + j] - b[i + j]);
+  }
+  for (; i < features_; ++i) sums[0] += (a[i] - b[i]) * (a[i] - b[i]);
+  return std::reduce(sums.begin(), sums.end());
 }
 
 /// With |a - b|² = |a|² + |b|² - 2ab, one product of longer rows gives each squared distance.
-void ClosePairs::for_each(const Visit& visit) const {
+void ClosePairs::for_each(const Visit& visit, Threads threads) const {
   constexpr int64_t kQueries = 256;
   constexpr int64_t kSamples = 1024;
   if (samples_.size(0) == 0 || queries_.size(0) == 0) return;
@@ -60,15 +65,22 @@ void ClosePairs::for_each(const Visit& visit) const {
       const Tensor squares = matmul(left.slice(0, row, row + kQueries), columns);
       const Tensor pairs = nonzero(squares <= limit + error);
       const std::span<const int64_t> places = pairs.data<int64_t>();
+      const int64_t count = pairs.size(0);
+      const int64_t width = squares.size(1);
       visit_float(dtype, [&]<class T>(T) {
         const std::span<const T> values = squares.data<T>();
-        for (size_t i = 0, width = squares.size(1); i < places.size(); i += 2) {
-          const int64_t query = row + places[i];
-          const int64_t sample = first + places[i + 1];
-          if (is_triangle_ && sample >= query) continue;
-          if (values[places[i] * width + places[i + 1]] < limit - error || squared_distance(query, sample) <= limit_)
-            visit(query, sample);
-        }
+        parallel_for(kQueries, threads == Threads::one ? 1 : threads_for(count * features_, kQueries),
+                     [&](Range own, int) {
+                       for (int64_t i = 0; i < count; ++i) {
+                         const int64_t down = places[2 * i];
+                         const int64_t across = places[2 * i + 1];
+                         if (down < own.begin || down >= own.end || (is_triangle_ && first + across >= row + down))
+                           continue;
+                         if (values[down * width + across] < limit - error ||
+                             squared_distance(row + down, first + across) <= limit_)
+                           visit(row + down, first + across);
+                       }
+                     });
       });
     }
   }

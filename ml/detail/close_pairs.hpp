@@ -15,7 +15,10 @@ class ClosePairs {
   /// If the queries are undefined, they are the samples, and a sample is paired only with those before it.
   ClosePairs(const Tensor& samples, const Tensor& queries, double radius);
 
-  void for_each(const Visit& visit) const;
+  /// With `by_query`, the pairs of different queries may be visited at the same time.
+  enum class Threads : uint8_t { one, by_query };
+
+  void for_each(const Visit& visit, Threads threads = Threads::one) const;
   double squared_distance(int64_t query, int64_t sample) const;
 
  private:

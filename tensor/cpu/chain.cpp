@@ -75,7 +75,7 @@ class ChainRun final : public Epilogue {
         const bool is_direct = result != nullptr && result->dtype == dtype_of<T>();
         T* place = is_direct ? result->as<T>() + position : tiles[i].data();
         const auto [a, b, c] = chain_.links[i].operands;
-        kernels_[i]({values[a], values[b], values[c]}, place, count);
+        kernels_[i]({{values[a], values[b], values[c]}}, place, count);
         values[Chain::kMaxSources + i] = place;
         if (result != nullptr && !is_direct)
           converter(dtype_of<T>(), result->dtype)(place, result->at(position), count);

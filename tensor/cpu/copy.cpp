@@ -77,14 +77,14 @@ void copy_run(const Block& from, const Block& to) {
 }  // namespace
 
 void copy(const Array& source, const Array& destination) {
-  constexpr int64_t kShortRow = 256;
+  constexpr int64_t kShortRowBytes = 1024;
   const Loop loop = with_long_runs(
       {destination.shape, destination.order(), {source.strides_for(destination.shape), destination.strides}});
   if (loop.count() == 0) return;
   const Offsets& strides = loop.strides(0);
   if (source.dtype == destination.dtype && loop.depth() > 1 && strides[kTo] == 1) {
     if (const size_t level = crosswise_level(loop); level != 0) return copy_blocks(loop, level, source, destination);
-    if (loop.size(0) <= kShortRow) return copy_blocks(loop, 1, source, destination);
+    if (loop.size(0) * element_size(source.dtype) <= kShortRowBytes) return copy_blocks(loop, 1, source, destination);
   }
   const int64_t cycles = std::max(std::abs(strides[kFrom]), strides[kTo]) > 2 ? 4 * loop.count() : loop.count() / 2;
   parallel_for(loop.count(), threads_for(cycles, loop.count()), [&](Range range, int) {
@@ -113,6 +113,12 @@ void run(const Fill& fill, const Operands& operands, Workspace& /*workspace*/) {
   const Array& result = operands[Fill::result];
   visit_dtype(result.dtype, [&]<class T>(T) {
     T value = scalar_as<T>(fill.value);
+    if (std::bit_cast<std::array<char, sizeof(T)>>(value) == std::array<char, sizeof(T)>{} && is_dense(result)) {
+      const int64_t count = result.numel();
+      return parallel_for(count, threads_for(count * int64_t{sizeof(T)} / 16, count), [&](Range range, int) {
+        std::fill(result.at(range.begin), result.at(range.end), std::byte{0});
+      });
+    }
     copy({reinterpret_cast<std::byte*>(&value), result.dtype}, result);
   });
 }

@@ -1,5 +1,6 @@
 // Stockham's transform, whose passes go back and forth between two buffers and need no reordering. Many short rows go
-// side by side, one in each lane. Any other row goes alone, and its passes fill the lanes as they get longer runs.
+// side by side, one in each lane. Any other row goes alone, if it can as the interleaved rows of every 8th or 16th
+// point.
 
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/core/parallel.hpp>
@@ -17,7 +18,8 @@ class FourierRun {
   FourierRun(const Fourier& fourier, const Operands& operands, Workspace& workspace)
       : fourier_(fourier), source_(operands[Fourier::source]), result_(operands[Fourier::result]), n_(fourier.length) {
     constexpr int64_t kLongestSideBySide = 4096;
-    width_ = n_ <= kLongestSideBySide && source_.shape[0] >= kLanes / 4 ? kLanes : 1;
+    is_interleaved_ = n_ % kLanes == 0 && n_ >= kLanes * kLanes;
+    width_ = !is_interleaved_ && n_ <= kLongestSideBySide && source_.shape[0] >= kLanes / 4 ? kLanes : 1;
     // Parts that lie a multiple of the page size apart would compete for the same places in the cache.
     imaginary_ = width_ > 1 ? width_ : round_up(n_, kLanes) + 5 * kLanes;
     stride_ = width_ > 1 ? 2 * width_ : 1;
@@ -26,6 +28,12 @@ class FourierRun {
     for (int64_t k = 0; 2 * k <= n_; ++k) {
       roots_[k] = std::complex<T>(root(k));
       if (k > 0) roots_[n_ - k] = std::conj(roots_[k]);
+    }
+    if (!is_interleaved_) return;
+    turns_ = workspace.reserve<T>(2 * n_);
+    for (int64_t i = 0; i < n_; ++i) {
+      turns_[i] = roots_[i / kLanes * (i % kLanes)].real();
+      turns_[n_ + i] = roots_[i / kLanes * (i % kLanes)].imag();
     }
   }
 
@@ -91,8 +99,19 @@ class FourierRun {
 
   /// Whichever of the two buffers has the result.
   T* transformed(T* values, T* spare) const {
-    for (int64_t done = 1, radix = 1; done < n_; done *= radix) {
-      const int64_t left = n_ / done;
+    if (!is_interleaved_) return after_passes(values, spare, {1, n_}, width_);
+    const int64_t points = n_ / kLanes;
+    if (after_passes(values, spare, {1, points}, kLanes) == spare) std::swap(values, spare);
+    turn_by(turns_, turns_ + n_, values, values + imaginary_, n_);
+    for (const int64_t part : {int64_t{0}, imaginary_})
+      copy_({values + part, 1, kLanes}, kLanes, points, spare + part, points);
+    return after_passes(spare, values, {points, n_}, 1);
+  }
+
+  /// Takes the transforms of `lanes` rows from the first of the `lengths` to the second.
+  T* after_passes(T* values, T* spare, Range lengths, int64_t lanes) const {
+    for (int64_t done = lengths.begin, radix = 1; done < lengths.end; done *= radix) {
+      const int64_t left = lengths.end / done;
       radix = left % 4 == 0 ? 4 : 2;
       while (left % radix != 0) ++radix;
       run_butterflies<T>({.source = values,
@@ -100,11 +119,11 @@ class FourierRun {
                           .radix = radix,
                           .steps = left / radix,
                           .repeats = width_ > 1 ? done : 1,
-                          .run = width_ > 1 ? width_ : done,
-                          .element_stride = width_ > 1 ? stride_ : done,
+                          .run = width_ > 1 ? lanes : done * lanes,
+                          .element_stride = width_ > 1 ? stride_ : done * lanes,
                           .imaginary = imaginary_,
                           .roots = roots_,
-                          .root_stride = done});
+                          .root_stride = n_ / left});
       std::swap(values, spare);
     }
     return values;
@@ -115,7 +134,9 @@ class FourierRun {
   int64_t n_;
   int64_t width_;               // how many rows go side by side
   int64_t stride_, imaginary_;  // in a buffer: from one point to the next, and from its real part to the other
+  bool is_interleaved_;
   std::complex<T>* roots_;
+  T* turns_ = nullptr;  // what joins the interleaved transforms: the real parts, and then the others
   CopyBlock copy_ = block_copier(sizeof(T));
 };
 

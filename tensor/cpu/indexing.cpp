@@ -108,7 +108,7 @@ ScatterRun scatter_kernel(ScatterOp op) {
   }
 }
 
-/// Threads share a dimension other than the indexed one, so no two write to one element and the order is fixed.
+/// Each element of the result belongs to one thread, so the order of its writes is fixed.
 class Scatterer {
  public:
   Scatterer(const Scatter& scatter, const Operands& operands)
@@ -132,6 +132,8 @@ class Scatterer {
       if (result_.shape[dim] > 1) longer.push_back(dim);
     }
     if (!longer.empty() && longer[0] != dim_ && is_dense(result_)) return run_by_slabs(longer[0]);
+    const auto is_shared_by_row = [&](int64_t dim) { return dim == dim_ || index_.strides[dim] == 0; };
+    if (longer.size() > 1 && is_dense(result_) && std::ranges::all_of(longer, is_shared_by_row)) return run_by_rows();
     if (clears_) cpu::run(Fill{0}, {.outputs = {&result_}}, workspace);
     const auto* other = std::ranges::find_if(longer, [&](int64_t dim) { return dim != dim_; });
     const int64_t shared = other != longer.end() ? *other : dim_;
@@ -157,6 +159,29 @@ class Scatterer {
                      if (epilogue_ != nullptr) epilogue_->run({first * slab_size, end * slab_size});
                    }
                  });
+  }
+
+  /// Whole rows go to their places. Each thread owns some of the result's, and picks those from the index.
+  void run_by_rows() const {
+    const int64_t rows = result_.shape[dim_];
+    const int64_t row_size = result_.strides[dim_];
+    Array row = index_;
+    row.shape[dim_] = 1;
+    const Loop loop = index_loop(source_, row, result_, dim_, result_.order());
+    parallel_for(rows, threads_for(((clears_ ? result_.numel() : 0) + index_.numel()) / 4, rows), [&](Range own, int) {
+      if (clears_) std::fill(result_.at(own.begin * row_size), result_.at(own.end * row_size), std::byte{0});
+      for (int64_t i = 0; i < index_.shape[dim_] && loop.count() > 0; ++i) {
+        const int64_t at = i * index_.strides[dim_];
+        const int64_t offset =
+            axis_.offset(index_.dtype == DType::i32 ? index_.as<int32_t>()[at] : index_.as<int64_t>()[at]);
+        if (offset < own.begin * row_size || offset >= own.end * row_size) continue;
+        loop.for_each_run({0, loop.count()}, [&](const Offsets& run, int64_t count) {
+          kernel_(source_.at(i * source_.strides[dim_] + run[kPicked]), index_.at(at), result_.at(run[kTable]), axis_,
+                  loop.strides(0), count);
+        });
+      }
+      if (epilogue_ != nullptr) epilogue_->run({own.begin * row_size, own.end * row_size});
+    });
   }
 
   /// The part of the index within `range` of `dim`.

@@ -23,11 +23,14 @@ void map_in(MapRun<T> kernel, const Map& map, const Operands& operands) {
 
   parallel_for(loop.count(), threads_for(cycles, loop.count()), [&](Range range, int) {
     std::array<Stage<T>, kMaxArity + 1> stages;
-    for (size_t i = 0; i < arity; ++i) stages[i].bind(*inputs[i], loop, i);
+    for (size_t i = 0; i < arity; ++i) stages[i].bind(*inputs[i], loop, i, std::floating_point<T> && arity > 1);
     stages.back().bind(result, loop, kMaxArity);
     for_each_chunk<T>(loop, range, stages, [&](int64_t count) {
-      std::array<const T*, kMaxArity> values{};
-      for (size_t i = 0; i < arity; ++i) values[i] = stages[i].read();
+      MapRuns<T> values;
+      for (size_t i = 0; i < arity; ++i) {
+        values.data[i] = stages[i].read();
+        values.repeats[i] = stages[i].repeats();
+      }
       kernel(values, stages.back().place(), count);
       stages.back().write();
     });

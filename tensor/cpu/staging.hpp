@@ -7,6 +7,7 @@
 #include <ebb/tensor/core/parallel.hpp>
 #include <ebb/tensor/cpu/kernels.hpp>
 #include <ebb/tensor/cpu/simd/conversions.hpp>
+#include <ebb/tensor/cpu/simd/elementwise.hpp>
 #include <span>
 
 namespace ebb::detail::cpu {
@@ -33,7 +34,9 @@ class Stage {
  public:
   static constexpr int64_t kCapacity = kStageBytes / sizeof(T);
 
-  void bind(const Array& array, const Loop& loop, size_t operand) {
+  /// If it `may_repeat`, a chunk that is one value throughout is shown as a single vector of it.
+  void bind(const Array& array, const Loop& loop, size_t operand, bool may_repeat = false) {
+    may_repeat_ = may_repeat;
     array_ = &array;
     operand_ = operand;
     chunk_.dtype = std::same_as<T, uint8_t> && array.dtype == DType::boolean ? DType::u8 : array.dtype;
@@ -43,13 +46,21 @@ class Stage {
     is_buffered_ = chunk_.dtype != dtype_of<T>() || !chunk_.is_contiguous();
   }
 
-  bool is_buffered() const { return is_buffered_; }
+  bool repeats() const {
+    return may_repeat_ && chunk_.column_stride == 0 && (chunk_.rows == 1 || chunk_.row_stride == 0);
+  }
+  /// Whether a chunk must fit into the buffer.
+  bool limits_chunks() const { return is_buffered_ && !repeats(); }
 
   void move_to(const Offsets& run, int64_t position, int64_t rows, int64_t columns) {
     if (array_ == nullptr) return;
     chunk_.data = array_->at(run[operand_] + position * chunk_.column_stride);
     chunk_.rows = rows;
     chunk_.columns = columns;
+    if (repeats()) {
+      chunk_.rows = 1;
+      chunk_.columns = MapRuns<T>::kVector;
+    }
     is_buffered_ = chunk_.dtype != dtype_of<T>() || !chunk_.is_contiguous();
   }
 
@@ -75,6 +86,7 @@ class Stage {
   size_t operand_ = 0;
   Block chunk_, loaded_;
   bool is_buffered_ = false;
+  bool may_repeat_ = false;
 };
 
 /// Moves the stages of the operands of `loop` through `range`, and calls `visit(count)` at each chunk.
@@ -98,7 +110,7 @@ void for_each_chunk(const Loop& loop, Range range, std::span<Stage<T>> stages, c
     }
     return;
   }
-  const int64_t chunk = std::ranges::any_of(stages, &Stage<T>::is_buffered) ? kCapacity : width;
+  const int64_t chunk = std::ranges::any_of(stages, &Stage<T>::limits_chunks) ? kCapacity : width;
   loop.for_each_run(range, [&](const Offsets& offsets, int64_t length) {
     for (int64_t position = 0; position < length; position += chunk)
       visit_at(offsets, position, 1, std::min(chunk, length - position));

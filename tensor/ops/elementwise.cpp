@@ -1,5 +1,6 @@
 #include <ebb/tensor/core/autocast.hpp>
 #include <ebb/tensor/core/tensor_impl.hpp>
+#include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/ops/complex_math.hpp>
 #include <ebb/tensor/ops/map.hpp>
@@ -29,6 +30,7 @@ Tensor pow(const Operand& input, const Operand& exponent) {
   }
   if (const Tensor& base = input.tensor(); base.defined() && !exponent.tensor().defined()) {
     const double power = exponent.number().real();
+    if (power == 0 && !base.requires_grad()) return ones_like(base, {result_dtype(std::array{input, exponent})});
     if (is_floating_point(base.dtype()) || (is_integral(base.dtype()) && exponent.number().dtype() == DType::f64)) {
       if (power == 2 && is_floating_point(base.dtype())) return base * base;
       if (std::abs(power) == 0.5) return map(power > 0 ? MapOp::sqrt : MapOp::rsqrt, {base});

@@ -73,7 +73,8 @@ Tensor clamp(const Tensor& input, const std::optional<Operand>& min, const std::
 Tensor lerp(const Tensor& input, const Tensor& end, const Operand& weight) {
   check_floating_point("lerp", input.dtype());
   check_same_dtype("lerp", input.dtype(), end.dtype());
-  return map(MapOp::lerp, {input, end, weight}).to(input.dtype());
+  const Tensor result = map(MapOp::lerp, {input, end, weight});
+  return result.dim() > 0 ? result.to(input.dtype()) : result;
 }
 
 Tensor nan_to_num(const Tensor& input, const NanToNumOptions& options) {

@@ -58,11 +58,12 @@ Tensor convolve_3d(Conv conv, const ConvOperands& operands, const Shape& shape) 
     padded[1] += 2 * depth.padding;
     volumes = unslice(volumes, {1, depth.padding, padded[1] - depth.padding, 1}, padded, row_major_order(5));
   }
+  volumes = volumes.unflatten(4, {conv.groups, operands.weight.size(1)});
   Tensors taps;
   for (int64_t first = 0; first < depth.reach(); first += depth.dilation)
     taps.push_back(volumes.slice(1, first, first + (shape[2] - 1) * depth.stride + 1, depth.stride));
-  const ConvOperands images{.input = stack(taps, -1).flatten(4).flatten(0, 1).permute({0, 3, 1, 2}),
-                            .weight = operands.weight.flatten(1, 2),
+  const ConvOperands images{.input = stack(taps, -2).flatten(4).flatten(0, 1).permute({0, 3, 1, 2}),
+                            .weight = operands.weight.transpose(1, 2).flatten(1, 2),
                             .bias = operands.bias};
   return convolve(conv, images, {shape[0] * shape[2], shape[1], shape[3], shape[4]})
       .reshape({shape[0], shape[2], shape[1], shape[3], shape[4]})

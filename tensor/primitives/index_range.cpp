@@ -10,6 +10,9 @@ std::optional<int64_t> IndexRange::first_outside(Array index, std::optional<int6
   const Loop loop(index.shape, index.order(), {index.strides});
   std::optional<int64_t> found;
   const auto search = [&, stride = loop.strides(0)[0], least = low, end = high](const auto* values, int64_t count) {
+    int64_t signs = 0;  // a first look, which vectorizes
+    for (int64_t i = 0; i < count; ++i) signs |= (values[i * stride] - least) | (end - 1 - values[i * stride]);
+    if (signs >= 0) return std::optional<int64_t>();
     for (const auto* value = values; count > 0; --count, value += stride) {
       if ((*value < least || *value >= end) && *value != exception) return std::optional<int64_t>(*value);
     }

@@ -82,7 +82,7 @@ constexpr T digamma(T argument) {
   double sum = 0;
   if (x < 0) {
     if (x == std::floor(x)) return std::numeric_limits<T>::quiet_NaN();
-    sum = -std::numbers::pi / std::tan(std::numbers::pi * (x - std::floor(x)));
+    sum = -std::numbers::pi / std::tan(std::numbers::pi * (x - std::nearbyint(x)));
     x = 1 - x;
   }
   for (; x < kAsymptotic; ++x) sum -= 1 / x;
@@ -96,7 +96,7 @@ template <class T>
 constexpr T trigamma(T argument) {
   const bool reflects = argument < 0;
   double x = reflects ? 1 - double{argument} : argument;
-  const double sine = std::sin(std::numbers::pi * (x - std::floor(x))) / std::numbers::pi;
+  const double sine = std::sin(std::numbers::pi * (x - std::nearbyint(x))) / std::numbers::pi;
   double sum = 0;
   for (; x < kAsymptotic; ++x) sum += 1 / (x * x);
   const double z = 1 / (x * x);

@@ -29,9 +29,11 @@ HALVES = (torch.float16, torch.bfloat16)
 # The refusals that docs/pytorch.md lists as deliberate.
 DELIBERATE = (
     r"(_loss|kl_div): the input has shape .* but the target has",
-    r"(conv\w+|\w+_pool\dd|interpolate|fold|cosine_embedding_loss|triplet_margin_loss): expected a floating-point tensor",
+    r"(conv\w+|\w+_pool\dd|interpolate|fold|cosine_embedding_loss|lerp): expected a floating-point tensor",
+    r"triplet_margin_loss: expected a floating-point tensor",
     r"max_pool\dd: .* a window sees only padding",
-    r"adaptive\w+: the samples of shape .* are empty",
+    r"(adaptive\w+|conv\dd): the samples of shape .* are empty",
+    r"(batch|instance)_norm: .*shape \[\d+, 0",
     r"(einsum|addr): not defined for bool",
     r"kron: expected up to 4 dimensions",
     r"linear: a bias of shape",
@@ -47,11 +49,14 @@ DELIBERATE = (
     r"pad: dimension .* is too short",
     r"pad_sequence: only the first dimension may differ",
     r"lower_right needs at least as many keys",
+    r"Categorical: the chances need a last dimension of classes",
+    r"ctc_loss: \w+_lengths must have shape",
     r"a tensor has at most 8 dimensions",
     r"median: dimension .* has no elements",
 )
 # These rows have a stand-in for their expression, which takes more shapes than the operation does.
-STAND_INS = (r"(circulant|hankel|toeplitz|vander|convolve|correlate): expected (a|two) vector", r"topk: cannot take")
+STAND_INS = (r"(circulant|hankel|toeplitz|vander|convolve|correlate): expected (a|two) vector", r"topk: cannot take",
+             r"rotary_embedding: expected .* got shape \[\d+\]")
 
 
 class Replace(torch.autograd.Function):
@@ -121,12 +126,18 @@ def is_no_case(expression, arguments):
         return not all(x.isfinite().all() for x in given)
     if re.search(r"D\.|cosine_embedding_loss|triplet_margin_loss", expression):  # it squares integers as such
         return not all(x.is_floating_point() for x in given[:2]) and "log_prob(b" not in expression
+    if "scatter_reduce" in expression:  # its gradient also goes to the part of the source that the index leaves out
+        return given[1].shape != given[2].shape
+    if "include_last_offset" in expression:  # it ignores a last offset before the end, which its manual forbids
+        return given[1].numel() != 5
+    if "'nearest', 'border'" in expression:  # it rounds the coordinates to halves
+        return given[0].dtype in HALVES
     return "shuffle" in expression and not given[0].numel()  # it keeps the shape
 
 
 def check(chain):
     """How many steps were compared, and the first difference."""
-    result, seen, variables, steps, breaks_ties = None, [], {}, 0, False
+    result, seen, variables, steps, is_arbitrary = None, [], {}, 0, False
     while f"{steps}/y" in chain:
         expression = text(chain[f"{steps}/expression"])
         fresh = {name: chain[f"{steps}/{name}"].clone() for name in "abc" if f"{steps}/{name}" in chain}
@@ -148,11 +159,13 @@ def check(chain):
             problem = difference(got, without_overflow(expression, arguments).to(wanted.dtype), tolerance)
         if problem:
             return steps, f"step {steps}, {expression} of {described(arguments)}: {problem}"
-        breaks_ties |= bool(re.search("topk|quantile", expression)) and has_ties(arguments["a"])
+        is_arbitrary |= bool(re.search("topk|quantile", expression)) and has_ties(arguments["a"])
+        is_arbitrary |= "fft" in expression and bool((got.abs() < tolerance).any())
         result = Replace.apply(wanted, got) if wanted.requires_grad else got
         steps += 1
-    # PyTorch sorts ties in any order, and the gradient goes to the one that it took.
-    return steps, None if breaks_ties else check_gradients(chain, result, variables, seen)
+    # PyTorch sorts ties in any order, and the gradient goes to the one that it took. And where a transform should give
+    # 0, each has a rounding error of its own.
+    return steps, None if is_arbitrary else check_gradients(chain, result, variables, seen)
 
 
 def check_gradients(chain, result, variables, seen):

@@ -18,7 +18,7 @@ inline Tensor wide(const Tensor& x) {
   return x.dtype() == DType::f16 || x.dtype() == DType::bf16 ? x.to(DType::f32) : x;
 }
 inline Tensor rounded_as(const Tensor& x, const Tensor& result) {
-  return wide(x).dtype() != x.dtype() ? result.to(x.dtype()) : result;
+  return wide(x).dtype() != x.dtype() && result.dtype() == DType::f32 ? result.to(x.dtype()) : result;
 }
 
 inline constexpr auto kAll = Operation::Dtypes::all;

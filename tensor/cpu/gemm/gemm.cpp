@@ -185,10 +185,30 @@ bool try_tiny_products(const Problem& p, const Product<T>& product) {
   return true;
 }
 
+/// With a depth of 1 there is nothing to add up, and a large product is bound by writing its result.
+bool try_as_outer_product(const Gemm& gemm, const Operands& operands, Workspace& workspace) {
+  constexpr int64_t kLarge = 65'536;
+  const Array& result = operands[Gemm::result];
+  if (operands[Gemm::a].shape[gemm.transposes_a ? -2 : -1] != 1 || result.numel() < kLarge ||
+      operands[Gemm::addend] != nullptr || gemm.alpha.real() != 1) {
+    return false;
+  }
+  const auto as_used = [](Array factor, bool is_transposed) {
+    if (is_transposed) std::swap(factor.shape[-2], factor.shape[-1]);
+    if (is_transposed) std::swap(factor.strides[-2], factor.strides[-1]);
+    return factor;
+  };
+  const Array column = as_used(operands[Gemm::a], gemm.transposes_a);
+  const Array row = as_used(operands[Gemm::b], gemm.transposes_b);
+  run(Map{MapOp::mul, result.dtype}, {{&column, &row}, {&result}}, workspace);
+  if (operands.epilogue != nullptr) operands.epilogue->run_all();
+  return true;
+}
+
 }  // namespace
 
 void run(const Gemm& gemm, const Operands& operands, Workspace& workspace) {
-  if (operands[Gemm::result].numel() == 0) return;
+  if (operands[Gemm::result].numel() == 0 || try_as_outer_product(gemm, operands, workspace)) return;
   visit_dtype(operands[Gemm::result].dtype, [&]<class T>(T) {
     if constexpr (sizeof(T) >= 4) {
       const Problem problem = problem_for<T>(gemm, operands);

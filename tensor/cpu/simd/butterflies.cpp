@@ -102,6 +102,18 @@ void run_pass(const FourierPass<T>& pass) {
 }
 
 template <class T>
+HWY_FLATTEN void turn_run(const T* factors_re, const T* factors_im, T* re, T* im, int64_t count) {
+  for_each_pack<T>(count, [&](auto io, int64_t i) HWY_ATTR {
+    const Complex<T> z{io.load(re + i), io.load(im + i)};
+    const Complex<T> w{io.load(factors_re + i), io.load(factors_im + i)};
+    io.store(mul_add(z.re, w.re, -(z.im * w.im)), re + i);
+    io.store(mul_add(z.re, w.im, z.im * w.re), im + i);
+  });
+}
+
+template <class T>
+constexpr auto kTurnRun = turn_run<T>;
+template <class T>
 constexpr void (*kRunPass)(const FourierPass<T>&) = run_pass<T>;
 
 }  // namespace
@@ -116,6 +128,13 @@ void run_butterflies(const FourierPass<T>& pass) {
   EBB_FOR_CURRENT_TARGET(kRunPass<T>)(pass);
 }
 
+template <class T>
+void turn_by(const T* factors_re, const T* factors_im, T* re, T* im, int64_t count) {
+  EBB_FOR_CURRENT_TARGET(kTurnRun<T>)(factors_re, factors_im, re, im, count);
+}
+
+template void turn_by(const float*, const float*, float*, float*, int64_t);
+template void turn_by(const double*, const double*, double*, double*, int64_t);
 template void run_butterflies(const FourierPass<float>&);
 template void run_butterflies(const FourierPass<double>&);
 

@@ -22,4 +22,8 @@ struct FourierPass {
 template <class T>
 void run_butterflies(const FourierPass<T>& pass);
 
+/// Multiplies complex numbers in place, whose parts lie apart.
+template <class T>
+void turn_by(const T* factors_re, const T* factors_im, T* re, T* im, int64_t count);
+
 }  // namespace ebb::detail::cpu

@@ -18,24 +18,25 @@ namespace {
 #include <ebb/tensor/primitives/updates.inl>
 
 template <MapOp op, class T>
-void map_run(const std::array<const T*, kMaxArity>& operands, T* result, int64_t count) {
+void map_run(const MapRuns<T>& shared_runs, T* result, int64_t count) {
   using V = Pack<T>;
   if constexpr (kApplies<op, T>) {
-    const T* a = operands[0];
-    const T* b = info(op).arity > 1 ? operands[1] : a;
-    const T* c = info(op).arity > 2 ? operands[2] : a;
+    constexpr size_t kLast = info(op).arity - 1;
+    const std::array data = shared_runs.data;  // a local copy, which the stores cannot alias
+    std::array<int64_t, kMaxArity> moves;
+    for (size_t k = 0; k < kMaxArity; ++k) moves[k] = kLast > 0 && shared_runs.repeats[k] ? 0 : -1;
     int64_t i = 0;
+    const auto at = [&](size_t k) { return data[std::min(k, kLast)] + (i & moves[std::min(k, kLast)]); };
     // The other formulas are long, and get no second copy of their code for a loop without masks.
     if constexpr (is_common(op)) {
       for (; i + V::kLanes <= count; i += V::kLanes)
-        formula<op>(V::load(a + i), V::load(b + i), V::load(c + i)).store(result + i);
+        formula<op>(V::load(at(0)), V::load(at(1)), V::load(at(2))).store(result + i);
     }
     for (; i < count; i += V::kLanes) {
       const int64_t left = count - i;
       // Ones in the spare lanes keep every function on its quick path.
-      const auto load = [&](const T* from)
-                            HWY_ATTR { return left < V::kLanes ? V::load(from, left, 1) : V::load(from); };
-      const V values = formula<op>(load(a + i), load(b + i), load(c + i));
+      const auto load = [&](size_t k) HWY_ATTR { return left < V::kLanes ? V::load(at(k), left, 1) : V::load(at(k)); };
+      const V values = formula<op>(load(0), load(1), load(2));
       left < V::kLanes ? values.store(result + i, left) : values.store(result + i);
     }
   }

@@ -4,9 +4,19 @@
 
 namespace ebb::detail::cpu {
 
-/// Applies a formula to contiguous runs. The result may be one of the operands.
+/// The operands of a formula over contiguous runs.
 template <class T>
-using MapRun = void (*)(const std::array<const T*, kMaxArity>& operands, T* result, int64_t count);
+struct MapRuns {
+  static constexpr int64_t kVector = 64 / sizeof(T);
+
+  std::array<const T*, kMaxArity> data{};
+  /// A floating-point kernel of two or more operands reads such a one's first kVector values again and again.
+  std::array<bool, kMaxArity> repeats{};
+};
+
+/// The result may be one of the operands.
+template <class T>
+using MapRun = void (*)(const MapRuns<T>& operands, T* result, int64_t count);
 
 /// For float and double.
 template <class T>

@@ -34,11 +34,11 @@ HWY_INLINE V abs(V x) {
 #include <ebb/tensor/primitives/formulas.inl>
 
 template <MapOp op, class T>
-void map_run(const std::array<const T*, kMaxArity>& operands, T* result, int64_t count) {
+void map_run(const MapRuns<T>& operands, T* result, int64_t count) {
   if constexpr (kApplies<op, T>) {
-    const T* a = operands[0];
-    const T* b = info(op).arity > 1 ? operands[1] : a;
-    const T* c = info(op).arity > 2 ? operands[2] : a;
+    const T* a = operands.data[0];
+    const T* b = info(op).arity > 1 ? operands.data[1] : a;
+    const T* c = info(op).arity > 2 ? operands.data[2] : a;
 #pragma omp simd
     for (int64_t i = 0; i < count; ++i) result[i] = formula<op>(a[i], b[i], c[i]);
   }
