@@ -1,7 +1,7 @@
-#include <ebb/autograd/detail/in_place.hpp>
 #include <algorithm>
 #include <ebb/autograd/checkpoint.hpp>
 #include <ebb/autograd/detail/engine.hpp>
+#include <ebb/autograd/detail/in_place.hpp>
 #include <ebb/autograd/detail/leaf.hpp>
 #include <ebb/tensor/autocast.hpp>
 #include <ebb/tensor/core/fingerprint.hpp>

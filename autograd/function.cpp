@@ -1,5 +1,5 @@
-#include <ebb/autograd/detail/in_place.hpp>
 #include <algorithm>
+#include <ebb/autograd/detail/in_place.hpp>
 #include <ebb/autograd/detail/node.hpp>
 #include <ebb/autograd/function.hpp>
 #include <ebb/tensor/creation.hpp>

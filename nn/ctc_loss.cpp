@@ -25,7 +25,7 @@ Tensor lengths_within(const char* role, const Tensor& lengths, int64_t batch, in
         lengths.dtype());
   check(lengths.numel() == batch && lengths.dim() <= 1, kCtc, role, " must have shape [", batch, "], got ",
         lengths.shape());
-  const Tensor flat = lengths.to(DType::i64).flatten();
+  Tensor flat = lengths.to(DType::i64).flatten();
   if (lengths.device() != Device::cpu) return gather_as({kCtc, 0}, arange(most + 1, {.device = flat.device()}), flat);
   require(all((flat >= 0) & (flat <= most)), kCtc, join({role, " must be from 0 to ", most}));
   return flat;

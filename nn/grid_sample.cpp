@@ -101,7 +101,7 @@ Tensor grid_sample(const Tensor& input, const Tensor& grid, const GridSampleOpti
   check_grid(images, upcast(grid), options);
   const Tensor points = grid.to(widened(grid.dtype())).flatten(1, -2);
   Shape shape{input.size(0), input.size(1), points.size(1)};
-  Tensor result = empty(shape, {images.dtype(), images.device()});
+  const Tensor result = empty(shape, {images.dtype(), images.device()});
   // The tables of taps are many times the grid's size, so they exist for only a part of a large batch at a time.
   constexpr int64_t kMostParts = 8;
   constexpr int64_t kFewestTaps = 65'536;

@@ -26,10 +26,10 @@ class Sequential : public HookedModule {
 
   /// Any module or function that maps a tensor to a tensor. A function becomes a Lambda.
   template <class Layer>
-  auto& append(Layer layer) {
+  std::conditional_t<std::derived_from<Layer, Module>, Layer, Lambda>& append(Layer layer) {
+    static_assert(MapsTensor<Layer>, "each step of a Sequential needs `Tensor operator()(const Tensor&)`");
     if constexpr (!MapsTensor<Layer>) {
-      static_assert(MapsTensor<Layer>, "each step of a Sequential needs `Tensor operator()(const Tensor&)`");
-      return *this;
+      throw Error("unreachable");  // so that the assertion is the only message
     } else if constexpr (std::derived_from<Layer, Module>) {
       Layer& added = add(std::to_string(size()), std::move(layer));
       steps_.push_back(caller_of(added));

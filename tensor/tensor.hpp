@@ -133,10 +133,12 @@ class Tensor {
   /// `value` must fit the dtype.
   const Tensor& fill_(Scalar value) const&;
   /// Python's `x[a, b, ...] = values`. It broadcasts and converts the values, which may be a number.
-  const Tensor& index_put_(const Subscripts& subscripts, const Operand& values, const IndexPutOptions& options = {}) const&;
+  const Tensor& index_put_(const Subscripts& subscripts, const Operand& values,
+                           const IndexPutOptions& options = {}) const&;
   /// The functions of indexing.hpp and masking.hpp, in place.
   const Tensor& index_copy_(int64_t dim, const Tensor& index, const Tensor& source) const&;
-  const Tensor& index_add_(int64_t dim, const Tensor& index, const Tensor& source, const IndexAddOptions& options = {}) const&;
+  const Tensor& index_add_(int64_t dim, const Tensor& index, const Tensor& source,
+                           const IndexAddOptions& options = {}) const&;
   const Tensor& index_fill_(int64_t dim, const Tensor& index, Scalar value) const&;
   const Tensor& scatter_(int64_t dim, const Tensor& index, const Operand& src) const&;
   const Tensor& scatter_add_(int64_t dim, const Tensor& index, const Operand& src) const&;
@@ -212,7 +214,8 @@ class Tensor {
   const Tensor& fill_(Scalar value) &&;
   const Tensor& index_put_(const Subscripts& subscripts, const Operand& values, const IndexPutOptions& options = {}) &&;
   const Tensor& index_copy_(int64_t dim, const Tensor& index, const Tensor& source) &&;
-  const Tensor& index_add_(int64_t dim, const Tensor& index, const Tensor& source, const IndexAddOptions& options = {}) &&;
+  const Tensor& index_add_(int64_t dim, const Tensor& index, const Tensor& source,
+                           const IndexAddOptions& options = {}) &&;
   const Tensor& index_fill_(int64_t dim, const Tensor& index, Scalar value) &&;
   const Tensor& scatter_(int64_t dim, const Tensor& index, const Operand& src) &&;
   const Tensor& scatter_add_(int64_t dim, const Tensor& index, const Operand& src) &&;

@@ -113,6 +113,7 @@ Tensor binary_cross_entropy_slope(const Tensor& chance, const Tensor& target, si
 }
 
 /// Of argument `i`, given the result's gradient `g`.
+// NOLINTNEXTLINE(readability-function-cognitive-complexity): this is a table
 Tensor gradient_of(const Map& map, const Backward& pass, const Tensor& g, size_t i) {
   const auto x = [&](size_t index) {
     const Tensor input = pass[Map::argument(index)];

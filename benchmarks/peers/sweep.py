@@ -43,7 +43,8 @@ def unet3d(inputs: int, width: int, levels: int, groups: int) -> nn.Module:
 
     if levels == 1:
         return nn.Sequential(unit(inputs), unit(width))
-    skip = Skip(nn.MaxPool3d(2), unet3d(width, 2 * width, levels - 1, groups), nn.ConvTranspose3d(2 * width, width, 2, 2))
+    deeper = unet3d(width, 2 * width, levels - 1, groups)
+    skip = Skip(nn.MaxPool3d(2), deeper, nn.ConvTranspose3d(2 * width, width, 2, 2))
     return nn.Sequential(unit(inputs), unit(width), skip, unit(2 * width), unit(width))
 
 

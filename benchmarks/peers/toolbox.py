@@ -57,7 +57,8 @@ def radius_search(x: Any, radius: float) -> Case:
     def count() -> float:
         return sum(map(len, NearestNeighbors(n_jobs=-1).fit(x).radius_neighbors(x, radius, sort_results=True)[1]))
 
-    return Case(f"radius search, {x.shape[1]} features, radius {radius}", "radius", {"x": x, "eps": radius}, count, 1e-6)
+    title = f"radius search, {x.shape[1]} features, radius {radius}"
+    return Case(title, "radius", {"x": x, "eps": radius}, count, 1e-6)
 
 
 def cases() -> Iterator[Case]:

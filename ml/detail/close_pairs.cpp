@@ -33,6 +33,25 @@ double ClosePairs::squared_distance(int64_t query, int64_t sample) const {
   return std::reduce(sums.begin(), sums.end());
 }
 
+template <class T>
+void ClosePairs::visit_tile(const Tile& tile, const Visit& visit, Threads threads) const {
+  const Tensor pairs = nonzero(tile.squares <= tile.limit + tile.error);
+  const std::span<const int64_t> places = pairs.data<int64_t>();
+  const std::span<const T> squares = tile.squares.data<T>();
+  const int64_t rows = tile.squares.size(0);
+  const int64_t width = tile.squares.size(1);
+  const auto visit_rows = [&](Range own, int /*thread*/) {
+    for (size_t i = 0; i < places.size(); i += 2) {
+      const int64_t query = tile.first_query + places[i];
+      const int64_t sample = tile.first_sample + places[i + 1];
+      if (places[i] < own.begin || places[i] >= own.end || (is_triangle_ && sample >= query)) continue;
+      const bool is_surely_within = squares[places[i] * width + places[i + 1]] < tile.limit - tile.error;
+      if (is_surely_within || squared_distance(query, sample) <= limit_) visit(query, sample);
+    }
+  };
+  parallel_for(rows, threads == Threads::one ? 1 : threads_for(pairs.size(0) * features_, rows), visit_rows);
+}
+
 /// With |a - b|² = |a|² + |b|² - 2ab, one product of longer rows gives each squared distance.
 void ClosePairs::for_each(const Visit& visit, Threads threads) const {
   constexpr int64_t kQueries = 256;
@@ -62,26 +81,8 @@ void ClosePairs::for_each(const Visit& visit, Threads threads) const {
   for (int64_t first = 0; first < right.size(0); first += kSamples) {
     const Tensor columns = right.slice(0, first, first + kSamples).transpose(0, 1).contiguous();
     for (int64_t row = is_triangle_ ? first : 0; row < left.size(0); row += kQueries) {
-      const Tensor squares = matmul(left.slice(0, row, row + kQueries), columns);
-      const Tensor pairs = nonzero(squares <= limit + error);
-      const std::span<const int64_t> places = pairs.data<int64_t>();
-      const int64_t count = pairs.size(0);
-      const int64_t width = squares.size(1);
-      visit_float(dtype, [&]<class T>(T) {
-        const std::span<const T> values = squares.data<T>();
-        parallel_for(kQueries, threads == Threads::one ? 1 : threads_for(count * features_, kQueries),
-                     [&](Range own, int) {
-                       for (int64_t i = 0; i < count; ++i) {
-                         const int64_t down = places[2 * i];
-                         const int64_t across = places[2 * i + 1];
-                         if (down < own.begin || down >= own.end || (is_triangle_ && first + across >= row + down))
-                           continue;
-                         if (values[down * width + across] < limit - error ||
-                             squared_distance(row + down, first + across) <= limit_)
-                           visit(row + down, first + across);
-                       }
-                     });
-      });
+      const Tile tile{matmul(left.slice(0, row, row + kQueries), columns), row, first, limit, error};
+      visit_float(dtype, [&]<class T>(T) { visit_tile<T>(tile, visit, threads); });
     }
   }
 }

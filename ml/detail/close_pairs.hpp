@@ -22,6 +22,16 @@ class ClosePairs {
   double squared_distance(int64_t query, int64_t sample) const;
 
  private:
+  /// The squared distances of some pairs as a product gives them, and the squared radius in the same unit.
+  struct Tile {
+    Tensor squares;
+    int64_t first_query, first_sample;
+    double limit, error;
+  };
+
+  template <class T>
+  void visit_tile(const Tile& tile, const Visit& visit, Threads threads) const;
+
   bool is_triangle_;
   Tensor samples_, queries_;  // contiguous f64
   const double *sample_values_, *query_values_;

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <ebb/tensor/capture/holding_step.hpp>
-#include <ebb/tensor/primitives/index_range.hpp>
 #include <ebb/tensor/core/trace_span.hpp>
+#include <ebb/tensor/primitives/index_range.hpp>
 
 namespace ebb::detail::planning {
 namespace {
@@ -20,11 +20,14 @@ bool is_known_in_range(const Tensor& index, IndexRange range, std::optional<int6
 /// A kernel on the CPU reports bad values at once, and the function may count on that. A GPU's does so later anyway.
 bool may_throw_on_cpu(const Call& call) {
   if (const auto* gather = std::get_if<Gather>(&call.primitive))
-    return !gather->trusts_index && !is_known_in_range(call[Gather::index], {call[Gather::source].size(gather->dim), gather->wraps});
+    return !gather->trusts_index &&
+           !is_known_in_range(call[Gather::index], {call[Gather::source].size(gather->dim), gather->wraps});
   if (const auto* scatter = std::get_if<Scatter>(&call.primitive))
-    return !scatter->trusts_index && !is_known_in_range(call[Scatter::index], {call[Scatter::result].size(scatter->dim), scatter->wraps});
+    return !scatter->trusts_index &&
+           !is_known_in_range(call[Scatter::index], {call[Scatter::result].size(scatter->dim), scatter->wraps});
   if (const auto* loss = std::get_if<CrossEntropy>(&call.primitive))
-    return !is_known_in_range(call[CrossEntropy::labels], {call[CrossEntropy::logits].size(1), false}, loss->ignore_index);
+    return !is_known_in_range(call[CrossEntropy::labels], {call[CrossEntropy::logits].size(1), false},
+                              loss->ignore_index);
   return std::holds_alternative<Linalg>(call.primitive);
 }
 

@@ -62,8 +62,7 @@ class Backend : public Allocator {
 
   /// Whether it has a kernel for a fused primitive, a Conv or a MaxPool, and for its gradients. If not, the composed
   /// form runs. The inputs have the caller's dtypes and shapes. It must run every other primitive, and a Window of two
-  /// dimensions, of which the other windows are composed. The fused primitives are Norm, RunningStatistics, Recurrent,
-  /// Attention, FlashAttention and MeanCrossEntropy.
+  /// dimensions, of which the other windows are composed. docs/architecture.md lists those that it may decline.
   virtual bool supports(const Primitive& primitive, ArrayList inputs) const = 0;
   /// Whether its kernel for a Norm reads and writes halves as they are. If not, it gets f32 copies.
   virtual bool takes_halves(const Primitive& /*primitive*/) const { return false; }

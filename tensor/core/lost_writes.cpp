@@ -4,8 +4,7 @@
 namespace ebb::detail {
 namespace {
 
-constexpr std::string_view kAdvice =
-    "write through a view of the original, such as slice(), or with index_put_()";
+constexpr std::string_view kAdvice = "write through a view of the original, such as slice(), or with index_put_()";
 
 bool is_last_handle(const Tensor& tensor) {
   return TensorAccess::pointer(tensor).use_count() == 1 && owns_elements_alone(tensor) &&

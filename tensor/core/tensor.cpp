@@ -1,10 +1,10 @@
 // A tensor's properties and its gradient. The other methods are in views.cpp, copies.cpp and temporaries.cpp.
 
-#include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/core/observer.hpp>
 #include <ebb/tensor/core/small_objects.hpp>
 #include <ebb/tensor/core/tensor_impl.hpp>
 #include <ebb/tensor/core/write_log.hpp>
+#include <ebb/tensor/grad_mode.hpp>
 
 namespace ebb {
 

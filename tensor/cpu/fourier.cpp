@@ -42,9 +42,9 @@ class FourierRun {
     const int64_t tasks = ceil_div(rows, width_);
     const int64_t size = width_ > 1 ? n_ * stride_ + 3 * kLanes : 2 * imaginary_;
     const int threads = threads_for(5 * rows * n_, tasks);
-    T* scratch = workspace.reserve<T>(threads * 2 * size);
+    T* scratch = workspace.reserve<T>(2 * size * threads);
     parallel_for(tasks, threads, [&](Range range, int thread) {
-      T* buffer = scratch + thread * 2 * size;
+      T* buffer = scratch + 2 * size * thread;
       for (int64_t task = range.begin; task < range.end; ++task) {
         const Range own{task * width_, std::min((task + 1) * width_, rows)};
         if (own.size() < width_ || source_.rank() == 2 || source_.shape[1] < n_) std::fill_n(buffer, size, T{0});

@@ -20,7 +20,8 @@ void gather_sum_as(GatherSumPass pass, const Operands& operands, Workspace& work
   const int64_t entries = operands[GatherSum::positions].shape[1];
 
   // A task is a group of planes. If there are few, threads also share a group's outputs or columns.
-  const int64_t together = pass == GatherSumPass::weights_grad ? std::max<int64_t>(outer, 1) : (inner == 1 ? 8 : 1);
+  int64_t together = inner == 1 ? 8 : 1;
+  if (pass == GatherSumPass::weights_grad) together = std::max<int64_t>(outer, 1);
   const int64_t groups = ceil_div(outer, together);
   const int64_t pieces = pass == GatherSumPass::source_grad ? ceil_div(inner, kColumnGrain) : outputs;
   const int64_t count = source.shape[0] * groups * pieces;

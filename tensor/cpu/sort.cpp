@@ -173,9 +173,9 @@ void sort_rows(const Sort& sort, const Array& source, const Array& result, Works
   const int64_t rows = source.shape[0];
   const int64_t kept = result.shape[1];
   const int threads = threads_for(10 * source.numel(), rows);
-  auto* scratch = workspace.reserve<typename Sorter::Entry>(threads * 2 * source.shape[1]);
+  auto* scratch = workspace.reserve<typename Sorter::Entry>(2 * source.shape[1] * threads);
   parallel_for(rows, threads, [&](Range range, int thread) {
-    Sorter sorter(sort, source, scratch + thread * 2 * source.shape[1]);
+    Sorter sorter(sort, source, scratch + 2 * source.shape[1] * thread);
     for (int64_t row = range.begin; row < range.end; ++row) sorter.run(row, result.as<int64_t>() + row * kept, kept);
   });
 }

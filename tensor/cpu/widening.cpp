@@ -36,14 +36,18 @@ void run_whole(const Primitive& primitive, const Operands& operands, Allocator& 
   }
 }
 
+int64_t factor_dim(const Gemm& gemm, int64_t dim, size_t input) {
+  if (dim < -2 || input == Gemm::addend.index) return dim;
+  const bool is_left = input == Gemm::a.index;
+  if (dim != (is_left ? -2 : -1)) return 0;
+  const bool is_transposed = is_left ? gemm.transposes_a : gemm.transposes_b;
+  return is_transposed ? -3 - dim : dim;
+}
+
 /// The first result's dimension `dim`, which is negative, as one of an input. 0 if the input is needed whole.
 /// None if the results along it depend on each other.
 std::optional<int64_t> matching_dim(const Primitive& primitive, const Operands& operands, int64_t dim, size_t input) {
-  if (const auto* gemm = std::get_if<Gemm>(&primitive)) {
-    if (dim < -2 || input == Gemm::addend.index) return dim;
-    if (input == Gemm::a.index) return dim == -2 ? (gemm->transposes_a ? -1 : -2) : 0;
-    return dim == -1 ? (gemm->transposes_b ? -2 : -1) : 0;
-  }
+  if (const auto* gemm = std::get_if<Gemm>(&primitive)) return factor_dim(*gemm, dim, input);
   if (dim != -operands.outputs[0]->rank() || dim == -1) return {};
   if (const auto* conv = std::get_if<Conv>(&primitive); conv != nullptr && conv->pass != ConvPass::weight_grad)
     return input == Conv::input.index || input == Conv::upstream.index ? dim : 0;

@@ -9,6 +9,22 @@ namespace ebb {
 
 using namespace detail;
 
+namespace {
+
+Tensor raised_to(const Tensor& base, Scalar exponent) {
+  const double power = exponent.real();
+  const DType dtype = result_dtype(std::array<Operand, 2>{base, exponent});
+  if (is_complex(dtype) || dtype == DType::boolean) return map(MapOp::pow, {base, exponent});
+  check(power >= 0 || !is_integral(dtype), "pow", "cannot raise ", base.dtype(), " to the negative integer power ",
+        power);
+  if (power == 0 && !base.requires_grad()) return ones_like(base, {dtype});
+  if (power == 2 && dtype == base.dtype()) return base * base;
+  if (std::abs(power) == 0.5) return map(power > 0 ? MapOp::sqrt : MapOp::rsqrt, {base});
+  return map(power_op(power), {base, exponent});
+}
+
+}  // namespace
+
 Operand::Operand(Tensor tensor) : tensor_(std::move(tensor)) { check_defined("Tensor", tensor_); }
 
 Tensor operator-(const Tensor& input) { return map(MapOp::neg, {input}); }
@@ -28,19 +44,7 @@ Tensor pow(const Operand& input, const Operand& exponent) {
     const Autocast off({.enabled = false});
     return pow(operands[0], operands[1]);
   }
-  if (const Tensor& base = input.tensor(); base.defined() && !exponent.tensor().defined()) {
-    const double power = exponent.number().real();
-    if (power == 0 && !base.requires_grad()) return ones_like(base, {result_dtype(std::array{input, exponent})});
-    if (is_floating_point(base.dtype()) || (is_integral(base.dtype()) && exponent.number().dtype() == DType::f64)) {
-      if (power == 2 && is_floating_point(base.dtype())) return base * base;
-      if (std::abs(power) == 0.5) return map(power > 0 ? MapOp::sqrt : MapOp::rsqrt, {base});
-      return map(power_op(power), {base, exponent});
-    }
-    if (is_integral(base.dtype())) {
-      check(power >= 0, "pow", "cannot raise ", base.dtype(), " to the negative integer power ", power);
-      if (exponent.number().dtype() != DType::boolean) return map(power_op(power), {base, exponent});
-    }
-  }
+  if (input.tensor().defined() && !exponent.tensor().defined()) return raised_to(input.tensor(), exponent.number());
   return map(MapOp::pow, {input, exponent});
 }
 

@@ -84,7 +84,8 @@ Tensor nan_to_num(const Tensor& input, const NanToNumOptions& options) {
   const double high = options.posinf.value_or(largest);
   const double low = options.neginf.value_or(-largest);
   Tensor result = map(MapOp::nan_to_num, {input, options.nan, high});
-  return low == -high ? result : where(input == -std::numeric_limits<double>::infinity(), low, result);
+  if (low == -high) return result;
+  return where(input == -std::numeric_limits<double>::infinity(), low, result);
 }
 
 Tensor floor_divide(const Operand& input, const Operand& other) { return divided(MapOp::floor_divide, input, other); }

@@ -20,7 +20,9 @@ bool is_mask(const Tensor& index) { return index.dtype() == DType::boolean; }
 
 int64_t dims_taken(const TensorIndex& subscript) {
   if (const auto* index = std::get_if<Tensor>(&subscript.value)) return is_mask(*index) ? index->dim() : 1;
-  return std::holds_alternative<int64_t>(subscript.value) || std::holds_alternative<indexing::Slice>(subscript.value);
+  return std::holds_alternative<int64_t>(subscript.value) || std::holds_alternative<indexing::Slice>(subscript.value)
+             ? 1
+             : 0;
 }
 
 /// A tensor among the subscripts, and the dimensions of the view that it picks from.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <ebb/tensor/primitives/primitives.hpp>
 
 namespace ebb::detail {
@@ -16,8 +17,8 @@ constexpr T scattered(ScatterOp op, T old, T value) {
       } else {
         return static_cast<T>(old * value);
       }
-    case ScatterOp::max: return is_nan ? value : (value > old ? value : old);
-    case ScatterOp::min: return is_nan ? value : (value < old ? value : old);
+    case ScatterOp::max: return is_nan ? value : std::max(old, value);
+    case ScatterOp::min: return is_nan ? value : std::min(old, value);
     case ScatterOp::overwrite: break;
   }
   return value;

@@ -58,7 +58,10 @@ struct PassesThrough : Function {
 
 TEST(Writes, ThatAGraphWouldMissAreRefused) {
   const Tensor h = variable(here(ones({2}))) * 2;
-  const Tensor hidden = (NoGrad(), h[0]);
+  const Tensor hidden = [&] {
+    const NoGrad no_grad;
+    return h[0];
+  }();
   EXPECT_REFUSED(hidden += h[1], "made under NoGrad");
   EXPECT_REFUSED(Function::apply<PassesThrough>({h})[0] += 1, "by a Function");
   EXPECT_REFUSED(checkpoint([](const Tensor& x) { return Tensor(x += 1); }, h), "checkpoint()");
@@ -105,7 +108,8 @@ TEST(Subscripts, AssignmentReachesTheOriginalOnlyThroughATemporary) {
 TEST(Subscripts, PassThroughCapturedSteps) {
   const Tensor x = here(tensor({1.F, 2.F, 3.F}));
   for (const bool frozen : {false, true}) {
-    const auto step = capture([](const Tensor& values, const Tensor& rows) { return values[rows]; }, {.frozen = frozen});
+    const auto step =
+        capture([](const Tensor& values, const Tensor& rows) { return values[rows]; }, {.frozen = frozen});
     for (const int row : {0, 1, -1}) EXPECT_MATCHES(step(x[x > 0], here(tensor({row}))), x[row].unsqueeze(0));
   }
 }

@@ -1,5 +1,6 @@
 // The elementwise functions against the C library's long double ones, over the whole range.
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <ebb/tensor/complex.hpp>
@@ -106,8 +107,8 @@ template <class T>
 void check_formulas(int count) {
   const auto [a, b] = trial_pairs<T>(count);
   for (const Formula& formula : formulas()) {
-    std::vector<long double> exact;
-    for (size_t i = 0; i < a.size(); ++i) exact.push_back(formula.exact(a[i], b[i]));
+    std::vector<long double> exact(a.size());
+    std::ranges::transform(a, b, exact.begin(), formula.exact);
     for_each_instruction_set([&, &first = a, &second = b] {
       const std::vector<T> results =
           formula.ebb(tensor(first, {dtype_of<T>()}), tensor(second, {dtype_of<T>()})).template to_vector<T>();

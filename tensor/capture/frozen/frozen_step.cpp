@@ -24,8 +24,9 @@ void sign(std::vector<int64_t>& signature, const std::type_info& argument_types,
     if (!argument.defined()) continue;
     const TensorImpl& tensor = impl(argument);
     const bool is_variable = argument.requires_grad() && argument.is_leaf();
-    append(signature, is_variable ? reinterpret_cast<intptr_t>(&tensor) : 0, argument.requires_grad(), tensor.storage->is_read_only(),
-           tensor.array.dtype, argument.device().kind(), argument.device().index(), tensor.array.rank());
+    append(signature, is_variable ? reinterpret_cast<intptr_t>(&tensor) : 0, argument.requires_grad(),
+           tensor.storage->is_read_only(), tensor.array.dtype, argument.device().kind(), argument.device().index(),
+           tensor.array.rank());
     for (const IntList* list : {&tensor.array.shape, &tensor.array.strides})
       signature.insert(signature.end(), list->begin(), list->end());
   }

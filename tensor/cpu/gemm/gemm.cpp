@@ -154,6 +154,27 @@ Product<T> product_for(const Gemm& gemm, const Problem& problem, const Operands&
   return product;
 }
 
+/// `count` neighbouring items of the batch. The problem is a copy, which the stores cannot alias.
+template <class T>
+void multiply_plainly(const Problem p, const Product<T>& product, Offsets at, int64_t count) {
+  const Finish<T> finish = product.finish;
+  const auto element = [](const Matrix& m, int64_t row, int64_t column) {
+    return row * m.row_stride + column * m.column_stride;
+  };
+  for (; count > 0; --count) {
+    for (int64_t i = 0; i < p.c.rows; ++i) {
+      for (int64_t j = 0; j < p.c.columns; ++j) {
+        T sum = 0;
+        for (int64_t k = 0; k < p.a.columns; ++k)
+          sum += product.a[at[kA] + element(p.a, i, k)] * product.b[at[kB] + element(p.b, k, j)];
+        const T addend = p.has_addend ? finish.beta * finish.addend[at[kAddend] + element(p.addend, i, j)] : 0;
+        product.c[at[kC] + element(p.c, i, j)] = finish.alpha * sum + addend;
+      }
+    }
+    std::ranges::transform(at, product.batch.strides(0), at.begin(), std::plus());
+  }
+}
+
 /// A batch of matrices that fill no tile, such as 3×3 rotations, for which the three plain loops are quicker.
 template <class T>
 bool try_tiny_products(const Problem& p, const Product<T>& product) {
@@ -162,24 +183,8 @@ bool try_tiny_products(const Problem& p, const Product<T>& product) {
   const int64_t each = p.c.rows * p.c.columns * std::min(p.a.columns, kMostMultiplications + 1);
   if (count == 1 || each > kMostMultiplications) return false;
   parallel_for(count, threads_for(2 * count * each, count), [&](Range range, int) {
-    product.batch.for_each_run(range, [&product, p](Offsets at, int64_t length) {
-      const Finish<T> finish = product.finish;
-      const auto element = [](const Matrix& m, int64_t row, int64_t column) {
-        return row * m.row_stride + column * m.column_stride;
-      };
-      for (; length > 0; --length) {
-        for (int64_t i = 0; i < p.c.rows; ++i) {
-          for (int64_t j = 0; j < p.c.columns; ++j) {
-            T sum = 0;
-            for (int64_t k = 0; k < p.a.columns; ++k)
-              sum += product.a[at[kA] + element(p.a, i, k)] * product.b[at[kB] + element(p.b, k, j)];
-            const T addend = p.has_addend ? finish.beta * finish.addend[at[kAddend] + element(p.addend, i, j)] : 0;
-            product.c[at[kC] + element(p.c, i, j)] = finish.alpha * sum + addend;
-          }
-        }
-        std::ranges::transform(at, product.batch.strides(0), at.begin(), std::plus());
-      }
-    });
+    product.batch.for_each_run(range,
+                               [&](const Offsets& at, int64_t length) { multiply_plainly(p, product, at, length); });
   });
   if (product.epilogue != nullptr) product.epilogue->run_all();
   return true;

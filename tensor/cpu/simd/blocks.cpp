@@ -157,8 +157,8 @@ void copy_block(const StridedBlock& source, int64_t rows, int64_t columns, void*
 template <class T>
 int64_t spread_packs([[maybe_unused]] const void* source, [[maybe_unused]] void* destination,
                      [[maybe_unused]] int64_t count) {
-  int64_t i = 0;
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  int64_t i = 0;
   using V = Pack<T>;
   const typename V::Tag tag;
   const auto lanes = hn::Iota(tag, 0);
@@ -168,8 +168,10 @@ int64_t spread_packs([[maybe_unused]] const void* source, [[maybe_unused]] void*
     const V values = V::load(static_cast<const T*>(source) + i);
     hn::BlendedStore(hn::TableLookupLanes(values.raw, twice), is_even, tag, static_cast<T*>(destination) + 2 * i);
   }
-#endif
   return i;
+#else
+  return 0;
+#endif
 }
 
 constexpr std::array<int64_t (*)(const void*, void*, int64_t), 2> kSpreaders{spread_packs<uint32_t>,

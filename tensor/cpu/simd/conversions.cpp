@@ -22,8 +22,8 @@ using Stored = std::conditional_t<std::same_as<T, bool>, uint8_t, std::condition
 template <class From, class To>
 HWY_INLINE int64_t convert_f16_packs([[maybe_unused]] const Stored<From>* from, [[maybe_unused]] Stored<To>* to,
                                      [[maybe_unused]] int64_t count) {
-  int64_t i = 0;
 #if HWY_NATIVE_FMA
+  int64_t i = 0;
   using V = Pack<float>;
   [[maybe_unused]] const hn::Rebind<hwy::float16_t, V::Tag> halves;
   [[maybe_unused]] const hn::Rebind<uint16_t, V::Tag> bits;
@@ -34,8 +34,10 @@ HWY_INLINE int64_t convert_f16_packs([[maybe_unused]] const Stored<From>* from, 
       hn::StoreU(hn::BitCast(bits, hn::DemoteTo(halves, V::load(from + i).raw)), bits, to + i);
     }
   }
-#endif
   return i;
+#else
+  return 0;
+#endif
 }
 
 template <class From, class To>

@@ -102,7 +102,7 @@ template <Fold kFold, class P>
 HWY_INLINE P combine_plain(P a, P b) {
   if constexpr (kFold == Fold::sum) return static_cast<P>(a + b);
   if constexpr (kFold == Fold::product) return static_cast<P>(a * b);
-  return (kFold == Fold::max ? a < b : b < a) ? b : a;
+  return kFold == Fold::max ? std::max(a, b) : std::min(a, b);
 }
 
 template <Fold kFold, class T, class Partial>
