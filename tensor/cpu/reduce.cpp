@@ -247,21 +247,20 @@ void reduce_with(const ReducePlan& plan, const Array& source, const Array& resul
 
   if (results >= kManyResults || parts <= 1) {
     parallel_for(results, threads_for(cycles, results), [&](Range range, int) {
-      fold_results<State, T>(plan, source, range, {0, elements},
-                             [&](const State* states, int64_t count, int64_t offset) {
-                               for (int64_t i = 0; i < count; ++i) states[i].store(result, offset + i * step, divisor);
-                             });
+      const auto store = [&](const State* states, int64_t count, int64_t offset) {
+        for (int64_t i = 0; i < count; ++i) states[i].store(result, offset + i * step, divisor);
+      };
+      fold_results<State, T>(plan, source, range, {0, elements}, std::cref(store));
     });
     return;
   }
   auto* partial = workspace.reserve<State>(parts * results);
   parallel_for(parts, threads_for(cycles, parts), [&](Range range, int) {
     for (int64_t part = range.begin; part < range.end; ++part) {
-      fold_results<State, T>(plan, source, {0, results}, share_of(elements, parts, part),
-                             [&](const State* states, int64_t count, int64_t offset) {
-                               for (int64_t i = 0; i < count; ++i)
-                                 partial[part * results + offset + i * step] = states[i];
-                             });
+      const auto keep = [&](const State* states, int64_t count, int64_t offset) {
+        for (int64_t i = 0; i < count; ++i) partial[part * results + offset + i * step] = states[i];
+      };
+      fold_results<State, T>(plan, source, {0, results}, share_of(elements, parts, part), std::cref(keep));
     }
   });
   for (int64_t offset = 0; offset < results; ++offset) {

@@ -67,9 +67,14 @@ class OpaqueBackend final : public Platform, public Backend {
         << name_of(primitive) << " came to a backend that lacks it";
     const HostArrays inputs(job.operands.inputs);
     const HostArrays outputs(job.operands.outputs);
+    const Operands operands{inputs.list(), outputs.list()};
+    if (std::holds_alternative<Transfer>(primitive)) {
+      const Array& source = operands[Transfer::source];
+      return host().read(operands[Transfer::result].data(), source.address,
+                         source.numel() * element_size(source.dtype));
+    }
     Workspace workspace(host());
-    host().run({std::holds_alternative<Transfer>(primitive) ? Copy{} : primitive, {inputs.list(), outputs.list()}},
-               workspace);
+    host().run({primitive, operands}, workspace);
   }
 };
 

@@ -25,7 +25,7 @@ using namespace ebb;
 namespace manual {
 
 // Tensors
-extern Tensor a, b, x, y, q, k, v;
+extern Tensor a, b, w, x, y, q, k, v;
 extern Tensor ids, is_padding, labels, lengths, mask, rows;
 
 // Models
