@@ -30,6 +30,8 @@ function(ebb_set_library_flags target)
   # Integer tensors wrap around on overflow. Only the fused multiply-adds that the source spells out are used, so
   # that an element rounds alike in the body of a loop and in its tail. `omp simd` needs no OpenMP library.
   ebb_add_cxx_options(${target} -fwrapv -ffp-contract=off -fno-math-errno -fno-semantic-interposition -fopenmp-simd)
+  # Sources are merged, so this is what lets a program that links with --gc-sections leave out what it does not call.
+  ebb_add_cxx_options(${target} -ffunction-sections -fdata-sections)
 endfunction()
 
 # Parsing these is half of the work in most of Ebb's files.

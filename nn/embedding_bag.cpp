@@ -77,20 +77,19 @@ Tensor embedding_bag(const Tensor& input, const Tensor& weight, const Tensor& of
                         is_padding.defined() ? where(is_padding, count, bags) : bags, count);
   }
 
-  // The kernel takes a whole table as it lies, and passes over a bad index. So a lookup in a blank checks those.
+  // The kernel takes a whole table as it lies, and passes over a bad index. Looking up a zero for each checks them.
   const bool takes_table = !is_half(weight.dtype()) && weight.is_contiguous() && weight.size(1) > 0;
-  const Tensor rows = select_slices(
-      kEmbeddingBag, takes_table ? zeros({}, {DType::boolean, weight.device()}).expand({weight.size(0)}) : weight, 0,
-      indices);
-  Tensor positions = takes_table ? indices.to(DType::i64) : each_entry();
-  if (is_padding.defined()) positions = where(is_padding, -1, positions);
-  const DType wide = widened(weight.dtype());
-  const auto sums_of = [&](const Tensor& table, const Tensor& weights) {
-    return gather_sum({kEmbeddingBag}, {bounds, positions.unsqueeze(0), table.unsqueeze(0).unsqueeze(0), weights},
-                      table.size(0))[0][0];
+  const auto checked = [&] {
+    const Tensor blank = zeros({}, {DType::i64, weight.device()}).expand(weight.shape());
+    return gather_as({kEmbeddingBag, 0}, blank, indices.unsqueeze(1)).squeeze(1) + indices;
   };
-  Tensor result = sums_of(takes_table ? weight : rows.to(wide),
-                          factors.defined() ? factors.to(wide).flatten().unsqueeze(0) : factors);
+  const Tensor rows =
+      takes_table ? weight : select_slices(kEmbeddingBag, weight, 0, indices).to(widened(weight.dtype()));
+  Tensor positions = takes_table ? checked() : each_entry();
+  if (is_padding.defined()) positions = where(is_padding, -1, positions);
+  const GatherSumOperands operands{bounds, positions.unsqueeze(0), rows.unsqueeze(0).unsqueeze(0),
+                                   factors.defined() ? factors.to(rows.dtype()).flatten().unsqueeze(0) : factors};
+  Tensor result = gather_sum({kEmbeddingBag}, operands, rows.size(0)).flatten(0, 2);
   if (options.mode == EmbeddingBagMode::mean) {
     const Tensor before =
         is_padding.defined()

@@ -34,6 +34,7 @@ Module::Module(Module&& other) noexcept
       interception_(std::move(other.interception_)),
       takes_hooks_(other.takes_hooks_),
       can_redirect_(other.can_redirect_),
+      is_replacement_(other.is_replacement_),
       training_(other.training_),
       birth_(other.birth_) {
   list_loose(*this, &other);

@@ -185,6 +185,7 @@ class Module : protected virtual detail::ModuleEnd {
   std::shared_ptr<detail::Interception> interception_;
   bool takes_hooks_ = false;
   bool can_redirect_ = false;
+  bool is_replacement_ = false;  // set_submodule() has put it in its place
   bool training_ = true;
   uint64_t birth_;  // larger for later modules; a move keeps it
   std::vector<uintptr_t> stale_words_;

@@ -51,6 +51,23 @@ class Replacements {
   std::unordered_set<const Storage*> taken_;
 };
 
+/// PyTorch has two forms of weight norm and spectral norm. Ebb has the names of the first, and takes those of the
+/// second.
+StateDict with_own_names(const StateDict& own, StateDict state) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 5> kEndings{
+      {{"_g", ".original0"}, {"_v", ".original1"}, {"_orig", ".original"}, {"_u", ".0._u"}, {"_v", ".0._v"}}};
+  for (const auto& [name, tensor] : own) {
+    for (const auto& [ending, newer] : kEndings) {
+      if (!name.ends_with(ending) || state.contains(name)) continue;
+      const size_t start = name.rfind('.') + 1;  // or 0
+      const std::string weight = name.substr(start, name.size() - start - ending.size());
+      auto entry = state.extract(join({name.substr(0, start), "parametrizations.", weight, newer}));
+      if (entry) state.emplace(name, std::move(entry.mapped()));
+    }
+  }
+  return state;
+}
+
 IncompatibleKeys incompatible_keys(const StateDict& own, const StateDict& given) {
   IncompatibleKeys keys;
   for (const auto& [name, tensor] : own) {
@@ -72,7 +89,7 @@ StateDict Module::state_dict() const {
 
 StateProblems Module::check_state_dict(const StateDict& state, const LoadStateDictOptions& options) const {
   const StateDict own = state_dict();
-  StateDict given = with_aliases_filled(own, state);
+  StateDict given = with_aliases_filled(own, with_own_names(own, state));
   if (!options.strict)
     std::erase_if(given, [&](const auto& entry) { return !own.contains(entry.first) || !entry.second.defined(); });
   StateCheck checker(given);
@@ -91,7 +108,7 @@ StateProblems Module::check_state_dict(const StateDict& state, const LoadStateDi
 IncompatibleKeys Module::load_state_dict(const StateDict& state, const LoadStateDictOptions& options) {
   refuse_problems("load_state_dict", check_state_dict(state, options));
   const StateDict own = state_dict();
-  const StateDict given = with_aliases_filled(own, state);
+  const StateDict given = with_aliases_filled(own, with_own_names(own, state));
 
   const NoGrad no_grad;
   const std::vector<Entry> entries = all_entries();

@@ -73,20 +73,24 @@ void ModuleSurgery::underive(std::string_view op, nn::Module& module, const std:
   }
 }
 
-void ModuleSurgery::copy(const nn::Module& source, nn::Module& copy) {
+void ModuleSurgery::copy(const nn::Module& source, nn::Module& copy, bool is_made_by_default) {
   const auto theirs = source.all_entries();
   const auto own = copy.all_entries();
-  const auto outline = [](const nn::Module& module, const auto& entries) {
+  // Options cannot be compared, and a replaced layer may have others than the constructor gives it.
+  const auto outline = [&](const nn::Module& module, const auto& entries) {
     std::vector<std::string> lines;
     for (const auto& [name, part] : module.named_modules())
-      lines.push_back(join({type_name(*part), " \"", name, "\""}));
+      lines.push_back(join({is_made_by_default && part->is_replacement_ && !name.empty() ? "a replaced " : "",
+                            type_name(*part), " \"", name, "\""}));
     for (const auto& entry : entries) lines.push_back(join({entry.name, " ", entry.tensor.shape()}));
     lines.emplace_back("nothing more");
     return lines;
   };
   const std::array outlines{outline(source, theirs), outline(copy, own)};
   if (const auto [wanted, made] = std::ranges::mismatch(outlines[0], outlines[1]); wanted != outlines[0].end())
-    fail("deep_copy", "the model has ", *wanted, " where the function has made ", *made);
+    fail("deep_copy", "the model has ", *wanted,
+         is_made_by_default ? " where its constructor makes " : " where the function has made ", *made,
+         "; pass a function that builds a model like this one, with its replaced layers and weight norms");
 
   std::map<const TensorImpl*, Tensor> copies;
   for (size_t i = 0; i < own.size(); ++i) {
@@ -100,7 +104,9 @@ void ModuleSurgery::copy(const nn::Module& source, nn::Module& copy) {
   for (size_t i = 0; const auto& [name, part] : copy.named_modules()) part->train(parts[i++].second->is_training());
 }
 
-void copy_module(const nn::Module& source, nn::Module& copy) { ModuleSurgery::copy(source, copy); }
+void copy_module(const nn::Module& source, nn::Module& copy, bool is_made_by_default) {
+  ModuleSurgery::copy(source, copy, is_made_by_default);
+}
 
 }  // namespace ebb::detail
 
@@ -133,6 +139,7 @@ void Module::retire(std::unique_ptr<Module> old) {
 
 void Module::note_renewal(Module& fresh, std::unique_ptr<Module> old) {
   unlist_loose(fresh);
+  fresh.is_replacement_ = true;
   fresh.takes_hooks_ = old->takes_hooks_;
   fresh.can_redirect_ = old->can_redirect_;
   fresh.retire(std::move(old));
@@ -148,6 +155,7 @@ void Module::redirect(const std::string& name, std::unique_ptr<Module> layer, Fo
   old.interception_ = std::make_shared<Interception>();
   old.interception_->replacement = std::move(call);
   unlist_loose(*layer);
+  layer->is_replacement_ = true;
   auto& place = std::ranges::find(parent.children_, &old, [](const auto& child) { return child.second.get(); })->second;
   parent.retire(std::exchange(place, std::move(layer)));
 }

@@ -40,7 +40,7 @@ struct ModuleSurgery {
   }
 
   /// See nn::deep_copy().
-  static void copy(const nn::Module& source, nn::Module& copy);
+  static void copy(const nn::Module& source, nn::Module& copy, bool is_made_by_default);
 };
 
 }  // namespace ebb::detail

@@ -65,7 +65,7 @@ struct Prepared {
         // As in PyTorch, a CPU tensor without dimensions may meet tensors on another device.
         if (device != Device::cpu && tensor.dim() == 0) tensors[i] = tensors[i].to(device);
       } else if (std::exchange(has_constant, true)) {
-        tensors[i] = full({}, operands[i].number(), {primitive.dtype, device});
+        tensors[i] = full({}, constant_for(operands[i].number()), {primitive.dtype, device});
       } else {
         primitive.constant = constant_for(operands[i].number());
       }

@@ -74,6 +74,7 @@ Tensor lerp(const Tensor& input, const Tensor& end, const Operand& weight) {
   check_floating_point("lerp", input.dtype());
   check_same_dtype("lerp", input.dtype(), end.dtype());
   const Tensor result = map(MapOp::lerp, {input, end, weight});
+  // As in PyTorch, the weight has a say in the dtype only if no operand has dimensions.
   return result.dim() > 0 ? result.to(input.dtype()) : result;
 }
 
@@ -84,7 +85,7 @@ Tensor nan_to_num(const Tensor& input, const NanToNumOptions& options) {
   const double high = options.posinf.value_or(largest);
   const double low = options.neginf.value_or(-largest);
   Tensor result = map(MapOp::nan_to_num, {input, options.nan, high});
-  if (low == -high) return result;
+  if (low == -high && high != 0) return result;
   return where(input == -std::numeric_limits<double>::infinity(), low, result);
 }
 

@@ -52,7 +52,7 @@ constexpr T floored_quotient(T a, T b) {
     if (b == -1) return static_cast<T>(0 - static_cast<uint64_t>(a));
     return b == 0 ? 0 : a / b - borrow;
   } else {
-    return b == 0 ? a / b : std::nearbyint((a - rest) / b) - borrow;
+    return b == 0 ? a / b : std::copysign(std::nearbyint((a - rest) / b) - borrow, a / b);
   }
 }
 

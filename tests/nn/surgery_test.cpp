@@ -155,6 +155,9 @@ TEST(DeepCopy, HasTheStateAndSharesNothing) {
   EXPECT_TRUE(copy.is_training() && !copy.body.at(2).is_training());
   EXPECT_REFUSED(nn::deep_copy(model.head, [] { return nn::Linear(3, 3); }),
                  "has weight [2, 3] where the function has made weight [3, 3]");
+  model.set_submodule("head", nn::Linear(3, 2));
+  EXPECT_REFUSED(nn::deep_copy(model), "a replaced Linear \"head\" where its constructor makes Linear");
+  EXPECT_MATCHES(nn::deep_copy(model, [] { return Patient(); }).head.weight, model.head.weight);
 }
 
 TEST(AveragedModel, FollowsItsFormulaAlsoInAFrozenStep) {
@@ -195,6 +198,17 @@ TEST(WeightNorm, KeepsTheFunctionAndComesOffAgain) {
   nn::remove_weight_norm(layer);
   EXPECT_MATCHES(layer(x), before, 1e-6);
   EXPECT_EQ(layer.parameters().size(), 2);
+}
+
+TEST(WeightNorm, TakesTheNamesOfParametrizations) {
+  nn::Sequential model{nn::weight_norm(nn::Linear(2, 1, {.bias = false})),
+                       nn::spectral_norm(nn::Linear(1, 1, {.bias = false}))};
+  model.load_state_dict({{"0.parametrizations.weight.original0", tensor({{10.F}})},
+                         {"0.parametrizations.weight.original1", tensor({{3.F, 4.F}})},
+                         {"1.parametrizations.weight.original", tensor({{-7.F}})},
+                         {"1.parametrizations.weight.0._u", tensor({1.F})},
+                         {"1.parametrizations.weight.0._v", tensor({-1.F})}});
+  EXPECT_MATCHES(model(ones({2})), tensor({-14.F}), 1e-6);
 }
 
 TEST(SpectralNorm, ConvergesAndSurvivesTwoCallsBeforeBackward) {

@@ -150,6 +150,18 @@ TEST(EdgeCases, AnInfiniteGradientStopsAtTheFirstZeroOfAProduct) {
   EXPECT_MATCHES(grad(sum(sqrt(cumprod(x, 0))), {x})[0], tensor({0.25F, kInfinity, 0.F}));
 }
 
+TEST(EdgeCases, ZerosHavePyTorchsSign) {
+  EXPECT_MATCHES(1 / floor_divide(here(tensor({-0.F, 0.F, 1.F})), 2), tensor({-kInfinity, kInfinity, kInfinity}));
+  EXPECT_MATCHES(1 / nan_to_num(here(tensor({-kInfinity})), {0, 0, 0}), tensor({kInfinity}));
+}
+
+TEST(EdgeCases, AFrozenStepChecksTheIndicesOfABag) {
+  const Tensor table = here(ones({5, 2}));
+  const auto step = capture([&](const Tensor& ids) { return nn::embedding_bag(ids, table); }, {.frozen = true});
+  for (int call = 0; call < 3; ++call) EXPECT_MATCHES(step(here(tensor({{0, 4}}))), ones({1, 2}));
+  EXPECT_REFUSED(step(here(tensor({{0, 5}}))).to(Device::cpu), "shape [5, 2]");
+}
+
 TEST(EdgeCases, MixedOperandsThatPyTorchTakes) {
   const Tensor x = here(tensor({3.F, 0.5F}));
   const Tensor mask = here(tensor({true, false}));

@@ -199,7 +199,7 @@ HWY_INLINE Pack<T> divide(Pack<T> a, Pack<T> b) {
   const auto borrows = rest * copy_sign(V(1), b) < V(0);
   if constexpr (op == MapOp::fmod) return rest;
   if constexpr (op == MapOp::remainder) return select(borrows, rest + b, rest);
-  return V(hn::Round(((a - rest) / b).raw)) - select(borrows, V(1), V(0));
+  return copy_sign(V(hn::Round(((a - rest) / b).raw)) - select(borrows, V(1), V(0)), a / b);
 }
 
 // NOLINTBEGIN(readability-function-cognitive-complexity): this is a table
