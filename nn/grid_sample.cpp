@@ -74,7 +74,7 @@ Tensor sample_at(const Tensor& images, const Tensor& points, const GridSampleOpt
     positions.select(2, corner) = tap.position;
     weights.select(2, corner) = tap.weight;
   }
-  const bool is_channels_last = images.size(1) >= kChannelsForVectors;
+  const bool is_channels_last = images.size(1) >= kChannelsForVectors && width > 1;
   const Tensor planes = images.flatten(2).to(points.dtype());
   const GatherSumOperands operands{
       arange(points.size(1) + 1, {.device = points.device()}) * width, positions.flatten(1),
@@ -101,7 +101,6 @@ Tensor grid_sample(const Tensor& input, const Tensor& grid, const GridSampleOpti
   check_grid(images, upcast(grid), options);
   const Tensor points = grid.to(widened(grid.dtype())).flatten(1, -2);
   Shape shape{input.size(0), input.size(1), points.size(1)};
-  const Tensor result = empty(shape, {images.dtype(), images.device()});
   // The tables of taps are many times the grid's size, so they exist for only a part of a large batch at a time.
   constexpr int64_t kMostParts = 8;
   constexpr int64_t kFewestTaps = 65'536;
@@ -109,7 +108,8 @@ Tensor grid_sample(const Tensor& input, const Tensor& grid, const GridSampleOpti
   const int64_t taps = shape[2] * (options.mode == GridSampleMode::nearest ? 1 : side * side * (input.dim() - 3));
   const int64_t step = std::max(ceil_div(shape[0], kMostParts), ceil_div(kFewestTaps, std::max<int64_t>(taps, 1)));
   const auto sample = [options](const Tensor& some, const Tensor& at) { return sample_at(some, at, options); };
-  if (shape[0] <= step) result.copy_(sample(images, points));
+  const Tensor result = shape[0] <= step ? sample(images, points).to(images.dtype()).contiguous()
+                                         : empty(shape, {images.dtype(), images.device()});
   for (int64_t first = 0; first < shape[0] && shape[0] > step; first += step) {
     const auto part = [&](const Tensor& all) { return all.slice(0, first, first + step); };
     part(result) = ebb::checkpoint(sample, part(images), part(points));

@@ -233,9 +233,9 @@ Keep keeps(const Map& map) {
     case MapOp::rsqrt:
     case MapOp::tanh:
     case MapOp::sigmoid: return {.result = true};
-    case MapOp::mul:
-    case MapOp::addcmul:
-    case MapOp::where: return {.other_inputs = true};
+    case MapOp::mul: return {.other_inputs = true};
+    case MapOp::addcmul: return {.other_inputs = true, .except = Map::argument(0)};
+    case MapOp::where: return {.index = Map::argument(0)};
     case MapOp::logaddexp3:
     case MapOp::hypot:
     case MapOp::pow: return {.inputs = true, .result = true};

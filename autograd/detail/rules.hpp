@@ -12,7 +12,8 @@ struct Keep {
   bool inputs = false;
   bool other_inputs = false;  // for each input's gradient, all inputs but that one
   bool result = false;
-  std::optional<Input> index{};  // one more input
+  std::optional<Input> index{};   // one more input
+  std::optional<Input> except{};  // one that is never read
 };
 
 inline Keep keeps(const Movement& /*movement*/) { return {}; }

@@ -5,6 +5,17 @@
 namespace ebb::detail::cpu {
 namespace {
 
+/// A store across two cache lines costs two, so a long run first goes up to the start of a line.
+template <class T>
+void run_aligned(MapRun<T> kernel, MapRuns<T> runs, size_t arity, T* result, int64_t count) {
+  constexpr int64_t kVector = MapRuns<T>::kVector;
+  const auto head = static_cast<int64_t>((0 - reinterpret_cast<uintptr_t>(result)) / sizeof(T) % kVector);
+  if (head == 0 || count < 32 * kVector) return kernel(runs, result, count);
+  kernel(runs, result, head);
+  for (size_t i = 0; i < arity; ++i) runs.data[i] += runs.repeats[i] ? 0 : head;
+  kernel(runs, result + head, count - head);
+}
+
 /// Computes in T, whatever the operands' dtypes.
 template <class T>
 void map_in(MapRun<T> kernel, const Map& map, const Operands& operands) {
@@ -23,7 +34,7 @@ void map_in(MapRun<T> kernel, const Map& map, const Operands& operands) {
 
   parallel_for(loop.count(), threads_for(cycles, loop.count()), [&](Range range, int) {
     std::array<Stage<T>, kMaxArity + 1> stages;
-    for (size_t i = 0; i < arity; ++i) stages[i].bind(*inputs[i], loop, i, std::floating_point<T> && arity > 1);
+    for (size_t i = 0; i < arity; ++i) stages[i].bind(*inputs[i], loop, i, takes_repeats<T>(map.op));
     stages.back().bind(result, loop, kMaxArity);
     for_each_chunk<T>(loop, range, stages, [&](int64_t count) {
       MapRuns<T> values;
@@ -31,7 +42,7 @@ void map_in(MapRun<T> kernel, const Map& map, const Operands& operands) {
         values.data[i] = stages[i].read();
         values.repeats[i] = stages[i].repeats();
       }
-      kernel(values, stages.back().place(), count);
+      run_aligned(kernel, values, arity, stages.back().place(), count);
       stages.back().write();
     });
   });

@@ -68,6 +68,11 @@ class Stage {
   T* place() { return is_buffered_ ? buffer_.data() : reinterpret_cast<T*>(chunk_.data); }
 
   T* read() {
+    if (repeats() && chunk_.dtype == dtype_of<T>()) {
+      loaded_ = {};
+      std::fill_n(buffer_.data(), MapRuns<T>::kVector, *reinterpret_cast<const T*>(chunk_.data));
+      return buffer_.data();
+    }
     // A broadcast operand often shows the same values again.
     const bool is_loaded =
         chunk_.data == loaded_.data && chunk_.count() <= loaded_.count() &&

@@ -128,8 +128,8 @@ def is_no_case(expression, arguments):
         return not all(x.is_floating_point() for x in given[:2]) and "log_prob(b" not in expression
     if "scatter_reduce" in expression:  # its gradient also goes to the part of the source that the index leaves out
         return given[1].shape != given[2].shape
-    if "include_last_offset" in expression:  # it ignores a last offset before the end, which its manual forbids
-        return given[1].numel() != 5
+    if "include_last_offset" in expression:  # it passes over most NaNs, and over a last offset before the end
+        return given[1].numel() != 5 or given[0].isnan().any()
     if "'nearest', 'border'" in expression:  # it rounds the coordinates to halves
         return given[0].dtype in HALVES
     return "shuffle" in expression and not given[0].numel()  # it keeps the shape

@@ -10,9 +10,15 @@ struct MapRuns {
   static constexpr int64_t kVector = 64 / sizeof(T);
 
   std::array<const T*, kMaxArity> data{};
-  /// A floating-point kernel of two or more operands reads such a one's first kVector values again and again.
+  /// Such an operand is one value throughout, and has only kVector of it. See takes_repeats().
   std::array<bool, kMaxArity> repeats{};
 };
+
+/// For integers, each such kernel takes more code.
+template <class T>
+constexpr bool takes_repeats(MapOp op) {
+  return std::floating_point<T> ? info(op).arity > 1 : info(op).arity == 2 && op != MapOp::pow && op <= MapOp::maximum;
+}
 
 /// The result may be one of the operands.
 template <class T>

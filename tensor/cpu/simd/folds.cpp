@@ -54,11 +54,10 @@ double fold_run(const T* data, int64_t length) {
     }
     return sum;
   } else {
-    T best = kIdentity<kFold, T>;
-    for (const T lane : fold_lanes<kFold>(data, length).lanes()) {
-      if (std::isnan(lane) || (kFold == Fold::max ? lane > best : lane < best)) best = lane;
-    }
-    return best;
+    const typename Pack<T>::Tag tag;
+    const auto lanes = fold_lanes<kFold>(data, length).raw;
+    if (!hn::AllFalse(tag, hn::IsNaN(lanes))) return std::numeric_limits<T>::quiet_NaN();
+    return hn::GetLane(kFold == Fold::max ? hn::MaxOfLanes(tag, lanes) : hn::MinOfLanes(tag, lanes));
   }
 }
 

@@ -33,14 +33,29 @@ HWY_INLINE V abs(V x) {
 #define EBB_FORMULA HWY_INLINE
 #include <ebb/tensor/primitives/formulas.inl>
 
+template <class T, class F>
+HWY_INLINE void each_element(T* result, int64_t count, const F& value_at) {
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) result[i] = value_at(i);
+}
+
 template <MapOp op, class T>
-void map_run(const MapRuns<T>& operands, T* result, int64_t count) {
+HWY_FLATTEN void map_run(const MapRuns<T>& operands, T* result, int64_t count) {
   if constexpr (kApplies<op, T>) {
     const T* a = operands.data[0];
     const T* b = info(op).arity > 1 ? operands.data[1] : a;
     const T* c = info(op).arity > 2 ? operands.data[2] : a;
-#pragma omp simd
-    for (int64_t i = 0; i < count; ++i) result[i] = formula<op>(a[i], b[i], c[i]);
+    if constexpr (takes_repeats<T>(op)) {
+      if (operands.repeats[0] || operands.repeats[1]) {
+        const T value = operands.repeats[1] ? *b : *a;
+        if (!operands.repeats[1])
+          return each_element(result, count, [=](int64_t i) HWY_ATTR { return formula<op>(value, b[i], value); });
+        if (!operands.repeats[0])
+          return each_element(result, count, [=](int64_t i) HWY_ATTR { return formula<op>(a[i], value, value); });
+        return static_cast<void>(std::fill_n(result, count, formula<op>(*a, value, value)));
+      }
+    }
+    each_element(result, count, [=](int64_t i) HWY_ATTR { return formula<op>(a[i], b[i], c[i]); });
   }
 }
 
