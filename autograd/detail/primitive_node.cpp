@@ -42,7 +42,7 @@ void PrimitiveNode::create(const Call& call) {
     const Tensor& input = call.inputs[i];
     const bool is_kept_index = keep.index && i == keep.index->index;
     const bool is_read = keep.inputs || (keep.other_inputs && variables > (is_variable(input) ? 1 : 0));
-    node->add_input(input, is_kept_index || (is_read && !(keep.except && i == keep.except->index)));
+    node->add_input(input, is_kept_index || (is_read && (!keep.except || i != keep.except->index)));
   }
   node->add_output(call.outputs[0], keep.result);
   for (size_t extra = 1; extra < call.outputs.size(); ++extra) node->add_output(call.outputs[extra], true);
