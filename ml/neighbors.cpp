@@ -8,6 +8,7 @@
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/matmul.hpp>
 #include <ebb/tensor/sorting.hpp>
+#include <numeric>
 #include <ranges>
 
 namespace ebb::ml {
@@ -36,6 +37,23 @@ Neighbors nearest_of_all(const Tensor& samples, const Tensor& x, int64_t count) 
     }
   }
   return found;
+}
+
+/// A pass into as many buckets as there are pairs leaves few comparisons to make.
+void sort_by_distance(std::vector<std::pair<double, int64_t>>& pairs) {
+  if (pairs.empty()) return;
+  const double farthest = std::ranges::max(std::views::keys(pairs));
+  const auto bucket_of = [&](double distance) {
+    return distance < farthest ? static_cast<size_t>(distance / farthest * static_cast<double>(pairs.size() - 1))
+                               : pairs.size() - 1;
+  };
+  std::vector<int64_t> starts(pairs.size() + 1);
+  for (const auto& pair : pairs) ++starts[bucket_of(pair.first)];
+  std::inclusive_scan(starts.begin(), starts.end(), starts.begin());
+  std::vector<std::pair<double, int64_t>> sorted(pairs.size());
+  for (const auto& pair : pairs) sorted[--starts[bucket_of(pair.first)]] = pair;
+  for (size_t i = 0; i < pairs.size(); ++i) std::sort(sorted.begin() + starts[i], sorted.begin() + starts[i + 1]);
+  pairs = std::move(sorted);
 }
 
 }  // namespace
@@ -99,7 +117,7 @@ std::vector<Neighbors> NearestNeighbors::radius_neighbors(const Tensor& X, doubl
       return true;
     };
     if (tree_ != nullptr) tree_->within(query, tree_->reduced(radius), add);
-    std::ranges::sort(found);
+    sort_by_distance(found);
     const Tensor distances = empty({std::ssize(found)}, {DType::f64});
     const Tensor indices = empty_like(distances, {DType::i64});
     std::ranges::copy(std::views::keys(found), distances.data<double>().begin());
