@@ -35,7 +35,12 @@ add_subdirectory(autograd)
 add_subdirectory(nn)
 add_subdirectory(optim)
 add_subdirectory(datasets)
-ebb_merge_sources(ebb)
+set(seldom attention multihead transformer rotary recurren ctc distribution embedding_bag graph grid_sample
+           patches upsampling adaptive instance_norm weight_norm averaged summary conv3d conv_transpose # of nn
+           lbfgs line_search muon .*schedules # of optim
+           cifar csv image_writer imdb resize text transforms) # of datasets
+list(JOIN seldom | seldom)
+ebb_merge_sources(ebb SELDOM ${seldom})
 
 find_path(EBB_BOOST_CRC_INCLUDE_DIR boost/crc.hpp)
 find_path(EBB_PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp)

@@ -51,6 +51,7 @@
 #include <ebb/nn/padding.hpp>
 #include <ebb/nn/patches.hpp>
 #include <ebb/nn/pooling.hpp>
+#include <ebb/nn/quantize.hpp>
 #include <ebb/nn/recurrent.hpp>
 #include <ebb/nn/recurrent_cells.hpp>
 #include <ebb/nn/rotary.hpp>

@@ -42,9 +42,9 @@ endfunction()
 
 # Compiles the target's sources so far as one unit for each folder, since most of a file's time would go into the same
 # headers and templates. So the names in a folder's unnamed namespaces must differ. EXCEPT is a pattern for sources
-# that stay apart.
+# that stay apart. Those that match SELDOM form a second unit, which a program links only if it uses one of them.
 function(ebb_merge_sources target)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "EXCEPT" "")
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "EXCEPT;SELDOM" "")
   get_target_property(sources ${target} SOURCES)
   list(FILTER sources INCLUDE REGEX "\\.(cpp|cu)$")
   if(ARG_EXCEPT)
@@ -56,6 +56,10 @@ function(ebb_merge_sources target)
     cmake_path(GET folder PARENT_PATH folder)
     string(REPLACE /detail "" folder ${folder})
     string(MAKE_C_IDENTIFIER ${folder} group)
+    cmake_path(GET source STEM stem)
+    if(ARG_SELDOM AND stem MATCHES "^(${ARG_SELDOM})")
+      string(APPEND group _seldom)
+    endif()
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endforeach()
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${EBB_MERGE_SOURCES} UNITY_BUILD_MODE GROUP)

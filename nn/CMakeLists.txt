@@ -14,6 +14,7 @@ target_sources(ebb PRIVATE
   detail/attention_weights.cpp
   detail/convolution.cpp
   detail/loose_modules.cpp
+  detail/quantized_weight.cpp
   detail/recurrence.cpp
   detail/resample.cpp
   detail/window.cpp
@@ -36,6 +37,7 @@ target_sources(ebb PRIVATE
   padding.cpp
   patches.cpp
   pooling.cpp
+  quantize.cpp
   recurrent.cpp
   recurrent_cells.cpp
   rotary.cpp

@@ -6,6 +6,7 @@
 #include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/math.hpp>
 #include <ebb/tensor/ops/fused.hpp>
+#include <ebb/tensor/ops/map.hpp>
 
 namespace ebb::nn {
 
@@ -41,7 +42,7 @@ Tensor with_running_statistics(const Tensor& x, const Channels& channels, double
   const Tensor factor = weight.defined() ? scale * weight : scale;
   Tensor shift = running_mean.defined() ? -running_mean.to(wide) * factor : zeros({}, {wide});
   if (bias.defined()) shift = shift + bias;
-  return addcmul(shift, x, factor).to(x.dtype());
+  return map_as(x.dtype(), MapOp::addcmul, {shift, x, factor});
 }
 
 /// How the running statistics follow the batches.
@@ -67,7 +68,7 @@ void track(const Tensor& statistics, int64_t samples, const Channels& channels, 
 
 Tensor with_batch_statistics(const Tensor& x, const Channels& channels, const Tracking& tracking, double eps) {
   const Tensor rows = x.flatten(0, -2);
-  const auto [values, statistics] = normalize({kBatchNorm, 0, eps}, rows, channels.weight, channels.bias);
+  const auto [values, statistics] = normalize({kBatchNorm, 0, eps}, rows, channels.weight, channels.bias, x.dtype());
   if (channels.running_mean.defined()) track(statistics, rows.size(0), channels, tracking);
   impl(values).storage->history().is_reordered = x.dim() > 2;  // the channels are about to move back
   return values.reshape(x.shape());

@@ -1,6 +1,9 @@
 #include <ebb/nn/detail/embedding_rows.hpp>
+#include <ebb/nn/detail/quantized_weight.hpp>
 #include <ebb/nn/embedding.hpp>
 #include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/dispatch.hpp>
+#include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/ops/operations.hpp>
 #include <ebb/tensor/reduction.hpp>
@@ -10,6 +13,8 @@ namespace ebb::nn {
 using namespace detail;
 
 Tensor embedding(const Tensor& input, const Tensor& weight, const EmbeddingOptions& options) {
+  check(!is_quantized(weight), "embedding",
+        "the weight is quantized; call its layer, or dequantize() the rows that you pick");
   check(weight.dim() == 2, "embedding", "expected a weight of [count, size], got shape ", weight.shape());
   const Tensor indices = input.flatten();
   Tensor rows = select_slices("embedding", weight, 0, indices);
@@ -38,5 +43,20 @@ Embedding::Embedding(int64_t num_embeddings, int64_t embedding_dim, const Embedd
     : weight(
           add_parameter("weight", initial_embeddings("Embedding", num_embeddings, embedding_dim, options.padding_idx))),
       options_(options) {}
+
+Tensor Embedding::operator()(const Tensor& indices) const {
+  const auto look_up = [this](const Tensor& input) {
+    const int64_t columns = ModuleSurgery::quantized_columns(*this, weight);
+    if (columns == 0) return embedding(input, weight, options_);
+    const Tensor& sample = ModuleSurgery::own_tensor(*this, kDtypeSample);
+    const Tensor blocks = select_slices("embedding", weight, 0, input.flatten());
+    const Tensor rows = allocate({input.numel(), columns}, sample.dtype(), weight.device());
+    if (input.numel() > 0) dispatch(Dequantize{}, {blocks.contiguous(), sample}, {rows});
+    Shape shape = input.shape();
+    shape.push_back(columns);
+    return rows.reshape(shape);
+  };
+  return hooked(look_up, indices);
+}
 
 }  // namespace ebb::nn

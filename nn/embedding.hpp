@@ -21,7 +21,7 @@ class Embedding : public HookedModule {
  public:
   Embedding(int64_t num_embeddings, int64_t embedding_dim, const EmbeddingOptions& options = {});
 
-  [[nodiscard]] Tensor operator()(const Tensor& indices) const { return hooked(embedding, indices, weight, options_); }
+  [[nodiscard]] Tensor operator()(const Tensor& indices) const;
 
   /// [num_embeddings, embedding_dim].
   const Tensor& weight;

@@ -5,7 +5,7 @@
 namespace ebb::nn {
 
 /// input [..., in] × weight [out, in]ᵀ + bias [out]. The bias may be undefined.
-/// A weight of [in] gives one output, without a dimension for it.
+/// A weight of [in] gives one output, without a dimension for it. The weight may also be a quantized one.
 [[nodiscard]] Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias = {});
 
 /// For Linear.
@@ -18,7 +18,7 @@ class Linear : public HookedModule {
  public:
   Linear(int64_t in_features, int64_t out_features, const LinearOptions& options = {});
 
-  [[nodiscard]] Tensor operator()(const Tensor& x) const { return hooked(linear, x, weight, bias); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const;
 
   /// [out, in], and [out] or undefined.
   const Tensor& weight;

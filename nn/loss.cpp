@@ -24,8 +24,9 @@ Tensor wide(const Tensor& operand) { return operand.to(widened(operand.dtype()))
 
 Tensor difference(std::string_view op, const Tensor& input, const Tensor& target) {
   check_pair(op, input, target);
-  const auto as_number = [](const Tensor& x) { return x.dtype() == DType::boolean ? x.to(DType::u8) : wide(x); };
-  return as_number(input) - as_number(target);
+  const auto as_number = [](const Tensor& x) { return x.dtype() == DType::boolean ? x.to(DType::u8) : x; };
+  return map_as(widened(promote_types(input.dtype(), target.dtype())), MapOp::sub,
+                {as_number(input), as_number(target)});
 }
 
 }  // namespace

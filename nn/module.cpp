@@ -190,7 +190,7 @@ void Module::collect(const std::string& prefix, std::vector<Entry>& entries) con
   }
   for (const Entry& entry : entries_) {
     if (entry.kind != Kind::derived && entry.tensor.defined())
-      entries.push_back({prefix + entry.name, entry.tensor, entry.kind, entry.stays_wide});
+      entries.push_back({prefix + entry.name, entry.tensor, entry.kind, entry.stays_wide, entry.quantized_columns});
   }
   for (const auto& [name, child] : children_) child->collect(prefix + name + ".", entries);
 }
@@ -206,7 +206,8 @@ Module::NamedTensors Module::distinct(Kind kind) const {
   NamedTensors named;
   std::unordered_set<const TensorImpl*> seen;
   for (const Entry& entry : all_entries()) {
-    if (entry.kind == kind && seen.insert(&impl(entry.tensor)).second) named.emplace_back(entry.name, entry.tensor);
+    const Kind own = entry.kind == Kind::parameter ? Kind::parameter : Kind::buffer;
+    if (own == kind && seen.insert(&impl(entry.tensor)).second) named.emplace_back(entry.name, entry.tensor);
   }
   return named;
 }

@@ -152,12 +152,19 @@ class Module : protected virtual detail::ModuleEnd {
   friend struct detail::ModuleSurgery;
   friend std::vector<const Tensor*> detail::buffers_in_place(const Module& module);
 
-  enum class Kind : uint8_t { parameter, buffer, derived };  // the last is computed for each call
+  enum class Kind : uint8_t {
+    parameter,
+    buffer,
+    derived,   // is computed for each call
+    constant,  // a buffer that no call changes
+    format,    // a constant that a state must agree with
+  };
   struct Entry {
     std::string name;
     Tensor tensor;
     Kind kind;
     bool stays_wide = false;
+    int64_t quantized_columns = 0;  // if it has the blocks of a matrix
   };
 
   void check_name(const std::string& name) const;

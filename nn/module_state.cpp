@@ -68,6 +68,21 @@ StateDict with_own_names(const StateDict& own, StateDict state) {
   return state;
 }
 
+void check_format(StateCheck& checker, const std::string& name, const Tensor& own, const StateDict& given) {
+  const auto found = given.find(name);
+  if (found == given.end() || !found->second.defined() || found->second.shape() != own.shape() ||
+      found->second.device() == Device::meta || own.device() == Device::meta || is_complex(found->second.dtype())) {
+    return;
+  }
+  const auto describe = [](const Tensor& format) {
+    const std::vector<int64_t> numbers = format.to_vector<int64_t>();
+    return join({"version ", numbers[0], " with ", numbers[1], " bits and ", numbers[2], " columns"});
+  };
+  if (describe(found->second) != describe(own))
+    checker.report(name,
+                   join({"tells of a weight in ", describe(found->second), ", but the model's is in ", describe(own)}));
+}
+
 IncompatibleKeys incompatible_keys(const StateDict& own, const StateDict& given) {
   IncompatibleKeys keys;
   for (const auto& [name, tensor] : own) {
@@ -100,6 +115,16 @@ StateProblems Module::check_state_dict(const StateDict& state, const LoadStateDi
     } else if (!options.assign && is_expanded(tensor.shape(), tensor.strides())) {
       checker.report(name, "is an expanded tensor in the module, which cannot be written");
     }
+  }
+  for (const Entry& entry : all_entries()) {
+    if (entry.kind == Kind::format) check_format(checker, entry.name, entry.tensor, given);
+    const auto found = entry.quantized_columns > 0 ? given.find(entry.name) : given.end();
+    if (found != given.end() && found->second.defined() && found->second.dtype() != DType::i8)
+      checker.report(entry.name, "is quantized in the model, but not in the state; load before you quantize");
+  }
+  for (const auto& [name, tensor] : state) {
+    if (own.contains(name) && tensor.defined() && state.contains(name + "_format") && !own.contains(name + "_format"))
+      checker.report(name, "is quantized; call nn::quantize on the model first");
   }
   const StateProblems problems = checker.finish();
   return problems.empty() ? conflicting_aliases(own, given) : problems;

@@ -82,7 +82,11 @@ void ModuleSurgery::copy(const nn::Module& source, nn::Module& copy, bool is_mad
     for (const auto& [name, part] : module.named_modules())
       lines.push_back(join({is_made_by_default && part->is_replacement_ && !name.empty() ? "a replaced " : "",
                             type_name(*part), " \"", name, "\""}));
-    for (const auto& entry : entries) lines.push_back(join({entry.name, " ", entry.tensor.shape()}));
+    for (const auto& entry : entries) {
+      const int64_t columns = entry.quantized_columns;
+      lines.push_back(
+          join({entry.name, " ", entry.tensor.shape(), columns > 0 ? join({" for ", columns, " columns"}) : ""}));
+    }
     lines.emplace_back("nothing more");
     return lines;
   };
@@ -90,7 +94,8 @@ void ModuleSurgery::copy(const nn::Module& source, nn::Module& copy, bool is_mad
   if (const auto [wanted, made] = std::ranges::mismatch(outlines[0], outlines[1]); wanted != outlines[0].end())
     fail("deep_copy", "the model has ", *wanted,
          is_made_by_default ? " where its constructor makes " : " where the function has made ", *made,
-         "; pass a function that builds a model like this one, with its replaced layers and weight norms");
+         "; pass a function that builds a model like this one, with its replaced layers, weight norms and quantized "
+         "weights");
 
   std::map<const TensorImpl*, Tensor> copies;
   for (size_t i = 0; i < own.size(); ++i) {

@@ -1,5 +1,6 @@
 #include <ebb/nn/detail/attention_weights.hpp>
 #include <ebb/nn/detail/checks.hpp>
+#include <ebb/nn/detail/quantized_weight.hpp>
 #include <ebb/nn/init.hpp>
 #include <ebb/nn/multihead_attention.hpp>
 #include <ebb/tensor/core/element.hpp>
@@ -74,6 +75,9 @@ MultiheadAttention::MultiheadAttention(int64_t embed_dim, int64_t num_heads, con
 }
 
 Tensors MultiheadAttention::heads_of(const Tensors& sources) const {
+  const std::array own{&q_proj_weight, &k_proj_weight, &v_proj_weight};
+  for (size_t i = 0; i < own.size(); ++i)
+    check_quantized_width(kMultiheadAttention, *this, in_proj_weight.defined() ? in_proj_weight : *own[i], sources[i]);
   Tensors parts;
   if (in_proj_weight.defined() && same_tensor(sources[0], sources[1]) && same_tensor(sources[0], sources[2])) {
     parts = chunk(linear(sources[0], in_proj_weight, in_proj_bias), 3, -1);

@@ -39,6 +39,8 @@ struct ResidualStream {
 template <class Layer>
 ModuleList<Layer> copies_of(const Layer& layer, int64_t count, int64_t heads, const LayerOptions& options) {
   check(count >= 0, "Transformer", "the number of layers must not be negative, got ", count);
+  check(layer.self_attn.in_proj_weight.dim() == 2, "Transformer",
+        "the layer is quantized; quantize the whole stack instead");
   const auto make = [&] { return Layer(layer.self_attn.in_proj_weight.size(1), heads, options); };
   return {static_cast<size_t>(count), [&] { return deep_copy(layer, make); }};
 }

@@ -20,9 +20,11 @@ constexpr std::string_view kInterpolate = "interpolate";
 /// `step` is the distance between two outputs, in input pixels.
 Tensor nearest(const Tensor& input, int64_t dim, int64_t outputs, double step) {
   const int64_t extent = input.size(dim);
-  // In f32, so that it rounds as in PyTorch.
-  const Tensor positions = (arange(outputs, {DType::f32}) * step).to(DType::i64);
-  const Tensor index = minimum(positions, extent - 1).to(input.device());
+  std::vector<int64_t> positions(outputs);
+  for (int64_t output = 0; output < outputs; ++output)  // in f32, so that it rounds as in PyTorch
+    positions[output] =
+        std::min(static_cast<int64_t>(static_cast<float>(output) * static_cast<float>(step)), extent - 1);
+  const Tensor index = tensor(positions).to(input.device());
   return along_axis(input, dim, [&](const Tensor& lines) { return select_slices(kInterpolate, lines, 1, index); });
 }
 

@@ -57,12 +57,16 @@ ebb_add_library(ebb_tensor tensor
   cpu/conv/conv.cpp
   cpu/conv/depthwise.cpp
   cpu/conv/depthwise_forward.cpp
+  cpu/conv/patches.cpp
   cpu/conv/sparse_conv.cpp
   cpu/conv/winograd.cpp
+  cpu/conv/winograd_gradient.cpp
   cpu/copy.cpp
   cpu/fourier.cpp
   cpu/gather_sum.cpp
   cpu/gemm/gemm.cpp
+  cpu/gemm/narrow_multiplier.cpp
+  cpu/gemm/packer.cpp
   cpu/gemm/panels.cpp
   cpu/gemm/product.cpp
   cpu/gemm/small_product.cpp
@@ -71,22 +75,29 @@ ebb_add_library(ebb_tensor tensor
   cpu/map.cpp
   cpu/norm.cpp
   cpu/optimizer.cpp
+  cpu/passes.cpp
   cpu/pool.cpp
+  cpu/quantized.cpp
   cpu/random.cpp
   cpu/recurrent.cpp
   cpu/reduce.cpp
   cpu/scan.cpp
   cpu/search.cpp
+  cpu/simd/amx.cpp
   cpu/simd/attention.cpp
   cpu/simd/blocks.cpp
   cpu/simd/butterflies.cpp
+  cpu/simd/byte_dots.cpp
   cpu/simd/cells.cpp
   cpu/simd/conversions.cpp
   cpu/simd/depthwise.cpp
   cpu/simd/elementwise.cpp
   cpu/simd/folds.cpp
   cpu/simd/gather_sum.cpp
+  cpu/simd/half_maps.cpp
+  cpu/simd/halves.cpp
   cpu/simd/integers.cpp
+  cpu/simd/matrix_vector.cpp
   cpu/simd/norm.cpp
   cpu/simd/pool.cpp
   cpu/simd/softmax.cpp
@@ -155,6 +166,8 @@ ebb_add_library(ebb_tensor tensor
   ops/windows.cpp
   primitives/chain.cpp
   primitives/chain_fusion.cpp
+  primitives/dataflow.cpp
+  primitives/dequantized_product.cpp
   primitives/index_range.cpp
   primitives/operands.cpp
   primitives/primitives.cpp

@@ -10,7 +10,7 @@
 namespace ebb {
 
 /// The type of a tensor's elements. c64 and c128 are std::complex of float and of double.
-enum class DType : uint8_t { boolean, u8, i32, i64, f16, bf16, f32, f64, c64, c128 };
+enum class DType : uint8_t { boolean, u8, i8, i32, i64, f16, bf16, f32, f64, c64, c128 };
 
 namespace detail {
 
@@ -44,6 +44,7 @@ struct DTypeInfo {
 inline constexpr std::array kDTypes{
     DTypeInfo{DType::boolean, "bool", 1, NumberKind::boolean, 1, 1, "BOOL"},
     DTypeInfo{DType::u8, "u8", 1, NumberKind::unsigned_integer, 8, 8, "U8"},
+    DTypeInfo{DType::i8, "i8", 1, NumberKind::signed_integer, 7, 7, "I8"},
     DTypeInfo{DType::i32, "i32", 4, NumberKind::signed_integer, 31, 31, "I32"},
     DTypeInfo{DType::i64, "i64", 8, NumberKind::signed_integer, 63, 63, "I64"},
     DTypeInfo{DType::f16, "f16", 2, NumberKind::real, 11, 16, "F16"},
@@ -69,7 +70,8 @@ constexpr bool is_floating_point(DType dtype) {
 /// The size of one element in bytes.
 constexpr int64_t element_size(DType dtype) { return detail::info(dtype).size; }
 
-/// The dtype of an operation that mixes tensors of `a` and `b`, by PyTorch's rules.
+/// The dtype of an operation that mixes tensors of `a` and `b`, by PyTorch's rules. u8 and i8 give i32, since there
+/// is no i16.
 DType promote_types(DType a, DType b);
 
 /// "bool", "u8", "f32" and so on.
@@ -89,15 +91,16 @@ constexpr bool is_integral(DType dtype) { return !is_floating_point(dtype) && !i
 
 /// A C++ type that a tensor can hold.
 template <class T>
-concept Element = std::same_as<T, bool> || std::same_as<T, uint8_t> || (std::signed_integral<T> && sizeof(T) >= 4) ||
-                  std::same_as<T, Half> || std::same_as<T, BFloat16> || std::same_as<T, float> ||
-                  std::same_as<T, double> || detail::Complex<T>;
+concept Element = std::same_as<T, bool> || std::same_as<T, uint8_t> || std::same_as<T, int8_t> ||
+                  (std::signed_integral<T> && sizeof(T) >= 4) || std::same_as<T, Half> || std::same_as<T, BFloat16> ||
+                  std::same_as<T, float> || std::same_as<T, double> || detail::Complex<T>;
 
 /// The dtype whose elements are `T`.
 template <Element T>
 constexpr DType dtype_of() {
   if (std::same_as<T, bool>) return DType::boolean;
   if (std::same_as<T, uint8_t>) return DType::u8;
+  if (std::same_as<T, int8_t>) return DType::i8;
   if (std::same_as<T, Half>) return DType::f16;
   if (std::same_as<T, BFloat16>) return DType::bf16;
   if (detail::Complex<T>) return sizeof(T) == 8 ? DType::c64 : DType::c128;

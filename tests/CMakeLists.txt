@@ -71,6 +71,8 @@ if(NOT EBB_SANITIZE) # the planted faults are in the test's own copy of the sour
   add_subdirectory(capture)
 endif()
 ebb_add_tests(nn ebb::ebb)
+ebb_add_tests(precision ebb::ebb)
+target_sources(precision_tests PRIVATE precision/amx_model.cpp)
 ebb_add_tests(optim ebb::ebb)
 ebb_add_tests(datasets ebb::ebb ZLIB::ZLIB)
 ebb_add_tests(checkpoint ebb::ebb)

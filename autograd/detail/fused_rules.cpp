@@ -32,7 +32,7 @@ void through_composed(Backward& pass, const Composed& composed) {
 }
 
 Tensor empty_gradient(const Backward& pass, Input input) {
-  return allocate(pass.geometry(input).shape, pass.geometry(input).dtype, pass.upstream().device());
+  return allocate(pass.geometry(input).shape, widened(pass.geometry(input).dtype), pass.upstream().device());
 }
 
 Tensor heads_like(const Tensor& operand) { return allocate_heads(operand.shape(), operand); }
@@ -46,9 +46,10 @@ void rule(const Norm& norm, Backward& pass) {
   }
   const Tensor& g = pass.upstream();
   const auto per_column = [&] { return allocate({g.size(1)}, widened(g.dtype()), g.device()); };
-  const Tensors gradients{allocate(g.shape(), g.dtype(), g.device()), per_column(), per_column()};
+  const Tensor source = pass[Norm::source];
+  const Tensors gradients{allocate(g.shape(), source.dtype(), g.device()), per_column(), per_column()};
   dispatch(NormGrad{norm, pass.wants(Norm::weight) || pass.wants(Norm::bias)},
-           {g.contiguous(), pass[Norm::source], pass[Norm::weight], pass[Norm::statistics]}, gradients);
+           {g.contiguous(), source, pass[Norm::weight], pass[Norm::statistics]}, gradients);
   pass.set_gradients([&](Input input) { return gradients[input.index]; });
 }
 
@@ -78,7 +79,7 @@ void rule(const Recurrent& recurrent, Backward& pass) {
     const Tensor early = recurrent.backwards ? states.slice(0, 1) : states.slice(0, 0, -1);
     const Tensor late = recurrent.backwards ? of_hidden.slice(0, 0, -1) : of_hidden.slice(0, 1);
     const auto product = [&](const Tensor& gradients, const Tensor& state, const Tensor& addend) {
-      return gemm({}, gradients.transpose(0, 1), state.slice(1, 0, weight.size(1)), addend);
+      return gemm({.in_bf16 = recurrent.in_bf16}, gradients.transpose(0, 1), state.slice(1, 0, weight.size(1)), addend);
     };
     const Tensor of_first = product(of_hidden[recurrent.backwards ? -1 : 0], initial, {});
     pass.set_gradient(Recurrent::weight, product(late.flatten(0, 1), early.flatten(0, 1), of_first));

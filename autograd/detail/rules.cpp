@@ -280,12 +280,24 @@ void rule(const Gemm& gemm, Backward& pass) {
     const Gemm product{.alpha = gemm.alpha,
                        .allows_tf32 = pass.widens(input),
                        .transposes_a = first.is_transposed,
-                       .transposes_b = second.is_transposed};
-    pass.set_gradient(input, detail::gemm(product, first.tensor, second.tensor, {}, order));
+                       .transposes_b = second.is_transposed,
+                       .in_bf16 = gemm.in_bf16};
+    const auto dtype = gemm.in_bf16 ? std::optional(pass.geometry(input).dtype) : std::nullopt;
+    pass.set_gradient(input, detail::gemm(product, first.tensor, second.tensor, {}, order, dtype));
   };
   if (pass.wants(Gemm::a)) set_to_product(Gemm::a, gemm.transposes_a, {g, false}, {pass[Gemm::b], !gemm.transposes_b});
   if (pass.wants(Gemm::b)) set_to_product(Gemm::b, gemm.transposes_b, {pass[Gemm::a], !gemm.transposes_a}, {g, false});
   if (pass.wants(Gemm::addend)) pass.set_gradient(Gemm::addend, gemm.beta.real() == 1 ? g : g * gemm.beta);
+}
+
+/// The rounding of the source counts as no change.
+void rule(const QuantizedLinear& linear, Backward& pass) {
+  if (pass.wants(QuantizedLinear::source)) {
+    pass.set_gradient(QuantizedLinear::source,
+                      multiply_quantized({!linear.is_transposed}, pass.upstream(), pass[QuantizedLinear::weight], {},
+                                         pass.geometry(QuantizedLinear::source).shape[1]));
+  }
+  if (pass.wants(QuantizedLinear::bias)) pass.set_gradient(QuantizedLinear::bias, pass.upstream());
 }
 
 /// The three passes are the derivatives of one trilinear form. So an operand's gradient is the pass that leaves it out,

@@ -42,6 +42,7 @@ inline Keep keeps(const Recurrent& /*recurrent*/) { return {.inputs = true, .res
 inline Keep keeps(const Attention& /*attention*/) { return {.inputs = true}; }
 inline Keep keeps(const FlashAttention& /*flash*/) { return {.inputs = true, .result = true}; }
 inline Keep keeps(const Gemm& /*gemm*/) { return {.other_inputs = true}; }
+inline Keep keeps(const QuantizedLinear& /*linear*/) { return {.index = QuantizedLinear::weight}; }
 inline Keep keeps(const Conv& /*conv*/) { return {.other_inputs = true}; }
 inline Keep keeps(const MaxPool& /*pool*/) { return {}; }
 inline Keep keeps(const Linalg& /*linalg*/) { return {.inputs = true, .result = true}; }
@@ -63,6 +64,7 @@ void rule(const GatherSum& sum, Backward& pass);
 void rule(const Fourier& fourier, Backward& pass);
 void rule(const Scan& primitive, Backward& pass);
 void rule(const Gemm& gemm, Backward& pass);
+void rule(const QuantizedLinear& linear, Backward& pass);
 void rule(const Conv& conv, Backward& pass);
 void rule(const MaxPool& pool, Backward& pass);
 void rule(const Norm& norm, Backward& pass);
@@ -71,15 +73,15 @@ void rule(const Attention& attention, Backward& pass);
 void rule(const FlashAttention& flash, Backward& pass);
 inline void rule(const Linalg& linalg, Backward& pass) { linalg.rule(linalg, pass); }
 
-/// These have no inputs, give integers, write in place, or run only without gradients or in a plan, so they never join
-/// a graph.
+/// These have no inputs, take or give integers, write in place, or run only without gradients or in a plan, so they
+/// never join a graph.
 template <class P>
 concept NeverRecorded =
     std::same_as<P, Fill> || std::same_as<P, Random> || std::same_as<P, Sort> || std::same_as<P, SortedSearch> ||
     std::same_as<P, Nonzero> || std::same_as<P, OptimizerStep> || std::same_as<P, NormGrad> ||
     std::same_as<P, RecurrentGrad> || std::same_as<P, AttentionGrad> || std::same_as<P, HostCode> ||
     std::same_as<P, Chain> || std::same_as<P, Fusion> || std::same_as<P, MeanCrossEntropyGrad> ||
-    std::same_as<P, RunningStatistics> || std::same_as<P, FlashAttentionGrad>;
+    std::same_as<P, RunningStatistics> || std::same_as<P, FlashAttentionGrad> || std::same_as<P, Dequantize>;
 
 template <NeverRecorded P>
 Keep keeps(const P& /*primitive*/) {

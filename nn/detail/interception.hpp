@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <ebb/autograd/detail/hook_list.hpp>
 #include <ebb/nn/module.hpp>
+#include <ebb/nn/quantize.hpp>
 #include <mutex>
 
 namespace ebb::detail {
@@ -37,6 +39,17 @@ struct ModuleSurgery {
   }
   static const Tensor& add_buffer(nn::Module& module, const std::string& name, const Tensor& values) {
     return module.add_buffer(name, values);
+  }
+
+  /// See nn::quantize().
+  static void quantize(nn::Module& model, const nn::QuantizeOptions& options);
+  /// Of the matrix that one of the module's own tensors stands for. 0 if that is not quantized.
+  static int64_t quantized_columns(const nn::Module& module, const Tensor& weight) {
+    const auto entry = std::ranges::find(module.entries_, &weight, [](const auto& own) { return &own.tensor; });
+    return entry != module.entries_.end() ? entry->quantized_columns : 0;
+  }
+  static const Tensor& own_tensor(const nn::Module& module, std::string_view name) {
+    return std::ranges::find(module.entries_, name, &nn::Module::Entry::name)->tensor;
   }
 
   /// See nn::deep_copy().

@@ -45,7 +45,7 @@ Tensor run_recurrence(const Recurrent& recurrent, const Tensor& inputs, const Re
   check_same_downcast_dtype(op, inputs, weights.weight_ih);
   const Tensor projected = nn::linear(inputs, weights.weight_ih, weights.bias_ih);
   if (inputs.size(1) == 0) return projected.slice(2, 0, initial.size(1)) + initial;
-  return recur(recurrent, {upcast(projected), weights.weight_hh, weights.bias_hh, initial, lengths});
+  return recur(recurrent, {projected, weights.weight_hh, weights.bias_hh, initial, lengths});
 }
 
 }  // namespace ebb::detail

@@ -25,6 +25,8 @@ bool may_throw_on_cpu(const Call& call) {
   if (const auto* scatter = std::get_if<Scatter>(&call.primitive))
     return !scatter->trusts_index &&
            !is_known_in_range(call[Scatter::index], {call[Scatter::result].size(scatter->dim), scatter->wraps});
+  if (const auto* loss = std::get_if<MeanCrossEntropy>(&call.primitive))
+    return may_throw_on_cpu({CrossEntropy{loss->ignore_index}, call.inputs, call.outputs});
   if (const auto* loss = std::get_if<CrossEntropy>(&call.primitive))
     return !is_known_in_range(call[CrossEntropy::labels], {call[CrossEntropy::logits].size(1), false},
                               loss->ignore_index);

@@ -64,7 +64,8 @@ class Backend : public Allocator {
   /// form runs. The inputs have the caller's dtypes and shapes. It must run every other primitive, and a Window of two
   /// dimensions, of which the other windows are composed. docs/architecture.md lists those that it may decline.
   virtual bool supports(const Primitive& primitive, ArrayList inputs) const = 0;
-  /// Whether its kernel for a Norm reads and writes halves as they are. If not, it gets f32 copies.
+  /// Whether its kernel for a Norm, a Recurrent or an Attention reads and writes halves as they are, and whether that
+  /// for a Gemm takes f32 and bf16 together. If not, it gets copies.
   virtual bool takes_halves(const Primitive& /*primitive*/) const { return false; }
   /// How a Conv's weight [out, in, spatial dimensions...] must lie in memory, outermost first.
   virtual Dims filter_order(int64_t rank) const = 0;

@@ -15,6 +15,7 @@ constexpr decltype(auto) visit_dtype(DType dtype, const F& f) {
   switch (dtype) {
     case DType::boolean: return f(bool{});
     case DType::u8: return f(uint8_t{});
+    case DType::i8: return f(int8_t{});
     case DType::i32: return f(int32_t{});
     case DType::i64: return f(int64_t{});
     case DType::f16: return f(Half{});
@@ -31,6 +32,14 @@ constexpr decltype(auto) visit_dtype(DType dtype, const F& f) {
 template <class F>
 decltype(auto) visit_float(DType dtype, const F& f) {
   return dtype == DType::f32 ? f(float{}) : f(double{});
+}
+
+/// Calls `f(T{})` with the C++ type of a floating-point dtype.
+template <class F>
+void visit_floating(DType dtype, const F& f) {
+  visit_dtype(dtype, [&]<class T>(T) {
+    if constexpr (!std::integral<T>) f(T{});
+  });
 }
 
 constexpr bool is_half(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16; }

@@ -47,7 +47,7 @@ class Shelf {
 
   /// When the shelf is full nothing gives way: a model uses its weights in turn, so each would go just before its use.
   bool has_room(const Storage& storage, int64_t more) const {
-    constexpr int64_t kMostCopies = 4;  // or the slices of a weight could fill the shelf
+    constexpr int64_t kMostCopies = 8;  // or the slices of a weight could fill the shelf
     int64_t own_bytes = more;
     if (const auto own = forms_.find(&storage); own != forms_.end()) {
       for (const auto& form : own->second) own_bytes += form->storage()->owned_bytes();

@@ -4,8 +4,6 @@
 #include <ebb/tensor/cpu/allocator.hpp>
 #include <ebb/tensor/cpu/kernels.hpp>
 #include <ebb/tensor/cpu/simd/targets.hpp>
-#include <ebb/tensor/cpu/widening.hpp>
-#include <ebb/tensor/primitives/chain_fusion.hpp>
 
 namespace ebb::detail::cpu {
 namespace {
@@ -14,42 +12,17 @@ template <class P, class... Options>
 constexpr bool kIsOneOf = (std::same_as<P, Options> || ...);
 
 template <class P>
-void run_widened(const Job& job, Workspace& workspace) {
-  run_on_wide_copies(job, workspace, [](const Primitive& primitive, const Operands& operands, Workspace& scratch) {
-    run(std::get<P>(primitive), operands, scratch);
-  });
-}
+constexpr bool kIsComposed = kIsOneOf<P, RunningStatistics, FlashAttention, FlashAttentionGrad>;
 
 template <class P>
-constexpr bool kIsComposed =
-    kIsOneOf<P, MeanCrossEntropy, MeanCrossEntropyGrad, RunningStatistics, FlashAttention, FlashAttentionGrad>;
-
-template <class P>
-void run_job(const P& primitive, const Job& job, Workspace& workspace) {
-  const Operands& operands = job.operands;
-  if constexpr (kIsOneOf<P, Fill, Copy, Flip, Random, Map, Chain, Reduce, Gather, GatherSum, Nonzero, Fourier, Sort,
-                         Attention, AttentionGrad, OptimizerStep>) {
-    run(primitive, operands, workspace);
-  } else if constexpr (std::same_as<P, Scatter>) {
-    primitive.op == ScatterOp::overwrite ? run(primitive, operands, workspace) : run_widened<P>(job, workspace);
-  } else if constexpr (std::same_as<P, Linalg>) {
+void run_job(const P& primitive, const Operands& operands, Workspace& workspace) {
+  if constexpr (std::same_as<P, Linalg>) {
     primitive.kernel(primitive, operands, workspace);
   } else if constexpr (std::same_as<P, HostCode>) {
     primitive.run(operands);
   } else if constexpr (!kIsOneOf<P, Movement, Transfer, Fusion> && !kIsComposed<P>) {
-    run_widened<P>(job, workspace);
+    run(primitive, operands, workspace);
   }
-}
-
-std::optional<DType> link_dtype(const planning::Step& step) {
-  const auto* map = std::get_if<Map>(&step.primitive);
-  if (map == nullptr && step[Copy::source].array.dtype != DType::boolean) return {};
-  const DType dtype = map != nullptr ? map->dtype : step[Copy::result].array.dtype;
-  return dtype == DType::f32 || dtype == DType::f64 ? std::optional(dtype) : std::nullopt;
-}
-
-bool calls_epilogue(const Primitive& primitive) {
-  return std::visit([]<class P>(const P&) { return CallsEpilogue<P>; }, primitive);
 }
 
 /// The CPU is the one device of its kind.
@@ -75,11 +48,12 @@ class CpuBackend final : public Platform, public Backend {
     return window != nullptr ? window->rank == 2
                              : std::visit([]<class P>(const P&) { return !kIsComposed<P>; }, primitive);
   }
+  bool takes_halves(const Primitive& /*primitive*/) const override { return true; }
   Dims filter_order(int64_t /*rank*/) const override { return cpu::filter_order(); }
 
   void run(const Job& job, Workspace& workspace) override {
     if (job.epilogue != nullptr) return run_with_epilogue(job, workspace);
-    std::visit([&](const auto& primitive) { run_job(primitive, job, workspace); }, job.primitive);
+    std::visit([&](const auto& primitive) { run_job(primitive, job.operands, workspace); }, job.primitive);
   }
 
   std::optional<Packing> packing_for(const Job& job) const override {
@@ -88,9 +62,7 @@ class CpuBackend final : public Platform, public Backend {
     return conv != nullptr ? cpu::packing_for(*conv, job.operands) : std::nullopt;
   }
 
-  void optimize(planning::Tape& tape) const override {
-    planning::fuse_chains(tape, {Device::cpu, link_dtype, calls_epilogue});
-  }
+  void optimize(planning::Tape& tape) const override { cpu::optimize(tape); }
 
   std::unique_ptr<Kernel> specialize(const Job& job) const override {
     return std::holds_alternative<Gemm>(job.primitive) ? specialize_product(job) : nullptr;
@@ -103,10 +75,10 @@ class CpuBackend final : public Platform, public Backend {
 }  // namespace
 
 Packing make_packing(Input source, PackedFormat format, DType dtype, int64_t count,
-                     std::function<void(const Operands&)> pack) {
-  const bool is_filter = format == PackedFormat::filter_panels || format == PackedFormat::winograd;
+                     std::function<void(const Operands&)> pack, bool in_bf16) {
+  const bool is_filter = format != PackedFormat::panels && format != PackedFormat::transposed_panels;
   // Each instruction set has panels of its own width.
-  const auto code = static_cast<int64_t>(8 * current_target()) + static_cast<int64_t>(format) + 1;
+  const auto code = static_cast<int64_t>(16 * current_target()) + (in_bf16 ? 8 : 0) + static_cast<int64_t>(format) + 1;
   return {source,
           is_filter ? Conv::packed : Gemm::packed,
           {HostCode{"pack", std::move(pack)}, {{}, dtype, {count}, {1}}, code}};

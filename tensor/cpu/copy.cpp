@@ -42,17 +42,16 @@ void copy_blocks(const Loop& loop, size_t second, const Array& source, const Arr
   const int64_t columns = loop.size(0);
   const Offsets& down = loop.strides(second);
   const int64_t across = loop.strides(0)[kFrom];
-  const int64_t width = size < 4 && across > 1 ? kBandRows : columns;  // those are transposed one by one
+  const int64_t width = size == 1 && across > 1 ? kBandRows : columns;  // those are transposed one by one
   const int64_t bands = ceil_div(rows, kBandRows);
-  const CopyBlock copy_block = block_copier(size);
   parallel_for(planes.count() * bands, threads_for(loop.count() / 2, planes.count() * bands), [&](Range tasks, int) {
     for (int64_t task = tasks.begin; task < tasks.end; ++task) {
       const Offsets plane = planes.at(task / bands);
       const int64_t row = task % bands * kBandRows;
       for (int64_t column = 0; column < columns; column += width) {
-        copy_block({source.at(plane[kFrom] + row * down[kFrom] + column * across), down[kFrom], across},
-                   std::min(kBandRows, rows - row), std::min(width, columns - column),
-                   destination.at(plane[kTo] + row * down[kTo] + column), down[kTo]);
+        read_rows({Elements(source) + (plane[kFrom] + row * down[kFrom] + column * across),
+                   std::min(kBandRows, rows - row), std::min(width, columns - column), down[kFrom], across},
+                  Elements(destination) + (plane[kTo] + row * down[kTo] + column), down[kTo]);
       }
     }
   });
@@ -82,15 +81,15 @@ void copy(const Array& source, const Array& destination) {
       {destination.shape, destination.order(), {source.strides_for(destination.shape), destination.strides}});
   if (loop.count() == 0) return;
   const Offsets& strides = loop.strides(0);
-  if (source.dtype == destination.dtype && loop.depth() > 1 && strides[kTo] == 1) {
+  if (loop.depth() > 1 && strides[kTo] == 1) {
     if (const size_t level = crosswise_level(loop); level != 0) return copy_blocks(loop, level, source, destination);
     if (loop.size(0) * element_size(source.dtype) <= kShortRowBytes) return copy_blocks(loop, 1, source, destination);
   }
   const int64_t cycles = std::max(std::abs(strides[kFrom]), strides[kTo]) > 2 ? 4 * loop.count() : loop.count() / 2;
   parallel_for(loop.count(), threads_for(cycles, loop.count()), [&](Range range, int) {
     loop.for_each_run(range, [&](const Offsets& at, int64_t count) {
-      copy_run({source.at(at[kFrom]), source.dtype, 1, count, 0, strides[kFrom]},
-               {destination.at(at[kTo]), destination.dtype, 1, count, 0, strides[kTo]});
+      copy_run({Elements(source) + at[kFrom], 1, count, 0, strides[kFrom]},
+               {Elements(destination) + at[kTo], 1, count, 0, strides[kTo]});
     });
   });
 }

@@ -3,6 +3,8 @@
 #include <ebb/tensor/core/loop.hpp>
 #include <ebb/tensor/core/parallel.hpp>
 #include <ebb/tensor/cpu/kernels.hpp>
+#include <ebb/tensor/cpu/staging.hpp>
+#include <ebb/tensor/cpu/widening.hpp>
 #include <ebb/tensor/primitives/index_range.hpp>
 #include <ebb/tensor/primitives/scatter_op.hpp>
 
@@ -18,9 +20,25 @@ Loop index_loop(const Array& picked, const Array& index, const Array& table, int
   return {index.shape, order, {picked.strides, index.strides, table_strides}};
 }
 
+/// Elements that are only moved need one kernel for each size.
+template <class T>
+using WordOf = std::tuple_element_t<std::countr_zero(sizeof(T)), std::tuple<uint8_t, uint16_t, uint32_t, uint64_t>>;
+
 template <class F>
 void visit_index(DType dtype, const F& f) {
   dtype == DType::i32 ? f(int32_t{}) : f(int64_t{});
+}
+
+/// Asks for the row of a table that a later entry of an index vector picks, if that is among `rows`.
+void prefetch_row(const Array& index, int64_t entry, int64_t dim, const Array& table, Range rows) {
+  constexpr int64_t kEntriesAhead = 16;
+  constexpr int64_t kMostBytes = 256;  // from there on the processor follows by itself
+  const int64_t at = std::min(entry + kEntriesAhead, index.shape[dim] - 1) * index.strides[dim];
+  const int64_t row = index.dtype == DType::i32 ? index.as<int32_t>()[at] : index.as<int64_t>()[at];
+  if (row < rows.begin || row >= rows.end) return;
+  const int64_t bytes = table.strides[dim] * element_size(table.dtype);
+  for (int64_t byte = 0; byte < std::min(bytes, kMostBytes); byte += 64)
+    __builtin_prefetch(table.data() + row * bytes + byte);
 }
 
 /// Turns an index into an offset along one dimension of the table. Loops take it by value, to keep it in registers.
@@ -65,9 +83,12 @@ void gather_elements(const Gather& gather, const Array& source, const Array& ind
   const Loop loop = index_loop(result, index, source, gather.dim, result.order());
   const Offsets step = loop.strides(0);
   const Axis axis(gather, source);
+  const bool picks_rows = gather.dim == 0 && loop.depth() == 2 && step[kIndex] == 0 && loop.size(1) == index.shape[0];
   parallel_for(loop.count(), threads_for(loop.count() * (step[kIndex] == 0 ? 1 : 8) / 4, loop.count()),
                [&](Range range, int) {
+                 int64_t entry = picks_rows ? range.begin / loop.size(0) : 0;
                  loop.for_each_run(range, [&](const Offsets& at, int64_t count) {
+                   if (picks_rows) prefetch_row(index, entry++, 0, source, {0, source.shape[0]});
                    gather_run(source.as<T>() + at[kTable], index.as<Index>() + at[kIndex], result.as<T>() + at[kPicked],
                               axis, step, count);
                  });
@@ -100,7 +121,7 @@ template <class T, class Index>
 ScatterRun scatter_kernel(ScatterOp op) {
   using enum ScatterOp;
   if constexpr (std::is_arithmetic_v<T>) {
-    constexpr std::array kRuns{scatter_run<add, T, Index>, scatter_run<overwrite, T, Index>,
+    constexpr std::array kRuns{scatter_run<add, T, Index>, scatter_run<overwrite, WordOf<T>, Index>,
                                scatter_run<multiply, T, Index>, scatter_run<max, T, Index>, scatter_run<min, T, Index>};
     return kRuns.at(static_cast<size_t>(op));
   } else {
@@ -118,11 +139,24 @@ class Scatterer {
         epilogue_(operands.epilogue),
         axis_(scatter, result_),
         dim_(scatter.dim),
-        clears_(operands[Scatter::base] == nullptr) {
-    visit_dtype(result_.dtype, [&]<class T>(T) {
+        clears_(operands[Scatter::base] == nullptr),
+        widens_(is_half(result_.dtype) && scatter.op != ScatterOp::overwrite) {
+    visit_dtype(widens_ ? DType::f32 : result_.dtype, [&]<class T>(T) {
       kernel_ =
           index_.dtype == DType::i32 ? scatter_kernel<T, int32_t>(scatter.op) : scatter_kernel<T, int64_t>(scatter.op);
     });
+  }
+
+  /// Whether halves can be added up a few slabs at a time, as for the gradient of a pooling.
+  static bool can_widen_slabs(const Scatter& scatter, const Operands& operands) {
+    const Array& source = operands[Scatter::source];
+    const Array& result = operands[Scatter::result];
+    const auto has_slabs = [](const Array& array) {
+      return is_dense(array) && array.strides[0] * array.shape[0] == array.numel();
+    };
+    return operands[Scatter::base] == nullptr && scatter.dim > 0 && result.shape[0] > 1 &&
+           source.shape[0] == result.shape[0] && source.shape == operands[Scatter::index].shape && has_slabs(source) &&
+           has_slabs(result);
   }
 
   void run(Workspace& workspace) const {
@@ -131,7 +165,7 @@ class Scatterer {
     for (const int64_t dim : result_.order()) {
       if (result_.shape[dim] > 1) longer.push_back(dim);
     }
-    if (!longer.empty() && longer[0] != dim_ && is_dense(result_)) return run_by_slabs(longer[0]);
+    if (!longer.empty() && longer[0] != dim_ && is_dense(result_)) return run_by_slabs(longer[0], workspace);
     const auto is_shared_by_row = [&](int64_t dim) { return dim == dim_ || index_.strides[dim] == 0; };
     if (longer.size() > 1 && is_dense(result_) && std::ranges::all_of(longer, is_shared_by_row)) return run_by_rows();
     if (clears_) cpu::run(Fill{0}, {.outputs = {&result_}}, workspace);
@@ -139,26 +173,37 @@ class Scatterer {
     const int64_t shared = other != longer.end() ? *other : dim_;
     const int64_t size = index_.shape[shared];
     const int64_t pieces = shared != dim_ ? std::min(size, size * result_.strides[shared] / kGrainElements) : 1;
-    parallel_for(size, threads_for(index_.numel(), pieces), [&](Range range, int) { run_part(shared, range); });
+    parallel_for(size, threads_for(index_.numel(), pieces), [&](Range range, int) {
+      run_part(shared, range, slab_of(source_, shared, range.begin), slab_of(result_, shared, range.begin));
+    });
     if (epilogue_ != nullptr) epilogue_->run_all();
   }
 
  private:
   /// Some slabs of the outermost dimension at a time are cleared, filled and finished while they are in the cache.
-  void run_by_slabs(int64_t outer) const {
+  void run_by_slabs(int64_t outer, Workspace& workspace) const {
     constexpr int64_t kCachedElements = 8192;
     const int64_t slabs = result_.shape[outer];
     const int64_t slab_size = result_.numel() / slabs;
-    const int64_t together = ceil_div(kCachedElements, slab_size);
-    parallel_for(slabs, threads_for((clears_ ? result_.numel() / 4 : 0) + 2 * index_.numel(), slabs),
-                 [&](Range range, int) {
-                   for (int64_t first = range.begin; first < range.end; first += together) {
-                     const int64_t end = std::min(first + together, range.end);
-                     if (clears_) std::fill(result_.at(first * slab_size), result_.at(end * slab_size), std::byte{0});
-                     run_part(outer, {first, std::min(end, index_.shape[outer])});
-                     if (epilogue_ != nullptr) epilogue_->run({first * slab_size, end * slab_size});
-                   }
-                 });
+    const int64_t source_size = source_.strides[outer];
+    const int64_t together = ceil_div(kCachedElements, std::max(slab_size, source_size));
+    const int threads = threads_for((clears_ ? result_.numel() / 4 : 0) + 2 * index_.numel(), slabs);
+    const StagedRun<float> terms(source_, together * source_size, threads, workspace, !widens_);
+    const StagedRun<float> sums(result_, together * slab_size, threads, workspace, !widens_);
+    const auto typed = [&](const float* data) {
+      return Elements(Elements(data).data, widens_ ? DType::f32 : result_.dtype);
+    };
+    parallel_for(slabs, threads, [&](Range range, int thread) {
+      for (int64_t first = range.begin; first < range.end; first += together) {
+        const int64_t end = std::min(first + together, range.end);
+        const Elements own = typed(sums.place(first * slab_size, thread));
+        if (clears_) clear_run(own, (end - first) * slab_size);
+        run_part(outer, {first, std::min(end, index_.shape[outer])},
+                 typed(terms.read({first * source_size, end * source_size}, thread)), own);
+        sums.write({first * slab_size, end * slab_size}, thread);
+        if (epilogue_ != nullptr) epilogue_->run({first * slab_size, end * slab_size});
+      }
+    });
   }
 
   /// Whole rows go to their places. Each thread owns some of the result's, and picks those from the index.
@@ -172,6 +217,7 @@ class Scatterer {
       if (clears_) std::fill(result_.at(own.begin * row_size), result_.at(own.end * row_size), std::byte{0});
       for (int64_t i = 0; i < index_.shape[dim_] && loop.count() > 0; ++i) {
         const int64_t at = i * index_.strides[dim_];
+        prefetch_row(index_, i, dim_, result_, own);
         const int64_t offset =
             axis_.offset(index_.dtype == DType::i32 ? index_.as<int32_t>()[at] : index_.as<int64_t>()[at]);
         if (offset < own.begin * row_size || offset >= own.end * row_size) continue;
@@ -184,17 +230,19 @@ class Scatterer {
     });
   }
 
-  /// The part of the index within `range` of `dim`.
-  void run_part(int64_t dim, Range range) const {
+  static Elements slab_of(const Array& array, int64_t dim, int64_t position) {
+    return Elements(array) + position * array.strides[dim];
+  }
+
+  /// The part of the index within `range` of `dim`. The source and the result are given from there on.
+  void run_part(int64_t dim, Range range, Elements source, Elements result) const {
     if (range.size() <= 0) return;
     Array index = index_;
     index.shape[dim] = range.size();
     const Loop loop = index_loop(source_, index, result_, dim_, result_.order());
-    const auto start = [&](const Array& array, int64_t offset) {
-      return array.at(range.begin * array.strides[dim] + offset);
-    };
+    const Elements positions = slab_of(index_, dim, range.begin);
     loop.for_each_run({0, loop.count()}, [&](const Offsets& at, int64_t count) {
-      kernel_(start(source_, at[kPicked]), start(index_, at[kIndex]), start(result_, at[kTable]), axis_,
+      kernel_((source + at[kPicked]).data, (positions + at[kIndex]).data, (result + at[kTable]).data, axis_,
               loop.strides(0), count);
     });
   }
@@ -203,7 +251,7 @@ class Scatterer {
   const Epilogue* epilogue_;
   Axis axis_;
   int64_t dim_;
-  bool clears_;
+  bool clears_, widens_;
   ScatterRun kernel_ = nullptr;
 };
 
@@ -213,7 +261,7 @@ void run(const Gather& gather, const Operands& operands, Workspace& /*workspace*
   const Array& index = operands[Gather::index];
   visit_dtype(operands[Gather::result].dtype, [&]<class T>(T) {
     visit_index(index.dtype, [&]<class Index>(Index) {
-      gather_elements<T, Index>(gather, operands[Gather::source], index, operands[Gather::result]);
+      gather_elements<WordOf<T>, Index>(gather, operands[Gather::source], index, operands[Gather::result]);
     });
   });
 }
@@ -222,6 +270,8 @@ void run(const Scatter& scatter, const Operands& operands, Workspace& workspace)
   const Array& index = operands[Scatter::index];
   const Array& result = operands[Scatter::result];
   if (result.numel() == 0) return;
+  if (is_half(result.dtype) && scatter.op != ScatterOp::overwrite && !Scatterer::can_widen_slabs(scatter, operands))
+    return run_widened(scatter, operands, workspace);
   const Array* base = operands[Scatter::base];
   if (base != nullptr && base->address != result.address) {
     copy(*base, result);

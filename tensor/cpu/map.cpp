@@ -1,5 +1,6 @@
 #include <ebb/tensor/cpu/kernels.hpp>
 #include <ebb/tensor/cpu/simd/elementwise.hpp>
+#include <ebb/tensor/cpu/simd/half_maps.hpp>
 #include <ebb/tensor/cpu/staging.hpp>
 
 namespace ebb::detail::cpu {
@@ -58,9 +59,23 @@ bool can_stay_narrow(const Map& map, const Operands& operands) {
          });
 }
 
+/// A number among the arguments has more digits than a half.
+template <class S>
+bool try_in_halves(const Map& map, const Operands& operands) {
+  const auto is_half_array = [](const Array* array) { return array != nullptr && array->dtype == dtype_of<S>(); };
+  if (map.dtype != dtype_of<S>() || operands.inputs.size() < info(map.op).arity ||
+      !std::ranges::all_of(operands.inputs.first(info(map.op).arity), is_half_array)) {
+    return false;
+  }
+  const MapRun<S> kernel = half_map_kernel<S>(map.op);
+  if (kernel != nullptr) map_in(kernel, map, operands);
+  return kernel != nullptr;
+}
+
 }  // namespace
 
 void run(const Map& map, const Operands& operands, Workspace& /*workspace*/) {
+  if (try_in_halves<BFloat16>(map, operands) || try_in_halves<Half>(map, operands)) return;
   if (map.dtype == DType::f64) return map_in(map_kernel<double>(map.op), map, operands);
   if (is_floating_point(map.dtype)) return map_in(map_kernel<float>(map.op), map, operands);
   if (map.dtype == DType::boolean) {

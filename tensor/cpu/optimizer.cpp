@@ -26,20 +26,19 @@ void follow_writes(const T* values, DType dtype, T* masters, int64_t count) {
   });
 }
 
-template <class T, class Factors>
-void update_parameter(const Factors& factors, const ParameterUpdate& update) {
+template <class T>
+void update_parameter(const std::function<void(const UpdateRuns<T>&, int64_t)>& kernel, const ParameterUpdate& update) {
   const Array& parameter = *update.parameter;
   const Array* master = update.master;
   const std::array arrays{update.gradient, &parameter, update.moments[0], update.moments[1], update.moments[2], master};
   constexpr size_t kStateOperand = 2;  // the loop's operand for the moments and the master
   const Array* state = master != nullptr ? master : arrays[kStateOperand];
-  const UpdateRun<T, Factors> kernel = update_kernel<T, Factors>();
   const int64_t numel = parameter.numel();
   const int threads = threads_for(numel, numel);
   if (master == nullptr && std::ranges::all_of(arrays, is_absent_or_plain)) {
     parallel_for(numel, threads, [&](Range range, int) {
       const auto at = [&](size_t i) { return arrays[i] != nullptr ? arrays[i]->as<T>() + range.begin : nullptr; };
-      kernel(factors, {at(0), at(1), {at(2), at(3), at(4)}}, range.size());
+      kernel({at(0), at(1), {at(2), at(3), at(4)}}, range.size());
     });
     return;
   }
@@ -55,7 +54,7 @@ void update_parameter(const Factors& factors, const ParameterUpdate& update) {
       T* values = stages[1].read();
       T* precise = master != nullptr ? stages.back().read() : values;
       if (master != nullptr) follow_writes(values, parameter.dtype, precise, count);
-      kernel(factors, {stages[0].read(), precise, {stages[2].read(), stages[3].read(), stages[4].read()}}, count);
+      kernel({stages[0].read(), precise, {stages[2].read(), stages[3].read(), stages[4].read()}}, count);
       if (master != nullptr) std::copy_n(precise, count, values);
       for (Stage<T>& stage : std::span(stages).subspan(1)) stage.write();
     });
@@ -71,7 +70,12 @@ void run(const OptimizerStep& step, const Operands& operands, Workspace& /*works
     const int64_t count = ++*update.step_count->as<int64_t>();
     visit_float(widened(update.parameter->dtype), [&]<class T>(T) {
       std::visit(
-          [&](const auto& rule) { update_parameter<T>(rule.template factors<T>(hyperparameters, count), update); },
+          [&](const auto& rule) {
+            auto factors = rule.template factors<T>(hyperparameters, count);
+            const auto kernel = update_kernel<T, decltype(factors)>();
+            update_parameter<T>([&](const UpdateRuns<T>& runs, int64_t length) { kernel(factors, runs, length); },
+                                update);
+          },
           step.rule);
     });
   }

@@ -16,7 +16,7 @@ void run(const MaxPool& pool, const Operands& operands, Workspace& /*workspace*/
   const int64_t output_width = maxima.shape[3];
   const int64_t rows = maxima.shape[0] * output_height;
 
-  visit_float(input.dtype, [&]<class T>(T) {
+  visit_floating(input.dtype, [&]<class T>(T) {
     const PoolRun<T> kernel = max_pool_kernel<T>();
     parallel_for(rows, threads_for(input.numel() / 2, rows), [&](Range range, int) {
       for (int64_t row = range.begin; row < range.end; ++row) {

@@ -14,7 +14,7 @@ void run_cell(const CellStep& step) {
   parallel_for(step.batch, threads_for(cycles, step.batch), [&](Range rows, int) { kernel(step, rows); });
 }
 
-constexpr StepKernels kKernels{run, run, run, run_cell};
+constexpr StepKernels kKernels{run, run, run, run, run_cell};
 
 /// Each thread takes some sequences through all steps, so no step needs a barrier, and the weight is packed once.
 template <class T>
@@ -28,8 +28,9 @@ class Sequences {
            batch >= (weight.numel() * int64_t{sizeof(T)} <= kCachedBytes ? kRowStep : 32);
   }
 
-  Sequences(const Array& states, const Array& weight, Workspace& workspace)
-      : workspace_(workspace),
+  Sequences(const Recurrent& recurrent, const Array& states, const Array& weight, Workspace& workspace)
+      : packer_(Packer<T>::if_faster(recurrent.in_bf16)),
+        workspace_(workspace),
         weight_(weight),
         steps_(states.shape[0]),
         batch_(states.shape[1]),
@@ -38,27 +39,35 @@ class Sequences {
         hidden_(weight.shape[1]) {}
 
   void forward(const Recurrent& recurrent, const Operands& operands) {
-    const T* weight = packed({weight_.data(), 1, hidden_}, hidden_, gate_width_);
+    const T* weight = packed(weight_block().transposed());
+    const Array& inputs = operands[Recurrent::inputs];
     T* from_hidden = workspace_.reserve<T>(batch_ * gate_width_);
+    T* from_input = inputs.dtype != dtype_of<T>() ? workspace_.reserve<T>(batch_ * gate_width_) : nullptr;
     const Finish<T> bias{.addend = data_or_null<T>(operands[Recurrent::bias])};
-    share([&](Range rows) {
+    share(hidden_, [&](Range rows, T* room) {
+      const int64_t first = rows.begin * gate_width_;
       for (int64_t index = 0; index < steps_; ++index) {
-        const CellStep step = forward_step(recurrent, operands, index, reinterpret_cast<std::byte*>(from_hidden));
+        CellStep step = forward_step(recurrent, operands, index, reinterpret_cast<std::byte*>(from_hidden));
+        if (from_input != nullptr) {
+          convert_run(Elements(step.from_input, inputs.dtype) + first, from_input + first, rows.size() * gate_width_);
+          step.from_input = reinterpret_cast<std::byte*>(from_input);
+        }
         const T* h = reinterpret_cast<const T*>(step.before) + rows.begin * width_;
-        multiply<T>({.size = {rows.size(), gate_width_, hidden_},
-                     .a = {h, width_, 1},
+        multiply<T>({.size = {rows.size(), gate_width_, packer_.words_for(hidden_)},
+                     .a = packer_.left({h, rows.size(), hidden_, width_}, room),
                      .b = {weight, kPacked},
-                     .c = {from_hidden + rows.begin * gate_width_, gate_width_},
-                     .finish = bias});
+                     .c = {from_hidden + first, gate_width_},
+                     .finish = bias,
+                     .packer = packer_});
         cell_(step, rows);
       }
     });
   }
 
   void backward(const RecurrentGrad& grad, const Operands& operands) {
-    const T* weight = packed({weight_.data(), hidden_, 1}, gate_width_, hidden_);
+    const T* weight = packed(weight_block());
     T* through_weight = workspace_.reserve<T>(batch_ * hidden_);
-    share([&](Range rows) {
+    share(gate_width_, [&](Range rows, T* room) {
       T* own = through_weight + rows.begin * hidden_;
       T* carried = operands[RecurrentGrad::initial_grad].as<T>() + rows.begin * width_;
       std::fill_n(own, rows.size() * hidden_, T{0});
@@ -68,11 +77,12 @@ class Sequences {
         cell_(step, rows);
         const T* of_gates = reinterpret_cast<const T*>(step.from_hidden) + rows.begin * gate_width_;
         const bool is_last = index == 0;
-        multiply<T>({.size = {rows.size(), hidden_, gate_width_},
-                     .a = {of_gates, gate_width_, 1},
+        multiply<T>({.size = {rows.size(), hidden_, packer_.words_for(gate_width_)},
+                     .a = packer_.left({of_gates, rows.size(), gate_width_, gate_width_}, room),
                      .b = {weight, kPacked},
                      .c = {is_last ? carried : own, is_last ? width_ : hidden_},
-                     .finish = {.accumulate = is_last}});
+                     .finish = {.accumulate = is_last},
+                     .packer = packer_});
       }
     });
   }
@@ -80,21 +90,28 @@ class Sequences {
  private:
   static constexpr int64_t kRowStep = 4;
 
-  const T* packed(const StridedBlock& matrix, int64_t depth, int64_t columns) {
-    const Panels<T> panels(columns);
-    T* data = workspace_.reserve<T>(panels.width() * depth);
-    panels.pack(matrix, depth, data);
+  Block weight_block() const { return {weight_, gate_width_, hidden_, hidden_}; }
+
+  const T* packed(const Block& matrix) {
+    const Panels<T> panels(matrix.columns);
+    T* data = workspace_.reserve<T>(panels.width() * packer_.words_for(matrix.rows));
+    panels.pack(matrix, data, packer_);
     return data;
   }
 
+  /// Calls `run_rows(rows, room to pack them in as a left factor of that depth)`.
   template <class Run>
-  void share(const Run& run_rows) const {
+  void share(int64_t depth, const Run& run_rows) const {
     const int64_t pieces = ceil_div(batch_, kRowStep);
-    parallel_for(pieces, threads_for(steps_ * batch_ * weight_.numel() / 16, pieces), [&](Range range, int) {
-      run_rows(Range{range.begin * kRowStep, std::min(range.end * kRowStep, batch_)});
+    const int threads = threads_for(steps_ * batch_ * weight_.numel() / 16, pieces);
+    const int64_t size = packer_.in_pairs() ? packer_.room_for_left(ceil_div(pieces, threads) * kRowStep, depth) : 0;
+    T* memory = workspace_.reserve<T>(threads * size);
+    parallel_for(pieces, threads, [&](Range range, int thread) {
+      run_rows(Range{range.begin * kRowStep, std::min(range.end * kRowStep, batch_)}, memory + thread * size);
     });
   }
 
+  Packer<T> packer_;
   Workspace& workspace_;
   const Array& weight_;
   int64_t steps_, batch_, width_, gate_width_, hidden_;
@@ -108,7 +125,7 @@ void run(const Recurrent& recurrent, const Operands& operands, Workspace& worksp
   visit_float(states.dtype, [&]<class T>(T) {
     if (!Sequences<T>::suits(states, operands[Recurrent::weight]))
       return loop_over_time(recurrent, operands, kKernels, workspace);
-    Sequences<T>(states, operands[Recurrent::weight], workspace).forward(recurrent, operands);
+    Sequences<T>(recurrent, states, operands[Recurrent::weight], workspace).forward(recurrent, operands);
   });
 }
 
@@ -117,7 +134,7 @@ void run(const RecurrentGrad& grad, const Operands& operands, Workspace& workspa
   visit_float(states.dtype, [&]<class T>(T) {
     if (!Sequences<T>::suits(states, operands[RecurrentGrad::weight]))
       return loop_over_time(grad, operands, kKernels, workspace);
-    Sequences<T>(states, operands[RecurrentGrad::weight], workspace).backward(grad, operands);
+    Sequences<T>(grad.recurrent, states, operands[RecurrentGrad::weight], workspace).backward(grad, operands);
   });
 }
 

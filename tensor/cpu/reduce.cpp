@@ -68,6 +68,7 @@ struct Value {
   void store(const Array& result, int64_t offset, int64_t divisor) const {
     if constexpr (std::integral<T>) {
       using Result = std::conditional_t<kFold == Fold::sum || kFold == Fold::product, int64_t, T>;
+      if (result.dtype == DType::i8) return void(result.as<int8_t>()[offset] = static_cast<int8_t>(value));
       result.as<Result>()[offset] = static_cast<Result>(value);
     } else {
       const double quotient = divisor == 1 ? value : value / static_cast<double>(divisor);
@@ -180,11 +181,11 @@ void fold(const ReducePlan& plan, State* states, const Tile<T>& tile) {
   }
 }
 
-/// The same for halves, which are widened a part at a time.
-template <class State>
-void fold_halves(const ReducePlan& plan, State* states, const Tile<std::byte>& tile, DType dtype) {
+/// The same for halves and i8, which are widened to T a part at a time.
+template <class T, class State>
+void fold_widened(const ReducePlan& plan, State* states, const Tile<std::byte>& tile, DType dtype) {
   constexpr int64_t kRows = 16;
-  alignas(64) std::array<float, kRows * kMaxFoldColumns> values;
+  alignas(64) std::array<T, kRows * kMaxFoldColumns> values;
   const bool is_by_rows = plan.kept.strides(0)[kSource] == 1 && !has_long_runs(plan);
   const int64_t longest = is_by_rows ? kRows : std::min(std::ssize(values), tile.length);
   const int64_t most = std::ssize(values) / longest;
@@ -192,13 +193,14 @@ void fold_halves(const ReducePlan& plan, State* states, const Tile<std::byte>& t
     for (int64_t done = 0; done < tile.length; done += longest) {
       const int64_t count = std::min(most, tile.count - first);
       const int64_t length = std::min(longest, tile.length - done);
-      auto* data = const_cast<std::byte*>(tile.data) + (first * tile.result_step + done * tile.step) * sizeof(Half);
-      read_block(is_by_rows ? Block{data, dtype, length, count, tile.step, 1}
-                            : Block{data, dtype, count, length, tile.result_step, tile.step},
-                 values.data(), DType::f32);
-      fold(plan, states + first,
-           Tile<float>{values.data(), count, is_by_rows ? 1 : length, length, is_by_rows ? count : 1,
-                       tile.position + done});
+      const Elements data =
+          Elements(const_cast<std::byte*>(tile.data), dtype) + (first * tile.result_step + done * tile.step);
+      read_block(is_by_rows ? Block{data, length, count, tile.step, 1}
+                            : Block{data, count, length, tile.result_step, tile.step},
+                 values.data(), dtype_of<T>());
+      fold(
+          plan, states + first,
+          Tile<T>{values.data(), count, is_by_rows ? 1 : length, length, is_by_rows ? count : 1, tile.position + done});
     }
   }
 }
@@ -220,9 +222,10 @@ void fold_results(const ReducePlan& plan, const Array& source, Range results, Ra
         const auto tile = [&]<class Element>(const Element* elements) {
           return Tile<Element>{elements, count, step[kSource], run, plan.reduced.strides(0)[kSource], position};
         };
-        if (!is_half(source.dtype)) fold(plan, states.data(), tile(reinterpret_cast<const T*>(data)));
-        if constexpr (std::same_as<T, float>) {
-          if (is_half(source.dtype)) fold_halves(plan, states.data(), tile(data), source.dtype);
+        const bool is_narrow = element_size(source.dtype) < int64_t{sizeof(T)};
+        if (!is_narrow) fold(plan, states.data(), tile(reinterpret_cast<const T*>(data)));
+        if constexpr (sizeof(T) == 4) {
+          if (is_narrow) fold_widened<T>(plan, states.data(), tile(data), source.dtype);
         }
         position += run;
       });
@@ -344,8 +347,9 @@ void run(const Reduce& reduce, const Operands& operands, Workspace& workspace) {
   }
   const ReducePlan plan(reduce, source);
   if (reduce.op == ReduceOp::sum && source.dtype == DType::f32 && try_sum_in_place<float>(plan, source, result)) return;
-  visit_dtype(source.dtype == DType::boolean ? DType::u8 : widened(source.dtype), [&]<class T>(T) {
-    if constexpr (std::is_arithmetic_v<T> && !std::same_as<T, bool>)
+  const DType dtype = source.dtype == DType::i8 ? DType::i32 : widened(source.dtype);
+  visit_dtype(dtype == DType::boolean ? DType::u8 : dtype, [&]<class T>(T) {
+    if constexpr (std::is_arithmetic_v<T> && !std::same_as<T, bool> && !std::same_as<T, int8_t>)
       reduce_as<T>(reduce.op, plan, source, result, workspace);
   });
 }

@@ -2,6 +2,7 @@
 #include <ebb/tensor/core/lines.hpp>
 #include <ebb/tensor/core/parallel.hpp>
 #include <ebb/tensor/cpu/kernels.hpp>
+#include <ebb/tensor/cpu/widening.hpp>
 
 namespace ebb::detail::cpu {
 namespace {
@@ -37,8 +38,9 @@ void scan_lines(const Operands& operands, const Lines& lines, bool backwards, in
 
 }  // namespace
 
-void run(const Scan& scan, const Operands& operands, Workspace& /*workspace*/) {
+void run(const Scan& scan, const Operands& operands, Workspace& workspace) {
   const Array& result = operands[Scan::result];
+  if (is_half(result.dtype)) return run_widened(scan, operands, workspace);
   if (result.numel() == 0) return;
   const Lines lines(result.shape, scan.dim);
   visit_dtype(result.dtype, [&]<class T>(T) {

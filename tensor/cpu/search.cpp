@@ -5,6 +5,7 @@
 #include <ebb/tensor/core/lines.hpp>
 #include <ebb/tensor/core/parallel.hpp>
 #include <ebb/tensor/cpu/kernels.hpp>
+#include <ebb/tensor/cpu/widening.hpp>
 
 namespace ebb::detail::cpu {
 namespace {
@@ -33,8 +34,9 @@ void search_row(const T* sorted, int64_t length, const T* values, int64_t* count
 
 }  // namespace
 
-void run(const SortedSearch& search, const Operands& operands, Workspace& /*workspace*/) {
+void run(const SortedSearch& search, const Operands& operands, Workspace& workspace) {
   const Array& sorted = operands[SortedSearch::sorted];
+  if (is_half(sorted.dtype)) return run_widened(search, operands, workspace);
   const Array& values = operands[SortedSearch::values];
   const int64_t length = sorted.shape[1];
   const int64_t width = values.shape[1];

@@ -14,19 +14,98 @@ namespace ebb::detail::cpu {
 
 inline constexpr int64_t kStageBytes = 4096;
 
-/// Some elements of an array. Strides count elements.
-struct Block {
-  bool is_contiguous() const { return (column_stride == 1 || columns == 1) && (row_stride == columns || rows == 1); }
-  int64_t count() const { return rows * columns; }
+/// A pointer whose type is known only at run time.
+struct Elements {
+  Elements() = default;
+  Elements(std::byte* first, DType type) : data(first), dtype(type) {}
+  Elements(const Array& array) : Elements(array.data(), array.dtype) {}
+  Elements(const Array* optional) : Elements(optional != nullptr ? *optional : Elements()) {}
+  template <Element T>
+  Elements(const T* first) : Elements(reinterpret_cast<std::byte*>(const_cast<T*>(first)), dtype_of<T>()) {}
+
+  explicit operator bool() const { return data != nullptr; }
+  Elements operator+(int64_t count) const { return {data + count * element_size(dtype), dtype}; }
+  template <class T>
+  T* as() const {
+    return reinterpret_cast<T*>(data);
+  }
+  template <class T>
+  bool are() const {
+    return dtype == dtype_of<T>();
+  }
 
   std::byte* data = nullptr;
   DType dtype = DType::f32;
-  int64_t rows = 1, columns = 0, row_stride = 0, column_stride = 0;
 };
 
+/// Some elements of an array. Strides count elements.
+struct Block : Elements {
+  bool is_contiguous() const { return (column_stride == 1 || columns == 1) && (row_stride == columns || rows == 1); }
+  int64_t count() const { return rows * columns; }
+  Block transposed() const { return {*this, columns, rows, column_stride, row_stride}; }
+  Block part(Range own_rows, Range own_columns) const {
+    return {*this + (own_rows.begin * row_stride + own_columns.begin * column_stride), own_rows.size(),
+            own_columns.size(), row_stride, column_stride};
+  }
+
+  int64_t rows = 1, columns = 0, row_stride = 0, column_stride = 1;
+};
+
+/// Calls `visit(rows, columns)` for parts of a block that are at most `height` by `width`.
+template <class Visit>
+void for_each_part(const Block& block, int64_t height, int64_t width, const Visit& visit) {
+  for (int64_t row = 0; row < block.rows; row += height) {
+    for (int64_t column = 0; column < block.columns; column += width)
+      visit(Range{row, std::min(row + height, block.rows)}, Range{column, std::min(column + width, block.columns)});
+  }
+}
+
+/// Copies a block to contiguous rows that lie `stride` apart, and converts the dtype.
+void read_rows(const Block& block, Elements rows, int64_t stride);
 /// Between a block and contiguous values of another dtype, or of the same.
 void read_block(const Block& block, void* values, DType dtype);
 void write_block(const void* values, DType dtype, const Block& block);
+/// The same for two contiguous runs.
+inline void convert_run(Elements from, Elements to, int64_t count) {
+  converter(from.dtype, to.dtype)(from.data, to.data, count);
+}
+inline void clear_run(Elements run, int64_t count) { std::fill(run.data, (run + count).data, std::byte{0}); }
+
+/// Whether a floating-point block has no infinity and no NaN.
+bool is_finite(const Block& block);
+
+inline Elements reserve_elements(Workspace& workspace, DType dtype, int64_t count) {
+  return {workspace.reserve_bytes(count * element_size(dtype)).pointer(), dtype};
+}
+
+/// Shows stretches of a dense array as T. One of another dtype passes through a buffer for each thread.
+template <class T>
+class StagedRun {
+ public:
+  /// The array may be null. If it `stays` as it is, the pointers are only cast.
+  StagedRun(Elements array, int64_t longest, int threads, Workspace& workspace, bool stays = false)
+      : array_(array), stride_(round_up(longest, kStageBytes / sizeof(T))) {
+    if (array && !array.are<T>() && !stays) buffers_ = workspace.reserve<T>(threads * stride_);
+  }
+
+  /// Where the values from `first` on go.
+  T* place(int64_t first, int thread) const {
+    if (buffers_ != nullptr) return buffers_ + thread * stride_;
+    return array_ ? (array_ + first).template as<T>() : nullptr;
+  }
+  const T* read(Range stretch, int thread) const {
+    if (buffers_ != nullptr) convert_run(array_ + stretch.begin, place(0, thread), stretch.size());
+    return place(stretch.begin, thread);
+  }
+  void write(Range stretch, int thread) const {
+    if (buffers_ != nullptr) convert_run(place(0, thread), array_ + stretch.begin, stretch.size());
+  }
+
+ private:
+  Elements array_;
+  int64_t stride_;
+  T* buffers_ = nullptr;
+};
 
 /// Shows the current chunk of one operand of a Loop as contiguous values of T.
 template <class T>
@@ -35,7 +114,7 @@ class Stage {
   static constexpr int64_t kCapacity = kStageBytes / sizeof(T);
 
   /// If it `may_repeat`, a chunk that is one value throughout is shown as a single vector of it.
-  void bind(const Array& array, const Loop& loop, size_t operand, bool may_repeat = false) {
+  [[gnu::noinline]] void bind(const Array& array, const Loop& loop, size_t operand, bool may_repeat = false) {
     may_repeat_ = may_repeat;
     array_ = &array;
     operand_ = operand;
@@ -67,7 +146,7 @@ class Stage {
   /// Where the chunk's values go. Null if the stage is not bound.
   T* place() { return is_buffered_ ? buffer_.data() : reinterpret_cast<T*>(chunk_.data); }
 
-  T* read() {
+  [[gnu::noinline]] T* read() {
     if (repeats() && chunk_.dtype == dtype_of<T>()) {
       loaded_ = {};
       std::fill_n(buffer_.data(), MapRuns<T>::kVector, *reinterpret_cast<const T*>(chunk_.data));

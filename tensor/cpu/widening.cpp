@@ -7,7 +7,7 @@ namespace {
 
 bool is_narrow(const Primitive& primitive, const Array* array) {
   return array != nullptr &&
-         (is_half(array->dtype) || (array->dtype == DType::u8 && std::holds_alternative<Gemm>(primitive)));
+         (is_half(array->dtype) || (element_size(array->dtype) == 1 && std::holds_alternative<Gemm>(primitive)));
 }
 
 /// `arrays`, with a wider copy in place of each narrow one.
@@ -48,13 +48,10 @@ int64_t factor_dim(const Gemm& gemm, int64_t dim, size_t input) {
 /// None if the results along it depend on each other.
 std::optional<int64_t> matching_dim(const Primitive& primitive, const Operands& operands, int64_t dim, size_t input) {
   if (const auto* gemm = std::get_if<Gemm>(&primitive)) return factor_dim(*gemm, dim, input);
-  if (dim != -operands.outputs[0]->rank() || dim == -1) return {};
-  if (const auto* conv = std::get_if<Conv>(&primitive); conv != nullptr && conv->pass != ConvPass::weight_grad)
-    return input == Conv::input.index || input == Conv::upstream.index ? dim : 0;
+  const int64_t rank = operands.outputs[0]->rank();
   const auto* scan = std::get_if<Scan>(&primitive);
-  const bool goes_by_rows = std::holds_alternative<Softmax>(primitive) || std::holds_alternative<MaxPool>(primitive) ||
-                            (scan != nullptr && scan->dim > 0);
-  return goes_by_rows ? std::optional(dim) : std::nullopt;
+  const bool is_apart = scan != nullptr && dim + rank != scan->dim;
+  return is_apart && operands.outputs[0]->strides[dim] > 1 ? std::optional(dim) : std::nullopt;
 }
 
 /// The operands for a range of one dimension of the results.
@@ -112,12 +109,10 @@ void run_in_parts(const Primitive& primitive, const Operands& operands, int64_t 
 
 }  // namespace
 
-void run_on_wide_copies(const Job& job, Workspace& workspace, WideKernel kernel) {
-  constexpr int64_t kFewElements = 400'000;
-  const auto lacks_dtype = [&](const Array* array) { return is_narrow(job.primitive, array); };
-  if (std::ranges::none_of(job.operands.inputs, lacks_dtype)) return kernel(job.primitive, job.operands, workspace);
-  const int64_t budget = std::max(kFewElements, narrow_elements(job.primitive, job.operands) / 3);
-  run_in_parts(job.primitive, job.operands, budget, workspace.owner(), kernel);
+void run_on_wide_copies(const Primitive& primitive, const Operands& operands, Workspace& workspace, WideKernel kernel) {
+  constexpr int64_t kCachedElements = 200'000;
+  run_in_parts(primitive, {operands.inputs, operands.outputs}, kCachedElements, workspace.owner(), kernel);
+  if (operands.epilogue != nullptr) operands.epilogue->run_all();
 }
 
 }  // namespace ebb::detail::cpu

@@ -1,13 +1,20 @@
 #pragma once
 
-#include <ebb/tensor/primitives/operands.hpp>
+#include <ebb/tensor/cpu/kernels.hpp>
 
 namespace ebb::detail::cpu {
 
 using WideKernel = void (*)(const Primitive& primitive, const Operands& operands, Workspace& workspace);
 
-/// Runs a kernel on wider copies of the operands whose dtype it lacks, and rounds the results once. A large job goes in
-/// parts where it can, so that the copies stay small.
-void run_on_wide_copies(const Job& job, Workspace& workspace, WideKernel kernel);
+void run_on_wide_copies(const Primitive& primitive, const Operands& operands, Workspace& workspace, WideKernel kernel);
+
+/// Runs the kernel on f32 copies of halves, or on i32 copies of a product's bytes, and rounds the results once. Where
+/// the job can be cut, it goes in parts that stay in the cache.
+template <class P>
+void run_widened(const P& primitive, const Operands& operands, Workspace& workspace) {
+  run_on_wide_copies(
+      primitive, operands, workspace,
+      [](const Primitive& own, const Operands& wide, Workspace& scratch) { run(std::get<P>(own), wide, scratch); });
+}
 
 }  // namespace ebb::detail::cpu

@@ -20,7 +20,7 @@ add_library(ebb_cuda_host OBJECT EXCLUDE_FROM_ALL
   graph.cpp
   linalg.cpp
   passes/copies.cpp
-  passes/dataflow.cpp
+  passes/growth.cpp
   passes/graphs.cpp
   passes/norms.cpp
   passes/passes.cpp
@@ -42,6 +42,7 @@ set(kernels
   kernels/copy.cu
   kernels/copy_batch.cu
   kernels/cross_entropy.cu
+  kernels/dequantize.cu
   kernels/direct_conv.cu
   kernels/gather_sum.cu
   kernels/indexing.cu

@@ -105,7 +105,7 @@ bool CudaBackend::supports(const Primitive& primitive, ArrayList inputs) const {
       std::holds_alternative<SortedSearch>(primitive) || std::holds_alternative<Fourier>(primitive)) {
     return false;
   }
-  if (std::holds_alternative<Norm>(primitive)) return takes(FastPath::norms);
+  if (const auto* norm = std::get_if<Norm>(&primitive)) return !norm->is_grouped() && takes(FastPath::norms);
   if (std::holds_alternative<MeanCrossEntropy>(primitive)) return takes(FastPath::cross_entropy);
   if (std::holds_alternative<RunningStatistics>(primitive)) {
     const auto is_contiguous = [](const Array* array) { return is_dense(*array); };
@@ -119,6 +119,8 @@ bool CudaBackend::supports(const Primitive& primitive, ArrayList inputs) const {
          takes(FastPath::tiled_attention,
                fits_attention_tiles(*inputs[Attention::keys.index], *inputs[Attention::values.index]));
 }
+
+bool CudaBackend::takes_halves(const Primitive& primitive) const { return std::holds_alternative<Norm>(primitive); }
 
 /// cuDNN takes a filter channels-last, like an image.
 Dims CudaBackend::filter_order(int64_t rank) const { return channels_last_order(rank); }

@@ -19,7 +19,7 @@ class CudaBackend : public Backend {
   void wait_for_queue() noexcept override;
 
   bool supports(const Primitive& primitive, ArrayList inputs) const override;
-  bool takes_halves(const Primitive& /*primitive*/) const override { return true; }
+  bool takes_halves(const Primitive& primitive) const override;
   Dims filter_order(int64_t rank) const override;
   void run(const Job& job, Workspace& workspace) override;
 

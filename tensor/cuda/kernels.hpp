@@ -39,6 +39,8 @@ void run(const OptimizerStep& step, const Operands& operands, Workspace& workspa
 // cuBLAS and cuDNN.
 void run(const Gemm& gemm, const Operands& operands, Workspace& workspace);
 void run(const Linalg& linalg, const Operands& operands, Workspace& workspace);
+void run(const Dequantize& dequantize, const Operands& operands, Workspace& workspace);
+void run(const QuantizedLinear& linear, const Operands& operands, Workspace& workspace);
 void run(const Conv& conv, const Operands& operands, Workspace& workspace);
 void run(const FlashAttention& flash, const Operands& operands, Workspace& workspace);
 void run(const FlashAttentionGrad& grad, const Operands& operands, Workspace& workspace);

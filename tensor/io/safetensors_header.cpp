@@ -24,7 +24,6 @@ constexpr auto kOtherTypes = std::to_array<NamedType>({
     {"U16", {Kind::unsigned_integer, 2}},
     {"U32", {Kind::unsigned_integer, 4}},
     {"U64", {Kind::unsigned_integer, 8}},
-    {"I8", {Kind::signed_integer, 1}},
     {"I16", {Kind::signed_integer, 2}},
     {"F8_E4M3", {Kind::e4m3fn, 1}},
     {"F8_E4M3FNUZ", {Kind::e4m3fnuz, 1}},

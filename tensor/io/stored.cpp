@@ -18,7 +18,7 @@ void widen_in_place(std::byte* data, size_t count) {
   for (size_t i = count; i-- > 0;) {
     Narrow narrow;
     std::memcpy(&narrow, data + i * sizeof(Narrow), sizeof(Narrow));
-    const Wide wide = narrow;  // NOLINT(bugprone-signed-char-misuse): these bytes are signed
+    const Wide wide = narrow;
     std::memcpy(data + i * sizeof(Wide), &wide, sizeof(Wide));
   }
 }
@@ -51,8 +51,6 @@ void convert_in_place(std::string_view context, StoredType type, std::byte* data
     std::transform(data, data + count, data, [](std::byte value) { return std::min(value, std::byte{1}); });
   } else if (type.kind >= Kind::e4m3fn) {
     widen_float8(type.kind, data, count);
-  } else if (is(Kind::signed_integer, 1)) {
-    widen_in_place<int8_t, int32_t>(data, count);
   } else if (is(Kind::signed_integer, 2)) {
     widen_in_place<int16_t, int32_t>(data, count);
   } else if (is(Kind::unsigned_integer, 2)) {
@@ -73,7 +71,7 @@ std::optional<DType> StoredType::dtype() const {
   }
   if (kind >= Kind::e4m3fn) return DType::bf16;
   if (kind != Kind::signed_integer && kind != Kind::unsigned_integer) return {};
-  if (size == 1 || size == 2) return DType::i32;
+  if (size == 2) return DType::i32;
   return size == 4 || size == 8 ? std::optional(DType::i64) : std::nullopt;
 }
 

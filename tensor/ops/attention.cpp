@@ -1,3 +1,4 @@
+#include <ebb/tensor/core/backend.hpp>
 #include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/creation.hpp>
@@ -90,10 +91,10 @@ Tensor allocate_heads(const Shape& shape, const Tensor& model) {
 
 Tensor attend(const Attention& primitive, const Tensor& queries, const Tensor& keys, const Tensor& values,
               const Tensor& mask, const Tensor& seeds) {
-  const DType dtype = widened(queries.dtype());
+  const DType dtype = backend(queries.device()).takes_halves(primitive) ? queries.dtype() : widened(queries.dtype());
   const auto prepared = [&](const Tensor& operand) { return with_dense_rows(operand.to(dtype)); };
-  const Tensors operands{prepared(queries), prepared(keys), prepared(values), mask.defined() ? mask.to(dtype) : mask,
-                         seeds};
+  const Tensors operands{prepared(queries), prepared(keys), prepared(values),
+                         mask.defined() && mask.dtype() != dtype ? mask.to(widened(dtype)) : mask, seeds};
   const Tensor result = allocate_attended(operands[0], values);
   dispatch(primitive, operands, {result});
   return result.to(queries.dtype());

@@ -14,14 +14,19 @@ struct Normalized {
   Tensor statistics;
 };
 
-Normalized normalize(const Norm& primitive, const Tensor& source, const Tensor& weight, const Tensor& bias);
+/// The values have `dtype`, which is the source's, or f32 for a half.
+Normalized normalize(const Norm& primitive, const Tensor& source, const Tensor& weight, const Tensor& bias,
+                     DType dtype);
+/// The same where the backend supports it.
+Normalized run_norm(const Norm& primitive, const Tensor& source, const Tensor& weight, const Tensor& bias, DType dtype);
 Tensor normalize_composed(const Norm& primitive, const Tensor& source, const Tensor& weight, const Tensor& bias);
 
 struct RecurrentOperands {
   Tensor inputs, weight, bias, initial, lengths;
 };
 
-Tensor recur(const Recurrent& primitive, const RecurrentOperands& operands);
+/// Under autocast, halves give f32.
+Tensor recur(Recurrent primitive, const RecurrentOperands& operands);
 Tensor recur_composed(const Recurrent& primitive, const RecurrentOperands& operands);
 
 /// For a primitive with dropout, one for each row of `scores` [..., queries, keys]. Otherwise undefined.

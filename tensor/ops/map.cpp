@@ -1,8 +1,10 @@
+#include <ebb/tensor/core/backend.hpp>
 #include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/core/lost_writes.hpp>
 #include <ebb/tensor/core/meta_tensors.hpp>
 #include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/ops/map.hpp>
 #include <utility>
 
@@ -48,13 +50,16 @@ Dims result_order(TensorList inputs, const Shape& shape) {
 
 /// A Map with its operands promoted.
 struct Prepared {
-  Prepared(MapOp op, OperandList operands) : primitive{op, compute_dtype(info(op), operands.subspan(conditions(op)))} {
+  Prepared(MapOp op, OperandList operands, bool widens = false)
+      : primitive{op, compute_dtype(info(op), operands.subspan(conditions(op)))} {
+    if (widens) primitive.dtype = widened(primitive.dtype);
     bool has_tensor = false;
     for (const Operand& operand : operands) {
       const Tensor& tensor = operand.tensor();
       if (!tensor.defined()) continue;
       shape = std::exchange(has_tensor, true) ? broadcast_shapes(info(op).name, shape, tensor.shape()) : tensor.shape();
       if (tensor.device() != Device::cpu) device = tensor.device();
+      requires_grad = requires_grad || slot_of(tensor) != nullptr;
     }
     if (!has_tensor) fail(info(op).name, "one operand must be a tensor");
 
@@ -74,10 +79,19 @@ struct Prepared {
 
   static size_t conditions(MapOp op) { return op == MapOp::where ? 1 : 0; }
 
-  /// A factor without dimensions, such as a loss scale or a count, may be past the range of a half.
+  bool mixes_halves() const { return primitive.dtype == DType::f32 && backend(device).takes_halves(primitive); }
+
+  /// For the backward pass, whose rules count on arguments of one dtype.
+  bool saves_nothing() const {
+    return primitive.op == MapOp::add || primitive.op == MapOp::sub || !requires_grad || !is_grad_enabled();
+  }
+
   DType dtype_for(const Tensor& tensor) const {
+    if (tensor.dtype() == primitive.dtype) return primitive.dtype;
+    if (is_half(tensor.dtype()) && saves_nothing() && mixes_halves()) return tensor.dtype();
+    // A factor without dimensions, such as a loss scale or a count, may be past the range of a half.
     const bool is_factor = (primitive.op == MapOp::mul || primitive.op == MapOp::div) && tensor.dim() == 0;
-    return is_factor && is_half(primitive.dtype) && tensor.dtype() != primitive.dtype ? DType::f32 : primitive.dtype;
+    return is_factor && is_half(primitive.dtype) ? DType::f32 : primitive.dtype;
   }
 
   /// Arithmetic keeps a number's precision, but a comparison meets it as the tensor would store it.
@@ -106,6 +120,7 @@ struct Prepared {
   std::array<Tensor, kMaxArity> tensors;
   Shape shape;
   Device device = Device::cpu;
+  bool requires_grad = false;
 };
 
 }  // namespace
@@ -132,6 +147,12 @@ DType result_dtype(OperandList operands) {
 }
 
 Tensor map(MapOp op, std::initializer_list<Operand> operands) { return Prepared(op, operands).run(); }
+
+Tensor map_as(DType dtype, MapOp op, std::initializer_list<Operand> operands) {
+  Prepared prepared(op, operands, true);
+  if (is_half(dtype) && prepared.mixes_halves() && !is_recorded(prepared.inputs())) prepared.primitive.dtype = dtype;
+  return prepared.run().to(dtype);
+}
 
 Tensor map_onto(MapOp op, const Tensor& own, std::initializer_list<Operand> others) {
   std::array<Operand, kMaxArity> operands{own, 0, 0};

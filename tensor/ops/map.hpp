@@ -11,7 +11,10 @@ DType result_dtype(std::span<const Operand> operands);
 /// Promotes and broadcasts the operands, and dispatches the Map.
 Tensor map(MapOp op, std::initializer_list<Operand> operands);
 
-/// The same, for a first operand that the caller has just made and needs no more. The result takes its place if it can.
+/// The same with a result in `dtype`. Halves count as f32, but are not copied to it where the backend can do without.
+Tensor map_as(DType dtype, MapOp op, std::initializer_list<Operand> operands);
+
+/// As map(), for a first operand that the caller has just made and needs no more. The result takes its place if it can.
 Tensor map_onto(MapOp op, const Tensor& own, std::initializer_list<Operand> others = {});
 
 /// The quickest operation that raises real numbers to this power.

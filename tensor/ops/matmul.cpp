@@ -1,4 +1,5 @@
 #include <ebb/tensor/core/autocast.hpp>
+#include <ebb/tensor/core/backend.hpp>
 #include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/matmul.hpp>
@@ -48,18 +49,36 @@ void check_batches(std::string_view op, const Tensor& batch1, const Tensor& batc
 
 }  // namespace
 
-Tensor detail::gemm(const Gemm& primitive, const Tensor& a, const Tensor& b, const Tensor& addend, MatrixOrder order) {
+Tensor detail::gemm(const Gemm& primitive, const Tensor& a, const Tensor& b, const Tensor& addend, MatrixOrder order,
+                    std::optional<DType> dtype) {
   Shape shape = broadcast_shapes("matmul", batch_of(a.shape()), batch_of(b.shape()));
   shape.push_back(a.size(primitive.transposes_a ? -1 : -2));
   shape.push_back(b.size(primitive.transposes_b ? -2 : -1));
   Dims dims = row_major_order(shape.size());
   if (order == MatrixOrder::columns) std::swap(dims[-2], dims[-1]);
-  Tensor result = allocate(shape, dims, downcast(a.dtype()), a.device());
-  if (is_autocast_enabled()) {
-    dispatch(primitive, {downcast(a), downcast(b), downcast(addend)}, {result});
-  } else {
+  Tensor result = allocate(shape, dims, dtype.value_or(downcast(a.dtype())), a.device());
+  if (!is_autocast_enabled()) {
     dispatch(primitive, {a, b, addend}, {result});
+    return result;
   }
+  // A weight in training changes with each step, so a copy would be made for two uses, and kept in between.
+  const auto is_rounded_by_kernel = [&](const Tensor& factor) {
+    return result.dtype() == DType::bf16 && factor.dtype() == DType::f32 && factor.dim() == 2 && factor.is_leaf() &&
+           is_recorded({factor}) && backend(factor.device()).takes_halves(primitive);
+  };
+  Gemm mixed = primitive;
+  mixed.in_bf16 = is_rounded_by_kernel(a) || is_rounded_by_kernel(b);
+  dispatch(mixed,
+           {is_rounded_by_kernel(a) ? a : downcast(a), is_rounded_by_kernel(b) ? b : downcast(b), downcast(addend)},
+           {result});
+  return result;
+}
+
+Tensor detail::multiply_quantized(const QuantizedLinear& primitive, const Tensor& source, const Tensor& weight,
+                                  const Tensor& bias, int64_t columns) {
+  Tensor result = allocate({source.size(0), columns}, downcast(source.dtype()), source.device());
+  const Tensor addend = bias.defined() ? downcast(bias).expand({columns}).contiguous() : bias;
+  dispatch(primitive, {downcast(source).contiguous(), weight.contiguous(), addend}, {result});
   return result;
 }
 

@@ -61,9 +61,13 @@ Tensor scan(const Scan& primitive, const Tensor& factors, const Tensor& terms);
 
 enum class MatrixOrder : uint8_t { rows, columns };
 
-/// A Gemm of operands with two or more dimensions each.
+/// A Gemm of operands with two or more dimensions each. Only one in_bf16 may be given the result's dtype.
 Tensor gemm(const Gemm& primitive, const Tensor& a, const Tensor& b, const Tensor& addend = {},
-            MatrixOrder order = MatrixOrder::rows);
+            MatrixOrder order = MatrixOrder::rows, std::optional<DType> dtype = {});
+
+/// A QuantizedLinear with so many columns in its result.
+Tensor multiply_quantized(const QuantizedLinear& primitive, const Tensor& source, const Tensor& weight,
+                          const Tensor& bias, int64_t columns);
 
 /// Those that a pass does not read are undefined.
 struct ConvOperands {

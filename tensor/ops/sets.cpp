@@ -106,7 +106,7 @@ Tensor isin(const Tensor& elements, const Tensor& test_elements) {
 }
 
 Tensor unique(const Tensor& input, const UniqueOptions& options) {
-  if (!options.dim && element_size(input.dtype()) == 1)
+  if (!options.dim && (input.dtype() == DType::u8 || input.dtype() == DType::boolean))
     return nonzero(bincount(input.flatten())).flatten().to(input.dtype());
   const Slices slices(input, options);
   return index_select(slices.source, slices.dim, SortedRows(slices.rows()).first_of_each());

@@ -31,9 +31,8 @@ std::pair<SumOfSquares, double> deviations_of(std::string_view op, const Tensor&
   double count = 1;
   for (int64_t dim = 0; dim < input.dim(); ++dim)
     count *= reduced.contains(dim) ? static_cast<double>(input.size(dim)) : 1;
-  const Tensor values = input.to(widened(input.dtype()));
-  const Tensor average = mean(values, dims, {.keepdim = true});
-  Tensor deviations = is_half(input.dtype()) ? map_onto(MapOp::sub, values, {average}) : values - average;
+  const Tensor average = mean(input.detach(), dims, {.keepdim = true});
+  Tensor deviations = map_as(widened(input.dtype()), MapOp::sub, {input, average});
   // The second time removes the rounding of a large mean.
   deviations = map_onto(MapOp::sub, deviations, {mean(deviations, dims, {.keepdim = true})});
   return {SumOfSquares(deviations, dims, {options.keepdim}), std::max(count - options.correction, 0.0)};

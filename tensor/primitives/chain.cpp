@@ -1,3 +1,4 @@
+#include <ebb/tensor/core/loop.hpp>
 #include <ebb/tensor/primitives/chain.hpp>
 
 namespace ebb::detail {
@@ -24,6 +25,15 @@ std::optional<Chain::Pattern> pattern_of(const Array& operand, const Array& resu
     }
   }
   return pattern.period == 1 ? Chain::Pattern{1, 1} : pattern;
+}
+
+std::optional<Chain::Gaps> gaps_of(const Array& operand, const Array& result) {
+  constexpr int64_t kShortestRun = 16;
+  if (operand.shape != result.shape) return {};
+  const Loop loop(result.shape, result.order(), {operand.strides});
+  if (loop.depth() != 2 || loop.strides(0)[0] != 1 || loop.size(0) < kShortestRun || loop.strides(1)[0] < loop.size(0))
+    return {};
+  return Chain::Gaps{loop.size(0), loop.strides(1)[0]};
 }
 
 }  // namespace ebb::detail

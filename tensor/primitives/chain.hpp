@@ -22,15 +22,23 @@ struct Chain {
     bool operator==(const Pattern&) const = default;
   };
 
+  /// Of an array that is a slice of a wider one: its positions come in runs of `length` that lie `stride` apart.
+  struct Gaps {
+    int64_t length, stride;
+    bool operator==(const Gaps&) const = default;
+  };
+
   struct Source {
     Pattern pattern;
     Scalar constant = 0;  // in place of an absent array
+    std::optional<Gaps> gaps{};
   };
 
   struct Link {
     std::optional<MapOp> op;                   // none for a cast
     DType dtype;                               // that its result is rounded to
     std::array<size_t, kMaxArity> operands{};  // source i, or link i - kMaxSources
+    std::optional<Gaps> gaps{};
   };
 
   DType dtype;
@@ -43,5 +51,8 @@ bool is_dense(const Array& array);
 
 /// How `operand` broadcasts over the positions of a dense `result`, if a chain can follow that.
 std::optional<Chain::Pattern> pattern_of(const Array& operand, const Array& result);
+
+/// The gaps of an `operand` with the shape of `result`, if it lies in the same order and has gaps at one level alone.
+std::optional<Chain::Gaps> gaps_of(const Array& operand, const Array& result);
 
 }  // namespace ebb::detail

@@ -14,6 +14,7 @@ struct ChainRules {
   size_t most_links = Chain::kMaxLinks;
   /// If not, a step that joins no other stays as it is.
   bool takes_lone_link = true;
+  bool takes_gaps = false;
 };
 
 /// Joins maps and casts to each other, and to the kernel before them. It changes no bit of any result.

@@ -116,7 +116,8 @@ struct Random {
 /// An elementwise formula, with broadcasting.
 struct Map {
   /// An absent argument stands for `constant`. The others have `dtype`, but for where's bool condition, and for
-  /// a number without dimensions in the dtype that the kernel computes in: f32 for halves, and i64 for integers.
+  /// a number without dimensions in the dtype that the kernel computes in: f32 for halves, and i64 for integers. If
+  /// the backend takes_halves(), arguments in f32 and in halves may be mixed.
   static constexpr OptionalInput argument(size_t index) { return {index}; }
   static constexpr Output result{0};  // which may be the first argument itself
   MapOp op;
@@ -300,7 +301,32 @@ struct Gemm {
   bool allows_tf32 = false;
   /// As in BLAS. Views would do, but their tensors and nodes are a sixth of a small step's time outside the kernels.
   bool transposes_a = false, transposes_b = false;
+  /// Any operand and the result may be f32 or bf16, and the kernel rounds the factors to bf16 as it reads them. That
+  /// spares autocast a copy of the weight and of its gradient. It is only for a backend that takes_halves().
+  bool in_bf16 = false;
   bool operator==(const Gemm&) const = default;
+};
+
+/// The numbers that the blocks of quantized_blocks.hpp stand for.
+struct Dequantize {
+  static constexpr std::string_view name = "dequantize";
+  static constexpr Input blocks{0};          // [rows, blocks, bytes], of which each row is contiguous
+  static constexpr OptionalInput sample{1};  // of the dtype. It is not read, but a frozen step notices its conversion
+  static constexpr Output result{0};         // contiguous [rows, columns], which end within the last block
+  bool operator==(const Dequantize&) const = default;
+};
+
+/// result = source weightᵀ + bias, for a quantized weight. The operands are contiguous, and the others have one dtype.
+/// A backend may round the source to 8 bits, with a scale for each 32 values.
+struct QuantizedLinear {
+  static constexpr std::string_view name = "quantized_linear";
+  static constexpr Input source{0};  // [m, in]
+  static constexpr Input weight{1};  // [out, blocks, bytes]
+  static constexpr OptionalInput bias{2};
+  static constexpr Output result{0};  // [m, out]
+  /// From [m, out] to [m, in], as for the gradient. It rounds no source.
+  bool is_transposed = false;
+  bool operator==(const QuantizedLinear&) const = default;
 };
 
 enum class ConvPass : uint8_t {
@@ -348,6 +374,11 @@ struct Norm {
   int64_t dim;  // that the statistics are taken over
   double eps;
   bool centers = true;  // if not, which only rows may ask, the means count as 0
+  /// Over columns, the rows may be those of several samples, and neighbouring columns may share their statistics. That
+  /// is a group norm of channels-last images. A backend may decline it.
+  int64_t samples = 1, group_size = 1;
+
+  bool is_grouped() const { return samples > 1 || group_size > 1; }
   bool operator==(const Norm&) const = default;
 };
 
@@ -374,7 +405,8 @@ struct RunningStatistics {
 };
 
 /// A whole sequence through one cell. The operands are contiguous, in f32 or f64. A state is h, and for an LSTM c
-/// beside it. Past a sequence's length, it stays as it was.
+/// beside it. Past a sequence's length, it stays as it was. If the backend takes_halves(), the inputs and the weight
+/// may be halves.
 struct Recurrent {
   static constexpr std::string_view name = "recurrent";
   static constexpr Input inputs{0};  // projected already: [steps, batch, gates × hidden]
@@ -386,6 +418,7 @@ struct Recurrent {
   static constexpr OptionalOutput activations{1};  // [steps, batch, 4 × hidden]
   Cell cell;
   bool backwards;
+  bool in_bf16 = false;  // the products may round their factors to that
   bool operator==(const Recurrent&) const = default;
 };
 
@@ -402,7 +435,8 @@ struct RecurrentGrad {
   bool operator==(const RecurrentGrad&) const = default;
 };
 
-/// In f32 or f64, with last strides of 1 but for the mask. A query from which the mask hides every key gives zeros.
+/// In f32 or f64, or in halves if the backend takes_halves(). The last strides are 1 but for the mask.
+/// A query from which the mask hides every key gives zeros.
 struct Attention {
   static constexpr std::string_view name = "attention";
   static constexpr Input queries{0};        // [batch, heads, m, d]
@@ -498,9 +532,9 @@ struct OptimizerStep {
 /// The special members are out of line: a variant's are slow to compile.
 struct Primitive : std::variant<Movement, Fill, Copy, Flip, Transfer, Random, Map, Chain, Reduce, Softmax, CrossEntropy,
                                 MeanCrossEntropy, MeanCrossEntropyGrad, Gather, Scatter, GatherSum, Nonzero,
-                                SortedSearch, Fourier, Scan, Sort, Gemm, Conv, MaxPool, Norm, NormGrad,
-                                RunningStatistics, Recurrent, RecurrentGrad, Attention, AttentionGrad, FlashAttention,
-                                FlashAttentionGrad, Linalg, HostCode, Fusion, OptimizerStep> {
+                                SortedSearch, Fourier, Scan, Sort, Gemm, Dequantize, QuantizedLinear, Conv, MaxPool,
+                                Norm, NormGrad, RunningStatistics, Recurrent, RecurrentGrad, Attention, AttentionGrad,
+                                FlashAttention, FlashAttentionGrad, Linalg, HostCode, Fusion, OptimizerStep> {
   using variant::variant;
   Primitive(const Primitive& other);
   Primitive(Primitive&& other) noexcept;

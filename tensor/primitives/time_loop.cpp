@@ -1,4 +1,5 @@
 #include <ebb/tensor/primitives/time_loop.hpp>
+#include <utility>
 
 namespace ebb::detail {
 namespace {
@@ -62,8 +63,16 @@ void loop_over_time(const Recurrent& recurrent, const Operands& operands, const 
   const int64_t hidden = weight.shape[1];
   const Array transposed{weight.data(), weight.dtype, {hidden, weight.shape[0]}, {1, hidden}};
   const Array from_hidden = reserve_array(workspace, states.dtype, {batch, weight.shape[0]}, {0, 1});
+  const DType given = operands[Recurrent::inputs].dtype;
+  const Array wide =
+      given == states.dtype ? Array() : reserve_array(workspace, states.dtype, from_hidden.shape, {0, 1});
   for (int64_t index = 0; index < states.shape[0]; ++index) {
-    const CellStep step = forward_step(recurrent, operands, index, from_hidden.data());
+    CellStep step = forward_step(recurrent, operands, index, from_hidden.data());
+    if (given != states.dtype) {
+      const Array narrow =
+          matrix(std::exchange(step.from_input, wide.data()), given, batch, wide.shape[1], wide.shape[1]);
+      kernels.copy({}, {{&narrow}, {&wide}}, workspace);
+    }
     const Array h = matrix(const_cast<std::byte*>(step.before), states.dtype, batch, hidden, states.shape[2]);
     Workspace scratch(workspace.owner());
     kernels.gemm({}, {{&h, &transposed, operands[Recurrent::bias]}, {&from_hidden}}, scratch);

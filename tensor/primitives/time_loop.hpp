@@ -13,6 +13,7 @@ CellStep backward_step(const RecurrentGrad& grad, const Operands& operands, int6
 
 struct StepKernels {
   void (*fill)(const Fill&, const Operands&, Workspace&);
+  void (*copy)(const Copy&, const Operands&, Workspace&);
   void (*map)(const Map&, const Operands&, Workspace&);
   void (*gemm)(const Gemm&, const Operands&, Workspace&);
   void (*cell)(const CellStep&);

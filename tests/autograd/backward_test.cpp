@@ -62,10 +62,10 @@ TEST(Backward, BothOperandsBroadcast) {
 
 TEST(Backward, ADeepGraphIsWalkedAndFreedWithoutRecursion) {
   const Tensor x = variable(tensor(0.F));
-  for (const bool goes_back : {true, false}) {
+  for (const bool is_transposed : {true, false}) {
     Tensor y = x;
-    for (int i = 0; i < 200'000; ++i) y = goes_back ? y + 1 : y * y;
-    if (goes_back) y.backward();
+    for (int i = 0; i < 200'000; ++i) y = is_transposed ? y + 1 : y * y;
+    if (is_transposed) y.backward();
   }
   EXPECT_EQ(x.grad().item<float>(), 1);
 }

@@ -35,7 +35,8 @@ struct PreparedWeights : testing::Test {
 
 TEST_F(PreparedWeights, AreSharedByEagerInferenceAndAllPlans) {
   const NoGrad no_grad;
-  for (int i = 0; i < 3; ++i) model(x);
+  for (const int64_t height : {8, 8, 8, 10, 10, 10})
+    model(randn({1, 16, height, 42}));  // with Winograd's tiles of both sizes
   const int64_t bytes = prepared_weights_bytes();
   EXPECT_GT(bytes, 4 * (16 * 32 * 9 + 32 * 40));
   for (int64_t height = 8; height < 14; ++height) {

@@ -10,7 +10,7 @@ constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 inline constexpr Device kGpu = Device::cuda;
 inline constexpr std::array kFloatingDtypes{DType::f16, DType::bf16, DType::f32, DType::f64};
-inline constexpr std::array kGpuDtypes{DType::boolean, DType::u8,   DType::i32, DType::i64,
+inline constexpr std::array kGpuDtypes{DType::boolean, DType::u8,   DType::i8,  DType::i32, DType::i64,
                                        DType::f16,     DType::bf16, DType::f32, DType::f64};
 
 /// A copy of a CPU tensor on the GPU with the same strides, gaps and misalignment.

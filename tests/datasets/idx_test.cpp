@@ -46,7 +46,7 @@ TEST_F(Idx, PixelsAreUnsignedGzippedOrNot) {
 }
 
 TEST_F(Idx, EveryElementTypeIsBigEndian) {
-  EXPECT_MATCHES(load(idx_file(0x09, {1}, "\xfe")), tensor({-2}));
+  EXPECT_MATCHES(load(idx_file(0x09, {1}, "\xfe")), tensor<int8_t>({-2}));
   EXPECT_MATCHES(load(idx_file(0x0B, {2}, "\x01\x02\xff\xfe")), tensor({258, -2}));
   EXPECT_MATCHES(load(idx_file(0x0C, {}, "\x00\x01\x00\x02"s)), tensor(65538));
   EXPECT_MATCHES(load(idx_file(0x0D, {1}, "\x3f\xc0\x00\x00"s)), tensor({1.5F}));

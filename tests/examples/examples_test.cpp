@@ -145,6 +145,9 @@ TEST_F(Examples, MnistsWeightsDependOnTheSeedAlone) {
   const std::string first = weights("--seed 1 --threads 1");
   EXPECT_TRUE(first == weights("--seed 1 --threads 2"));
   EXPECT_FALSE(first == weights("--seed 2 --threads 1"));
+  const std::string mixed = weights("--seed 1 --threads 1 --autocast bf16");
+  EXPECT_FALSE(mixed == first);
+  EXPECT_TRUE(mixed == weights("--seed 1 --threads 2 --autocast BF16"));
 }
 
 TEST_F(Examples, MnistWithoutAGpuUsesTheCpuOrSaysWhyNotInOneLine) {

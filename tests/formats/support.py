@@ -14,7 +14,7 @@ from safetensors.numpy import load_file, save_file
 
 PROGRAMS = Path(os.environ["EBB_PROGRAMS"])
 CONVERT = PROGRAMS / "convert_file"
-WIDENED = {"i1": "i4", "i2": "i4", "u2": "i4", "u4": "i8", "u8": "i8"}
+WIDENED = {"i2": "i4", "u2": "i4", "u4": "i8", "u8": "i8"}
 random = np.random.default_rng(0)
 
 

@@ -14,7 +14,7 @@ from safetensors import safe_open
 from safetensors.numpy import save_file
 from support import WIDENED, Formats, values
 
-OWN = ["?", "u1", "i4", "i8", "f2", "f4", "f8", "c8"]
+OWN = ["?", "u1", "i1", "i4", "i8", "f2", "f4", "f8", "c8"]
 SHAPES = [(), (0,), (3, 0, 2), (5,), (2, 3, 4)]
 
 

@@ -9,7 +9,7 @@ namespace {
 
 TEST(DLPack, EachDtypeGoesAndComesWithoutACopy) {
   using enum DType;
-  for (const DType dtype : {boolean, u8, i32, i64, f16, bf16, f32, f64, c64, c128}) {
+  for (const DType dtype : {boolean, u8, i8, i32, i64, f16, bf16, f32, f64, c64, c128}) {
     const Tensor view = arange(12).to(dtype).reshape({3, 4}).slice(1, 1).transpose(0, 1);
     const Tensor back = from_dlpack(to_dlpack(view));
     EXPECT_MATCHES(back, view);

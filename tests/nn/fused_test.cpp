@@ -25,7 +25,8 @@ TEST(Fused, NormsFollowTheirComposedFormOnSeveralThreads) {
   for (const detail::Norm& norm :
        {detail::Norm{"", 0, 1e-3}, detail::Norm{"", 1, 1e-3}, detail::Norm{"", 1, 1e-3, false}}) {
     const Tensors x{draw({1100, 37}), draw({37}), draw({37})};
-    expect_same_with_gradients(normalize(norm, x[0], x[1], x[2]).values, normalize_composed(norm, x[0], x[1], x[2]), x);
+    expect_same_with_gradients(normalize(norm, x[0], x[1], x[2], x[0].dtype()).values,
+                               normalize_composed(norm, x[0], x[1], x[2]), x);
   }
 }
 

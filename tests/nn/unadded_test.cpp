@@ -1,3 +1,6 @@
+#include <sys/uio.h>
+#include <unistd.h>
+
 #include <ebb/ebb.hpp>
 #include <optional>
 
@@ -60,6 +63,7 @@ TEST(UnaddedLayers, AreFoundInAnyKindOfMember) {
   const Given given(std::move(made));
   const Pointers pointers;
   EXPECT_REFUSED(given.parameters(), "a Linear");
+  if (process_vm_readv(getpid(), nullptr, 0, nullptr, 0, 0) != 0) GTEST_SKIP() << "no process_vm_readv, as under QEMU";
   EXPECT_REFUSED(pointers.parameters(), "a Linear");
 }
 

@@ -57,9 +57,16 @@ void expect_definition(Dice& dice, const Shape& images, const Shape& filter, con
   Tensors x;
   for (const Shape& shape : {images, filter, Shape{filter[0]}})
     x.push_back(variable(dice.any_layout(randint(-3, 4, shape, {dtype}))));
-  const Tensor result = nn::conv2d(x[0], x[1], x[2], options);
-  const Tensor is_kept = rand_like(result) < density;
-  expect_equal_with_gradients(result * is_kept, conv_by_definition(x, options, result.shape()) * is_kept, x);
+  const Tensor expected = conv_by_definition(x, options, nn::conv2d(x[0], x[1], x[2], options).shape());
+  const Tensor upstream = randint(-3, 4, expected.shape(), {dtype}) * (rand_like(expected) < density);
+  const Tensors wanted = grad(expected, x, {.grad_outputs = {upstream}});
+  for (const DType own : {dtype, dice.coin() ? DType::bf16 : DType::f16}) {  // halves must be rounded once
+    for (Tensor& operand : x) operand = variable(operand.detach().to(own));
+    const Tensor result = nn::conv2d(x[0], x[1], x[2], options);
+    EXPECT_MATCHES(result, expected.to(own));
+    const Tensors got = grad(result, x, {.grad_outputs = {upstream}});
+    for (size_t i = 0; i < x.size(); ++i) EXPECT_MATCHES(got[i], wanted[i].to(own)) << "the gradient of input " << i;
+  }
 }
 
 TEST(Conv2d, EachSpecialMethodFollowsTheDefinitionExactly) {
@@ -73,6 +80,14 @@ TEST(Conv2d, EachSpecialMethodFollowsTheDefinitionExactly) {
                          dice.between(9, 14)};
       expect_definition(dice, images, {dice.between(16, trial == 2 ? 80 : 30), channels, 3, 3},
                         {.padding = any_size(dice, 0, 2)});
+      if (trial < 2) {
+        expect_definition(dice, {2, 48, 21, 22}, {dice.between(48, 66), 48, 3, 3},
+                          {.padding = any_size(dice, 0, 4), .dilation = any_size(dice, 1, 3)});
+        expect_definition(dice, {2, 48, dice.between(1, 2), dice.between(150, 200)}, {dice.between(48, 66), 48, 1, 3},
+                          {.padding = any_size(dice, 0, 4), .dilation = any_size(dice, 1, 3)});
+        expect_definition(dice, {images[0], 2 * channels, images[2], 12}, {2 * dice.between(16, 20), channels, 3, 3},
+                          {.padding = 1, .groups = 2});
+      }
       const Shape few{images[0], dice.between(2, 21), images[2], images[3]};
       const nn::Conv2dFuncOptions depthwise{any_size(dice, 1, 3), any_size(dice, 0, 2), any_size(dice, 1, 2), few[1]};
       expect_definition(dice, few, {few[1], 1, dice.between(1, 5), dice.between(1, 5)}, depthwise);
@@ -99,6 +114,31 @@ TEST(Conv2d, DepthwiseRowsOfAnyWidthFollowTheDefinitionExactly) {
       }
     }
   });
+}
+
+TEST(Conv2d, AnOutlierCostsOnlyThePixelsThatSeeIt) {
+  manual_seed(5);
+  const Tensor x = randn({4, 32, 24, 24});
+  x[1][3][9][10] = 1e9;
+  x[2].slice(1, 0, 13).fill_(0);
+  const Tensor weight = randn({32, 32, 3, 3}) / 17;
+  const Tensor exact = nn::conv2d(x.to(DType::f64), weight.to(DType::f64), {}, {.padding = 1}).to(DType::f32);
+  for_each_instruction_set([&] {
+    const Tensor result = nn::conv2d(x, weight, {}, {.padding = 1});
+    EXPECT_MATCHES(result, exact, 3e-5);
+    EXPECT_MATCHES(result == 0, exact == 0);
+  });
+}
+
+TEST(Conv1d, NoBitDependsOnALaterStep) {
+  manual_seed(6);
+  const Tensor x = randn({2, 64, 300});
+  const Tensor weight = randn({64, 64, 3});
+  const Tensor before = nn::conv1d(x, weight, {}, {.dilation = 2});
+  for (int64_t step = 107; step >= 100; --step) {
+    x.slice(2, step) *= 3;
+    EXPECT_MATCHES(nn::conv1d(x, weight, {}, {.dilation = 2}).slice(2, 0, step - 4), before.slice(2, 0, step - 4));
+  }
 }
 
 TEST(Conv2d, BatchesBeyondTheCacheFollowTheDefinitionExactly) {

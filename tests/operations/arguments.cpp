@@ -28,7 +28,7 @@ std::vector<Variant> variants(const Operation& operation) {
   const auto has_n = [](const Input& input) { return std::ranges::count(input.shape, N) > 0; };
   if (std::ranges::any_of(operation.inputs, has_n)) all.insert(all.end(), {{1, DType::f64}, {0, DType::f64}});
   if (operation.dtypes == Operation::Dtypes::all) {
-    all.insert(all.end(), {{3, DType::i32}, {3, DType::u8}, {3, DType::boolean}});
+    all.insert(all.end(), {{3, DType::i32}, {3, DType::u8}, {3, DType::i8}, {3, DType::boolean}});
   }
   return all;
 }

@@ -15,8 +15,8 @@ namespace {
 using Record = std::map<std::string, Tensor>;
 
 constexpr int64_t kMaxElements = 4000;
-constexpr std::array kDtypes{DType::f64, DType::f64,  DType::f64, DType::f32, DType::f32,     DType::f32,
-                             DType::f16, DType::bf16, DType::i64, DType::i32, DType::boolean, DType::u8};
+constexpr std::array kDtypes{DType::f64,  DType::f64, DType::f64, DType::f32,     DType::f32, DType::f32, DType::f16,
+                             DType::bf16, DType::i64, DType::i32, DType::boolean, DType::u8,  DType::i8};
 
 Tensor bytes_of(const std::string& text) { return tensor(std::vector<uint8_t>(text.begin(), text.end())); }
 

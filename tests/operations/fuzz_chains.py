@@ -146,6 +146,8 @@ def check(chain):
         wanted, got = evaluate(expression, dict(arguments)), chain[f"{steps}/y"]
         if wanted is None or is_no_case(expression, arguments):
             return steps, None
+        if wanted.dtype == torch.int16:  # of u8 with i8, for which Ebb has i32
+            wanted = evaluate(expression, {k: x.int() if x.dtype == torch.int8 else x for k, x in arguments.items()})
         if "addmv" in expression:  # PyTorch forgets to broadcast the addend when the matrix has no columns
             wanted = wanted.expand(len(arguments["b"]))
         involved = [*arguments.values(), wanted]

@@ -28,7 +28,7 @@ TEST(Large, TransformsAreProductsWithTheirMatrix) {
 
 TEST(Large, SelectionsAreThoseOfAStableSort) {
   manual_seed(0);
-  for (const DType dtype : {DType::f32, DType::f64, DType::f16, DType::i32, DType::i64, DType::u8}) {
+  for (const DType dtype : {DType::f32, DType::f64, DType::f16, DType::i32, DType::i64, DType::u8, DType::i8}) {
     Tensor x = round(randn({700}, {DType::f64}) * 40) / (is_floating_point(dtype) ? 8 : 1);
     if (is_floating_point(dtype)) x.slice(0, 0, 5) = tensor({-0.F, kNan, kInfinity, -kNan, -kInfinity});
     x = x.to(dtype);
@@ -54,7 +54,7 @@ TEST(Large, NarrowDtypesGiveWhatWideOnesDo) {
   if (default_device() != Device::cpu) GTEST_SKIP() << "the buffers and their sizes are the CPU's";
   manual_seed(0);
   const Tensor whole = randint(0, 4, {70, 2, 530}).to(DType::f64);
-  for (const DType dtype : {DType::u8, DType::i32, DType::f16, DType::bf16}) {
+  for (const DType dtype : {DType::u8, DType::i8, DType::i32, DType::f16, DType::bf16}) {
     const Tensor x = whole.to(dtype);
     for (const Dims& dims : {Dims{0}, Dims{1}, Dims{2}, Dims{0, 2}}) {
       EXPECT_TRUE(equal(sum(x, dims), sum(whole, dims).to(is_floating_point(dtype) ? dtype : DType::i64))) << dtype;

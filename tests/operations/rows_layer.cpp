@@ -1,6 +1,18 @@
 #include "operations/rows.hpp"
 
 namespace ebb::test {
+namespace {
+
+/// With the weight [[-8, -7, -6, -5], [-4, -3, -2, -1]] / 2 in 4 bits. In f64 the CPU does not round the input.
+Tensor quantized_linear(const Tensor& x, const Tensor& bias) {
+  const Tensor blocks = full({2, 1, 18}, -120, {DType::i8, x.device()});  // two zeros in each byte
+  blocks.slice(2, 0, 1) = 0;
+  blocks.slice(2, 1, 2) = 0x38;
+  blocks.slice(2, 2, 6) = arange(-128, -120, {DType::i8, x.device()}).reshape({2, 1, 4});
+  return nn::linear(x.to(DType::f64), blocks, bias.to(DType::f64)).to(x.dtype());
+}
+
+}  // namespace
 
 // clang-format off
 std::vector<Operation> layer_rows() {
@@ -9,6 +21,8 @@ std::vector<Operation> layer_rows() {
     {"linear", {real({N, 4}), real({2, 4}), real({2})}, "F.linear(a, b, c)", OP(linear(a, b, c))},
     {"linear_sequence", {real({2, N, 3}), real({2, 3})}, "F.linear(a, b)", OP(linear(a, b))},
     {"linear_vector", {real({N}), real({2, N}), real({2})}, "F.linear(a, b, c)", OP(linear(a, b, c))},
+    {"linear_quantized", {real({N, 4}), real({2})}, "F.linear(a.double(), torch.arange(-4, 0, 0.5).double().reshape(2, 4), b.double()).to(a.dtype)",
+     OP(quantized_linear(a, b)), kFloats},
     {"conv2d", {real({N, 2, 4, 3}), real({3, 2, 2, 2}), real({3})}, "F.conv2d(a, b, c)", OP(conv2d(a, b, c)), kFloats},
     {"conv2d_strided", {real({2, 1, 5, 6}), real({2, 1, 3, 2})}, "F.conv2d(a, b, stride=(2, 3), padding=(1, 2))",
      OP(conv2d(a, b, {}, {.stride = {2, 3}, .padding = {1, 2}})), kFloats},

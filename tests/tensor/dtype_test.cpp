@@ -8,7 +8,7 @@
 namespace ebb::test {
 namespace {
 
-constexpr std::array kDTypes{DType::boolean, DType::u8,   DType::i32, DType::i64,
+constexpr std::array kDTypes{DType::boolean, DType::u8,   DType::i8,  DType::i32, DType::i64,
                              DType::f16,     DType::bf16, DType::f32, DType::f64};
 
 TEST(DTypes, ConvertAsInPyTorch) {

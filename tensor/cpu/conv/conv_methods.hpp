@@ -14,21 +14,26 @@ struct ConvShapes {
   Shape input, weight, output;
 };
 
-/// 3×3 convolutions with a stride of 1 take 16 products for four pixels, in place of 36.
+/// 3×3 convolutions with a stride of 1 take 16 products for 2×2 pixels in place of 36, or 36 for 4×4 in place of 144.
+/// Those of 1×3 take 4 for two pixels in place of 6.
 namespace winograd {
-bool suits(const Conv& conv, const ConvShapes& shapes);
-/// A weight's gradient takes no Epilogue, and is right only if it is finite. The other passes are right for any values.
-void run(const Conv& conv, const Operands& operands, Workspace& workspace);
-/// For the forward pass.
-Packing packing_for(const Array& weight);
+/// The size of a tile of outputs. None where plain products are faster.
+std::optional<Size2d> tile_for(const Conv& conv, const ConvShapes& shapes, DType dtype);
+/// It is right for any values.
+void forward(const Conv& conv, Size2d tile, const Operands& operands, Workspace& workspace);
+/// It takes no Epilogue, and is right only if the result is finite.
+void weight_gradient(const Conv& conv, Size2d tile, const Operands& operands, Workspace& workspace);
+/// For the forward pass of one group.
+Packing packing_for(const Array& weight, Size2d tile);
 }  // namespace winograd
 
 /// Where groups have one channel or a few, the lanes go across the groups.
 namespace depthwise {
 bool suits(const Conv& conv, const ConvShapes& shapes);
-void run(const Conv& conv, const Operands& operands, Workspace& workspace);
-/// What run() does for that pass.
 void forward(const Conv& conv, const Operands& operands, Workspace& workspace);
+void input_gradient(const Conv& conv, const Operands& operands, Workspace& workspace);
+/// It takes no Epilogue.
+void weight_gradient(const Conv& conv, const Operands& operands, Workspace& workspace);
 
 /// The taps of one axis that meet the image, for a window that starts at `start`.
 inline Range tap_indices(int64_t start, int64_t size, int64_t dilation, int64_t extent) {

@@ -4,6 +4,7 @@
 
 #include <ebb/tensor/core/loop.hpp>
 #include <ebb/tensor/core/parallel.hpp>
+#include <ebb/tensor/cpu/staging.hpp>
 #include <ebb/tensor/primitives/operands.hpp>
 #include <ebb/tensor/primitives/primitives.hpp>
 
@@ -53,43 +54,11 @@ struct ConvGeometry {
   Strides padded_strides;
 };
 
-/// Calls `visit(a row of the padded images, the input's row there or null)` for `rows` of all images.
-template <class T, class Visit>
-void for_each_padded_row(const ConvGeometry& g, Range rows, T* padded, T* unpadded, const Visit& visit) {
-  const int64_t height = g.padded_shape[2] - 2 * g.window.padding.height;
-  for (int64_t row = rows.begin; row < rows.end; ++row, padded += g.padded_strides[2]) {
-    const int64_t y = row % g.padded_shape[2] - g.window.padding.height;
-    visit(padded, y >= 0 && y < height ? unpadded + (row / g.padded_shape[2] * height + y) * g.row_length() : nullptr);
-  }
-}
-
-/// Writes `rows` of the padded images, one after the other.
-template <class T>
-void pad(const ConvGeometry& g, Range rows, const Array& input, T* padded) {
-  for_each_padded_row(g, rows, padded, input.as<T>(), [&](T* to, const T* from) {
-    to = std::fill_n(to, g.margin(), T{0});
-    to = from != nullptr ? std::copy_n(from, g.row_length(), to) : std::fill_n(to, g.row_length(), T{0});
-    std::fill_n(to, g.margin(), T{0});
-  });
-}
-
-template <class T>
-const T* padded(const ConvGeometry& g, const Array& input, Workspace& workspace) {
-  if (!g.is_padded()) return input.as<T>();
-  T* result = workspace.reserve<T>(product(g.padded_shape));
-  const int64_t rows = g.images * g.padded_shape[2];
-  parallel_for(rows, threads_for(input.numel() / 2, rows),
-               [&](Range range, int) { pad(g, range, input, result + range.begin * g.padded_strides[2]); });
-  return result;
-}
-
+/// Writes `rows` of the padded images, one after the other. The dtype may be another.
+void pad(const ConvGeometry& g, Range rows, Elements input, Elements padded);
+/// The input itself, or a padded copy in its dtype.
+Elements padded(const ConvGeometry& g, const Array& input, Workspace& workspace);
 /// Copies the inside of some padded images to their place among all.
-template <class T>
-void crop(const ConvGeometry& g, Range images, T* padded, T* all) {
-  for_each_padded_row(g, {images.begin * g.padded_shape[2], images.end * g.padded_shape[2]}, padded, all,
-                      [&](const T* from, T* to) {
-                        if (to != nullptr) std::copy_n(from + g.margin(), g.row_length(), to);
-                      });
-}
+void crop(const ConvGeometry& g, Range images, Elements padded, Elements all);
 
 }  // namespace ebb::detail::cpu

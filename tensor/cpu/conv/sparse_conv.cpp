@@ -127,7 +127,7 @@ void input_gradient(const ConvGeometry& g, const Operands& operands, Workspace& 
                    filter_starts);
         add_filters(lists, std::span(starts).first(pixels), sums);
       }
-      if (g.is_padded()) crop(g, {image, image + 1}, sums, operands[Conv::result].as<T>());
+      if (g.is_padded()) crop(g, {image, image + 1}, sums, operands[Conv::result]);
       if (operands.epilogue != nullptr) operands.epilogue->run({image * image_size, (image + 1) * image_size});
     }
   });
@@ -136,7 +136,7 @@ void input_gradient(const ConvGeometry& g, const Operands& operands, Workspace& 
 /// Each filter adds up the patches of its nonzero pixels. A thread takes whole filters.
 template <class T>
 void weight_gradient(const ConvGeometry& g, const Operands& operands, Workspace& workspace) {
-  const T* input = padded<T>(g, operands[Conv::input], workspace);
+  const T* input = padded(g, operands[Conv::input], workspace).as<T>();
   const Segments<T> segments(g);
   const Loop patches = g.patches();
   const int64_t taps = g.taps().count();
@@ -192,10 +192,9 @@ bool is_mostly_zeros(const Array& upstream) {
 bool suits(const Conv& conv, const ConvShapes& shapes, const Operands& operands) {
   constexpr int64_t kShortestRow = 32;  // that pays for the lists
   constexpr int64_t kFewestPixels = 256;
-  if (conv.pass == ConvPass::forward) return false;
   const Array& upstream = operands[Conv::upstream];
-  if (!conv.may_skip_zeros || conv.groups > 1 || conv.window.planar().dilation.width > 1 || shapes.weight[2] == 1 ||
-      shapes.weight[1] * shapes.weight[3] < kShortestRow || shapes.output[1] < 16 ||
+  if (is_half(upstream.dtype) || !conv.may_skip_zeros || conv.groups > 1 || conv.window.planar().dilation.width > 1 ||
+      shapes.weight[2] == 1 || shapes.weight[1] * shapes.weight[3] < kShortestRow || shapes.output[1] < 16 ||
       upstream.numel() < kFewestPixels * shapes.output[1]) {
     return false;
   }

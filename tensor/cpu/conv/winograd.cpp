@@ -1,349 +1,235 @@
-// Winograd's F(2×2, 3×3), after Lavin and Gray, "Fast Algorithms for Convolutional Neural Networks". Its factors are
-// 1 and 1/2 alone, so it rounds about as well as the direct sum. Larger tiles would save more, and lose digits.
+// Winograd's F(2, 3), F(2×2, 3×3) and F(4×4, 3×3), after Lavin and Gray, "Fast Algorithms for Convolutional Neural
+// Networks". Halves are widened run by run, since rounding the transformed values to halves would lose digits.
 
-#include <ebb/tensor/core/element.hpp>
-#include <ebb/tensor/core/parallel.hpp>
 #include <ebb/tensor/cpu/conv/conv_methods.hpp>
+#include <ebb/tensor/cpu/conv/winograd_tiling.hpp>
+#include <ebb/tensor/cpu/gemm/multipliers.hpp>
 #include <ebb/tensor/cpu/gemm/small_product.hpp>
-#include <ebb/tensor/cpu/simd/folds.hpp>
-#include <ebb/tensor/cpu/simd/winograd.hpp>
 
 namespace ebb::detail::cpu::winograd {
 namespace {
 
-constexpr int64_t kPlanes = 16;
-/// G, which turns three taps into four.
-constexpr std::array<std::array<double, 3>, 4> kTapShares{{{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}}};
-
-/// Which two rows of a tile make one transformed row, as first + sign second. -1 stands for zeros.
-struct RowRule {
-  int64_t first, second;
-  int sign;
-};
-constexpr std::array<RowRule, 4> kInputRows{{{0, 2, -1}, {1, 2, 1}, {2, 1, -1}, {1, 3, -1}}};
-constexpr std::array<RowRule, 4> kGradientRows{{{0, -1, 1}, {0, 1, 1}, {0, 1, -1}, {-1, 1, -1}}};
-
-/// Neighbouring tiles within one row of tiles.
-struct Run {
-  int64_t image, y, x;  // of the first pixel of the output
-  int64_t tiles;
-  int64_t place;  // within the block
-};
-
-/// The 2×2 tiles of a batch of outputs, in row-major order.
-class Tiling {
- public:
-  explicit Tiling(const Shape& output)
-      : across_(ceil_div(output[3], 2)), down_(ceil_div(output[2], 2)), count_(output[0] * down_ * across_) {}
-
-  int64_t count() const { return count_; }
-
-  template <class Visit>
-  void for_each_run(Range tiles, const Visit& visit) const {
-    for (int64_t tile = tiles.begin; tile < tiles.end;) {
-      const int64_t row = tile / across_;
-      const int64_t length = std::min((row + 1) * across_, tiles.end) - tile;
-      visit(Run{row / down_, row % down_ * 2, tile % across_ * 2, length, tile - tiles.begin});
-      tile += length;
-    }
-  }
-
- private:
-  int64_t across_, down_, count_;
-};
-
-template <class T>
-T* row_of(const Array& images, int64_t image, int64_t y) {
-  const Shape& shape = images.shape;
-  return y >= 0 && y < shape[2] ? images.as<T>() + (image * shape[2] + y) * shape[3] * shape[1] : nullptr;
-}
-
-/// Matrices of [tiles, channels], one after the other.
-template <class T>
-struct Planes {
-  Planes(int64_t tiles, int64_t channels)
-      : tile_stride(channels > 64 ? spread_stride<T>(channels) : channels),
-        stride(spread_stride<T>(tiles * tile_stride)) {}
-  T* operator[](int64_t plane) const { return data + plane * stride; }
-
-  int64_t tile_stride, stride;
-  T* data = nullptr;
-};
-
-template <class T>
-WinogradRow<T> row_for(const Array& images, Size2d padding, const Run& run, RowRule rule, const T* zeros,
-                       const Planes<T>& planes) {
-  const auto row = [&](int64_t index) {
-    return index >= 0 ? row_of<T>(images, run.image, run.y - padding.height + index) : nullptr;
-  };
-  return {row(rule.first),
-          row(rule.second),
-          static_cast<T>(rule.sign),
-          run.x - padding.width,
-          images.shape[3],
-          images.shape[1],
-          run.tiles,
-          zeros,
-          planes.data + run.place * planes.tile_stride,
-          planes.stride,
-          planes.tile_stride};
-}
-
-template <class T>
-T* reserve_zeros(int64_t count, Workspace& workspace) {
-  T* zeros = workspace.reserve<T>(count);
-  std::fill_n(zeros, count, T{0});
-  return zeros;
-}
-
-template <class T>
-void add_multiple(const T* terms, double factor, int64_t count, T* sums) {
-  const auto share = static_cast<T>(factor);
-  if (share == 0) return;
-  for (int64_t i = 0; i < count; ++i) sums[i] += share * terms[i];
-}
-
-/// G w Gᵀ, as sixteen packed matrices. Going back, the filter is turned around and transposed.
+/// G w Gᵀ, as a packed matrix for each plane and group.
 template <class T>
 class Filters {
  public:
-  Filters(const Shape& weight, bool goes_back)
-      : inputs_(weight[1]), outputs_(weight[0]), goes_back_(goes_back), panels_(goes_back ? inputs_ : outputs_) {}
+  Filters(const Shape& weight, int64_t groups, Size2d tile)
+      : taps_(weight[2] * weight[3]),
+        inputs_(weight[1]),
+        outputs_(weight[0]),
+        groups_(groups),
+        tile_(tile),
+        panels_(outputs_ / groups) {}
 
-  int64_t plane_size() const { return panels_.width() * (goes_back_ ? outputs_ : inputs_); }
+  int64_t group_size() const { return panels_.width() * inputs_; }
+  int64_t plane_size() const { return spread_stride<T>(groups_ * group_size()); }
+  int64_t size() const { return (tile_.height + taps_ / 3 - 1) * (tile_.width + 2) * plane_size(); }
 
-  /// Of the planes, and of the scratch memory that follows them.
-  int64_t size() const { return kPlanes * plane_size() + threads_ * inputs_ * outputs_; }
-
-  void transform(const T* weight, T* packed) const {
-    const int64_t size = inputs_ * outputs_;
-    T* scratch = packed + kPlanes * plane_size();
-    parallel_for(kPlanes, threads_, [&](Range planes, int thread) {
-      T* sums = scratch + thread * size;
-      for (int64_t plane = planes.begin; plane < planes.end; ++plane) {
-        std::fill_n(sums, size, T{0});
-        for (int64_t tap = 0; tap < 9; ++tap) {
-          add_multiple(weight + (goes_back_ ? 8 - tap : tap) * size,
-                       kTapShares[plane / 4][tap / 3] * kTapShares[plane % 4][tap % 3], size, sums);
-        }
-        const StridedBlock matrix = goes_back_ ? StridedBlock{sums, 1, outputs_} : StridedBlock{sums, outputs_, 1};
-        panels_.pack(matrix, goes_back_ ? outputs_ : inputs_, packed + plane * plane_size());
+  void transform(Elements weight, T* packed) const {
+    const int64_t steps = ceil_div(inputs_, kRows);
+    const int64_t tasks = steps * panels_.count() * groups_;
+    parallel_for(tasks, threads_for(size() / 4, tasks), [&](Range range, int) {
+      for (int64_t task = range.begin; task < range.end; ++task) {
+        const int64_t first = task % steps * kRows;
+        const int64_t group = task / steps / panels_.count();
+        transform_part(weight + group * (outputs_ / groups_), {first, std::min(first + kRows, inputs_)},
+                       task / steps % panels_.count(), packed + group * group_size());
       }
     });
   }
 
  private:
-  int64_t inputs_, outputs_;
-  bool goes_back_;
+  static constexpr int64_t kRows = 8, kWidth = 256 / sizeof(T);
+
+  void transform_part(Elements weight, Range rows, int64_t panel, T* packed) const {
+    alignas(64) std::array<T, 9 * kRows * kWidth> taps;
+    const Range columns = panels_.columns_of(panel);
+    for (int64_t tap = 0; tap < taps_; ++tap) {
+      const Block matrix{weight + tap * inputs_ * outputs_, inputs_, outputs_, outputs_};
+      read_rows(matrix.part(rows, columns), taps.data() + tap * kRows * kWidth, kWidth);
+    }
+    const int64_t width = panels_.width_of(panel);
+    winograd_kernels<T>(tile_).spread_filter({rows.size(), columns.size(), taps.data(), kWidth, 3 * kRows * kWidth,
+                                              kRows * kWidth, packed + columns.begin * inputs_ + rows.begin * width,
+                                              plane_size(), width});
+  }
+
+  int64_t taps_, inputs_, outputs_, groups_;
+  Size2d tile_;
   Panels<T> panels_;
-  int threads_ = threads_for(kPlanes * inputs_ * outputs_, kPlanes);
-};
-
-/// The plain sums of products. The transforms subtract, so they turn an infinity into NaN, and may overflow early.
-template <class T>
-struct DirectSums {
-  void compute(int64_t image, int64_t y, int64_t x, T* pixel) const {
-    std::copy_n(bias, columns, pixel);
-    for (int64_t tap = 0; tap < 9; ++tap) {
-      const T* row = row_of<T>(input, image, y - padding.height + tap / 3);
-      const int64_t column = x - padding.width + tap % 3;
-      const T* values = row != nullptr && column >= 0 && column < input.shape[3] ? row + column * depth : nullptr;
-      if (!goes_back) add_tap(values != nullptr ? values : zeros, weight + tap * depth * columns, pixel);
-      if (goes_back && values != nullptr) add_turned_tap(values, weight + (8 - tap) * depth * columns, pixel);
-    }
-  }
-
-  void add_tap(const T* values, const T* factors, T* pixel) const {
-    for (int64_t i = 0; i < depth; ++i, factors += columns) {
-      const T value = values[i];
-      for (int64_t c = 0; c < columns; ++c) pixel[c] += value * factors[c];
-    }
-  }
-
-  void add_turned_tap(const T* values, const T* factors, T* pixel) const {
-    for (int64_t c = 0; c < columns; ++c, factors += depth) {
-      T sum = 0;
-#pragma omp simd reduction(+ : sum)
-      for (int64_t i = 0; i < depth; ++i) sum += values[i] * factors[i];
-      pixel[c] += sum;
-    }
-  }
-
-  const Array& input;
-  const T *weight, *bias, *zeros;
-  Size2d padding;
-  bool goes_back;
-  int64_t depth, columns;
 };
 
 template <class T>
-void store_run(const Run& run, const Planes<T>& products, const DirectSums<T>& direct, const Array& output,
-               const Epilogue* epilogue) {
-  const int64_t channels = output.shape[1];
-  const int64_t width = std::min(2 * run.tiles, output.shape[3] - run.x);
-  std::array rows{row_of<T>(output, run.image, run.y), row_of<T>(output, run.image, run.y + 1)};
-  for (T*& row : rows) row = row != nullptr ? row + run.x * channels : nullptr;
-  const bool is_finite =
-      winograd_kernels<T>().gather_output({products.data + run.place * products.tile_stride, products.stride,
-                                           products.tile_stride, width, channels, direct.bias, rows[0], rows[1]});
-  for (int64_t y = 0; y < 2 && rows[y] != nullptr; ++y) {
-    for (int64_t x = 0; x < width && !is_finite; ++x) {
-      T* pixel = rows[y] + x * channels;
-      if (!are_finite(pixel, channels)) direct.compute(run.image, run.y + y, run.x + x, pixel);
-    }
-    const int64_t start = rows[y] - output.as<T>();
-    if (epilogue != nullptr) epilogue->run({start, start + width * channels});
+class Forward {
+ public:
+  Forward(const Conv& conv, Size2d tile, const Operands& operands)
+      : operands_(operands), window_(conv.window.planar()), groups_(conv.groups), tile_(tile) {}
+
+  void run(Workspace& workspace) {
+    const Array* prepared = operands_[Conv::packed];
+    packed_ = prepared != nullptr ? prepared->as<T>() : workspace.reserve<T>(filters_.size());
+    if (prepared == nullptr) filters_.transform(operands_[Conv::weight], packed_);
+    bias_ = workspace.reserve<T>(columns_);
+    std::fill_n(bias_, columns_, T{0});
+    if (const Array* given = operands_[Conv::bias])
+      read_block({*given, 1, columns_, 0, given->strides[0]}, bias_, dtype_of<T>());
+
+    // Filters that come from the level-3 cache need more tiles to pay for the trip.
+    constexpr int64_t kCachedFilters = 160'000;
+    const int64_t tiles_in_cache = tile_.height == 1 ? 48 : 24;
+    const int64_t blocks =
+        ceil_div(tiling_.count(), filters_.size() > kCachedFilters ? 3 * tiles_in_cache / 2 : tiles_in_cache);
+    const int64_t block_tiles = round_up(ceil_div(tiling_.count(), blocks), 4);
+    const Planes<T> layout(block_tiles, std::max(depth_, columns_));
+    const int64_t planes_size = (tiling_.planes() + 1) * layout.stride;
+    const int64_t direct_size =
+        scratch_size_for(direct_product({nullptr, 0, depth_}, {nullptr, 0, columns_}, tile_.height, tile_.width)) /
+        int64_t{sizeof(T)};
+    const int64_t size = planes_size + tiling_.room_for(depth_) + tiling_.room_for(columns_) + direct_size;
+    const int threads = threads_for(tiling_.count() * tiling_.planes() * depth_ * columns_ / 16, blocks);
+    T* memory = workspace.reserve<T>(threads * size);
+    balanced_for(ceil_div(tiling_.count(), block_tiles), threads, 1, [&](Range range, int thread) {
+      T* own = memory + thread * size;
+      T* outputs = own + planes_size + tiling_.room_for(depth_);
+      const Scratch scratch{layout.at(own), own + planes_size, outputs, outputs + tiling_.room_for(columns_)};
+      for (int64_t block = range.begin; block < range.end; ++block)
+        run_block({block * block_tiles, std::min((block + 1) * block_tiles, tiling_.count())}, scratch);
+    });
+    if (operands_.epilogue != nullptr && !finishes_rows()) operands_.epilogue->run_all();
   }
-}
 
-/// The input's gradient is a convolution too, with the other padding.
-template <class T>
-void convolve(const Conv& conv, const Operands& operands, Workspace& workspace) {
-  const bool goes_back = conv.pass == ConvPass::input_grad;
-  const Array& input = operands[goes_back ? Conv::upstream : Conv::input];
-  const Array& output = operands[Conv::result];
-  const Size2d own = conv.window.planar().padding;
-  const Size2d padding = goes_back ? Size2d(2 - own.height, 2 - own.width) : own;
-  const int64_t depth = input.shape[1];
-  const int64_t columns = output.shape[1];
+ private:
+  struct Scratch {
+    Planes<T> planes;
+    T *inputs, *outputs, *direct;
+  };
 
-  const Filters<T> filters(operands[Conv::weight].shape, goes_back);
-  const Array* prepared = operands[Conv::packed];
-  T* packed = prepared != nullptr ? prepared->as<T>() : workspace.reserve<T>(filters.size());
-  if (prepared == nullptr) filters.transform(operands[Conv::weight].as<T>(), packed);
-  const T* zeros = reserve_zeros<T>(depth, workspace);
-  T* bias = reserve_zeros<T>(columns, workspace);
-  if (const Array* given = operands[Conv::bias])
-    copy(*given, {reinterpret_cast<std::byte*>(bias), given->dtype, {columns}, {1}});
-  const DirectSums<T> direct{input, operands[Conv::weight].as<T>(), bias, zeros, padding, goes_back, depth, columns};
-
-  // Filters that come from the level-3 cache need more tiles to pay for the trip.
-  const Tiling tiling(output.shape);
-  const int64_t blocks = ceil_div(tiling.count(), depth * columns > 20'000 ? 48 : 24);
-  const int64_t block_tiles = round_up(ceil_div(tiling.count(), blocks), 4);
-  const Planes<T> tiles_layout(block_tiles, depth);
-  const Planes<T> products_layout(block_tiles, columns);
-  const int64_t scratch_size = 4 * tiles_layout.stride + kPlanes * products_layout.stride;
-  const int threads = threads_for(tiling.count() * depth * columns, blocks);
-  T* scratch = workspace.reserve<T>(threads * scratch_size);
-  balanced_for(blocks, threads, 1, [&](Range range, int thread) {
-    Planes<T> tiles = tiles_layout;
-    Planes<T> products = products_layout;
-    tiles.data = scratch + thread * scratch_size;
-    products.data = tiles[4];
-    for (int64_t block = range.begin; block < range.end; ++block) {
-      const Range own{block * block_tiles, std::min((block + 1) * block_tiles, tiling.count())};
-      for (int64_t row = 0; row < 4; ++row) {
-        tiling.for_each_run(own, [&](const Run& run) {
-          winograd_kernels<T>().spread_input(row_for(input, padding, run, kInputRows[row], zeros, tiles));
-        });
-        for (int64_t plane = 4 * row; plane < 4 * row + 4; ++plane) {
-          multiply<T>({.size = {own.size(), columns, depth},
-                       .a = {tiles[plane % 4], tiles.tile_stride, 1},
-                       .b = {packed + plane * filters.plane_size(), kPacked},
-                       .c = {products[plane], products.tile_stride}});
-        }
-      }
-      tiling.for_each_run(own, [&](const Run& run) { store_run(run, products, direct, output, operands.epilogue); });
-    }
-  });
-}
-
-/// Gᵀ s G, of the sum s of `parts` times sixteen matrices of `size`.
-template <class T>
-void finish_filter(T* sums, int64_t parts, int64_t size, T* result) {
-  constexpr int64_t kStretch = 512;
-  const int64_t stretches = ceil_div(size, kStretch);
-  parallel_for(stretches, threads_for((parts + 2) * kPlanes * size / 4, stretches), [&](Range range, int) {
-    for (int64_t at = range.begin * kStretch; at < std::min(range.end * kStretch, size); at += kStretch) {
-      const int64_t count = std::min(kStretch, size - at);
-      for (int64_t tap = 0; tap < 9; ++tap) std::fill_n(result + tap * size + at, count, T{0});
-      for (int64_t plane = 0; plane < kPlanes; ++plane) {
-        T* total = sums + plane * size + at;
-        for (int64_t part = 1; part < parts; ++part) add_multiple(total + part * kPlanes * size, 1, count, total);
-        for (int64_t tap = 0; tap < 9; ++tap) {
-          add_multiple(total, kTapShares[plane / 4][tap / 3] * kTapShares[plane % 4][tap % 3], count,
-                       result + tap * size + at);
-        }
+  /// Each plane's product takes the place of the plane before it, which is still in the cache.
+  void run_block(Range tiles, const Scratch& scratch) const {
+    const Planes<T>& products = scratch.planes;
+    const Planes<T> inputs = products.at(products[1]);
+    tiling_.for_each_run(tiles, [&](const Run& run) {
+      const Pixels<T> pixels = read_windows(input_, tiling_, run, {0, depth_}, scratch.inputs);
+      kernels_.spread_input(inputs.of_run(run, tile_.width, depth_, pixels));
+    });
+    SmallProduct<T> product{.size = {tiles.size(), columns_ / groups_, depth_ / groups_},
+                            .a = {inputs[0], inputs.tile_stride, 1},
+                            .b = {packed_, kPacked},
+                            .c = {products[0], products.tile_stride}};
+    const SmallMultiplier<T> multiplier(product);
+    for (int64_t plane = 0; plane < tiling_.planes(); ++plane) {
+      for (int64_t group = 0; group < groups_; ++group) {
+        product.a.data = inputs[plane] + group * product.size.depth;
+        product.b.data = packed_ + plane * filters_.plane_size() + group * filters_.group_size();
+        product.c.data = products[plane] + group * product.size.columns;
+        multiplier.run(product);
       }
     }
-  });
-}
+    tiling_.for_each_run(tiles, [&](const Run& run) { store(run, scratch); });
+  }
 
-/// A task sums one row of the planes over one part of the tiles. The parts depend on the shapes alone.
-template <class T>
-void weight_gradient(const Conv& conv, const Operands& operands, Workspace& workspace) {
-  constexpr int64_t kBlockTiles = 128;
-  const Array& input = operands[Conv::input];
-  const Array& upstream = operands[Conv::upstream];
-  const int64_t inputs = input.shape[1];
-  const int64_t outputs = upstream.shape[1];
-  const int64_t size = inputs * outputs;
-  const Tiling tiling(upstream.shape);
-  const int64_t parts =
-      std::clamp<int64_t>(tiling.count() / std::max<int64_t>(512, 4 * std::max(inputs, outputs)), 1, 8);
-  T* sums = workspace.reserve<T>(parts * kPlanes * size);
-  const T* zeros = reserve_zeros<T>(std::max(inputs, outputs), workspace);
-
-  const Planes<T> tiles_layout(kBlockTiles, inputs);
-  const Planes<T> gradients_layout(kBlockTiles, outputs);
-  const int64_t scratch_size = 4 * (tiles_layout.stride + gradients_layout.stride);
-  const int threads = threads_for(tiling.count() * size, 4 * parts);
-  T* scratch = workspace.reserve<T>(threads * scratch_size);
-  balanced_for(4 * parts, threads, 1, [&](Range tasks, int thread) {
-    Planes<T> tiles = tiles_layout;
-    Planes<T> gradients = gradients_layout;
-    tiles.data = scratch + thread * scratch_size;
-    gradients.data = tiles[4];
-    for (int64_t task = tasks.begin; task < tasks.end; ++task) {
-      const Range part = share_of(tiling.count(), parts, task / 4);
-      for (int64_t first = part.begin; first < part.end; first += kBlockTiles) {
-        const Range own{first, std::min(first + kBlockTiles, part.end)};
-        tiling.for_each_run(own, [&](const Run& run) {
-          winograd_kernels<T>().spread_input(
-              row_for(input, conv.window.planar().padding, run, kInputRows[task % 4], zeros, tiles));
-          winograd_kernels<T>().spread_gradient(row_for(upstream, 0, run, kGradientRows[task % 4], zeros, gradients));
-        });
-        for (int64_t plane = 0; plane < 4; ++plane) {
-          multiply<T>({.size = {inputs, outputs, own.size()},
-                       .a = {tiles[plane], 1, tiles.tile_stride},
-                       .b = {gradients[plane], gradients.tile_stride},
-                       .c = {sums + (4 * task + plane) * size, outputs},
-                       .finish = {.accumulate = first != part.begin}});
-        }
-      }
+  void store(const Run& run, const Scratch& scratch) const {
+    const int64_t height = tiling_.rows_of(run).inside(output_.shape[2]).size();
+    const int64_t width = tiling_.columns_of(run).inside(output_.shape[3]).size();
+    if (height == 0 || width == 0) return;
+    const int64_t row_stride = window_.dilation.height * output_.shape[3] * columns_;
+    const Block row{pixel_at(output_, run.image, run.y, run.x), width, columns_, window_.dilation.width * columns_};
+    const Pixels<T> pixels = row.are<T>() ? Pixels<T>{row.as<T>(), row_stride, row.row_stride}
+                                          : Pixels<T>{scratch.outputs, spread_stride<T>(width * columns_), columns_};
+    const uint64_t doubts =
+        kernels_.gather_output(scratch.planes.of_run(run, tile_.width, columns_, pixels), bias_, height, width);
+    for (int64_t x = 0; x < width && doubts != 0; x += tile_.width) {
+      if ((doubts >> static_cast<uint64_t>(x / tile_.width) & 1U) == 0) continue;
+      const Run one{run.image, run.y, run.x + x * window_.dilation.width, 1, 0};
+      const Pixels<T> results{pixels.data + x * pixels.pixel_stride, pixels.row_stride, pixels.pixel_stride};
+      multiply_here(direct_product(read_windows(input_, tiling_, one, {0, depth_}, scratch.inputs), results, height,
+                                   std::min(tile_.width, width - x)),
+                    reinterpret_cast<std::byte*>(scratch.direct));
     }
-  });
-  finish_filter(sums, parts, size, operands[Conv::result].as<T>());
-}
+    const int64_t start = (row.data - output_.data()) / element_size(row.dtype);
+    for (int64_t y = 0; y < height; ++y) {
+      if (!row.are<T>())
+        write_block(pixels.data + y * pixels.row_stride, dtype_of<T>(),
+                    {row + y * row_stride, width, columns_, row.row_stride});
+      if (finishes_rows()) operands_.epilogue->run({start + y * row_stride, start + y * row_stride + row.count()});
+    }
+  }
+
+  bool finishes_rows() const { return operands_.epilogue != nullptr && window_.dilation.width == 1; }
+
+  /// The plain sums of one tile. The transforms subtract, so they turn an infinity into NaN, and may overflow early.
+  Product<T> direct_product(const Pixels<T>& from, const Pixels<T>& to, int64_t height, int64_t width) const {
+    return {
+        .a = from.data,
+        .a_rows = Loop(width, from.pixel_stride).nest(height, {from.row_stride}),
+        .a_depth = Loop(depth_ / groups_, 1).nest(3, {from.pixel_stride}).nest(window_.size.height, {from.row_stride}),
+        .b = operands_[Conv::weight],
+        .columns = columns_ / groups_,
+        .b_depth_stride = columns_,
+        .b_column_stride = 1,
+        .c = to.data,
+        .c_rows = Loop(width, to.pixel_stride).nest(height, {to.row_stride}),
+        .c_column_stride = 1,
+        .addend = bias_,
+        .finish = {.addend_column_stride = 1},
+        .batch = Loop().nest(groups_, {depth_ / groups_, columns_ / groups_, columns_ / groups_, columns_ / groups_})};
+  }
+
+  const Operands& operands_;
+  Window2d window_;
+  int64_t groups_;
+  Size2d tile_;
+  const Array &input_ = operands_[Conv::input], &output_ = operands_[Conv::result];
+  int64_t depth_ = input_.shape[1], columns_ = output_.shape[1];
+  Tiling tiling_{output_.shape, window_, tile_};
+  Filters<T> filters_{operands_[Conv::weight].shape, groups_, tile_};
+  const WinogradKernels<T>& kernels_ = winograd_kernels<T>(tile_);
+  T *packed_ = nullptr, *bias_ = nullptr;
+};
 
 }  // namespace
 
-bool suits(const Conv& conv, const ConvShapes& shapes) {
+std::optional<Size2d> tile_for(const Conv& conv, const ConvShapes& shapes, DType dtype) {
   constexpr int64_t kFewestChannels = 16;  // the lanes of the widest vector
-  constexpr int64_t kFewestTiles = 48;     // that pay for transforming the filter
-  const auto is = [](Size2d size, int64_t both) { return size.height == both && size.width == both; };
-  const auto& [size, stride, padding, dilation] = conv.window.planar();
-  return conv.groups == 1 && is(size, 3) && is(stride, 1) && is(dilation, 1) &&
-         std::max(padding.height, padding.width) <= 2 &&
-         std::min(shapes.weight[0], shapes.weight[1]) >= kFewestChannels &&
-         std::min(shapes.output[2], shapes.output[3]) >= 4 && Tiling(shapes.output).count() >= kFewestTiles;
+  const Window2d window = conv.window.planar();
+  const Packer<float> packer(dtype == DType::bf16);
+  if (window.size.width != 3 || (window.size.height != 1 && window.size.height != 3) || window.stride.height != 1 ||
+      window.stride.width != 1 || packer.needs_packed_left() ||
+      std::min(shapes.weight[0] / conv.groups, shapes.weight[1]) < kFewestChannels) {
+    return {};
+  }
+  // In cycles, roughly. Many weights are transformed beyond the cache.
+  const auto channels = static_cast<double>(shapes.output[1] + shapes.input[1]);
+  const auto weights = static_cast<double>(shapes.weight[0] * shapes.weight[1]);
+  const double filter_cycles = weights * (weights > 40'000 ? 2 : 0.8);
+  const int64_t terms = product(shapes.output) * shapes.weight[1] * 3 * window.size.height;
+  double least = static_cast<double>(terms) / (packer.in_pairs() ? 56 : 32);
+  std::optional<Size2d> best;
+  // A sequence gets no tiles of 4, in which an output would see the rounding errors of later steps.
+  for (int64_t side = 2; side <= (dtype == DType::f64 || window.size.height == 1 ? 2 : 4); side += 2) {
+    const Tiling tiling(shapes.output, window, {window.size.height == 1 ? 1 : side, side});
+    const double cycles = static_cast<double>(tiling.planes()) *
+                          (static_cast<double>(tiling.count()) * (weights / 32 + channels / 5) + filter_cycles);
+    if (cycles >= least) continue;
+    least = cycles;
+    best = tiling.tile();
+  }
+  return best;
 }
 
-void run(const Conv& conv, const Operands& operands, Workspace& workspace) {
-  visit_float(operands[Conv::result].dtype, [&]<class T>(T) {
-    conv.pass == ConvPass::weight_grad ? weight_gradient<T>(conv, operands, workspace)
-                                       : convolve<T>(conv, operands, workspace);
-  });
+void forward(const Conv& conv, Size2d tile, const Operands& operands, Workspace& workspace) {
+  visit_float(widened(operands[Conv::result].dtype),
+              [&]<class T>(T) { Forward<T>(conv, tile, operands).run(workspace); });
 }
 
-Packing packing_for(const Array& weight) {
-  return visit_float(weight.dtype, [&]<class T>(T) {
-    const Filters<T> filters(weight.shape, false);
+Packing packing_for(const Array& weight, Size2d tile) {
+  return visit_float(widened(weight.dtype), [&]<class T>(T) {
+    const Filters<T> filters(weight.shape, 1, tile);
     const auto pack = [filters](const Operands& operands) {
-      filters.transform(operands[HostCode::source].as<T>(), operands[HostCode::result].as<T>());
+      filters.transform(operands[HostCode::source], operands[HostCode::result].as<T>());
     };
-    return make_packing(Conv::weight, PackedFormat::winograd, dtype_of<T>(), filters.size(), pack);
+    return make_packing(Conv::weight, tile.width == 2 ? PackedFormat::winograd_2 : PackedFormat::winograd_4,
+                        dtype_of<T>(), filters.size(), pack);
   });
 }
 

@@ -3,17 +3,18 @@
 namespace ebb::detail::cpu {
 
 template <class T>
-void Panels<T>::pack(const StridedBlock& b, int64_t depth, Range panels, T* packed) const {
-  const CopyBlock copy_block = block_copier(sizeof(T));
-  if (columns_ < lanes_) std::fill_n(packed, depth * lanes_, T{0});
+void Panels<T>::pack(const Block& b, Range panels, T* packed, const Packer<T>& packer) const {
+  const int64_t words = packer.words_for(b.rows);
+  if (const int64_t last = panels.end - 1;
+      packer.in_pairs() ? columns_of(last).size() % lanes_ != 0 : columns_ < lanes_)
+    std::fill_n(packed + width_of({panels.begin, last}) * words, width_of(last) * words, T{0});
   // Contiguous rows are read a few at a time across all the panels, so that the prefetcher can follow.
-  const int64_t step = b.column_stride == 1 ? 16 : depth;
-  for (int64_t k = 0; k < depth; k += step) {
+  const int64_t few = packer.in_pairs() ? 32 : 16;
+  const int64_t step = b.column_stride == 1 ? few : b.rows;
+  for (int64_t k = 0; k < b.rows; k += step) {
     for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
-      const Range columns = columns_of(panel);
-      const T* from = static_cast<const T*>(b.data) + k * b.row_stride + columns.begin * b.column_stride;
-      copy_block({from, b.row_stride, b.column_stride}, std::min(step, depth - k), columns.size(),
-                 packed + width_of({panels.begin, panel}) * depth + k * width_of(panel), width_of(panel));
+      T* to = packed + width_of({panels.begin, panel}) * words + packer.words_for(k) * width_of(panel);
+      packer.pack_right(b.part({k, std::min(k + step, b.rows)}, columns_of(panel)), to, width_of(panel));
     }
   }
 }

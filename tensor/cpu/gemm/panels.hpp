@@ -3,10 +3,20 @@
 #include <algorithm>
 #include <ebb/tensor/core/layout.hpp>
 #include <ebb/tensor/core/range.hpp>
-#include <ebb/tensor/cpu/simd/blocks.hpp>
-#include <ebb/tensor/cpu/simd/tiles.hpp>
+#include <ebb/tensor/cpu/gemm/packer.hpp>
 
 namespace ebb::detail::cpu {
+
+/// The rows of A that are multiplied by one panel after the other: a multiple of every tile's height.
+inline constexpr int64_t kBandRows = 96;
+
+/// The offsets of evenly spaced rows or steps.
+template <int64_t kStride, size_t kCount = kBandRows>
+inline constexpr auto kRowsOf = [] {
+  std::array<int64_t, kCount> offsets{};
+  for (size_t row = 0; row < kCount; ++row) offsets[row] = static_cast<int64_t>(row) * kStride;
+  return offsets;
+}();
 
 /// How the columns of B are cut into panels, each as wide as a register tile. Packed, a panel's rows follow each other.
 template <class T>
@@ -20,14 +30,16 @@ class Panels {
   }
 
   int64_t count() const { return count_; }
-  Range columns_of(int64_t panel) const { return {start_of(panel), std::min(start_of(panel + 1), columns_)}; }
+  Range columns_of(Range panels) const { return {start_of(panels.begin), std::min(start_of(panels.end), columns_)}; }
+  Range columns_of(int64_t panel) const { return columns_of({panel, panel + 1}); }
   /// In whole vectors.
   int64_t width_of(Range panels) const { return start_of(panels.end) - start_of(panels.begin); }
   int64_t width_of(int64_t panel) const { return width_of({panel, panel + 1}); }
   int64_t width() const { return start_of(count_); }
 
-  void pack(const StridedBlock& b, int64_t depth, Range panels, T* packed) const;
-  void pack(const StridedBlock& b, int64_t depth, T* packed) const { pack(b, depth, {0, count_}, packed); }
+  /// From all columns of B.
+  void pack(const Block& b, Range panels, T* packed, const Packer<T>& packer = {}) const;
+  void pack(const Block& b, T* packed, const Packer<T>& packer = {}) const { pack(b, {0, count_}, packed, packer); }
 
  private:
   static constexpr int kFractionBits = 31;

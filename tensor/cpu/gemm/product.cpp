@@ -1,6 +1,7 @@
 // Shares a product out among threads.
 
 #include <bit>
+#include <ebb/tensor/cpu/gemm/narrow_multiplier.hpp>
 #include <ebb/tensor/cpu/gemm/tile_multiplier.hpp>
 #include <ebb/tensor/cpu/gemm/vector_multiplier.hpp>
 #include <limits>
@@ -38,6 +39,11 @@ Grid grid_for(int threads, int64_t items, int64_t rows, int64_t columns, int64_t
 
 Range rows_of(Range steps, int64_t rows) {
   return {steps.begin * Piece::kRowStep, std::min(steps.end * Piece::kRowStep, rows)};
+}
+
+Range part_of_depth(int64_t depth, int64_t parts, int64_t part) {
+  const Range steps = share_of(ceil_div(depth, Piece::kDepthStep), parts, part);
+  return {steps.begin * Piece::kDepthStep, std::min(steps.end * Piece::kDepthStep, depth)};
 }
 
 /// Block by block: each thread packs the block of B once, and can then take any rows that are left.
@@ -82,7 +88,7 @@ void share_out(const Product<T>& product, int64_t parts, Workspace& workspace) {
       multiplier.run({.offsets = product.batch.at(item),
                       .rows = rows_of(share_of(row_steps, grid.row_shares, task % shares / grid.panel_shares), rows),
                       .panels = share_of(multiplier.panels(), grid.panel_shares, task % grid.panel_shares),
-                      .depth = share_of(product.depth(), parts, item % parts)},
+                      .depth = part_of_depth(product.depth(), parts, item % parts)},
                      scratch + thread * scratch_size);
     }
   });
@@ -90,11 +96,11 @@ void share_out(const Product<T>& product, int64_t parts, Workspace& workspace) {
 
 template <class T>
 void multiply_in_parts(const Product<T>& product, int64_t parts, Workspace& workspace) {
-  if (VectorMultiplier<T>::suits(product)) {
-    share_out<VectorMultiplier<T>>(product, parts, workspace);
-  } else {
-    share_out<TileMultiplier<T>>(product, parts, workspace);
+  if (VectorMultiplier<T>::suits(product)) return share_out<VectorMultiplier<T>>(product, parts, workspace);
+  if constexpr (sizeof(T) == 4) {
+    if (product.is_narrow()) return share_out<NarrowMultiplier<T>>(product, parts, workspace);
   }
+  share_out<TileMultiplier<T>>(product, parts, workspace);
 }
 
 /// A small result of long sums offers threads little to share but the sums themselves. That also spares them
@@ -119,27 +125,60 @@ void multiply_and_add_parts(const Product<T>& product, int64_t parts, Workspace&
   const int64_t rows = product.rows();
   const int64_t columns = product.columns;
   Product<T> partial = product;
-  partial.c = workspace.reserve<T>(parts * rows * columns);
+  T* all_sums = workspace.reserve<T>(parts * rows * columns);
+  partial.c = all_sums;
   partial.c_rows = Loop(rows, columns);
   partial.c_column_stride = 1;
+  partial.addend = {};
   partial.finish = {};
   partial.batch = Loop().nest(parts, {0, 0, rows * columns, 0});
   multiply_in_parts(partial, parts, workspace);
 
-  const Piece whole{{}, {0, rows}, {}, {0, product.depth()}};
   parallel_for(rows, threads_for(parts * rows * columns / 2, rows), [&](Range range, int) {
     for (int64_t row = range.begin; row < range.end; ++row) {
-      T* sums = partial.c + row * columns;
+      T* sums = all_sums + row * columns;
       for (int64_t part = 1; part < parts; ++part) {
         std::transform(sums, sums + columns, sums + part * rows * columns, sums, std::plus<T>());
       }
-      finish_line(finish_at(product, whole, whole.depth, row, 0), sums, columns, product.c + product.c_rows.at(row)[0],
-                  product.c_column_stride, product.finish.addend_column_stride);
+      finish_line(product, {}, row, 0, false, sums, columns);
     }
   });
 }
 
 }  // namespace
+
+template <class T>
+void finish_line(const Product<T>& product, const Offsets& item, int64_t row, int64_t column, bool goes_down, T* sums,
+                 int64_t count) {
+  const Elements c = product.c + (item[kC] + product.c_rows.at(row)[0] + column * product.c_column_stride);
+  const Elements addend = product.addend ? addend_at(product, item, row, column) : Elements();
+  Finish<T> finish = product.finish;
+  const int64_t c_step = goes_down ? product.c_rows.strides(0)[0] : product.c_column_stride;
+  const int64_t addend_step = goes_down ? finish.addend_row_stride : finish.addend_column_stride;
+  finish.addend = addend.as<T>();
+  if (c.are<T>() && (!addend || addend.are<T>()))
+    return finish_line(finish, sums, count, c.as<T>(), c_step, addend_step);
+  std::array<T, 256> terms;
+  for (int64_t first = 0; first < count; first += std::ssize(terms)) {
+    const int64_t length = std::min(std::ssize(terms), count - first);
+    if (addend) read_block({addend + first * addend_step, 1, length, 0, addend_step}, terms.data(), dtype_of<T>());
+    finish.addend = addend ? terms.data() : nullptr;
+    finish_line(finish, sums + first, length, sums + first, 1, 1);
+  }
+  write_block(sums, dtype_of<T>(), {c, 1, count, 0, c_step});
+}
+
+template <class T>
+int64_t packed_size(const Product<T>& product) {
+  return Panels<T>(product.columns).width() * Packer<T>(product.in_bf16).words_for(product.depth());
+}
+
+template <class T>
+void pack_b(const Product<T>& product, Elements b, T* packed) {
+  Panels<T>(product.columns)
+      .pack({b, product.depth(), product.columns, product.b_depth_stride, product.b_column_stride}, packed,
+            Packer<T>(product.in_bf16));
+}
 
 template <class T>
 void multiply(const Product<T>& product, Workspace& workspace) {
@@ -162,15 +201,20 @@ std::optional<Packing> packing_of_b(const Product<T>& product, Input input, Pack
   for (size_t level = 0; level < product.batch.depth(); ++level) {
     if (product.batch.strides(level)[kB] != 0) return {};
   }
-  if (VectorMultiplier<T>::suits(product) || !TileMultiplier<T>(product).packs_b()) return {};
-  const Panels<T> panels(product.columns);
-  const auto pack = [panels, depth = product.depth(), rows = product.b_depth_stride,
-                     columns = product.b_column_stride](const Operands& operands) {
-    panels.pack({operands[HostCode::source].data(), rows, columns}, depth, operands[HostCode::result].as<T>());
+  // Widened panels would take the memory that the halves are there to save.
+  const bool pays = product.is_narrow() ? Packer<T>(product.in_bf16).in_pairs() || product.b.template are<T>()
+                                        : TileMultiplier<T>(product).packs_b();
+  if (VectorMultiplier<T>::suits(product) || !pays) return {};
+  const auto pack = [product](const Operands& operands) {
+    pack_b(product, operands[HostCode::source], operands[HostCode::result].as<T>());
   };
-  return make_packing(input, format, dtype_of<T>(), panels.width() * product.depth(), pack);
+  return make_packing(input, format, dtype_of<T>(), packed_size(product), pack, product.in_bf16);
 }
 
+template int64_t packed_size(const Product<float>&);
+template int64_t packed_size(const Product<double>&);
+template void pack_b(const Product<float>&, Elements, float*);
+template void pack_b(const Product<double>&, Elements, double*);
 template std::optional<Packing> packing_of_b(const Product<float>&, Input, PackedFormat);
 template std::optional<Packing> packing_of_b(const Product<double>&, Input, PackedFormat);
 template void multiply(const Product<float>&, Workspace&);

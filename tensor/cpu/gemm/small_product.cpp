@@ -4,14 +4,8 @@
 namespace ebb::detail::cpu {
 namespace {
 
-constexpr auto kAdjacent = [] {
-  std::array<int64_t, kSmallDepth> offsets{};
-  for (size_t i = 0; i < offsets.size(); ++i) offsets[i] = static_cast<int64_t>(i);
-  return offsets;
-}();
-
 const int64_t* list_offsets(int64_t count, int64_t stride, int64_t* offsets) {
-  if (stride == 1) return kAdjacent.data();
+  if (stride == 1) return kRowsOf<1, kSmallDepth>.data();
   for (int64_t i = 0, offset = 0; i < count; ++i, offset += stride) offsets[i] = offset;
   return offsets;
 }
@@ -21,7 +15,7 @@ const int64_t* list_offsets(int64_t count, int64_t stride, int64_t* offsets) {
 template <class T>
 SmallMultiplier<T>::SmallMultiplier(const SmallProduct<T>& p)
     : panels_(p.size.columns),
-      run_strip_(tile_kernels<T>().strip),
+      run_strip_(p.packer.strip_kernel()),
       a_rows_(list_offsets(std::min(p.size.rows, kBandRows), p.a.row_stride, a_row_list_.data())),
       c_rows_(list_offsets(std::min(p.size.rows, kBandRows), p.c.stride, c_row_list_.data())),
       a_depth_(list_offsets(std::min(p.size.depth, kSmallDepth), p.a.depth_stride, a_depth_list_.data())) {}

@@ -15,10 +15,7 @@ struct SmallProduct {
   struct {
     int64_t rows, columns, depth;
   } size;
-  struct {
-    const T* data;
-    int64_t row_stride, depth_stride;
-  } a;
+  Packer<T>::Left a;
   struct {
     const T* data;
     int64_t stride;  // of its contiguous rows, or kPacked
@@ -28,6 +25,8 @@ struct SmallProduct {
     int64_t stride;
   } c;
   Finish<T> finish{};
+  /// It has made the factors, and the depth counts its words.
+  Packer<T> packer{};
 };
 
 /// The offsets and the panels of a SmallProduct, which hold for any addresses.
@@ -44,8 +43,6 @@ class SmallMultiplier {
   void run(const SmallProduct<T>& product) const;
 
  private:
-  static constexpr int64_t kBandRows = 96;
-
   Panels<T> panels_;
   void (*run_strip_)(const Strip<T>&);
   std::array<int64_t, kBandRows> a_row_list_, c_row_list_;

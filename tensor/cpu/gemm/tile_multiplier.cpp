@@ -11,24 +11,14 @@ constexpr int64_t kLevel2Bytes = int64_t{256} * 1024;  // the part of it that a 
 constexpr int64_t kMaxBlockBytes = int64_t{1100} * 1024;
 constexpr int64_t kMinBlockDepth = 256;
 constexpr int64_t kMaxBlockDepth = 1024;
-/// A multiple of every tile's height.
-constexpr int64_t kBandRows = 96;
 constexpr int64_t kMaxPanelBytes = 256;
 constexpr int64_t kShortestLine = 16;
-
-/// The offsets of a band's rows in a buffer.
-template <int64_t kStride>
-constexpr auto kRowsOf = [] {
-  std::array<int64_t, kBandRows> offsets{};
-  for (size_t row = 0; row < offsets.size(); ++row) offsets[row] = static_cast<int64_t>(row) * kStride;
-  return offsets;
-}();
 
 }  // namespace
 
 /// One stretch of a piece's depth, with its scratch memory.
 template <class T>
-struct TileMultiplier<T>::Block {
+struct TileMultiplier<T>::Stretch {
   const Piece& piece;
   Range depth;
   const int64_t* a_depth;
@@ -61,8 +51,8 @@ TileMultiplier<T>::TileMultiplier(const Product<T>& product)
              (product.b_column_stride != 1 || product.columns < lanes || product.rows() > rows_unpacked);
 
   const Finish<T>& finish = product.finish;
-  stores_directly_ = product.columns >= lanes && product.c_column_stride == 1 &&
-                     (finish.addend == nullptr || finish.addend_column_stride == 1);
+  stores_directly_ =
+      product.columns >= lanes && product.c_column_stride == 1 && (!product.addend || finish.addend_column_stride == 1);
 }
 
 template <class T>
@@ -88,7 +78,7 @@ int64_t TileMultiplier<T>::scratch_size() const {
 }
 
 template <class T>
-void TileMultiplier<T>::pack_band(const Strip<T>& band, const Block& block) const {
+void TileMultiplier<T>::pack_band(const Strip<T>& band, const Stretch& block) const {
   const Product<T>& p = product_;
   const int64_t stride = spread_stride<T>(block_depth_);
   if (p.a_rows.depth() == 1 && p.a_depth.depth() == 1) {
@@ -119,7 +109,7 @@ void TileMultiplier<T>::pack_band(const Strip<T>& band, const Block& block) cons
 }
 
 template <class T>
-void TileMultiplier<T>::multiply_band(const Block& block, Range rows) const {
+void TileMultiplier<T>::multiply_band(const Stretch& block, Range rows) const {
   const Product<T>& p = product_;
   const Offsets& offsets = block.piece.offsets;
   const int64_t depth = block.depth.size();
@@ -130,7 +120,7 @@ void TileMultiplier<T>::multiply_band(const Block& block, Range rows) const {
   Strip<T> strip;
   strip.rows = rows.size();
   strip.depth = depth;
-  strip.a = p.a + offsets[kA];
+  strip.a = p.a.template as<T>() + offsets[kA];
   strip.a_rows = a_rows.data();
   strip.a_depth = block.a_depth;
   const bool runs_hold_fours = p.a_depth.depth() == 1 || (p.a_depth.size(0) % 4 == 0 && block.depth.begin % 4 == 0);
@@ -152,10 +142,10 @@ void TileMultiplier<T>::multiply_band(const Block& block, Range rows) const {
     } else if (packs_b_) {
       strip.b = block.packed_b + panels_.width_of({block.piece.panels.begin, panel}) * depth;
     } else {
-      strip.b = p.b + offsets[kB] + block.depth.begin * p.b_depth_stride + columns.begin;
+      strip.b = p.b.template as<T>() + offsets[kB] + block.depth.begin * p.b_depth_stride + columns.begin;
       strip.b_stride = p.b_depth_stride;
     }
-    T* c = p.c + offsets[kC] + columns.begin * p.c_column_stride;
+    T* c = p.c.template as<T>() + offsets[kC] + columns.begin * p.c_column_stride;
     const Finish<T> finish = finish_at(p, block.piece, block.depth, rows.begin, columns.begin);
     if (stores_directly_) {
       strip.c = c;
@@ -184,7 +174,7 @@ void TileMultiplier<T>::multiply_and_scatter(Strip<T> strip, int64_t columns, Fi
     strip.c = c;
     strip.c_rows = c_rows;
     strip.finish = finish;
-    return kernels_.store_narrow(strip, sums, stride);
+    return kernels_.finish_rows(strip, sums, stride);
   }
   const auto advance = [&](int64_t step) { finish.addend += finish.addend != nullptr ? step : 0; };
   if (p.c_rows.depth() == 1 && (p.c_column_stride != 1 || columns < kShortestLine)) {
@@ -214,27 +204,17 @@ void TileMultiplier<T>::run_block(const Piece& piece, Range depth, std::byte* sc
   }
   T* packed_a = reinterpret_cast<T*>(scratch);
   T* packed_b = packed_a + packed_a_size();
-  const Block block{piece, depth, a_depth.data(), packed_a, packed_b, packed_b + packed_b_size()};
+  const Stretch block{piece, depth, a_depth.data(), packed_a, packed_b, packed_b + packed_b_size()};
   const Product<T>& p = product_;
   if (packs_b_ && !is_packed) {
-    panels_.pack({p.b + piece.offsets[kB] + depth.begin * p.b_depth_stride, p.b_depth_stride, p.b_column_stride},
-                 depth.size(), piece.panels, packed_b);
+    panels_.pack(p.b_block(piece.offsets[kB]).part(depth, {0, p.columns}), piece.panels, packed_b);
   }
   for (int64_t row = piece.rows.begin; row < piece.rows.end; row += kBandRows) {
     const Range rows{row, std::min(row + kBandRows, piece.rows.end)};
     multiply_band(block, rows);
-    if (p.epilogue != nullptr && depth.end == p.depth()) run_epilogue(piece, rows);
+    if (p.epilogue != nullptr && depth.end == p.depth())
+      run_epilogue(p, piece.offsets, rows, panels_.columns_of(piece.panels));
   }
-}
-
-template <class T>
-void TileMultiplier<T>::run_epilogue(const Piece& piece, Range rows) const {
-  const int64_t stride = product_.c_rows.strides(0)[0];
-  const int64_t first = piece.offsets[kC] + panels_.columns_of(piece.panels.begin).begin;
-  const int64_t length = piece.offsets[kC] + panels_.columns_of(piece.panels.end - 1).end - first;
-  if (length == stride) return product_.epilogue->run({first + rows.begin * stride, first + rows.end * stride});
-  for (int64_t row = rows.begin; row < rows.end; ++row)
-    product_.epilogue->run({first + row * stride, first + row * stride + length});
 }
 
 template <class T>

@@ -7,8 +7,8 @@
 
 namespace ebb::detail::cpu {
 
-/// Computes pieces of any product with register tiles: a block of B is packed into panels as wide as a tile. A band of
-/// A's rows then stays in the level-2 cache while each panel in turn stays in the level-1 cache.
+/// Computes pieces of a product of T with register tiles: a block of B is packed into panels as wide as a tile. A band
+/// of A's rows then stays in the level-2 cache while each panel in turn stays in the level-1 cache.
 template <class T>
 class TileMultiplier {
  public:
@@ -39,13 +39,12 @@ class TileMultiplier {
   void run_block(const Piece& piece, Range depth, std::byte* scratch, bool is_packed) const;
 
  private:
-  struct Block;
+  struct Stretch;
 
   int64_t packed_a_size() const;
   int64_t packed_b_size() const;
-  void run_epilogue(const Piece& piece, Range rows) const;
-  void pack_band(const Strip<T>& band, const Block& block) const;
-  void multiply_band(const Block& block, Range rows) const;
+  void pack_band(const Strip<T>& band, const Stretch& block) const;
+  void multiply_band(const Stretch& block, Range rows) const;
   void multiply_and_scatter(Strip<T> strip, int64_t columns, Finish<T> finish, T* c, const int64_t* c_rows,
                             T* sums) const;
 

@@ -2,7 +2,8 @@
 
 #include <ebb/tensor/core/layout.hpp>
 #include <ebb/tensor/cpu/gemm/product.hpp>
-#include <ebb/tensor/cpu/simd/blocks.hpp>
+#include <ebb/tensor/cpu/simd/halves.hpp>
+#include <ebb/tensor/cpu/simd/matrix_vector.hpp>
 
 namespace ebb::detail::cpu {
 
@@ -20,61 +21,62 @@ class VectorMultiplier {
 
   static bool suits(const Product<T>& p) {
     return p.a_rows.depth() == 1 && p.a_depth.depth() == 1 && p.c_rows.depth() == 1 &&
+           !(p.in_bf16 && p.a.template are<float>()) &&
            suits(p.rows(), p.depth(), p.a_rows.strides(0)[0], p.a_depth.strides(0)[0], p.columns);
   }
 
-  explicit VectorMultiplier(const Product<T>& product) : product_(product), kernels_(tile_kernels<T>()) {}
+  explicit VectorMultiplier(const Product<T>& product)
+      : product_(product), kernels_(matrix_vector_kernels<T>(product.a.dtype)) {}
 
   static int64_t panels() { return 1; }
   int64_t cycles() const { return product_.rows() * product_.depth() * product_.columns * int64_t{sizeof(T)} / 24; }
-  int64_t scratch_size() const {
-    return round_up(product_.columns * std::min(product_.depth(), kBlock), 64) * int64_t{sizeof(T)};
-  }
+  int64_t scratch_size() const { return round_up(product_.columns * vector_length(), 64) * int64_t{sizeof(T)}; }
 
   void run(const Piece& piece, std::byte* scratch) const {
     const Product<T>& p = product_;
-    for (int64_t k = piece.depth.begin; k < piece.depth.end; k += kBlock) {
-      const Range depth{k, std::min(k + kBlock, piece.depth.end)};
-      const T* b = p.b + piece.offsets[kB] + k * p.b_depth_stride;
-      if (p.b_depth_stride == 1) {
-        multiply_block(piece, depth, b, p.b_column_stride);
-        continue;
-      }
-      block_copier(sizeof(T))({b, p.b_column_stride, p.b_depth_stride}, p.columns, depth.size(), scratch, depth.size());
-      multiply_block(piece, depth, reinterpret_cast<const T*>(scratch), depth.size());
+    const int64_t most_rows = kBlock / p.columns / Piece::kRowStep * Piece::kRowStep;
+    alignas(64) std::array<T, kBlock> sums;
+    for (int64_t row = piece.rows.begin; row < piece.rows.end; row += most_rows) {
+      const Range rows{row, std::min(row + most_rows, piece.rows.end)};
+      std::fill_n(sums.data(), p.columns * rows.size(), T{0});
+      for (int64_t k = piece.depth.begin; k < piece.depth.end; k += kBlock)
+        add_block(piece, rows, {k, std::min(k + kBlock, piece.depth.end)}, reinterpret_cast<T*>(scratch), sums.data());
+      for (int64_t column = 0; column < p.columns; ++column)
+        finish_line(p, piece.offsets, row, column, true, sums.data() + column * rows.size(), rows.size());
     }
   }
 
  private:
   static constexpr int64_t kBlock = 4096;
 
-  void multiply_block(const Piece& piece, Range depth, const T* vectors, int64_t vector_stride) const {
+  int64_t vector_length() const { return std::min(product_.depth(), kBlock); }
+
+  /// The sums lie column by column.
+  void add_block(const Piece& piece, Range rows, Range depth, T* scratch, T* sums) const {
     const Product<T>& p = product_;
+    Block vectors = p.b_block(piece.offsets[kB]).part(depth, {0, p.columns}).transposed();
+    if (!vectors.are<T>() || vectors.column_stride != 1 || p.in_bf16) {
+      read_block(vectors, scratch, dtype_of<T>());
+      auto* floats = reinterpret_cast<float*>(scratch);
+      if (p.in_bf16 && vectors.are<float>()) half_kernels(DType::bf16).round(floats, floats, vectors.count());
+      vectors = {scratch, p.columns, depth.size(), depth.size()};
+    }
     const int64_t row_stride = p.a_rows.strides(0)[0];
     const int64_t depth_stride = p.a_depth.strides(0)[0];
-    const int64_t c_stride = p.c_rows.strides(0)[0];
     // With several vectors, a band of A should still be in the cache for the last.
     const int64_t band = p.columns == 1 ? kBlock : round_up(ceil_div(kBlock, depth.size()), Piece::kRowStep);
-    alignas(64) std::array<T, kBlock> sums;
-    for (int64_t row = piece.rows.begin; row < piece.rows.end; row += band) {
-      const int64_t rows = std::min(band, piece.rows.end - row);
-      const T* a = p.a + piece.offsets[kA] + row * row_stride + depth.begin * depth_stride;
+    for (int64_t row = 0; row < rows.size(); row += band) {
+      const Elements a = p.a + (piece.offsets[kA] + (rows.begin + row) * row_stride + depth.begin * depth_stride);
       for (int64_t column = 0; column < p.columns; ++column) {
-        const T* x = vectors + column * vector_stride;
-        if (depth_stride == 1) {
-          kernels_.dot_rows(a, row_stride, rows, x, depth.size(), sums.data());
-        } else {
-          kernels_.add_columns(a, depth_stride, rows, x, depth.size(), sums.data());
-        }
-        T* c = p.c + piece.offsets[kC] + row * c_stride + column * p.c_column_stride;
-        finish_line(finish_at(p, piece, depth, row, column), sums.data(), rows, c, c_stride,
-                    p.finish.addend_row_stride);
+        (depth_stride == 1 ? kernels_.dot_rows : kernels_.add_columns)(
+            a.data, depth_stride == 1 ? row_stride : depth_stride, std::min(band, rows.size() - row),
+            vectors.as<T>() + column * vectors.row_stride, depth.size(), sums + column * rows.size() + row);
       }
     }
   }
 
   const Product<T>& product_;
-  const TileKernels<T>& kernels_;
+  MatrixVectorKernels<T> kernels_;
 };
 
 }  // namespace ebb::detail::cpu

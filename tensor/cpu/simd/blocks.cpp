@@ -46,24 +46,23 @@ HWY_INLINE auto load_pieces(Tag tag, const T* from, int64_t stride) {
 /// Turns a piece from each of a vector's worth of columns into kSide rows.
 template <class Tag, class T>
 HWY_INLINE void transpose_pieces(Tag tag, const T* from, int64_t from_stride, T* to, int64_t to_stride) {
-  const int64_t piece_stride = kSide<T> * from_stride;
-  const auto in0 = load_pieces(tag, from, piece_stride);
-  const auto in1 = load_pieces(tag, from + from_stride, piece_stride);
-  if constexpr (sizeof(T) == 8) {
-    hn::StoreU(hn::InterleaveLower(tag, in0, in1), tag, to);
-    hn::StoreU(hn::InterleaveUpper(tag, in0, in1), tag, to + to_stride);
-  } else {
-    const auto in2 = load_pieces(tag, from + 2 * from_stride, piece_stride);
-    const auto in3 = load_pieces(tag, from + 3 * from_stride, piece_stride);
-    const auto even_left = hn::InterleaveLower(tag, in0, in2);
-    const auto even_right = hn::InterleaveUpper(tag, in0, in2);
-    const auto odd_left = hn::InterleaveLower(tag, in1, in3);
-    const auto odd_right = hn::InterleaveUpper(tag, in1, in3);
-    hn::StoreU(hn::InterleaveLower(tag, even_left, odd_left), tag, to);
-    hn::StoreU(hn::InterleaveUpper(tag, even_left, odd_left), tag, to + to_stride);
-    hn::StoreU(hn::InterleaveLower(tag, even_right, odd_right), tag, to + 2 * to_stride);
-    hn::StoreU(hn::InterleaveUpper(tag, even_right, odd_right), tag, to + 3 * to_stride);
+  constexpr int64_t kCount = kSide<T>;
+  // NOLINTNEXTLINE(modernize-avoid-c-arrays): std::array's constructor lacks NEON's attributes
+  hn::Vec<Tag> lines[kCount], before[kCount];
+#pragma GCC unroll 8
+  for (int64_t i = 0; i < kCount; ++i) lines[i] = load_pieces(tag, from + i * from_stride, kCount * from_stride);
+#pragma GCC unroll 3
+  for (int64_t done = 1; done < kCount; done *= 2) {
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < kCount; ++i) before[i] = lines[i];
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < kCount / 2; ++i) {
+      lines[2 * i] = hn::InterleaveLower(tag, before[i], before[i + kCount / 2]);
+      lines[2 * i + 1] = hn::InterleaveUpper(tag, before[i], before[i + kCount / 2]);
+    }
   }
+#pragma GCC unroll 8
+  for (int64_t i = 0; i < kCount; ++i) hn::StoreU(lines[i], tag, to + i * to_stride);
 }
 #endif
 
@@ -137,7 +136,7 @@ void copy_block(const StridedBlock& source, int64_t rows, int64_t columns, void*
 
   if (column_stride == 1 && copy_rows<false>(from, row_stride, rows, columns, to, destination_stride)) return;
   if (column_stride == 0 && copy_rows<true>(from, row_stride, rows, columns, to, destination_stride)) return;
-  if constexpr (sizeof(T) >= 4) {
+  if constexpr (sizeof(T) >= 2) {
     if (row_stride == 1 && (transpose<2>(from, column_stride, rows, columns, to, destination_stride) ||
                             transpose<1>(from, column_stride, rows, columns, to, destination_stride))) {
       return;

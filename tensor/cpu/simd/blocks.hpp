@@ -12,7 +12,7 @@ struct StridedBlock {
 };
 
 /// Copies a block into contiguous rows. It is vectorized where the source's column stride is from -1 to 2, and for
-/// elements of 4 or 8 bytes also where its row stride is 1.
+/// elements of 2 bytes or more also where its row stride is 1.
 using CopyBlock = void (*)(const StridedBlock& source, int64_t rows, int64_t columns, void* destination,
                            int64_t destination_stride);
 

@@ -2,6 +2,7 @@
 #include <cstring>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/cpu/simd/conversions.hpp>
+#include <ebb/tensor/cpu/simd/halves.hpp>
 #include <ebb/tensor/cpu/simd/targets.hpp>
 
 #undef HWY_TARGET_INCLUDE
@@ -14,42 +15,18 @@ HWY_BEFORE_NAMESPACE();
 namespace ebb::detail::cpu::HWY_NAMESPACE {
 namespace {
 
-/// The compiler vectorizes loops over integers, but not over bool or a class.
+/// The compiler vectorizes loops over integers, but not over bool.
 template <class T>
-using Stored = std::conditional_t<std::same_as<T, bool>, uint8_t, std::conditional_t<std::is_class_v<T>, uint16_t, T>>;
-
-/// With the processor's instructions, as far as whole vectors go. Highway's emulation of those has no infinities.
-template <class From, class To>
-HWY_INLINE int64_t convert_f16_packs([[maybe_unused]] const Stored<From>* from, [[maybe_unused]] Stored<To>* to,
-                                     [[maybe_unused]] int64_t count) {
-#if HWY_NATIVE_FMA
-  int64_t i = 0;
-  using V = Pack<float>;
-  [[maybe_unused]] const hn::Rebind<hwy::float16_t, V::Tag> halves;
-  [[maybe_unused]] const hn::Rebind<uint16_t, V::Tag> bits;
-  for (; i + V::kLanes <= count; i += V::kLanes) {
-    if constexpr (std::same_as<From, Half>) {
-      V(hn::PromoteTo(V::Tag(), hn::BitCast(halves, hn::LoadU(bits, from + i)))).store(to + i);
-    } else {
-      hn::StoreU(hn::BitCast(bits, hn::DemoteTo(halves, V::load(from + i).raw)), bits, to + i);
-    }
-  }
-  return i;
-#else
-  return 0;
-#endif
-}
+using Stored = std::conditional_t<std::same_as<T, bool>, uint8_t, T>;
 
 template <class From, class To>
 HWY_INLINE Stored<To> converted(Stored<From> value) {
-  if constexpr (std::same_as<From, BFloat16>) {
-    return std::bit_cast<float>(uint32_t{value} << 16U);
-  } else if constexpr (std::same_as<From, bool>) {
+  if constexpr (std::same_as<From, bool>) {
     return value;
   } else if constexpr (std::same_as<To, bool>) {
     return value != 0;
   } else {
-    return std::bit_cast<Stored<To>>(convert<To>(std::bit_cast<From>(value)));
+    return convert<To>(value);
   }
 }
 
@@ -67,8 +44,10 @@ HWY_NOINLINE void convert_run(const void* source, void* destination, int64_t cou
       convert_run<From, float>(from + i, between.data(), length);
       convert_run<float, To>(between.data(), to + i, length);
     }
-  } else if constexpr (std::same_as<From, Half> || std::same_as<To, Half>) {
-    for (int64_t i = convert_f16_packs<From, To>(from, to, count); i < count; ++i) to[i] = converted<From, To>(from[i]);
+  } else if constexpr (std::is_class_v<From>) {
+    half_kernels(dtype_of<From>()).widen(from, 0, to, 0, 1, count);
+  } else if constexpr (std::is_class_v<To>) {
+    half_kernels(dtype_of<To>()).narrow(from, 0, to, 0, 1, count);
   } else {
     const Stored<From>* HWY_RESTRICT values = from;
     Stored<To>* HWY_RESTRICT results = to;

@@ -158,12 +158,6 @@ void forward(const WholeDepthwiseRow<T>& row) {
 }
 
 template <class T>
-HWY_FLATTEN void copy_runs(const T* from, int64_t from_step, T* to, int64_t to_step, int64_t count, int64_t length) {
-  for (; count > 0; --count, from += from_step, to += to_step)
-    for_each_pack<T>(length, [&](auto io, int64_t i) { io.load(from + i).store(to + i); });
-}
-
-template <class T>
 HWY_FLATTEN void input_gradient(const DepthwiseRow<T>& shared_row) {
   const DepthwiseRow<T> row = shared_row;
   for_each_stretch(row.width, [&](auto pixels, int64_t x) {
@@ -202,8 +196,7 @@ HWY_FLATTEN void weight_gradient(const DepthwiseRow<T>& shared_row) {
 }
 
 template <class T>
-constexpr DepthwiseKernels<T> kDepthwiseKernels{Pack<T>::kLanes, forward<T>, copy_runs<T>, input_gradient<T>,
-                                                weight_gradient<T>};
+constexpr DepthwiseKernels<T> kDepthwiseKernels{Pack<T>::kLanes, forward<T>, input_gradient<T>, weight_gradient<T>};
 
 }  // namespace
 }  // namespace ebb::detail::cpu::HWY_NAMESPACE

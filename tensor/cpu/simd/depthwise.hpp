@@ -37,8 +37,6 @@ template <class T>
 struct DepthwiseKernels {
   int64_t lanes;
   void (*forward)(const WholeDepthwiseRow<T>& row);
-  /// Copies `count` runs of `length` elements, and fills each one's last vector with zeros.
-  void (*copy_runs)(const T* from, int64_t from_step, T* to, int64_t to_step, int64_t count, int64_t length);
   // These two add to their results.
   void (*input_gradient)(const DepthwiseRow<T>& row);
   void (*weight_gradient)(const DepthwiseRow<T>& row);

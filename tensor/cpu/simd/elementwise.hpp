@@ -17,7 +17,7 @@ struct MapRuns {
 /// For integers, each such kernel takes more code.
 template <class T>
 constexpr bool takes_repeats(MapOp op) {
-  return std::floating_point<T> ? info(op).arity > 1 : info(op).arity == 2 && op != MapOp::pow && op <= MapOp::maximum;
+  return !std::integral<T> ? info(op).arity > 1 : info(op).arity == 2 && op != MapOp::pow && op <= MapOp::maximum;
 }
 
 /// The result may be one of the operands.

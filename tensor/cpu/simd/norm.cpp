@@ -8,6 +8,8 @@
 
 #include <ebb/tensor/cpu/simd/pack.inl>
 
+#include <ebb/tensor/cpu/simd/narrow.inl>
+
 HWY_BEFORE_NAMESPACE();
 namespace ebb::detail::cpu::HWY_NAMESPACE {
 namespace {
@@ -90,21 +92,40 @@ HWY_FLATTEN void differentiate_row(const NormRows<T>& shared_row, Standard<T> st
   });
 }
 
-template <class T>
+template <class T, class S>
+HWY_INLINE Pack<T> load(WholePacks<T> /*io*/, const S* from) {
+  return load_as<T>(from);
+}
+template <class T, class S>
+HWY_INLINE Pack<T> load(LastLanes<T> io, const S* from) {
+  return load_as<T>(from, io.count);
+}
+template <class T, class S>
+HWY_INLINE void store(WholePacks<T> /*io*/, Pack<T> values, S* to) {
+  store_as(values, to);
+}
+template <class T, class S>
+HWY_INLINE void store(LastLanes<T> io, Pack<T> values, S* to) {
+  store_as(values, to, io.count);
+}
+
+template <class T, class S>
 HWY_FLATTEN void measure_columns(const NormRows<T>& shared_block, T* results) {
   using V = Pack<T>;
   const NormRows<T> block = shared_block;
+  const auto* x = reinterpret_cast<const S*>(block.x);
   const int64_t end = block.rows * block.columns;
   for_each_pack<T>(block.columns, [&](auto io, int64_t c) {
     // The mean of a few values: with one alone, an outlier would cost the variance some digits.
     const int64_t samples = std::min<int64_t>(block.rows, 8);
     V head(0);
-    for (int64_t row = 0; row < samples; ++row) head = head + io.load(block.x + row * block.columns + c);
+    for (int64_t row = 0; row < samples; ++row) head = head + load(io, x + row * block.columns + c);
     head = head * V(1 / static_cast<T>(samples));
     V sum(0);
     V squares(0);
-    for (int64_t at = c; at < end; at += block.columns) {
-      const V deviation = io.load(block.x + at) - head;
+    for (int64_t at = c, next = end + c * block.rows; at < end; at += block.columns, next += V::kLanes) {
+      prefetch_at(x, next);  // the processor does not foresee a walk down the columns
+      const V deviation = load(io, x + at) - head;
       sum = sum + deviation;
       squares = mul_add(deviation, deviation, squares);
     }
@@ -114,52 +135,63 @@ HWY_FLATTEN void measure_columns(const NormRows<T>& shared_block, T* results) {
   });
 }
 
-template <class T>
+template <class T, class S>
 HWY_FLATTEN void apply_to_columns(const NormRows<T>& shared_block, Standard<const T*> standard, const T* bias, T* y) {
   const NormRows<T> block = shared_block;
+  const auto* x = reinterpret_cast<const S*>(block.x);
   for (int64_t at = 0; at < block.rows * block.columns; at += block.columns) {
     for_each_pack<T>(block.columns, [&](auto io, int64_t c) {
-      const Pack<T> value = Standardizer<T>(standard, io, c)(io.load(block.x + at + c));
-      io.store(mul_add(value, io.load(block.weight + c), io.load(bias + c)), y + at + c);
+      const Pack<T> value = Standardizer<T>(standard, io, c)(load(io, x + at + c));
+      store(io, mul_add(value, io.load(block.weight + c), io.load(bias + c)), reinterpret_cast<S*>(y) + at + c);
     });
   }
 }
 
-template <class T>
+template <class T, class S>
 HWY_FLATTEN void sum_columns(const NormRows<T>& shared_block, Standard<const T*> standard, const T* g, T* sums) {
   using V = Pack<T>;
   const NormRows<T> block = shared_block;
+  const auto* x = reinterpret_cast<const S*>(block.x);
   for_each_pack<T>(block.columns, [&](auto io, int64_t c) {
     const Standardizer<T> z(standard, io, c);
     V sum(0);
     V weighted_sum(0);
-    for (int64_t at = c; at < block.rows * block.columns; at += block.columns) {
-      const V upstream = io.load(g + at);
+    const int64_t end = block.rows * block.columns;
+    for (int64_t at = c, next = end + c * block.rows; at < end; at += block.columns, next += V::kLanes) {
+      prefetch_at(x, next);
+      prefetch_at(reinterpret_cast<const S*>(g), next);
+      const V upstream = load(io, reinterpret_cast<const S*>(g) + at);
       sum = sum + upstream;
-      weighted_sum = mul_add(upstream, z(io.load(block.x + at)), weighted_sum);
+      weighted_sum = mul_add(upstream, z(load(io, x + at)), weighted_sum);
     }
     io.store(sum, sums + c);
     io.store(weighted_sum, sums + block.columns + c);
   });
 }
 
-template <class T>
+template <class T, class S>
 HWY_FLATTEN void differentiate_columns(const NormRows<T>& shared_block, Standard<const T*> standard, const T* g,
                                        const T* means, T* dx) {
   const NormRows<T> block = shared_block;
+  const auto* x = reinterpret_cast<const S*>(block.x);
   for (int64_t at = 0; at < block.rows * block.columns; at += block.columns) {
     for_each_pack<T>(block.columns, [&](auto io, int64_t c) {
       const Standardizer<T> z(standard, io, c);
-      const Pack<T> centred =
-          io.load(g + at + c) - io.load(means + c) - z(io.load(block.x + at + c)) * io.load(means + block.columns + c);
-      io.store(centred * z.scale * io.load(block.weight + c), dx + at + c);
+      const Pack<T> scaled = load(io, reinterpret_cast<const S*>(g) + at + c) * io.load(block.weight + c);
+      const Pack<T> value = z(load(io, x + at + c));
+      store(io, (scaled - io.load(means + c) - value * io.load(means + block.columns + c)) * z.scale,
+            reinterpret_cast<S*>(dx) + at + c);
     });
   }
 }
 
+template <class T, class S>
+constexpr NormKernels<T> kKernelsOf{
+    measure_row<T>,         apply_to_row<T>,   differentiate_row<T>,       measure_columns<T, S>,
+    apply_to_columns<T, S>, sum_columns<T, S>, differentiate_columns<T, S>};
 template <class T>
-constexpr NormKernels<T> kNormKernels{measure_row<T>,      apply_to_row<T>, differentiate_row<T>,    measure_columns<T>,
-                                      apply_to_columns<T>, sum_columns<T>,  differentiate_columns<T>};
+constexpr std::array kNormKernels{kKernelsOf<T, T>,
+                                  kKernelsOf<T, std::conditional_t<std::same_as<T, float>, BFloat16, T>>};
 
 }  // namespace
 }  // namespace ebb::detail::cpu::HWY_NAMESPACE
@@ -169,12 +201,12 @@ HWY_AFTER_NAMESPACE();
 namespace ebb::detail::cpu {
 
 template <class T>
-const NormKernels<T>& norm_kernels() {
-  return EBB_FOR_CURRENT_TARGET(kNormKernels<T>);
+const NormKernels<T>& norm_kernels(bool columns_in_bf16) {
+  return EBB_FOR_CURRENT_TARGET(kNormKernels<T>)[columns_in_bf16 ? 1 : 0];
 }
 
-template const NormKernels<float>& norm_kernels();
-template const NormKernels<double>& norm_kernels();
+template const NormKernels<float>& norm_kernels(bool);
+template const NormKernels<double>& norm_kernels(bool);
 
 }  // namespace ebb::detail::cpu
 #endif

@@ -35,13 +35,14 @@ struct NormKernels {
   /// For each column a value near its mean, then the sums of the deviations from it, then those of their squares.
   void (*measure_columns)(const NormRows<T>& block, T* results);
   void (*apply_to_columns)(const NormRows<T>& block, Standard<const T*> standard, const T* bias, T* y);
-  /// Sets the same two sums. Over all rows, they give the `means` of the next.
+  /// Sets the same two sums. Times the weights and over a whole group, they give the `means` of the next.
   void (*sum_columns)(const NormRows<T>& block, Standard<const T*> standard, const T* g, T* sums);
   void (*differentiate_columns)(const NormRows<T>& block, Standard<const T*> standard, const T* g, const T* means,
                                 T* dx);
 };
 
+/// With `columns_in_bf16`, the x, y, g and dx of the kernels over columns point to that in place of float.
 template <class T>
-const NormKernels<T>& norm_kernels();
+const NormKernels<T>& norm_kernels(bool columns_in_bf16);
 
 }  // namespace ebb::detail::cpu

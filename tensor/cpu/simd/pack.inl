@@ -3,10 +3,18 @@
 // Like all of simd/, this is compiled once for each instruction set. A source includes it once, after
 // <hwy/foreach_target.h>, and so it has no include guard.
 
+#include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
 #include <array>
 #include <cstdint>
+
+// Only fully unrolled loops let the arrays of packs live in registers. With a sanitizer they take minutes to compile.
+#ifdef __SANITIZE_ADDRESS__
+#define EBB_UNROLLED_FOR for
+#else
+#define EBB_UNROLLED_FOR _Pragma("GCC unroll 24") for
+#endif
 
 HWY_BEFORE_NAMESPACE();
 namespace ebb::detail::cpu::HWY_NAMESPACE {
@@ -71,6 +79,12 @@ struct Pack {
 
   Raw raw;
 };
+
+/// The place may be past the end of an array, so it is found as a number.
+template <class T>
+HWY_INLINE void prefetch_at(const T* base, int64_t offset) {
+  hwy::Prefetch(reinterpret_cast<const char*>(reinterpret_cast<uintptr_t>(base) + offset * sizeof(T)));
+}
 
 /// Moves whole packs to and from memory.
 template <class Element>

@@ -10,13 +10,19 @@
 
 #include <ebb/tensor/cpu/simd/pack.inl>
 
+#include <ebb/tensor/cpu/simd/narrow.inl>
+
 HWY_BEFORE_NAMESPACE();
 namespace ebb::detail::cpu::HWY_NAMESPACE {
 namespace {
 
+template <class S>
+using Computed = std::conditional_t<std::floating_point<S>, S, float>;
+
 /// One window over one pack of channels, or over the `count` that there are.
-template <class T, class... Count>
-HWY_INLINE void pool_window(const PoolRow<T>& row, Taps ys, Taps xs, int64_t channel, int64_t output, Count... count) {
+template <class S, class... Count>
+HWY_INLINE void pool_window(const PoolRow<S>& row, Taps ys, Taps xs, int64_t channel, int64_t output, Count... count) {
+  using T = Computed<S>;
   using V = Pack<T>;
   using Index = hwy::MakeSigned<T>;
   using I = Pack<Index>;
@@ -25,13 +31,13 @@ HWY_INLINE void pool_window(const PoolRow<T>& row, Taps ys, Taps xs, int64_t cha
   I where(static_cast<Index>(ys.first * width + xs.first));
   for (int64_t y = ys.first; y < ys.end; y += ys.step) {
     for (int64_t position = y * width + xs.first; position < y * width + xs.end; position += xs.step) {
-      const V value = V::load(row.image + position * row.channels + channel, count...);
+      const V value = load_as<T>(row.image + position * row.channels + channel, count...);
       const auto wins = exceeds(value, best);
       best = select(wins, value, best);
       where = select(hn::RebindMask(typename I::Tag(), wins), I(static_cast<Index>(position)), where);
     }
   }
-  best.store(row.maxima + output, count...);
+  store_as(best, row.maxima + output, count...);
   if (row.positions == nullptr) return;
   if constexpr (std::same_as<Index, int32_t>) {
     where.store(row.positions + output, count...);
@@ -45,7 +51,7 @@ HWY_INLINE void pool_window(const PoolRow<T>& row, Taps ys, Taps xs, int64_t cha
 
 template <class T>
 void max_pool_row(const PoolRow<T>& shared_row) {
-  constexpr int64_t kLanes = Pack<T>::kLanes;
+  constexpr int64_t kLanes = Pack<Computed<T>>::kLanes;
   const PoolRow<T> row = shared_row;  // a local copy, which the stores cannot alias
   const auto& [size, stride, padding, dilation] = row.window;
   const Taps ys =
@@ -89,6 +95,8 @@ PoolRun<T> max_pool_kernel() {
   return EBB_FOR_CURRENT_TARGET(kMaxPoolRow<T>);
 }
 
+template PoolRun<Half> max_pool_kernel();
+template PoolRun<BFloat16> max_pool_kernel();
 template PoolRun<float> max_pool_kernel();
 template PoolRun<double> max_pool_kernel();
 

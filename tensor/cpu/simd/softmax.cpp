@@ -58,7 +58,7 @@ LogSumExp<T> softmax_row(const T* row, T* result, int64_t length, bool log) {
   } else if (result != nullptr) {
     for (int64_t i = 0; i < length; ++i) result[i] = row[i] - largest - log_sum;
   }
-  return {largest, log_sum};
+  return {largest, log_sum, static_cast<T>(sum)};
 }
 
 constexpr int64_t kShortRow = 32;
@@ -85,8 +85,9 @@ void softmax_short_rows(const T* rows, T* result, int64_t count, int64_t length,
     const V scale = V(1) / sum;
     for (int64_t i = 0; i < length && result != nullptr; ++i)
       (takes_log ? V::load(at(i)) - log_sum : V::load(at(i)) * scale).store(at(i));
-    const std::array parts{largest.lanes(), log_sum.lanes()};
-    for (int64_t i = 0; i < std::min(V::kLanes, count - first); ++i) totals[first + i] = {parts[0][i], parts[1][i]};
+    const std::array parts{largest.lanes(), log_sum.lanes(), sum.lanes()};
+    for (int64_t i = 0; i < std::min(V::kLanes, count - first); ++i)
+      totals[first + i] = {parts[0][i], parts[1][i], parts[2][i]};
   });
   if (result != nullptr) transpose({columns.data(), 1, kMostSoftmaxRows}, count, length, result, length);
 }
@@ -99,7 +100,15 @@ void softmax_rows(const T* rows, T* result, int64_t count, int64_t length, bool 
 }
 
 template <class T>
-constexpr SoftmaxRows<T> kSoftmaxRows = softmax_rows<T>;
+HWY_FLATTEN void scaled_exps(const T* row, T largest, T factor, T* result, int64_t length) {
+  using V = Pack<T>;
+  for_each_pack<T>(length, [&](auto io, int64_t i) HWY_ATTR {
+    io.store(V(factor) * exp(io.only(io.load(row + i) - V(largest))), result + i);
+  });
+}
+
+template <class T>
+constexpr SoftmaxKernels<T> kSoftmaxKernels{softmax_rows<T>, scaled_exps<T>};
 
 }  // namespace
 }  // namespace ebb::detail::cpu::HWY_NAMESPACE
@@ -109,12 +118,12 @@ HWY_AFTER_NAMESPACE();
 namespace ebb::detail::cpu {
 
 template <class T>
-SoftmaxRows<T> softmax_kernel() {
-  return EBB_FOR_CURRENT_TARGET(kSoftmaxRows<T>);
+const SoftmaxKernels<T>& softmax_kernels() {
+  return EBB_FOR_CURRENT_TARGET(kSoftmaxKernels<T>);
 }
 
-template SoftmaxRows<float> softmax_kernel();
-template SoftmaxRows<double> softmax_kernel();
+template const SoftmaxKernels<float>& softmax_kernels();
+template const SoftmaxKernels<double>& softmax_kernels();
 
 }  // namespace ebb::detail::cpu
 #endif

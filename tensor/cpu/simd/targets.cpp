@@ -2,6 +2,14 @@
 
 #include <hwy/targets.h>
 
+#if HWY_ARCH_X86
+#include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#elif defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
 #include <atomic>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/core/observer.hpp>
@@ -11,6 +19,8 @@ namespace ebb {
 namespace {
 
 constexpr std::array kNames{"avx512", "avx2", "neon", "baseline"};
+constexpr size_t kAvx512 = 0;
+constexpr size_t kNeon = 2;
 
 /// Asks the compiler's run time and not Highway's, whose library can take 6 ms to load.
 bool runs_here(size_t target) {
@@ -34,9 +44,51 @@ std::atomic<size_t>& chosen_target() {
   return target;
 }
 
+using detail::cpu::Extensions;
+
+Extensions own_extensions() {
+#if HWY_ARCH_X86
+  constexpr unsigned kAmxBf16 = 1U << 22U;  // of CPUID's leaf 7
+  std::array<unsigned, 4> leaf{};
+  __get_cpuid_count(7, 0, leaf.data(), &leaf[1], &leaf[2], &leaf[3]);
+  __builtin_cpu_init();
+  const auto has_bf16 = static_cast<bool>(__builtin_cpu_supports("avx512bf16"));
+  return {has_bf16, static_cast<bool>(__builtin_cpu_supports("avx512vnni")), has_bf16 && (leaf[3] & kAmxBf16) != 0};
+#elif HWY_ARCH_ARM_A64 && defined(__linux__)
+  return {(getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0, (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0};
+#else
+  return {};
+#endif
+}
+
+bool ask_for_amx() {
+#if HWY_ARCH_X86_64 && defined(__linux__)
+  constexpr int kRequestPermission = 0x1023;  // ARCH_REQ_XCOMP_PERM, which older headers lack
+  constexpr int kTileData = 18;
+  return syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+#else
+  return false;
+#endif
+}
+
+constinit std::optional<Extensions> pretended;
+
 }  // namespace
 
 size_t detail::cpu::current_target() { return chosen_target().load(std::memory_order_relaxed); }
+
+Extensions detail::cpu::current_extensions() {
+  static const Extensions own = own_extensions();
+  return current_target() == (HWY_ARCH_X86 ? kAvx512 : kNeon) ? pretended.value_or(own) : Extensions();
+}
+
+bool detail::cpu::may_use_amx() {
+  if (const bool has_it = current_extensions().amx; !has_it || pretended) return has_it;
+  static const bool is_granted = ask_for_amx();
+  return is_granted;
+}
+
+void detail::cpu::pretend_extensions(std::optional<Extensions> extensions) { pretended = extensions; }
 
 std::vector<std::string> instruction_sets() {
   std::vector<std::string> names;

@@ -8,11 +8,26 @@
 
 #include <array>
 #include <cstddef>
+#include <optional>
 
 namespace ebb::detail::cpu {
 
 /// The chosen one of AVX-512, AVX2, NEON and the baseline, as an index.
 size_t current_target();
+
+/// What a processor may have on top of AVX-512 or NEON.
+struct Extensions {
+  bool bf16_dots = false;  // AVX512-BF16, or Arm's BFDOT
+  bool int8_dots = false;  // AVX512-VNNI, or Arm's SDOT
+  bool amx = false;
+};
+
+/// Those that go with the chosen instruction set.
+Extensions current_extensions();
+/// Whether the processor has AMX, and Linux lets this process use it. The first call asks for that.
+bool may_use_amx();
+/// For tests, which turn extensions off or emulate them. None restores the processor's own.
+void pretend_extensions(std::optional<Extensions> extensions);
 
 template <class T>
 const T& for_current_target(const std::array<const T*, 3>& specific, const T* baseline) {

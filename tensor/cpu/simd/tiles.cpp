@@ -15,13 +15,6 @@ HWY_BEFORE_NAMESPACE();
 namespace ebb::detail::cpu::HWY_NAMESPACE {
 namespace {
 
-// Only fully unrolled loops let the arrays of packs live in registers. With a sanitizer they take minutes to compile.
-#ifdef __SANITIZE_ADDRESS__
-#define EBB_UNROLLED_FOR for
-#else
-#define EBB_UNROLLED_FOR _Pragma("GCC unroll 24") for
-#endif
-
 constexpr bool kHas32Registers = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON;
 constexpr int kMaxVectors = kHas32Registers ? 4 : 3;
 
@@ -44,6 +37,18 @@ HWY_INLINE void add_product(Pack<T>& sum, Pack<T> a, Pack<T> b) {
   sum = mul_add(a, b, sum);
 }
 
+constexpr bool kHasPairDots = HWY_TARGET == HWY_AVX3 || (HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_A64);
+
+/// The same where each lane of a and b is a pair of bf16. As assembly, it needs no other compiler flags.
+template <class T>
+HWY_INLINE void add_pair_dot([[maybe_unused]] Pack<T>& sum, [[maybe_unused]] Pack<T> a, [[maybe_unused]] Pack<T> b) {
+#if HWY_TARGET == HWY_AVX3
+  asm volatile("vdpbf16ps %1, %2, %0" : "+v"(sum.raw.raw) : "v"(a.raw.raw), "v"(b.raw.raw));
+#elif HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_A64
+  asm(".arch armv8.2-a+crypto+bf16\nbfdot %0.4s, %1.8h, %2.8h" : "+w"(sum.raw.raw) : "w"(a.raw.raw), "w"(b.raw.raw));
+#endif
+}
+
 /// How a tile walks the depth. Where cores are shared between hardware threads, every instruction besides the FMAs
 /// costs time, so the more regular cases have loops of their own.
 enum class Steps : uint8_t {
@@ -54,7 +59,7 @@ enum class Steps : uint8_t {
 };
 
 /// kRows rows of a strip by kVectors vectors of sums, all in registers.
-template <int kRows, int kVectors, class T>
+template <int kRows, int kVectors, class T, bool kInPairs>
 class Tile {
  public:
   HWY_INLINE Tile(const Strip<T>& strip, int64_t first_row)
@@ -63,9 +68,11 @@ class Tile {
       const T* row = strip.a + strip.a_rows[first_row + r];
       asm("" : "+r"(row));  // or the compiler takes the sum apart, and adds strip.a again at every step
       rows_[r] = row;
-      const T* result = strip.c + strip.c_rows[first_row + r];
-      hwy::Prefetch(result);
-      if (kVectors > 1) hwy::Prefetch(result + strip.columns - 1);
+      if (rounds(strip)) {
+        prefetch_row(strip.halves + (first_row + r) * strip.halves_stride, strip.columns);
+      } else {
+        prefetch_row(strip.c + strip.c_rows[first_row + r], strip.columns);
+      }
       EBB_UNROLLED_FOR (int v = 0; v < kVectors; ++v) sums_[r][v] = V(0);
     }
   }
@@ -95,6 +102,7 @@ class Tile {
         EBB_UNROLLED_FOR (int v = 0; v < kVectors; ++v) sums_[r][v] = alpha * sums_[r][v];
       }
     }
+    if (rounds(strip)) return store_rounded(strip, first_row);
     if (finish.accumulate) {
       EBB_UNROLLED_FOR (int r = 0; r < kRows; ++r) store_row(r, c + c_rows[r], V(1), c + c_rows[r]);
     } else if (finish.addend != nullptr) {
@@ -110,6 +118,37 @@ class Tile {
  private:
   using V = Pack<T>;
 
+  static HWY_INLINE bool rounds(const Strip<T>& strip) {
+    return kInPairs && HWY_TARGET == HWY_AVX3 && strip.halves != nullptr;
+  }
+
+  template <class Element>
+  static HWY_INLINE void prefetch_row(const Element* row, int64_t columns) {
+    hwy::Prefetch(row);
+    if (kVectors > 1) hwy::Prefetch(row + columns - 1);
+  }
+
+  HWY_INLINE void store_rounded([[maybe_unused]] const Strip<T>& strip, [[maybe_unused]] int64_t first_row) {
+#if HWY_TARGET == HWY_AVX3
+    const Finish<T> finish = strip.finish;
+    const V beta(finish.accumulate ? 1 : finish.beta);
+    const int64_t stride = strip.halves_stride;
+    uint16_t* halves = strip.halves + first_row * stride;
+    EBB_UNROLLED_FOR (int r = 0; r < kRows; ++r, halves += stride) {
+      const T* addend = finish.addend != nullptr ? finish.addend + (first_row + r) * finish.addend_row_stride : nullptr;
+      if (finish.accumulate) addend = strip.c + strip.c_rows[first_row + r];
+      if (addend != nullptr) {
+        EBB_UNROLLED_FOR (int v = 0; v < kVectors; ++v) add_product(sums_[r][v], beta, V::load(addend + column(v)));
+      }
+      EBB_UNROLLED_FOR (int v = 0; v < kVectors; ++v) {
+        __m256i rounded;
+        asm("vcvtneps2bf16 %1, %0" : "=v"(rounded) : "v"(sums_[r][v].raw.raw));
+        _mm256_storeu_si256(reinterpret_cast<__m256i*>(halves + column(v)), rounded);
+      }
+    }
+#endif
+  }
+
   HWY_INLINE int64_t column(int v) const { return v == kVectors - 1 ? last_column_ : v * V::kLanes; }
 
   HWY_INLINE void step(int64_t offset, const T* b) {
@@ -117,7 +156,13 @@ class Tile {
     EBB_UNROLLED_FOR (int v = 0; v < kVectors; ++v) b_row[v] = V::load(b + column(v));
     EBB_UNROLLED_FOR (int r = 0; r < kRows; ++r) {
       const V a(rows_[r][offset]);
-      EBB_UNROLLED_FOR (int v = 0; v < kVectors; ++v) add_product(sums_[r][v], a, b_row[v]);
+      EBB_UNROLLED_FOR (int v = 0; v < kVectors; ++v) {
+        if constexpr (kInPairs) {
+          add_pair_dot(sums_[r][v], a, b_row[v]);
+        } else {
+          add_product(sums_[r][v], a, b_row[v]);
+        }
+      }
     }
   }
 
@@ -136,132 +181,76 @@ class Tile {
 };
 
 /// Not inlined, so that nothing else competes with the sums for registers.
-template <int kRows, int kVectors, Steps kSteps, class T>
+template <int kRows, int kVectors, Steps kSteps, bool kInPairs, class T>
 HWY_NOINLINE void run_tile(const Strip<T>& strip, int64_t first_row) {
-  Tile<kRows, kVectors, T> tile(strip, first_row);
+  Tile<kRows, kVectors, T, kInPairs> tile(strip, first_row);
   tile.template multiply<kSteps>(strip);
   tile.store(strip, first_row);
 }
 
-template <int kVectors, Steps kSteps, class T>
+template <int kVectors, Steps kSteps, bool kInPairs, class T>
 void run_tiles(const Strip<T>& strip) {
   constexpr int kRows = tile_rows(kVectors);
   // Two tiles of 4 rows keep more sums in flight than those of 6 and 2.
   const int64_t tall_rows = strip.rows - (kRows == 6 && strip.rows % 6 == 2 ? 8 : 0);
   int64_t row = 0;
-  for (; row + kRows <= tall_rows; row += kRows) run_tile<kRows, kVectors, kSteps>(strip, row);
-  for (; row + 4 <= strip.rows; row += 4) run_tile<4, kVectors, kSteps>(strip, row);
-  for (; row + 2 <= strip.rows; row += 2) run_tile<2, kVectors, Steps::single>(strip, row);
-  if (row < strip.rows) run_tile<1, kVectors, Steps::single>(strip, row);
+  for (; row + kRows <= tall_rows; row += kRows) run_tile<kRows, kVectors, kSteps, kInPairs>(strip, row);
+  for (; row + 4 <= strip.rows; row += 4) run_tile<4, kVectors, kSteps, kInPairs>(strip, row);
+  for (; row + 2 <= strip.rows; row += 2) run_tile<2, kVectors, Steps::single, kInPairs>(strip, row);
+  if (row < strip.rows) run_tile<1, kVectors, Steps::single, kInPairs>(strip, row);
 }
 
-template <int kVectors, class T>
+template <int kVectors, bool kInPairs, class T>
 void strip_of(const Strip<T>& strip) {
   constexpr int64_t kWidth = kVectors * Pack<T>::kLanes;
   if constexpr (std::integral<T> || Pack<T>::kLanes == 1) {
-    run_tiles<kVectors, Steps::single>(strip);
+    run_tiles<kVectors, Steps::single, kInPairs>(strip);
   } else if (!strip.steps_are_adjacent) {
-    run_tiles<kVectors, Steps::listed>(strip);
+    run_tiles<kVectors, Steps::listed, kInPairs>(strip);
   } else if (strip.b_stride == kWidth && strip.columns == kWidth) {
-    run_tiles<kVectors, Steps::dense>(strip);
+    run_tiles<kVectors, Steps::dense, kInPairs>(strip);
   } else {
-    run_tiles<kVectors, Steps::adjacent>(strip);
+    run_tiles<kVectors, Steps::adjacent, kInPairs>(strip);
   }
 }
 
-template <class T, int kVectors = kMaxVectors>
+template <class T, bool kInPairs, int kVectors = kMaxVectors>
 void multiply_strip(const Strip<T>& strip) {
   if constexpr (kVectors > 1) {
     if (strip.columns <= (kVectors - 1) * Pack<T>::kLanes) {
-      multiply_strip<T, kVectors - 1>(strip);
+      multiply_strip<T, kInPairs, kVectors - 1>(strip);
       return;
     }
   }
-  strip_of<kVectors>(strip);
+  strip_of<kVectors, kInPairs>(strip);
 }
 
 template <class T>
-void store_narrow(const Strip<T>& shared_strip, const T* sums, int64_t stride) {
+HWY_FLATTEN void finish_rows(const Strip<T>& shared_strip, const T* sums, int64_t stride) {
   using V = Pack<T>;
   const Strip<T> strip = shared_strip;  // a local copy, which the stores cannot alias
   const Finish<T>& finish = strip.finish;
   for (int64_t row = 0; row < strip.rows; ++row) {
     T* result = strip.c + strip.c_rows[row];
-    V value = V(finish.alpha) * V::load(sums + row * stride);
-    if (finish.accumulate) {
-      value = value + V::load(result, strip.columns);
-    } else if (finish.addend != nullptr) {
-      value = value + V(finish.beta) * V::load(finish.addend + row * finish.addend_row_stride, strip.columns);
-    }
-    value.store(result, strip.columns);
-  }
-}
-
-/// kRows rows at once, each with kSums independent sums.
-template <int kRows, int kSums, class T>
-HWY_INLINE void dot_tile(const T* a, int64_t stride, const T* x, int64_t depth, T* y, int64_t y_stride) {
-  using V = Pack<T>;
-  std::array<std::array<V, kSums>, kRows> sums;
-  EBB_UNROLLED_FOR (int i = 0; i < kRows * kSums; ++i) sums[i / kSums][i % kSums] = V(0);
-  int64_t k = 0;
-  for (; k + kSums * V::kLanes <= depth; k += kSums * V::kLanes) {
-    EBB_UNROLLED_FOR (int s = 0; s < kSums; ++s) {
-      const int64_t at = k + s * V::kLanes;
-      const V factor = V::load(x + at);
-      EBB_UNROLLED_FOR (int r = 0; r < kRows; ++r) {
-        sums[r][s] = mul_add(V::load(a + r * stride + at), factor, sums[r][s]);
+    for_each_pack<T>(strip.columns, [&](auto io, int64_t i) {
+      V value = V(finish.alpha) * V::load(sums + row * stride + i);
+      if (finish.accumulate) {
+        value = value + io.load(result + i);
+      } else if (finish.addend != nullptr) {
+        value = value + V(finish.beta) * io.load(finish.addend + row * finish.addend_row_stride + i);
       }
-    }
-  }
-  for (; k + V::kLanes <= depth; k += V::kLanes) {
-    const V factor = V::load(x + k);
-    EBB_UNROLLED_FOR (int r = 0; r < kRows; ++r) sums[r][0] = mul_add(V::load(a + r * stride + k), factor, sums[r][0]);
-  }
-  EBB_UNROLLED_FOR (int r = 0; r < kRows; ++r) {
-    EBB_UNROLLED_FOR (int s = 1; s < kSums; ++s) sums[r][0] = sums[r][0] + sums[r][s];
-    T sum = sum_of_lanes(sums[r][0]);
-    for (int64_t rest = k; rest < depth; ++rest) sum += a[r * stride + rest] * x[rest];
-    y[r * y_stride] = sum;
+      io.store(value, result + i);
+    });
   }
 }
 
 template <class T>
-void dot_rows(const T* a, int64_t stride, int64_t rows, const T* x, int64_t depth, T* y) {
-  // One row from each quarter: four long streams suit the prefetcher better than many that end with their row.
-  const int64_t quarter = rows / 4;
-  int64_t row = 0;
-  for (; row < quarter; ++row) dot_tile<4, 2>(a + row * stride, quarter * stride, x, depth, y + row, quarter);
-  for (row *= 4; row < rows; ++row) dot_tile<1, 4>(a + row * stride, 0, x, depth, y + row, 0);
-}
+constexpr TileKernels<T> kTileKernels{Pack<T>::kLanes, kMaxVectors, multiply_strip<T, false>, finish_rows<T>};
 
-/// Adds kColumns columns to one pack of y, or to the `count` lanes that end it.
-template <int kColumns, class T, class... Count>
-HWY_INLINE void add_pack(const T* a, int64_t stride, const std::array<Pack<T>, kColumns>& x, T* y, Count... count) {
-  Pack<T> sum = Pack<T>::load(y, count...);
-  EBB_UNROLLED_FOR (int k = 0; k < kColumns; ++k) sum = mul_add(Pack<T>::load(a + k * stride, count...), x[k], sum);
-  sum.store(y, count...);
-}
-
-template <int kColumns, class T>
-HWY_INLINE void add_some_columns(const T* a, int64_t stride, int64_t rows, const T* x, T* y) {
-  std::array<Pack<T>, kColumns> factors;
-  EBB_UNROLLED_FOR (int k = 0; k < kColumns; ++k) factors[k] = Pack<T>(x[k]);
-  int64_t row = 0;
-  for (; row + Pack<T>::kLanes <= rows; row += Pack<T>::kLanes) add_pack<kColumns>(a + row, stride, factors, y + row);
-  if (row < rows) add_pack<kColumns>(a + row, stride, factors, y + row, rows - row);
-}
-
-template <class T>
-void add_columns(const T* a, int64_t stride, int64_t rows, const T* x, int64_t depth, T* y) {
-  std::fill_n(y, rows, T{0});
-  int64_t k = 0;
-  for (; k + 8 <= depth; k += 8) add_some_columns<8>(a + k * stride, stride, rows, x + k, y);
-  for (; k < depth; ++k) add_some_columns<1>(a + k * stride, stride, rows, x + k, y);
-}
-
-template <class T>
-constexpr TileKernels<T> kTileKernels{Pack<T>::kLanes, kMaxVectors, multiply_strip<T>,
-                                      store_narrow<T>, dot_rows<T>, add_columns<T>};
+constexpr PairKernels kPairKernels = [] {
+  if constexpr (kHasPairDots) return PairKernels{multiply_strip<float, kHasPairDots>, 1, HWY_TARGET == HWY_AVX3};
+  return PairKernels{};
+}();
 
 }  // namespace
 }  // namespace ebb::detail::cpu::HWY_NAMESPACE
@@ -273,6 +262,11 @@ namespace ebb::detail::cpu {
 template <class T>
 const TileKernels<T>& tile_kernels() {
   return EBB_FOR_CURRENT_TARGET(kTileKernels<T>);
+}
+
+const PairKernels* pair_kernels() {
+  if (may_use_amx()) return amx_kernels();
+  return current_extensions().bf16_dots ? &EBB_FOR_CURRENT_TARGET(kPairKernels) : nullptr;
 }
 
 template const TileKernels<float>& tile_kernels();

@@ -33,6 +33,9 @@ struct Strip {
   T* c;
   const int64_t* c_rows;
   Finish<T> finish;
+  /// Where PairKernels::stores_bf16, the results go to these rows of bf16 if there are any, and C is only read.
+  uint16_t* halves = nullptr;
+  int64_t halves_stride = 0;
 };
 
 template <class T>
@@ -41,15 +44,26 @@ struct TileKernels {
   /// The width of the widest panel.
   int64_t max_vectors;
   void (*strip)(const Strip<T>& strip);
-  /// Finishes rows of sums that are `stride` apart into a C of fewer columns than a vector has lanes.
-  void (*store_narrow)(const Strip<T>& strip, const T* sums, int64_t stride);
-  /// y = A x for contiguous x and y. Along `stride` lie A's contiguous rows, or its contiguous columns.
-  void (*dot_rows)(const T* a, int64_t stride, int64_t rows, const T* x, int64_t depth, T* y);
-  void (*add_columns)(const T* a, int64_t stride, int64_t rows, const T* x, int64_t depth, T* y);
+  /// Finishes rows of sums, which are `stride` apart and readable up to a whole vector, into a C of any width.
+  void (*finish_rows)(const Strip<T>& strip, const T* sums, int64_t stride);
 };
 
 /// For float, double, int32_t and int64_t.
 template <class T>
 const TileKernels<T>& tile_kernels();
+
+/// Multiplies bf16 with sums in f32. Each float of A and B holds a pair that are neighbours in depth, and the strip's
+/// depth counts those. The panels are those of float, and B's rows are readable up to a whole vector.
+struct PairKernels {
+  void (*strip)(const Strip<float>& strip) = nullptr;
+  /// With AMX this is 16. Then the depth is a multiple of it, A is a matrix of contiguous rows, and those are readable
+  /// up to a multiple of it.
+  int64_t tile_side = 1;
+  bool stores_bf16 = false;
+};
+
+/// Null if the processor has no such instructions.
+const PairKernels* pair_kernels();
+const PairKernels* amx_kernels();
 
 }  // namespace ebb::detail::cpu

@@ -1,44 +1,34 @@
 #pragma once
 
-#include <cstdint>
+#include <ebb/tensor/shape.hpp>
 
 namespace ebb::detail::cpu {
 
-/// One row of the transformed tiles along a row of tiles: four planes of [tiles, channels]. It comes from the pixels
-/// of `first + sign second`, two rows of a channels-last image. A null row, and any pixel past the width, is zeros.
+/// Squares of pixels, and the planes of [tiles, channels] that they are transformed to or from. There is a vector of
+/// channels or more, and they are contiguous on both sides.
 template <class T>
-struct WinogradRow {
-  const T* first;
-  const T* second;
-  T sign;
-  int64_t x;  // of the first tile's first pixel, which may be negative
-  int64_t width, channels, tiles;
-  const T* zeros;  // one pixel
+struct WinogradTiles {
+  int64_t count, channels;
+  T* pixels;
+  int64_t square_stride, row_stride, pixel_stride;
   T* planes;
   int64_t plane_stride, tile_stride;
 };
 
-/// Two rows of an image from sixteen planes of [tiles, channels].
-template <class T>
-struct WinogradResult {
-  const T* planes;
-  int64_t plane_stride, tile_stride;
-  int64_t width, channels;  // from the first tile on
-  const T* bias;
-  T* first;
-  T* second;  // may be null
-};
-
-/// All need a vector of channels or more.
+/// For one size of tile.
 template <class T>
 struct WinogradKernels {
-  void (*spread_input)(const WinogradRow<T>& row);
-  void (*spread_gradient)(const WinogradRow<T>& row);
-  /// False if a value is not finite.
-  bool (*gather_output)(const WinogradResult<T>& result);
+  void (*spread_input)(const WinogradTiles<T>& tiles);
+  void (*spread_filter)(const WinogradTiles<T>& tiles);
+  void (*spread_gradient)(const WinogradTiles<T>& tiles);
+  void (*gather_filter)(const WinogradTiles<T>& tiles);
+  /// Writes only `height` rows, and `width` pixels of all the squares. It sets bit i if tile i is not to be trusted: a
+  /// value is not finite, or a pixel is so much smaller than another that it has that one's rounding errors.
+  uint64_t (*gather_output)(const WinogradTiles<T>& tiles, const T* bias, int64_t height, int64_t width);
 };
 
+/// A tile is 2×2 outputs, or for float 4×4, or for a filter of one row 1×2.
 template <class T>
-const WinogradKernels<T>& winograd_kernels();
+const WinogradKernels<T>& winograd_kernels(Size2d tile);
 
 }  // namespace ebb::detail::cpu

@@ -34,14 +34,6 @@ __device__ To convert(From value) {
 #endif
 }
 
-/// Calls `f(T{})` with the C++ type of a floating-point dtype.
-template <class F>
-void visit_floating(DType dtype, const F& f) {
-  visit_dtype(dtype, [&]<class T>(T) {
-    if constexpr (!std::integral<T>) f(T{});
-  });
-}
-
 /// An array whose dtype a kernel looks at as it runs. All threads take one branch, and one kernel serves every dtype.
 struct Elements {
   static Elements of(const Array* array) {

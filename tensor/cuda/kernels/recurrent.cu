@@ -19,7 +19,7 @@ void run_cell(const CellStep& step) {
               [&]<class T>(T) { launch("cell_units", cell_units<T>, grid_for(step.batch * step.hidden), step); });
 }
 
-constexpr StepKernels kKernels{run, run, run, run_cell};
+constexpr StepKernels kKernels{run, run, run, run, run_cell};
 
 }  // namespace
 

@@ -2,7 +2,7 @@
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/cuda/fusions.hpp>
-#include <ebb/tensor/cuda/passes/dataflow.hpp>
+#include <ebb/tensor/cuda/passes/growth.hpp>
 #include <ebb/tensor/cuda/passes/passes.hpp>
 
 namespace ebb::detail::planning {

@@ -1,7 +1,7 @@
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/core/fast_paths.hpp>
 #include <ebb/tensor/cuda/fusions.hpp>
-#include <ebb/tensor/cuda/passes/dataflow.hpp>
+#include <ebb/tensor/cuda/passes/growth.hpp>
 #include <ebb/tensor/cuda/passes/passes.hpp>
 
 namespace ebb::detail::planning {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/cuda/fusions.hpp>
-#include <ebb/tensor/cuda/passes/dataflow.hpp>
+#include <ebb/tensor/cuda/passes/growth.hpp>
 #include <ebb/tensor/cuda/passes/passes.hpp>
 #include <ebb/tensor/primitives/reduce_plan.hpp>
 

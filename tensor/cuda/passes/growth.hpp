@@ -1,13 +1,11 @@
 #pragma once
 
-// What the fusing passes ask of a tape, and how they change it.
+// How the fusing passes join a step with its neighbours.
 
-#include <ebb/tensor/primitives/tape.hpp>
+#include <ebb/tensor/primitives/dataflow.hpp>
 
 namespace ebb::detail::planning {
 
-/// Whether the two are dense, and have the same elements in the same order of memory.
-bool is_same_run(const Ref& a, const Ref& b);
 /// Whether the step is a Map or a Copy whose operands are all there, and all dense in one layout. Their shape then
 /// means nothing, so another kernel can do its work position by position.
 bool is_flat(const Step& step);
@@ -25,37 +23,6 @@ Fusion fusion_of(std::string name, const Fused& fused) {
   return {std::move(name),
           [fused](const Operands& operands, Workspace& workspace) { run(fused, operands, workspace); }};
 }
-
-/// Knows the users of each buffer while steps are joined. Dropped steps leave gaps, so that pointers to steps last.
-class Dataflow {
- public:
-  explicit Dataflow(Tape& tape) : tape_(tape), uses_(tape.uses()) {}
-  ~Dataflow() { tape_.sweep(); }
-  Dataflow(const Dataflow&) = delete;
-  Dataflow& operator=(const Dataflow&) = delete;
-
-  /// The step that has last written the input's buffer, or null.
-  Step* last_writer(const Step& step, const Ref& input) const;
-  /// The first few steps after `step` that read the buffer, and the first that uses it at all.
-  std::vector<Step*> readers_after(const Step& step, const Ref& ref) const;
-  Step* next_user(const Step& step, const Ref& ref) const;
-  /// Whether nothing but `reader` needs what `writer` has put in `ref`.
-  bool serves_only(const Step& writer, const Ref& ref, const Step& reader) const;
-  bool is_written_between(const Ref& ref, const Step& first, const Step& last) const;
-
-  /// Changes a step's operands.
-  void replace(Step& step, Step changed);
-  /// Puts `joined` in the place of one of the two steps, and drops the other. Null if neither can move to the other.
-  Step* join(Step& a, Step& b, Step joined);
-  void drop(Step& step);
-
- private:
-  size_t index_of(const Step& step) const { return static_cast<size_t>(&step - tape_.steps.data()); }
-  bool can_pass(const Step& step, size_t first, size_t last) const;
-
-  Tape& tape_;
-  std::vector<Uses> uses_;
-};
 
 /// A step that takes in its neighbours, one by one.
 class Growth {

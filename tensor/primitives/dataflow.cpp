@@ -1,6 +1,5 @@
 #include <algorithm>
-#include <ebb/tensor/core/element.hpp>
-#include <ebb/tensor/cuda/passes/dataflow.hpp>
+#include <ebb/tensor/primitives/dataflow.hpp>
 
 namespace ebb::detail::planning {
 namespace {
@@ -11,32 +10,42 @@ bool has_between(const std::vector<size_t>& steps, size_t first, size_t last) {
   return next != steps.end() && *next < last;
 }
 
-void set_at(std::vector<Ref>& refs, size_t index, const Ref& ref) {
-  refs.resize(std::max(refs.size(), index + 1));
-  refs[index] = ref;
-}
-
-/// Whether a kernel could overwrite what it has yet to read or has written.
-bool has_overlap(const Step& step, std::initializer_list<Input> in_place) {
-  for (const Ref& output : step.outputs) {
-    if (!output.exists()) continue;
-    if (std::ranges::count(step.outputs, output.buffer, &Ref::buffer) > 1) return true;
-    for (size_t i = 0; i < step.inputs.size(); ++i) {
-      const bool is_allowed = std::ranges::count(in_place, i, &Input::index) > 0 && is_same_run(step.inputs[i], output);
-      if (step.inputs[i].buffer == output.buffer && !is_allowed) return true;
-    }
+/// What a step copies or adds to a part of `whole`, or null.
+const Ref* term_of(const Step& step, const Ref& whole) {
+  if (step.outputs.size() != 1) return nullptr;
+  const Ref& part = step.outputs[0];
+  const Ref* term = step.is<Copy>() ? &step[Copy::source] : nullptr;
+  if (const auto* map = std::get_if<Map>(&step.primitive); map != nullptr && map->op == MapOp::add) {
+    const Ref& total = step[Map::argument(0)];
+    if (total.starts_with(part) && same_geometry(total.array, part.array)) term = &step[Map::argument(1)];
   }
-  return false;
+  const bool is_slice = part.buffer == whole.buffer && part.shift == kAbsent && part.array.dtype == whole.array.dtype &&
+                        part.array.rank() == whole.array.rank() &&
+                        same_layout(part.array.shape, part.array.strides, whole.array.strides);
+  return is_slice && term != nullptr && term->exists() && term->buffer != whole.buffer &&
+                 term->array.dtype == part.array.dtype
+             ? term
+             : nullptr;
 }
 
-/// Whether `joined` reads from memory what `early` computes, which is not there until the joined step has run.
-bool reads_own_result(const Step& joined, const Step& early) {
-  return std::ranges::any_of(early.outputs, [&](const Ref& output) {
-    const auto reads_of = [&](const Step& step) {
-      return std::ranges::count(step.inputs, output.buffer, &Ref::buffer);
-    };
-    return output.exists() && reads_of(joined) > reads_of(early);
-  });
+/// Whether the steps write each element of `whole` once, as slices along one dimension.
+bool tile(std::vector<Step*> steps, const Ref& whole) {
+  const Shape& shape = whole.array.shape;
+  const int64_t dim = std::ranges::mismatch(shape, steps[0]->outputs[0].array.shape).in1 - shape.begin();
+  if (dim == shape.size()) return false;
+  std::ranges::sort(steps, {}, [](const Step* step) { return step->outputs[0].offset; });
+  int64_t covered = 0;
+  for (const Step* step : steps) {
+    const Ref& part = step->outputs[0];
+    Shape expected = shape;
+    expected[dim] = part.array.shape[dim];
+    if (part.array.shape != expected ||
+        part.offset != whole.offset + covered * whole.array.strides[dim] * element_size(whole.array.dtype)) {
+      return false;
+    }
+    covered += expected[dim];
+  }
+  return covered == shape[dim];
 }
 
 }  // namespace
@@ -45,33 +54,6 @@ bool is_same_run(const Ref& a, const Ref& b) {
   return a.exists() && a.starts_with(b) && a.array.dtype == b.array.dtype && a.array.numel() == b.array.numel() &&
          is_dense(a.array) && is_dense(b.array);
 }
-
-bool is_flat(const Step& step) {
-  if (!step.is<Map>() && !step.is<Copy>()) return false;
-  const Array& result = step.outputs[0].array;
-  const size_t arity = step.is<Map>() ? info(std::get<Map>(step.primitive).op).arity : 1;
-  const auto is_alike = [&](const Ref& ref) {
-    return ref.exists() && ref.array.shape == result.shape &&
-           same_layout(result.shape, ref.array.strides, result.strides);
-  };
-  return is_dense(result) && step.inputs.size() >= arity &&
-         std::ranges::all_of(std::span(step.inputs).first(arity), is_alike);
-}
-
-bool is_flat(const Step& step, MapOp op, DType dtype) {
-  if (!step.is<Map>() || std::get<Map>(step.primitive).op != op || std::get<Map>(step.primitive).dtype != dtype)
-    return false;
-  bool has_one_dtype = true;
-  for_each_ref(step, [&](const Ref& ref) { has_one_dtype &= ref.array.dtype == dtype; });
-  return has_one_dtype && is_flat(step);
-}
-
-Ref shaped_as(const Ref& ref, const Ref& model) {
-  return ref.with({{}, ref.array.dtype, model.array.shape, model.array.strides});
-}
-
-void set_operand(Step& step, Input input, const Ref& ref) { set_at(step.inputs, input.index, ref); }
-void set_operand(Step& step, Output output, const Ref& ref) { set_at(step.outputs, output.index, ref); }
 
 Step* Dataflow::last_writer(const Step& step, const Ref& input) const {
   if (!input.exists()) return nullptr;
@@ -157,33 +139,21 @@ Step* Dataflow::join(Step& a, Step& b, Step joined) {
   return &place;
 }
 
-bool Growth::absorb(Step& other, const std::function<void(Step&)>& edit, std::initializer_list<Input> in_place) {
-  Step joined = *step_;
-  edit(joined);
-  const std::string own_name(other.is<Reduce>() ? "sum" : name_of(other.primitive));
-  const bool comes_first = &other < step_;
-  if (has_overlap(joined, in_place) || reads_own_result(joined, comes_first ? other : *step_)) return false;
-  Step* place = flow_.join(*step_, other, std::move(joined));
-  if (place == nullptr) return false;
-  step_ = place;
-  name_ = comes_first ? own_name + " + " + name_ : name_ + " + " + own_name;
-  return has_grown_ = true;
-}
-
-void Growth::skip_cast(Input input) {
-  if (input.index >= step_->inputs.size() || step_->renewal != kAbsent) return;
-  const Ref wide = (*step_)[input];
-  const Step* cast = flow_.last_writer(*step_, wide);
-  if (cast == nullptr || !cast->is<Copy>() || !is_flat(*cast) || !is_same_run((*cast)[Copy::result], wide)) return;
-  const Ref& narrow = (*cast)[Copy::source];
-  if (wide.array.dtype != DType::f32 || !is_half(narrow.array.dtype) || step_->writes(narrow.buffer) ||
-      flow_.is_written_between(narrow, *cast, *step_)) {
-    return;
+std::vector<GradientSlice> slices_after(const Dataflow& flow, const Step& zeros) {
+  if (!zeros.is<Fill>() || std::get<Fill>(zeros.primitive).value.real() != 0 || zeros.renewal != kAbsent) return {};
+  const Ref& whole = zeros[Fill::result];
+  if (whole.shift != kAbsent || !is_dense(whole.array)) return {};
+  std::vector<Step*> steps;
+  std::vector<GradientSlice> slices;
+  int64_t covered = 0;
+  for (Step* step = flow.next_user(zeros, whole);
+       step != nullptr && covered < whole.array.numel() && term_of(*step, whole) != nullptr;
+       step = flow.next_user(*step, whole)) {
+    steps.push_back(step);
+    slices.push_back({step, *term_of(*step, whole)});
+    covered += step->outputs[0].array.numel();
   }
-  Step changed = *step_;
-  changed[input] = shaped_as(narrow, wide);
-  flow_.replace(*step_, std::move(changed));
-  has_grown_ = true;
+  return !steps.empty() && covered == whole.array.numel() && tile(steps, whole) ? slices : std::vector<GradientSlice>();
 }
 
 }  // namespace ebb::detail::planning
