@@ -29,6 +29,9 @@ endif()
 ebb_add_program(capture_costs capture_costs.cpp LINK ebb::ebb CLI11::CLI11)
 target_include_directories(capture_costs PRIVATE ${PROJECT_SOURCE_DIR})
 
+ebb_add_program(narrow_products narrow_products.cpp LINK ebb::ebb CLI11::CLI11)
+target_include_directories(narrow_products PRIVATE ${PROJECT_SOURCE_DIR})
+
 ebb_add_program(operations operations.cpp operation_cases.cpp LINK operation_table nlohmann_json::nlohmann_json)
 target_include_directories(operations PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(operations PRIVATE -O0) # a long table, and no hot code

@@ -38,7 +38,7 @@ constexpr auto kSkinny = std::to_array<Size>({{32, 384, 128},
                                               {1, 1024, 1024},
                                               {2048, 1, 512}});
 constexpr auto kLarge = std::to_array<Size>({{511, 513, 515}, {1024, 1024, 1024}, {2048, 2048, 2048}});
-constexpr int kRounds = 15;
+constexpr int kRounds = 9;
 
 struct Case {
   DType dtype;
@@ -102,6 +102,7 @@ void compare(benchmark::State& state, const Case& test) {
         is_f32 ? time_openblas(0.F, cblas_sgemm, cblas_sgemv) : time_openblas(0.0, cblas_dgemm, cblas_dgemv);
     std::this_thread::sleep_for(120ms);
     const double peak_before = peak_of_two();
+    std::this_thread::sleep_for(30ms);  // for OpenMP's thread, which has measured that
     const double ebb = seconds_of([&] { benchmark::DoNotOptimize(matmul(a, b)); });
     const double peak = std::max(peak_before, peak_of_two()) / (is_f32 ? 1 : 2);
     state.SetIterationTime(ebb);

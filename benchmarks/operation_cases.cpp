@@ -61,6 +61,7 @@ std::map<std::string, std::vector<Input>> given_sizes() {
     {"max_pool3d avg_pool3d adaptive_avg_pool3d adaptive_max_pool3d", {volumes}},
     {"batch_norm group_norm instance_norm", {images, real({64}), real({64})}},
     {"batch_norm_running", {images, index({64}, 3), real({64})}},
+    {"linear_quantized", {real({250'000, 4}), real({2})}},
     {"prelu", {images, real({64})}},
     {"embedding", {real({30'000, 256}), index({32, 128}, 30'000)}},
     {"embedding_bag", {real({30'000, 128}), index({256, 32}, 30'000)}},

@@ -2,6 +2,7 @@
 
 // The workloads of peers/workloads.py, and those of their models that the examples lack.
 
+#include "benchmarks/other_kinds.hpp"
 #include "examples/models.hpp"
 #include "examples/resnet.hpp"
 #include "examples/text_models.hpp"
@@ -86,8 +87,8 @@ struct Training {
 };
 
 template <class Model, class Optimizer>
-auto training_of(double lr, Loss loss_of, bool autocasts = false) {
-  return [=](Device device) -> Training {
+auto training_of(double lr, Loss loss_of) {
+  return [=](Device device, bool autocasts) -> Training {
     const auto model = std::make_shared<Model>();
     model->to(device);
     const auto optimizer = std::make_shared<Optimizer>(Optimizer(model->parameters(), {.lr = lr}));
@@ -107,23 +108,38 @@ auto training_of(double lr, Loss loss_of, bool autocasts = false) {
 }
 
 struct Workload {
-  std::function<Training(Device)> start;
+  Training start(Device device) const { return make(device, autocasts); }
+
+  std::function<Training(Device, bool autocasts)> make;
   Shape x, y;  // of a batch
   DType x_dtype = DType::f32, y_dtype = DType::i64;
+  bool autocasts = false;  // to bf16
 };
 
 inline std::map<std::string, Workload> workloads() {
   using examples::classify;
   const Loss regress = [](const Tensor& output, const Tensor& y) { return nn::mse_loss(output, y); };
-  return {
-      {"tiny", {training_of<Tiny, optim::Adam>(1e-3, regress), {16, 16}, {16, 4}, DType::f32, DType::f32}},
-      {"mlp", {training_of<examples::Mlp, optim::Adam>(1e-3, classify), {64, 784}, {64}}},
-      {"lenet", {training_of<examples::LeNet, optim::SGD>(1e-2, classify), {32, 1, 28, 28}, {32}}},
-      {"gru", {training_of<Gru, optim::Adam>(1e-3, classify), {32, 64}, {32, 64}, DType::i64}},
-      {"resnet", {training_of<ResNet8, optim::SGD>(1e-2, classify), {32, 3, 32, 32}, {32}}},
-      {"gpt", {training_of<Gpt, optim::Adam>(1e-3, classify), {8, 128}, {8, 128}, DType::i64}},
-      {"gpt2", {training_of<Gpt2, optim::Adam>(1e-4, classify, true), {8, 1024}, {8, 1024}, DType::i64}},
+  using optim::Adam;
+  using optim::SGD;
+  constexpr DType kReal = DType::f32;
+  constexpr DType kIndex = DType::i64;
+  std::map<std::string, Workload> all{
+      {"tiny", {training_of<Tiny, Adam>(1e-3, regress), {16, 16}, {16, 4}, kReal, kReal}},
+      {"mlp", {training_of<examples::Mlp, Adam>(1e-3, classify), {64, 784}, {64}}},
+      {"lenet", {training_of<examples::LeNet, SGD>(1e-2, classify), {32, 1, 28, 28}, {32}}},
+      {"gru", {training_of<Gru, Adam>(1e-3, classify), {32, 64}, {32, 64}, kIndex}},
+      {"resnet", {training_of<ResNet8, SGD>(1e-2, classify), {32, 3, 32, 32}, {32}}},
+      {"gpt", {training_of<Gpt, Adam>(1e-3, classify), {8, 128}, {8, 128}, kIndex}},
+      {"mobilenet", {training_of<MobileNet, SGD>(1e-3, classify), {32, 3, 64, 64}, {32}}},
+      {"unet", {training_of<UNet, SGD>(1e-2, regress), {4, 3, 64, 64}, {4, 3, 64, 64}, kReal, kReal}},
+      {"wavenet", {training_of<WaveNet, Adam>(1e-4, regress), {8, 1, 1024}, {8, 1, 1024}, kReal, kReal}},
+      {"lstm", {training_of<WordLstm, Adam>(1e-3, classify), {32, 32}, {32, 32}, kIndex}},
+      {"recommender", {training_of<Recommender, Adam>(1e-3, classify), {1024, 16}, {1024}, kIndex}},
+      {"gpt2", {training_of<Gpt2, Adam>(1e-4, classify), {8, 1024}, {8, 1024}, kIndex, kIndex, true}},
   };
+  for (const std::string name : {"resnet", "gpt", "mobilenet", "unet", "wavenet", "lstm", "recommender"})
+    all.emplace(name + "-bf16", all.at(name)).first->second.autocasts = true;
+  return all;
 }
 
 /// Turns off CUDA's fast paths of these names.

@@ -34,6 +34,11 @@ void add_training_options(CLI::App& app, TrainingSettings& settings) {
   app.add_option("--lr", settings.lr, "The learning rate, or on a schedule its peak");
   app.add_option("--seed", settings.seed, "For the first weights, the split and the shuffling");
   add_device_option(app);
+  const auto set_autocast = [&](const std::string& name) {
+    settings.autocast = name == "f16" ? DType::f16 : DType::bf16;
+  };
+  app.add_option_function<std::string>("--autocast", set_autocast, "Train in mixed precision")
+      ->transform(CLI::IsMember({"bf16", "f16"}, CLI::ignore_case));
   app.add_option("--threads", settings.threads, "Of the CPU. The results do not depend on it");
   const auto add_file = [&](const char* name, std::string& path, const char* description) {
     app.add_option(name, path, description)->type_name("FILE")->check(check_can_be_saved);
@@ -94,6 +99,7 @@ train::History fit(const train::Network& network, const Recipe& recipe, const da
                     {.epochs = settings.epochs,
                      .validation = validation ? std::optional(settings.loader_of(*validation)) : std::nullopt,
                      .schedule = schedule ? &*schedule : nullptr,
+                     .autocast = settings.autocast,
                      .capture = true,
                      .checkpoint = settings.checkpoint,
                      .resume = settings.resumes,

@@ -22,6 +22,7 @@ struct TrainingSettings {
   Device device = Device::cpu;
   int threads = get_num_threads();
   int workers = 0;
+  std::optional<DType> autocast{};
   std::string save{};
   std::string report{};
   std::string log{};

@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import shlex
+import statistics
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ import torch
 from common import PEER_ENV
 from safetensors.torch import load_file, save_file
 from time_peer import PEERS
-from workloads import THE_SIX, WORKLOADS
+from workloads import SUITES, THE_SIX, WORKLOADS
 
 BATCHES = 8
 # In f32, and under autocast.
@@ -28,6 +29,7 @@ class ContenderError(Exception):
 def add_shared_arguments(parser: argparse.ArgumentParser, device: str) -> None:
     parser.add_argument("train_step")
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=THE_SIX)
+    parser.add_argument("--suite", dest="workloads", type=SUITES.get, help=f"workloads by the set: {', '.join(SUITES)}")
     parser.add_argument("--device", default=device)
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--seconds", type=float, default=1.0)
@@ -65,15 +67,23 @@ def check_losses(name: str, losses: list[float | None], reference: list[float]) 
             raise ContenderError(f"loss {got} at step {step}, expected {want}")
 
 
-def check_updates(name: str, case: Path, trained: Path, reference: Path) -> None:
-    """Losses barely move when one layer's gradient is wrong; that layer's update does."""
+def check_updates(name: str, case: Path, trained: Path, reference: Path, in_f32: Path | None) -> None:
+    """Losses barely move when one layer's gradient is wrong; that layer's update does.
+
+    `in_f32` has PyTorch's weights without autocast. Where autocast alone moves an update far, Ebb's may move as far.
+    """
     autocasts = WORKLOADS[name].autocasts
-    start, got = load_file(case), load_file(trained)
-    for key, want in load_file(reference).items():
+    start, got, wanted = load_file(case), load_file(trained), load_file(reference)
+    exact = load_file(in_f32) if in_f32 else wanted
+    updates = {key: (want - start[f"model.{key}"]).double() for key, want in wanted.items()}
+    typical = statistics.median(float(update.square().mean().sqrt()) for update in updates.values())
+    for key, want in wanted.items():
         if key not in got or got[key].shape != want.shape:
             raise ContenderError(f"{key} is missing from the trained weights, or has another shape")
         if autocasts and key.endswith("qkv.bias"):
             continue  # the keys' bias has no gradient but rounding errors, which Adam scales up
-        error = (got[key] - want).double().norm() / (want - start[f"model.{key}"]).double().norm()
-        if not error <= UPDATE_TOLERANCE[autocasts]:
-            raise ContenderError(f"the update of {key} is {error:.0%} off PyTorch's")
+        # Nor has a bias whose shift the next batch norm takes out again.
+        size = max(float(updates[key].norm()), 1e-2 * typical * want.numel() ** 0.5)
+        error = float((got[key] - want).double().norm())
+        if not error <= max(UPDATE_TOLERANCE[autocasts] * size, 2 * float((want - exact[key]).double().norm())):
+            raise ContenderError(f"the update of {key} is {error / size:.0%} off PyTorch's")
