@@ -86,7 +86,7 @@ void gather_elements(const Gather& gather, const Array& source, const Array& ind
   const bool picks_rows = gather.dim == 0 && loop.depth() == 2 && step[kIndex] == 0 && loop.size(1) == index.shape[0];
   parallel_for(loop.count(), threads_for(loop.count() * (step[kIndex] == 0 ? 1 : 8) / 4, loop.count()),
                [&](Range range, int) {
-                 int64_t entry = picks_rows ? range.begin / loop.size(0) : 0;
+                 int64_t entry = range.begin / std::max<int64_t>(loop.size(0), 1);
                  loop.for_each_run(range, [&](const Offsets& at, int64_t count) {
                    if (picks_rows) prefetch_row(index, entry++, 0, source, {0, source.shape[0]});
                    gather_run(source.as<T>() + at[kTable], index.as<Index>() + at[kIndex], result.as<T>() + at[kPicked],
