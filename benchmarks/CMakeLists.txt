@@ -35,3 +35,8 @@ target_include_directories(narrow_products PRIVATE ${PROJECT_SOURCE_DIR})
 ebb_add_program(operations operations.cpp operation_cases.cpp LINK operation_table nlohmann_json::nlohmann_json)
 target_include_directories(operations PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(operations PRIVATE -O0) # a long table, and no hot code
+
+if(TARGET ebb::onnx)
+  ebb_add_program(onnx_step onnx_step.cpp LINK ebb::onnx CLI11::CLI11 nlohmann_json::nlohmann_json)
+  target_include_directories(onnx_step PRIVATE ${PROJECT_SOURCE_DIR})
+endif()

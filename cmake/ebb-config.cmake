@@ -44,6 +44,9 @@ endif()
 set(ebb_train_MISSING "It needs the headers of Boost and protozero where Ebb was built.")
 include(${CMAKE_CURRENT_LIST_DIR}/ebb-train-targets.cmake OPTIONAL RESULT_VARIABLE ebb_train_FOUND)
 
+set(ebb_onnx_MISSING "It needs the headers of protozero where Ebb was built.")
+include(${CMAKE_CURRENT_LIST_DIR}/ebb-onnx-targets.cmake OPTIONAL RESULT_VARIABLE ebb_onnx_FOUND)
+
 set(ebb_linalg_MISSING "It needs OpenBLAS and lapack.h, here and where Ebb was built.")
 set(ebb_ml_MISSING "It needs ebb::linalg, and nanoflann where Ebb was built.")
 ebb_find_lapack()

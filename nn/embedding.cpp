@@ -40,8 +40,8 @@ Tensor one_hot(const Tensor& input, int64_t num_classes) {
 }
 
 Embedding::Embedding(int64_t num_embeddings, int64_t embedding_dim, const EmbeddingOptions& options)
-    : weight(
-          add_parameter("weight", initial_embeddings("Embedding", num_embeddings, embedding_dim, options.padding_idx))),
+    : weight(add_linear_weight("weight",
+                               initial_embeddings("Embedding", num_embeddings, embedding_dim, options.padding_idx))),
       options_(options) {}
 
 Tensor Embedding::operator()(const Tensor& indices) const {

@@ -60,7 +60,7 @@ Tensor Linear::operator()(const Tensor& x) const {
 }
 
 Linear::Linear(int64_t in_features, int64_t out_features, const LinearOptions& options)
-    : weight(add_parameter("weight", default_init({out_features, in_features}, in_features))),
+    : weight(add_linear_weight("weight", default_init({out_features, in_features}, in_features))),
       bias(add_parameter("bias", options.bias ? default_init({out_features}, in_features) : Tensor())) {}
 
 }  // namespace ebb::nn

@@ -145,6 +145,14 @@ const Tensor& Module::add_parameter(const std::string& name, const Tensor& value
   return entries_.emplace_back(Entry{name, values.defined() ? variable(values) : values, Kind::parameter}).tensor;
 }
 
+const Tensor& Module::add_linear_weight(const std::string& name, const Tensor& values,
+                                        const LinearWeightOptions& options) {
+  const Tensor& weight = add_parameter(name, values);
+  entries_.back().is_quantizable = true;
+  entries_.back().is_transposed = options.transposed;
+  return weight;
+}
+
 Tensor& Module::add_buffer(const std::string& name, const Tensor& values) {
   check_name(name);
   Tensor& buffer = entries_

@@ -49,6 +49,12 @@ struct IncompatibleKeys {
   std::vector<std::string> unexpected_keys;
 };
 
+/// For Module::add_linear_weight().
+struct LinearWeightOptions {
+  /// The matrix is [in, out]. Its quantized form still has a row for each output.
+  bool transposed = false;
+};
+
 /// What Sequential needs of a module or a function.
 template <class Layer>
 concept MapsTensor = std::is_invocable_r_v<Tensor, Layer&, const Tensor&>;
@@ -141,6 +147,9 @@ class Module : protected virtual detail::ModuleEnd {
 
   /// A tensor to train: `values` becomes a variable, unless it is one. An undefined tensor stands for an absent one.
   const Tensor& add_parameter(const std::string& name, const Tensor& values);
+  /// A parameter that nn::quantize() may replace, if it is a matrix. Pass it only to linear(), which takes either form.
+  const Tensor& add_linear_weight(const std::string& name, const Tensor& values,
+                                  const LinearWeightOptions& options = {});
   /// State that is saved and moved but not trained.
   Tensor& add_buffer(const std::string& name, const Tensor& values);
   /// A buffer of running statistics. Small updates are lost in f16 and bf16, so to() keeps it in f32 at least.
@@ -165,6 +174,7 @@ class Module : protected virtual detail::ModuleEnd {
     Kind kind;
     bool stays_wide = false;
     int64_t quantized_columns = 0;  // if it has the blocks of a matrix
+    bool is_quantizable = false, is_transposed = false;
   };
 
   void check_name(const std::string& name) const;

@@ -58,12 +58,12 @@ Tensor combined_mask(const MultiheadAttentionCall& call, const Shape& scores, bo
 MultiheadAttention::MultiheadAttention(int64_t embed_dim, int64_t num_heads, const MultiheadAttentionOptions& options)
     : HookedModule(Arguments::several),
       in_proj_weight(
-          add_parameter("in_proj_weight", projection(is_packed(embed_dim, options), 3 * embed_dim, embed_dim))),
-      q_proj_weight(add_parameter("q_proj_weight", projection(!in_proj_weight.defined(), embed_dim, embed_dim))),
-      k_proj_weight(add_parameter("k_proj_weight",
-                                  projection(!in_proj_weight.defined(), embed_dim, options.kdim.value_or(embed_dim)))),
-      v_proj_weight(add_parameter("v_proj_weight",
-                                  projection(!in_proj_weight.defined(), embed_dim, options.vdim.value_or(embed_dim)))),
+          add_linear_weight("in_proj_weight", projection(is_packed(embed_dim, options), 3 * embed_dim, embed_dim))),
+      q_proj_weight(add_linear_weight("q_proj_weight", projection(!in_proj_weight.defined(), embed_dim, embed_dim))),
+      k_proj_weight(add_linear_weight(
+          "k_proj_weight", projection(!in_proj_weight.defined(), embed_dim, options.kdim.value_or(embed_dim)))),
+      v_proj_weight(add_linear_weight(
+          "v_proj_weight", projection(!in_proj_weight.defined(), embed_dim, options.vdim.value_or(embed_dim)))),
       in_proj_bias(add_parameter("in_proj_bias", options.bias ? zeros({3 * embed_dim}) : Tensor())),
       out_proj(add("out_proj", Linear(embed_dim, embed_dim, {options.bias}))),
       heads_(num_heads),

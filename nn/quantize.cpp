@@ -2,8 +2,6 @@
 #include <ebb/nn/detail/interception.hpp>
 #include <ebb/nn/detail/quantized_weight.hpp>
 #include <ebb/nn/embedding.hpp>
-#include <ebb/nn/linear.hpp>
-#include <ebb/nn/multihead_attention.hpp>
 #include <ebb/nn/quantize.hpp>
 #include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/core/observer.hpp>
@@ -42,16 +40,7 @@ bool is_within(const std::string& name, const std::string& outer) {
   return name == outer || name.starts_with(outer + ".");
 }
 
-bool is_weight_name(std::string_view name) {
-  return name == "weight" || name == "in_proj_weight" || (name.size() > 1 && name.substr(1) == "_proj_weight");
-}
-
 bool is_embedding(const nn::Module& module) { return dynamic_cast<const nn::Embedding*>(&module) != nullptr; }
-
-bool has_quantizable_weights(const nn::Module& module) {
-  return dynamic_cast<const nn::Linear*>(&module) != nullptr || is_embedding(module) ||
-         dynamic_cast<const nn::MultiheadAttention*>(&module) != nullptr;
-}
 
 }  // namespace
 
@@ -65,6 +54,7 @@ void ModuleSurgery::quantize(nn::Module& model, const nn::QuantizeOptions& optio
   struct Weight {
     std::vector<Use> uses{};  // more than one if it is tied
     bool is_wanted = true;
+    int64_t columns = 0;
     Tensor blocks{}, format{}, sample{};
   };
   for (const std::string& name : options.exclude) model.submodule(kQuantize, name);
@@ -79,9 +69,9 @@ void ModuleSurgery::quantize(nn::Module& model, const nn::QuantizeOptions& optio
             name, " is already quantized, to another number of bits");
       Weight& weight = weights[&impl(entry.tensor)];
       weight.uses.push_back({module, &entry, name});
-      weight.is_wanted &= !is_excluded && has_quantizable_weights(*module) && entry.kind == Module::Kind::parameter &&
-                          is_weight_name(entry.name) && entry.tensor.dim() == 2 && entry.tensor.numel() > 0 &&
-                          is_floating_point(entry.tensor.dtype());
+      weight.is_wanted &= !is_excluded && entry.is_quantizable && entry.kind == Module::Kind::parameter &&
+                          entry.is_transposed == weight.uses[0].entry->is_transposed && entry.tensor.dim() == 2 &&
+                          entry.tensor.numel() > 0 && is_floating_point(entry.tensor.dtype());
     }
   }
   std::erase_if(weights, [](const auto& weight) { return !weight.second.is_wanted; });
@@ -95,15 +85,17 @@ void ModuleSurgery::quantize(nn::Module& model, const nn::QuantizeOptions& optio
       use.module->check_name(use.entry->name + "_format");
       use.module->check_name(std::string(kDtypeSample));
     }
-    weight.blocks = blocks_of(entry->tensor, options.bits, name);
-    weight.format = tensor<int64_t>({kQuantizedVersion, options.bits, entry->tensor.size(1)});
+    const Tensor rows = entry->tensor.detach().transpose(0, static_cast<int>(entry->is_transposed));
+    weight.blocks = blocks_of(rows, options.bits, name);
+    weight.columns = rows.size(1);
+    weight.format = tensor<int64_t>({kQuantizedVersion, options.bits, weight.columns});
     const Device device = entry->tensor.device();
     weight.sample = zeros({}, {entry->tensor.dtype(), device == Device::meta ? Device::cpu : device});
   }
   // A layer outside the model that is tied to a weight keeps the old tensor.
   for (const auto& [identity, weight] : weights) {
     for (const auto& [module, entry, name] : weight.uses) {
-      *entry = {entry->name, weight.blocks, Module::Kind::constant, false, entry->tensor.size(1)};
+      *entry = {entry->name, weight.blocks, Module::Kind::constant, false, weight.columns};
       module->entries_.push_back({entry->name + "_format", weight.format, Module::Kind::format});
       if (is_embedding(*module))
         module->entries_.push_back({std::string(kDtypeSample), weight.sample, Module::Kind::constant});

@@ -14,6 +14,7 @@ struct QuantizeOptions {
 
 /// Rounds the weights of the model's Linear, Embedding and MultiheadAttention layers in place, with a scale for each 32
 /// values of a row. They become buffers of i8, and no longer train. Gradients still pass through to the inputs.
+/// Weights from Module::add_linear_weight() count too.
 /// To load a model that was saved so, build it under skip_init() and quantize it before load_state_dict().
 void quantize(Module& model, const QuantizeOptions& options = {});
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <ebb/nn/detail/checks.hpp>
 #include <ebb/nn/detail/recurrence.hpp>
 #include <ebb/nn/dropout.hpp>
@@ -34,6 +35,34 @@ Tensor zero_past_ends(const Tensor& steps, const Tensor& lengths) {
 }
 
 }  // namespace
+
+LSTMOutput recurrence(RecurrentKind kind, const Tensor& input, const RecurrentWeights& weights,
+                      const RecurrenceOptions& options) {
+  const Cell cell = std::array{Cell::tanh, Cell::relu, Cell::gru, Cell::lstm}.at(static_cast<size_t>(kind));
+  const std::string_view op = layer_name(cell);
+  check(input.dim() == 3 && input.size(0) > 0, op, "expected [steps, batch, features] with steps, got shape ",
+        input.shape());
+  check(weights.weight_hh.dim() == 2 && weights.weight_hh.numel() > 0, op, "weight_hh has shape ",
+        weights.weight_hh.shape());
+  check_floating_point(op, weights.weight_hh.dtype());
+  const int64_t hidden = weights.weight_hh.size(1);
+  const int64_t rows = gates_of(cell) * hidden;
+  check_shape_of(op, "weight_ih", weights.weight_ih, {rows, input.size(2)});
+  check_shape_of(op, "weight_hh", weights.weight_hh, {rows, hidden});
+  check_shape_of(op, "bias_ih", weights.bias_ih, {rows});
+  check_shape_of(op, "bias_hh", weights.bias_hh, {rows});
+  check(weights.gate_order.empty() || std::ranges::is_permutation(weights.gate_order, row_major_order(gates_of(cell))),
+        op, "gate_order must list each of the ", gates_of(cell), " gates once, got ", weights.gate_order);
+  check(cell == Cell::lstm || !options.state.c.defined(), op, "only an LSTM has a cell state");
+
+  const Tensor ends = checked_lengths(op, options.lengths, input);
+  const Tensors parts = cell == Cell::lstm ? Tensors{options.state.h, options.state.c} : Tensors{options.state.h};
+  const Tensor initial = joined_state(cell, parts, {input.size(1), hidden}, weights.weight_hh);
+  const Tensor states = run_recurrence({cell, options.reverse}, zero_past_ends(input, ends), weights, initial, ends);
+  const Tensor last = states[options.reverse ? 0 : -1];
+  return {zero_past_ends(states.slice(2, 0, hidden), ends),
+          {last.slice(1, 0, hidden), cell == Cell::lstm ? last.slice(1, hidden) : Tensor()}};
+}
 
 RecurrentLayers::RecurrentLayers(Cell cell, int64_t input_size, int64_t hidden_size, const RecurrentOptions& options)
     : HookedModule(Arguments::several), cell_(cell), options_(options) {

@@ -36,6 +36,29 @@ struct LSTMOutput {
   LSTMState state;
 };
 
+/// For recurrence().
+enum class RecurrentKind : uint8_t { rnn_tanh, rnn_relu, gru, lstm };
+
+/// The weights of one layer in one direction, as in a RecurrentCell. The biases may be undefined.
+struct RecurrentWeights {
+  Tensor weight_ih, weight_hh, bias_ih{}, bias_hh{};
+  /// For another framework's weights: the block of rows that each of PyTorch's gates has there.
+  Dims gate_order{};
+};
+
+/// For recurrence().
+struct RecurrenceOptions {
+  /// [batch, hidden_size], by default zeros. Only an LSTM has c.
+  LSTMState state{};
+  /// As for the layers below.
+  Tensor lengths{};
+  bool reverse = false;
+};
+
+/// One recurrent layer in one direction, over input [steps, batch, input_size].
+LSTMOutput recurrence(RecurrentKind kind, const Tensor& input, const RecurrentWeights& weights,
+                      const RecurrenceOptions& options = {});
+
 /// The base of the recurrent layers. Their parameters have PyTorch's names, such as weight_ih_l0 and
 /// bias_hh_l1_reverse.
 class RecurrentLayers : public HookedModule {

@@ -23,6 +23,7 @@ TITLES = {  # a page for each of these folders
     "datasets": "Datasets",
     "train": "The training loop",
     "ml": "Statistics and classical models",
+    "onnx": "ONNX",
 }
 
 CLASSES = (CursorKind.CLASS_DECL, CursorKind.STRUCT_DECL, CursorKind.UNION_DECL, CursorKind.CLASS_TEMPLATE)

@@ -5,6 +5,7 @@
 #include <ebb/tensor/core/autocast.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/ops/fused.hpp>
+#include <ebb/tensor/rearranging.hpp>
 
 namespace ebb::detail {
 
@@ -37,15 +38,24 @@ Tensor joined_state(Cell cell, const Tensors& parts, const Shape& shape, const T
   return filled.size() == 1 ? filled[0] : cat(filled, -1);
 }
 
-Tensor run_recurrence(const Recurrent& recurrent, const Tensor& inputs, const RecurrentWeights& weights,
+Tensor run_recurrence(const Recurrent& recurrent, const Tensor& inputs, const nn::RecurrentWeights& weights,
                       const Tensor& initial, const Tensor& lengths) {
   const std::string_view op = layer_name(recurrent.cell);
   check(inputs.size(2) == weights.weight_ih.size(1), op, "expected inputs of ", weights.weight_ih.size(1),
         " features, got ", inputs.size(2));
   check_same_downcast_dtype(op, inputs, weights.weight_ih);
+  // The projection is reordered in place of its weight, which can then stay prepared.
+  const auto ordered = [&](const Tensor& gates, int64_t dim) {
+    if (weights.gate_order.empty() || !gates.defined()) return gates;
+    const Tensors given = chunk(gates, weights.gate_order.size(), dim);
+    Tensors parts;
+    for (const int64_t place : weights.gate_order) parts.push_back(given[place]);
+    return cat(parts, dim);
+  };
   const Tensor projected = nn::linear(inputs, weights.weight_ih, weights.bias_ih);
   if (inputs.size(1) == 0) return projected.slice(2, 0, initial.size(1)) + initial;
-  return recur(recurrent, {projected, weights.weight_hh, weights.bias_hh, initial, lengths});
+  return recur(recurrent,
+               {ordered(projected, 2), ordered(weights.weight_hh, 0), ordered(weights.bias_hh, 0), initial, lengths});
 }
 
 }  // namespace ebb::detail

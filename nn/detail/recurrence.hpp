@@ -2,7 +2,7 @@
 
 // What the recurrent layers and their cells share.
 
-#include <ebb/nn/recurrent_cells.hpp>
+#include <ebb/nn/recurrent.hpp>
 #include <ebb/tensor/primitives/primitives.hpp>
 
 namespace ebb::detail {
@@ -18,12 +18,8 @@ Tensor initial_recurrent(Cell cell, int64_t hidden_size, std::optional<int64_t> 
 /// h and c, each of `shape` or undefined for zeros, side by side along the last dimension.
 Tensor joined_state(Cell cell, const Tensors& parts, const Shape& shape, const Tensor& weight);
 
-struct RecurrentWeights {
-  Tensor weight_ih, weight_hh, bias_ih, bias_hh;
-};
-
 /// Each step's state in one layer and direction, for `inputs` [steps, batch, features].
-Tensor run_recurrence(const Recurrent& recurrent, const Tensor& inputs, const RecurrentWeights& weights,
+Tensor run_recurrence(const Recurrent& recurrent, const Tensor& inputs, const nn::RecurrentWeights& weights,
                       const Tensor& initial, const Tensor& lengths);
 
 }  // namespace ebb::detail

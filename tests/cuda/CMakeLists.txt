@@ -28,7 +28,7 @@ function(ebb_add_emulated_test name program)
   set_tests_properties(${name} PROPERTIES LABELS cuda-emulated ENVIRONMENT "${test_environment}")
 endfunction()
 
-set(emulated_suite table_checks cuda_shared_objects cuda_emulated_objects ebb_cuda_emulated)
+set(emulated_suite ebb::onnx table_checks cuda_shared_objects cuda_emulated_objects ebb_cuda_emulated)
 ebb_add_program(emulated_tests LINK ${emulated_suite})
 ebb_add_emulated_test(cuda_emulated_table emulated_tests --gtest_filter=Operations/*)
 ebb_add_emulated_test(cuda_emulated emulated_tests --gtest_filter=-Operations/*)

@@ -11,6 +11,7 @@
 #include <ebb/ebb.hpp>
 #include <ebb/ml/ml.hpp>
 #include <ebb/nn/distributed.hpp>
+#include <ebb/onnx/onnx.hpp>
 #include <ebb/tensor/linalg.hpp>
 #include <ebb/train/train.hpp>
 #include <filesystem>

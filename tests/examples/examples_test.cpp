@@ -125,6 +125,18 @@ TEST_F(Examples, MnistTrainsSavesLoadsAndPredicts) {
   }
 }
 
+TEST_F(Examples, AnOnnxModelIsDescribedRunAndTimed) {
+  const std::string model = std::filesystem::path(EBB_FIXTURES "/onnx_image.onnx").string();
+  const StateDict expected = fixture("onnx_image");
+  expect("onnx_model info " + model, true, "input x: f32[batch, 3, 8, 8]");
+  save_npy(folder.path() / "x.npy", expected.at("x"));
+  expect("onnx_model run " + model + " x.npy --output y.npz", true, "");
+  EXPECT_MATCHES(load_npz(folder.path() / "y.npz").at("y"), expected.at("y"), 1e-5);
+  expect("onnx_model time " + model + " --size batch 5 --seconds 0", true, "f32[5, 3, 8, 8] takes");
+  expect("onnx_model time " + model + " --size btch 5", false, "no input has an axis named btch");
+  expect("onnx_model run " + model + " x.npy --output x.npy", false, "must be two files");
+}
+
 TEST_F(Examples, TheModelsOfTheFirstReleaseOpen) {
   const auto model = [](const std::string& program) { return fixture_path(program + "_v1").string(); };
   expect("mnist --model mlp --data data --epochs 0 --load " + model("mnist"), true, "test accuracy: 100.00%");

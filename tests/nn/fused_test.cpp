@@ -112,5 +112,24 @@ TEST(Attention, MemoryIsLinearInTheLengthWithoutTheKernelToo) {
   EXPECT_LT(peak_for(2048) / peak_for(1024), 2.1);
 }
 
+TEST(Recurrence, IsOneDirectionOfALayerWithItsGatesInAnyOrder) {
+  manual_seed(3);
+  const nn::LSTM layer(3, 4, {.bidirectional = true});
+  const Tensor x = randn({5, 2, 3});
+  const Tensor lengths = tensor({5, 2});
+  const auto rotated = [&](const std::string& name) { return roll(layer.get_parameter(name + "_l0_reverse"), 4, 0); };
+  nn::RecurrentWeights weights{
+      rotated("weight_ih"), rotated("weight_hh"), rotated("bias_ih"), rotated("bias_hh"), {1, 2, 3, 0}};
+  const auto [output, state] =
+      nn::recurrence(nn::RecurrentKind::lstm, x, weights, {.lengths = lengths, .reverse = true});
+  const nn::LSTMOutput expected = layer(x, {}, lengths);
+  EXPECT_MATCHES(output, expected.output.slice(2, 4), 1e-6);
+  EXPECT_MATCHES(state.c, expected.state.c[1], 1e-6);
+
+  EXPECT_REFUSED(nn::recurrence(nn::RecurrentKind::gru, x, weights), "weight_ih");
+  weights.gate_order = {0, 1, 2, 2};
+  EXPECT_REFUSED(nn::recurrence(nn::RecurrentKind::lstm, x, weights), "each of the 4 gates once");
+}
+
 }  // namespace
 }  // namespace ebb::test
