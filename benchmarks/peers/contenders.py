@@ -82,8 +82,9 @@ def check_updates(name: str, case: Path, trained: Path, reference: Path, in_f32:
             raise ContenderError(f"{key} is missing from the trained weights, or has another shape")
         if autocasts and key.endswith("qkv.bias"):
             continue  # the keys' bias has no gradient but rounding errors, which Adam scales up
-        # Nor has a bias whose shift the next batch norm takes out again.
-        size = max(float(updates[key].norm()), 1e-2 * typical * want.numel() ** 0.5)
+        size = float(updates[key].norm())
+        if name.startswith("mobilenet"):  # between two batch norms, a bias and a running mean get only noise too
+            size = max(size, 1e-2 * typical * want.numel() ** 0.5)
         error = float((got[key] - want).double().norm())
         if not error <= max(UPDATE_TOLERANCE[autocasts] * size, 2 * float((want - exact[key]).double().norm())):
             raise ContenderError(f"the update of {key} is {error / size:.0%} off PyTorch's")
