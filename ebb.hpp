@@ -73,6 +73,7 @@
 #include <ebb/optim/schedules.hpp>
 #include <ebb/optim/sgd.hpp>
 #include <ebb/tensor/anomaly.hpp>
+#include <ebb/tensor/atomic_write.hpp>
 #include <ebb/tensor/autocast.hpp>
 #include <ebb/tensor/capture.hpp>
 #include <ebb/tensor/checkpoint_file.hpp>
@@ -88,6 +89,7 @@
 #include <ebb/tensor/error.hpp>
 #include <ebb/tensor/fft.hpp>
 #include <ebb/tensor/grad_mode.hpp>
+#include <ebb/tensor/graph_trace.hpp>
 #include <ebb/tensor/half.hpp>
 #include <ebb/tensor/histogram.hpp>
 #include <ebb/tensor/indexing.hpp>

@@ -25,6 +25,7 @@ if(TARGET ebb::ml)
   target_link_libraries(clusters PRIVATE ebb::ml)
 endif()
 ebb_add_example(image_classifier)
+target_link_libraries(image_classifier PRIVATE ebb::onnx)
 ebb_add_example(onnx_model)
 target_link_libraries(onnx_model PRIVATE ebb::onnx)
 ebb_add_example(tabular)
@@ -36,9 +37,10 @@ endif()
 # Apart from its program, so that the tests can link it with the emulated GPU too.
 add_library(mnist_code OBJECT mnist.cpp $<IF:$<TARGET_EXISTS:ebb::mpi>,mpi_team.cpp,lone_team.cpp>)
 ebb_set_flags(mnist_code)
-target_link_libraries(mnist_code PUBLIC example_support $<TARGET_NAME_IF_EXISTS:ebb::mpi>)
+target_link_libraries(mnist_code PUBLIC example_support ebb::onnx $<TARGET_NAME_IF_EXISTS:ebb::mpi>)
 target_precompile_headers(mnist_code REUSE_FROM example_support)
 ebb_add_program(mnist LINK mnist_code $<TARGET_NAME_IF_EXISTS:ebb::cuda>)
 
 # For scripts/gpu-pack, which has no room for MPI.
-ebb_add_program(lone_mnist EXCLUDE_FROM_ALL mnist.cpp lone_team.cpp LINK example_support $<TARGET_NAME_IF_EXISTS:ebb::cuda>)
+ebb_add_program(lone_mnist EXCLUDE_FROM_ALL mnist.cpp lone_team.cpp
+  LINK example_support ebb::onnx $<TARGET_NAME_IF_EXISTS:ebb::cuda>)

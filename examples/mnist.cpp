@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "models.hpp"
+#include "onnx_files.hpp"
 #include "team.hpp"
 #include "training.hpp"
 
@@ -72,6 +73,14 @@ void print_predictions(Model& model, const Tensors& pictures, const std::vector<
 }
 
 template <class Model>
+void save(Model& model, const Tensor& examples, const TrainingSettings& training) {
+  if (!is_onnx(training.save)) return save_model({model.state_dict()}, training);
+  model.eval();
+  save_onnx(training.save, model, {examples.to(training.device)}, classifier_options());
+  std::cout << "saved " << training.save << '\n';
+}
+
+template <class Model>
 void run(const Settings& settings, const train::Team& world) {
   const TrainingSettings& training = settings.training;
   Model model;
@@ -94,7 +103,7 @@ void run(const Settings& settings, const train::Team& world) {
       fit(model, recipe, data.train, validates ? std::optional(data.test) : std::nullopt, training);
   if (world.shard().rank > 0) return;
   const train::Predictions result = predict(model, data.test, training);
-  save_model({model.state_dict()}, training);
+  save(model, data.test.inputs.slice(0, 0, 2).to(DType::f32) / 255, training);
   save_report({settings.model + " on " + (settings.data.empty() ? "Fashion-MNIST" : settings.data), history, result,
                data.classes, [&](int64_t i) { return data.test.inputs[i]; }},
               training);

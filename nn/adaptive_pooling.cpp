@@ -3,6 +3,7 @@
 #include <ebb/nn/detail/window.hpp>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/graph_trace.hpp>
 
 namespace ebb::nn {
 
@@ -14,12 +15,14 @@ Tensor pool_to(std::string_view op, const Tensor& input, const IntList& size, de
   check(std::ranges::min(size) > 0, op, "the output size must be positive, got ", size);
   const Tensor batch = as_batch(op, input, size.size());
   for (int64_t axis = 0; axis < size.size(); ++axis) check_shape(op, {batch.size(axis + 2), size[axis]});
-  const Tensor result = pool(op, batch, size, [&](int64_t axis, int64_t output) {
+  const Stretches stretch_of = [&](int64_t axis, int64_t output) {
     const int64_t extent = batch.size(axis + 2);
     const int64_t first = output * extent / size[axis];
     const int64_t count = ceil_div((output + 1) * extent, size[axis]) - first;
     return Stretch{first, count, count};
-  });
+  };
+  const Tensor result =
+      trace_as(op.substr(0, op.size() - 2), {batch}, {}, [&] { return pool(op, batch, size, stretch_of); });
   return input.dim() < batch.dim() ? result.squeeze(0) : result;
 }
 

@@ -10,6 +10,7 @@
 #include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/core/layout.hpp>
+#include <ebb/tensor/graph_trace.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/matmul.hpp>
@@ -163,6 +164,15 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
   const Shape scores = check_operands(query, key, value, options);
   check_probability(kAttention, options.dropout_p);
   const Attention attention = attention_for(options, query, key);
+  if (is_tracing_graph()) {
+    return trace_as(kAttention, {query, key, value, options.attn_mask},
+                    {{"scale", attention.scale},
+                     {"dropout_p", options.dropout_p},
+                     {"is_causal", options.is_causal},
+                     {"lower_right", options.causal_alignment == CausalAlignment::lower_right},
+                     {"enable_gqa", options.enable_gqa}},
+                    [&] { return scaled_dot_product_attention(query, key, value, options); });
+  }
   const auto suits_kernel = [](const Tensor& operand) { return operand.numel() > 0 && operand.dim() <= 4; };
   if (suits_kernel(query) && suits_kernel(key) && suits_kernel(value) && !is_recorded({options.attn_mask})) {
     const Heads heads(query, key, value, options.enable_gqa);

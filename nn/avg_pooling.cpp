@@ -4,6 +4,8 @@
 #include <ebb/nn/detail/window.hpp>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/graph_trace.hpp>
+#include <ebb/tensor/ops/operations.hpp>
 
 namespace ebb::nn {
 
@@ -16,6 +18,12 @@ Tensor average(std::string_view op, const Tensor& input, Size kernel_size, const
   const Window window = pooling_window(
       op, Window::of(as_list(kernel_size), as_list(options.stride), as_list(options.padding), as_list(Size(1))));
   const Tensor batch = as_batch(op, input, window.rank);
+  if (is_tracing_graph()) {
+    const TracedAttributes modes{{"ceil_mode", options.ceil_mode}, {"count_include_pad", options.count_include_pad}};
+    const Tensor result = trace_as("avg_pool", {batch}, attributes_of(window, modes),
+                                   [&] { return average(op, batch, kernel_size, options); });
+    return input.dim() < batch.dim() ? result.squeeze(0) : result;
+  }
   const Shape sizes = spatial_sizes(windowed_shape(op, window, batch.shape(), options.ceil_mode));
   const Tensor result = average_stretches(op, batch, sizes, [&](int64_t which, int64_t place) {
     const Window::Axis& axis = window[which];

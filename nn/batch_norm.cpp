@@ -4,6 +4,7 @@
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/grad_mode.hpp>
+#include <ebb/tensor/graph_trace.hpp>
 #include <ebb/tensor/math.hpp>
 #include <ebb/tensor/ops/fused.hpp>
 #include <ebb/tensor/ops/map.hpp>
@@ -75,6 +76,10 @@ Tensor with_batch_statistics(const Tensor& x, const Channels& channels, const Tr
 }
 
 Tensor standardize(const Tensor& input, const Channels& channels, bool training, const Tracking& tracking, double eps) {
+  if (is_tracing_graph() && !training) {
+    return trace_as(kBatchNorm, {input, channels.running_mean, channels.running_var, channels.weight, channels.bias},
+                    {{"eps", eps}}, [&] { return standardize(input, channels, training, tracking, eps); });
+  }
   if (input.numel() == 0 && tracking.batches.defined()) tracking.batches += 1;
   Dims there = row_major_order(input.dim());
   Dims back = there;

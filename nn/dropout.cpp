@@ -1,6 +1,7 @@
 #include <ebb/nn/detail/checks.hpp>
 #include <ebb/nn/dropout.hpp>
 #include <ebb/tensor/elementwise.hpp>
+#include <ebb/tensor/graph_trace.hpp>
 #include <ebb/tensor/random.hpp>
 
 namespace ebb::nn {
@@ -13,6 +14,10 @@ namespace {
 Tensor drop_out(std::string_view op, const Tensor& input, int64_t rank, const DropoutFuncOptions& options) {
   check_probability(op, options.p);
   if (!options.training || options.p == 0) return input;
+  if (is_tracing_graph()) {
+    return trace_as("dropout", {input}, {{"p", options.p}, {"rank", rank}},
+                    [&] { return drop_out(op, input, rank, options); });
+  }
   check_floating_point(op, input.dtype());
   Shape shape = input.shape();
   std::fill(shape.end() - rank, shape.end(), 1);

@@ -4,6 +4,7 @@
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/graph_trace.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/ops/operations.hpp>
 #include <ebb/tensor/reduction.hpp>
@@ -12,10 +13,25 @@ namespace ebb::nn {
 
 using namespace detail;
 
+namespace {
+
+Tensor look_up_quantized(const Tensor& input, const Tensor& weight, int64_t columns, const Tensor& sample) {
+  const Tensor blocks = select_slices("embedding", weight, 0, input.flatten());
+  const Tensor rows = allocate({input.numel(), columns}, sample.dtype(), weight.device());
+  if (input.numel() > 0) dispatch(Dequantize{}, {blocks.contiguous(), sample}, {rows});
+  Shape shape = input.shape();
+  shape.push_back(columns);
+  return rows.reshape(shape);
+}
+
+}  // namespace
+
 Tensor embedding(const Tensor& input, const Tensor& weight, const EmbeddingOptions& options) {
   check(!is_quantized(weight), "embedding",
         "the weight is quantized; call its layer, or dequantize() the rows that you pick");
   check(weight.dim() == 2, "embedding", "expected a weight of [count, size], got shape ", weight.shape());
+  if (is_tracing_graph())
+    return trace_as("embedding", {input, weight}, {}, [&] { return embedding(input, weight, options); });
   const Tensor indices = input.flatten();
   Tensor rows = select_slices("embedding", weight, 0, indices);
   if (options.padding_idx) {
@@ -49,12 +65,8 @@ Tensor Embedding::operator()(const Tensor& indices) const {
     const int64_t columns = ModuleSurgery::quantized_columns(*this, weight);
     if (columns == 0) return embedding(input, weight, options_);
     const Tensor& sample = ModuleSurgery::own_tensor(*this, kDtypeSample);
-    const Tensor blocks = select_slices("embedding", weight, 0, input.flatten());
-    const Tensor rows = allocate({input.numel(), columns}, sample.dtype(), weight.device());
-    if (input.numel() > 0) dispatch(Dequantize{}, {blocks.contiguous(), sample}, {rows});
-    Shape shape = input.shape();
-    shape.push_back(columns);
-    return rows.reshape(shape);
+    return trace_as("embedding", {input, weight}, {},
+                    [&] { return look_up_quantized(input, weight, columns, sample); });
   };
   return hooked(look_up, indices);
 }

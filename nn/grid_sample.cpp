@@ -4,6 +4,7 @@
 #include <ebb/nn/grid_sample.hpp>
 #include <ebb/tensor/core/autocast.hpp>
 #include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/graph_trace.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/math.hpp>
@@ -97,6 +98,15 @@ void check_grid(const Tensor& input, const Tensor& grid, const GridSampleOptions
 }  // namespace
 
 Tensor grid_sample(const Tensor& input, const Tensor& grid, const GridSampleOptions& options) {
+  if (is_tracing_graph()) {
+    constexpr std::array<std::string_view, 3> kModes{"linear", "nearest", "cubic"};
+    constexpr std::array<std::string_view, 3> kPaddings{"zeros", "border", "reflection"};
+    return trace_as("grid_sample", {input, grid},
+                    {{"mode", kModes.at(static_cast<size_t>(options.mode))},
+                     {"padding_mode", kPaddings.at(static_cast<size_t>(options.padding_mode))},
+                     {"align_corners", options.align_corners}},
+                    [&] { return grid_sample(input, grid, options); });
+  }
   const Tensor images = upcast(input);
   check_grid(images, upcast(grid), options);
   const Tensor points = grid.to(widened(grid.dtype())).flatten(1, -2);

@@ -3,6 +3,7 @@
 #include <ebb/nn/linear.hpp>
 #include <ebb/tensor/core/autocast.hpp>
 #include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/graph_trace.hpp>
 #include <ebb/tensor/ops/operations.hpp>
 
 namespace ebb::nn {
@@ -39,6 +40,8 @@ Tensor quantized_linear(const Tensor& input, const Tensor& weight, const Tensor&
 }  // namespace
 
 Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
+  if (is_tracing_graph() && weight.dim() > 1)
+    return trace_as("linear", {input, weight, bias}, {}, [&] { return linear(input, weight, bias); });
   if (is_quantized(weight)) return quantized_linear(input, weight, bias);
   if (weight.dim() == 1) return linear(input, weight.unsqueeze(0), bias).squeeze(-1);
   check(weight.dim() == 2, "linear", "expected a weight of [out, in] or [in], got shape ", weight.shape());

@@ -24,7 +24,7 @@ Tensors without_names(const Module::NamedTensors& named) {
 
 }  // namespace
 
-Module::Module() : birth_(++module_count) { list_loose(*this); }
+Module::Module() : name_(std::make_shared<NamePart>()), birth_(++module_count) { list_loose(*this); }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): only if memory has run out
 Module::Module(Module&& other) noexcept
@@ -32,6 +32,7 @@ Module::Module(Module&& other) noexcept
       children_(std::move(other.children_)),
       retired_(std::move(other.retired_)),
       interception_(std::move(other.interception_)),
+      name_(std::exchange(other.name_, std::make_shared<NamePart>())),
       takes_hooks_(other.takes_hooks_),
       can_redirect_(other.can_redirect_),
       is_replacement_(other.is_replacement_),
@@ -48,8 +49,10 @@ Module::~Module() {
 
 void Module::let_go_of_tensors() {
   for (Entry& entry : entries_) {
-    if (entry.tensor.defined() && impl(entry.tensor).buffer_handle == &entry.tensor)
-      impl(entry.tensor).buffer_handle = nullptr;
+    if (!entry.tensor.defined()) continue;
+    TensorImpl& own = impl(entry.tensor);
+    if (own.buffer_handle == &entry.tensor) own.buffer_handle = nullptr;
+    if (own.name && own.name->parent == name_) own.name = nullptr;
     entry.tensor = Tensor();
   }
 }
@@ -142,7 +145,8 @@ const Tensor& Module::add_parameter(const std::string& name, const Tensor& value
   check_name(name);
   check(!values.defined() || values.is_leaf(), "add_parameter", "\"", name,
         "\" was computed from a variable; to share weights, add the variable itself and compute in operator()");
-  return entries_.emplace_back(Entry{name, values.defined() ? variable(values) : values, Kind::parameter}).tensor;
+  give_name(entries_.emplace_back(Entry{name, values.defined() ? variable(values) : values, Kind::parameter}));
+  return entries_.back().tensor;
 }
 
 const Tensor& Module::add_linear_weight(const std::string& name, const Tensor& values,
@@ -160,6 +164,7 @@ Tensor& Module::add_buffer(const std::string& name, const Tensor& values) {
                                            Kind::buffer})
                        .tensor;
   if (buffer.defined()) impl(buffer).buffer_handle = &buffer;
+  give_name(entries_.back());
   return buffer;
 }
 
@@ -177,8 +182,14 @@ void Module::check_name(const std::string& name) const {
   check(!is_taken, "add", "the module already has a \"", name, "\"");
 }
 
+void Module::give_name(const Entry& entry) const {
+  if (entry.tensor.defined() && !impl(entry.tensor).name)
+    impl(entry.tensor).name = std::make_shared<NamePart>(NamePart{entry.name, name_, entry.kind == Kind::parameter});
+}
+
 Module& Module::adopt(const std::string& name, std::unique_ptr<Module> module) {
   check_name(name);
+  *module->name_ = {name, name_};
   unlist_loose(*module);
   return *children_.emplace_back(name, std::move(module)).second;
 }

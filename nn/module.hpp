@@ -26,6 +26,7 @@ struct ModuleEnd {
 struct Interception;
 struct ModuleMemory;
 struct ModuleSurgery;
+struct NamePart;
 
 /// The buffers themselves, which stay where they are if the module moves or assigns to one.
 std::vector<const Tensor*> buffers_in_place(const nn::Module& module);
@@ -178,6 +179,7 @@ class Module : protected virtual detail::ModuleEnd {
   };
 
   void check_name(const std::string& name) const;
+  void give_name(const Entry& entry) const;
   Module& adopt(const std::string& name, std::unique_ptr<Module> module);
   [[noreturn]] void refuse_unadded(const Module& layer) const;
   Entry* find_entry(std::string_view name);
@@ -200,6 +202,7 @@ class Module : protected virtual detail::ModuleEnd {
   std::vector<std::pair<std::string, std::unique_ptr<Module>>> children_;
   std::vector<std::unique_ptr<Module>> retired_;  // replaced, but references may still lead to them
   std::shared_ptr<detail::Interception> interception_;
+  std::shared_ptr<detail::NamePart> name_;  // with which the names of its tensors begin
   bool takes_hooks_ = false;
   bool can_redirect_ = false;
   bool is_replacement_ = false;  // set_submodule() has put it in its place

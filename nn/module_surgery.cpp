@@ -66,6 +66,7 @@ void ModuleSurgery::underive(std::string_view op, nn::Module& module, const std:
   const auto weight = std::ranges::find(weights, &own(name)->tensor, &Interception::DerivedWeight::place);
   const Autocast off({.enabled = false});
   *own(name) = {name, variable(weight->compute(false).detach()), nn::Module::Kind::parameter};
+  module.give_name(*own(name));
   weights.erase(weight);
   for (const std::string& source : sources) {
     impl(own(source)->tensor).buffer_handle = nullptr;
@@ -106,7 +107,10 @@ void ModuleSurgery::copy(const nn::Module& source, nn::Module& copy, bool is_mad
     copy.find_entry(own[i].name)->tensor = twin;
   }
   const auto parts = source.named_modules();
-  for (size_t i = 0; const auto& [name, part] : copy.named_modules()) part->train(parts[i++].second->is_training());
+  for (size_t i = 0; const auto& [name, part] : copy.named_modules()) {
+    part->train(parts[i++].second->is_training());
+    for (const auto& entry : part->entries_) part->give_name(entry);
+  }
 }
 
 void copy_module(const nn::Module& source, nn::Module& copy, bool is_made_by_default) {
@@ -144,6 +148,7 @@ void Module::retire(std::unique_ptr<Module> old) {
 
 void Module::note_renewal(Module& fresh, std::unique_ptr<Module> old) {
   unlist_loose(fresh);
+  *fresh.name_ = *old->name_;
   fresh.is_replacement_ = true;
   fresh.takes_hooks_ = old->takes_hooks_;
   fresh.can_redirect_ = old->can_redirect_;
@@ -160,6 +165,7 @@ void Module::redirect(const std::string& name, std::unique_ptr<Module> layer, Fo
   old.interception_ = std::make_shared<Interception>();
   old.interception_->replacement = std::move(call);
   unlist_loose(*layer);
+  *layer->name_ = *old.name_;
   layer->is_replacement_ = true;
   auto& place = std::ranges::find(parent.children_, &old, [](const auto& child) { return child.second.get(); })->second;
   parent.retire(std::exchange(place, std::move(layer)));

@@ -7,6 +7,7 @@
 #include <ebb/tensor/core/lost_writes.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/elementwise.hpp>
+#include <ebb/tensor/graph_trace.hpp>
 #include <ebb/tensor/ops/fused.hpp>
 #include <ebb/tensor/ops/map.hpp>
 
@@ -20,6 +21,10 @@ DType norm_dtype(const Tensor& input) { return is_autocast_enabled() ? widened(i
 
 Tensor over_last(const Norm& norm, const Tensor& input, const Dims& shape, const Tensor& weight, const Tensor& bias,
                  DType dtype) {
+  if (is_tracing_graph()) {
+    return trace_as(norm.name, {input, weight, bias}, {{"rank", shape.size()}, {"eps", norm.eps}},
+                    [&] { return over_last(norm, input, shape, weight, bias, dtype); });
+  }
   check_floating_point(norm.name, input.dtype());
   check(!shape.empty() && shape.size() <= input.dim() &&
             std::equal(shape.begin(), shape.end(), input.shape().end() - shape.size()),
@@ -75,6 +80,10 @@ Tensor rms_norm(const Tensor& input, const Dims& normalized_shape, const Tensor&
 
 Tensor group_norm(const Tensor& input, int64_t num_groups, const Tensor& weight, const Tensor& bias,
                   const NormFuncOptions& options) {
+  if (is_tracing_graph()) {
+    return trace_as(kGroupNorm, {input, weight, bias}, {{"groups", num_groups}, {"eps", options.eps}},
+                    [&] { return group_norm(input, num_groups, weight, bias, options); });
+  }
   check(input.dim() >= 2 && num_groups > 0 && input.size(1) % num_groups == 0, kGroupNorm,
         "cannot split the channels of shape ", input.shape(), " into ", num_groups, " groups");
   check_norm_operand(kGroupNorm, "weight", weight, {input.size(1)}, input);

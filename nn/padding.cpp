@@ -3,6 +3,7 @@
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/core/lost_writes.hpp>
 #include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/graph_trace.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/math.hpp>
@@ -63,6 +64,13 @@ Tensor pad(const Tensor& input, const std::vector<int64_t>& amounts, const PadOp
   check(amounts.size() % 2 == 0 && std::ssize(amounts) <= 2 * input.dim(), "pad",
         "expected pairs of amounts for at most the dimensions of shape ", input.shape(), ", got ", amounts.size(),
         " numbers");
+  if (is_tracing_graph()) {
+    constexpr std::array<std::string_view, 4> kModes{"constant", "reflect", "replicate", "circular"};
+    return trace_as(
+        "pad", {input},
+        {{"amounts", amounts}, {"mode", kModes.at(static_cast<size_t>(options.mode))}, {"value", options.value}},
+        [&] { return pad(input, amounts, options); });
+  }
   // A mirror and an edge also see what is cut off at the other end.
   const bool crops_first = options.mode == PadMode::constant || options.mode == PadMode::circular;
   std::vector<Margins> all;

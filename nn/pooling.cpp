@@ -2,6 +2,7 @@
 #include <ebb/nn/pooling.hpp>
 #include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/core/lost_writes.hpp>
+#include <ebb/tensor/graph_trace.hpp>
 #include <ebb/tensor/ops/operations.hpp>
 #include <ebb/tensor/primitives/primitives.hpp>
 #include <limits>
@@ -33,7 +34,10 @@ Tensor maxima_of(std::string_view op, const Tensor& input, const Window& given, 
   }
   check(product(spatial_sizes(batch.shape())) <= std::numeric_limits<int32_t>::max(), op, "the samples of shape ",
         input.shape(), " have 2^31 pixels or more");
-  const Tensor maxima = pool_maxima({window}, batch, shape);
+  const auto pool = [&] { return pool_maxima({window}, batch, shape); };
+  const Tensor maxima = is_tracing_graph()
+                            ? trace_as("max_pool", {batch}, attributes_of(window, {{"ceil_mode", ceil_mode}}), pool)
+                            : pool();
   return input.dim() < batch.dim() ? maxima.squeeze(0) : maxima;
 }
 

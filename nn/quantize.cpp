@@ -96,6 +96,7 @@ void ModuleSurgery::quantize(nn::Module& model, const nn::QuantizeOptions& optio
   for (const auto& [identity, weight] : weights) {
     for (const auto& [module, entry, name] : weight.uses) {
       *entry = {entry->name, weight.blocks, Module::Kind::constant, false, weight.columns};
+      module->give_name(*entry);
       module->entries_.push_back({entry->name + "_format", weight.format, Module::Kind::format});
       if (is_embedding(*module))
         module->entries_.push_back({std::string(kDtypeSample), weight.sample, Module::Kind::constant});

@@ -58,9 +58,9 @@ LSTMOutput recurrence(RecurrentKind kind, const Tensor& input, const RecurrentWe
   const Tensor ends = checked_lengths(op, options.lengths, input);
   const Tensors parts = cell == Cell::lstm ? Tensors{options.state.h, options.state.c} : Tensors{options.state.h};
   const Tensor initial = joined_state(cell, parts, {input.size(1), hidden}, weights.weight_hh);
-  const Tensor states = run_recurrence({cell, options.reverse}, zero_past_ends(input, ends), weights, initial, ends);
-  const Tensor last = states[options.reverse ? 0 : -1];
-  return {zero_past_ends(states.slice(2, 0, hidden), ends),
+  const auto [outputs, last] =
+      run_recurrence({cell, options.reverse}, zero_past_ends(input, ends), weights, initial, ends);
+  return {zero_past_ends(outputs, ends),
           {last.slice(1, 0, hidden), cell == Cell::lstm ? last.slice(1, hidden) : Tensor()}};
 }
 
@@ -112,10 +112,10 @@ Tensors RecurrentLayers::run_layers(const Tensor& input, const Tensors& state, c
     for (int64_t direction = 0; direction < std::ssize(weights_) / options_.num_layers; ++direction) {
       const bool backwards = direction == 1;
       const auto [w_ih, w_hh, b_ih, b_hh] = weights_[finals.size()];
-      const Tensor states =
+      const auto [output, last] =
           run_recurrence({cell_, backwards}, steps, {*w_ih, *w_hh, *b_ih, *b_hh}, initial[std::ssize(finals)], ends);
-      finals.push_back(states[backwards ? 0 : -1]);
-      outputs.push_back(cell_ == Cell::lstm ? states.slice(2, 0, hidden) : states);
+      finals.push_back(last);
+      outputs.push_back(output);
     }
     steps = options_.bidirectional ? cat(outputs, 2) : outputs[0];
   }

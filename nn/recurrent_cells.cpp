@@ -31,7 +31,8 @@ Tensors RecurrentCell::next_state(const Tensor& input, const Tensors& state) con
   const Tensor before = joined_state(cell_, state, shape, weight_hh);
   const auto batched = [](const Tensor& tensor) { return tensor.dim() == 1 ? tensor.unsqueeze(0) : tensor; };
   const Tensor after = run_recurrence({cell_, false}, batched(input).unsqueeze(0),
-                                      {weight_ih, weight_hh, bias_ih, bias_hh}, batched(before), {});
+                                      {weight_ih, weight_hh, bias_ih, bias_hh}, batched(before), {})
+                           .last;
   return chunk(after.reshape(before.shape()), states_of(cell_), -1);
 }
 

@@ -6,6 +6,7 @@
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/graph_trace.hpp>
 #include <ebb/tensor/math.hpp>
 #include <ebb/tensor/ops/operations.hpp>
 
@@ -70,6 +71,14 @@ void check_options(const Tensor& input, const InterpolateOptions& options) {
 
 Tensor interpolate(const Tensor& input, const InterpolateOptions& options) {
   check_options(input, options);
+  if (is_tracing_graph()) {
+    constexpr std::array<std::string_view, 5> kModes{"nearest", "linear", "linear", "cubic", "linear"};
+    return trace_as(kInterpolate, {input},
+                    {{"scale_factor", options.scale_factor},
+                     {"mode", kModes.at(static_cast<size_t>(options.mode))},
+                     {"align_corners", options.align_corners}},
+                    [&] { return interpolate(input, options); });
+  }
   const bool is_nearest = options.mode == InterpolateMode::nearest;
   Tensor result = is_nearest ? input : input.to(widened(input.dtype()));
   for (int64_t dim = input.dim() - 1; dim >= 2; --dim) {

@@ -7,7 +7,22 @@ ebb_add_library(ebb_onnx onnx COMPONENT
   detail/mapped_file.cpp
   detail/pattern.cpp
   detail/stored_tensor.cpp
+  detail/traced_operators.cpp
   detail/weights.cpp
+  export/builder.cpp
+  export/elementwise.cpp
+  export/indexing.cpp
+  export/layers.cpp
+  export/loaded_model.cpp
+  export/probes.cpp
+  export/reductions.cpp
+  export/save.cpp
+  export/sequences.cpp
+  export/sizes.cpp
+  export/translation.cpp
+  export/views.cpp
+  export/windows.cpp
+  export/writer.cpp
   model.cpp
   operators/attention.cpp
   operators/control.cpp

@@ -70,17 +70,9 @@ OnnxModel::OnnxModel(const std::filesystem::path& path, const LoadOnnxOptions& o
   within([&] { return "load_onnx: " + path.string(); },
          [&] {
            const MappedFile file(path);
-           const StoredModel model = parse_model(file.bytes());
-           const std::vector<Initializer> initializers = lower(model, options.outputs, *program);
            TensorReader reader(path, file, options.max_bytes);
-           read_initializers(model.graph, initializers, reader, *program);
-           fuse_patterns(*program);
-           plan_releases(program->graph);
-           for (const StoredNode& node : model.graph.nodes) {
-             program->listed_nodes.push_back({std::string(node.op_type),
-                                              {node.inputs.begin(), node.inputs.end()},
-                                              {node.outputs.begin(), node.outputs.end()}});
-           }
+           *program = load_program(parse_model(file.bytes()), options.outputs,
+                                   [&](const StoredTensor& stored) { return reader.read(stored); });
            add_weights(*program);
          });
   program_ = program;
@@ -159,6 +151,7 @@ Tensor OnnxModel::operator()(const Tensor& input) const { return (*this)(Tensors
 
 const std::vector<OnnxValue>& OnnxModel::inputs() const { return program_->inputs; }
 const std::vector<OnnxValue>& OnnxModel::outputs() const { return program_->outputs; }
+const std::map<std::string, std::string>& OnnxModel::metadata() const { return program_->metadata; }
 const std::vector<OnnxNode>& OnnxModel::nodes() const { return program_->listed_nodes; }
 
 std::map<std::string, int64_t> OnnxModel::operators() const {

@@ -34,6 +34,7 @@ ebb_add_library(ebb_tensor tensor
   core/dtype.cpp
   core/fingerprint.cpp
   core/grad_mode.cpp
+  core/graph_trace.cpp
   core/kernel_call.cpp
   core/layout.cpp
   core/loop.cpp
@@ -111,6 +112,8 @@ ebb_add_library(ebb_tensor tensor
   cpu/widening.cpp
   debug/anomaly.cpp
   debug/profiler.cpp
+  graph/primitive_nodes.cpp
+  graph/recorder.cpp
   io/atomic_file.cpp
   io/checkpoint_file.cpp
   io/file_kind.cpp

@@ -3,6 +3,7 @@
 #include <ebb/nn/detail/recurrence.hpp>
 #include <ebb/nn/linear.hpp>
 #include <ebb/tensor/core/autocast.hpp>
+#include <ebb/tensor/graph_trace.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/ops/fused.hpp>
 #include <ebb/tensor/rearranging.hpp>
@@ -38,8 +39,10 @@ Tensor joined_state(Cell cell, const Tensors& parts, const Shape& shape, const T
   return filled.size() == 1 ? filled[0] : cat(filled, -1);
 }
 
-Tensor run_recurrence(const Recurrent& recurrent, const Tensor& inputs, const nn::RecurrentWeights& weights,
-                      const Tensor& initial, const Tensor& lengths) {
+namespace {
+
+Tensor all_states(const Recurrent& recurrent, const Tensor& inputs, const nn::RecurrentWeights& weights,
+                  const Tensor& initial, const Tensor& lengths) {
   const std::string_view op = layer_name(recurrent.cell);
   check(inputs.size(2) == weights.weight_ih.size(1), op, "expected inputs of ", weights.weight_ih.size(1),
         " features, got ", inputs.size(2));
@@ -56,6 +59,25 @@ Tensor run_recurrence(const Recurrent& recurrent, const Tensor& inputs, const nn
   if (inputs.size(1) == 0) return projected.slice(2, 0, initial.size(1)) + initial;
   return recur(recurrent,
                {ordered(projected, 2), ordered(weights.weight_hh, 0), ordered(weights.bias_hh, 0), initial, lengths});
+}
+
+}  // namespace
+
+RecurrenceResult run_recurrence(const Recurrent& recurrent, const Tensor& inputs, const nn::RecurrentWeights& weights,
+                                const Tensor& initial, const Tensor& lengths) {
+  const auto run = [&] {
+    const Tensor states = all_states(recurrent, inputs, weights, initial, lengths);
+    return Tensors{recurrent.cell == Cell::lstm ? states.slice(2, 0, weights.weight_hh.size(1)) : states,
+                   states[recurrent.backwards ? 0 : -1]};
+  };
+  constexpr std::array<std::string_view, 4> kOps{"rnn_tanh", "rnn_relu", "gru", "lstm"};
+  const auto& [weight_ih, weight_hh, bias_ih, bias_hh, gate_order] = weights;
+  const Tensors results = is_tracing_graph()
+                              ? trace_as(kOps.at(static_cast<size_t>(recurrent.cell)),
+                                         {inputs, weight_ih, weight_hh, bias_ih, bias_hh, initial, lengths},
+                                         {{"reverse", recurrent.backwards}, {"gate_order", gate_order}}, run)
+                              : run();
+  return {results[0], results[1]};
 }
 
 }  // namespace ebb::detail

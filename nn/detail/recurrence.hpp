@@ -18,8 +18,13 @@ Tensor initial_recurrent(Cell cell, int64_t hidden_size, std::optional<int64_t> 
 /// h and c, each of `shape` or undefined for zeros, side by side along the last dimension.
 Tensor joined_state(Cell cell, const Tensors& parts, const Shape& shape, const Tensor& weight);
 
-/// Each step's state in one layer and direction, for `inputs` [steps, batch, features].
-Tensor run_recurrence(const Recurrent& recurrent, const Tensor& inputs, const nn::RecurrentWeights& weights,
-                      const Tensor& initial, const Tensor& lengths);
+struct RecurrenceResult {
+  Tensor outputs;  // each step's h. Past the end of a sequence they mean nothing
+  Tensor last;     // the joined state
+};
+
+/// One layer in one direction, for `inputs` [steps, batch, features].
+RecurrenceResult run_recurrence(const Recurrent& recurrent, const Tensor& inputs, const nn::RecurrentWeights& weights,
+                                const Tensor& initial, const Tensor& lengths);
 
 }  // namespace ebb::detail

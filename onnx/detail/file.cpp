@@ -46,6 +46,7 @@ class Parser {
       switch (field) {
         case bytes_at(7): has_graph = true; return read_graph(message.get_message(), model.graph);
         case bytes_at(8): return read_opset(message.get_message(), model.opsets);
+        case bytes_at(14): return model.metadata.push_back(read_entry(message.get_message()));
         case bytes_at(25): return read_function(message.get_message(), model.functions.emplace_back());
         default: message.skip();
       }
@@ -128,7 +129,7 @@ class Parser {
           return read_tensor(message.get_message(), *(attribute->tensor = std::make_unique<StoredTensor>()));
         case bytes_at(6):
           return read_graph(message.get_message(), *(attribute->graph = std::make_unique<StoredGraph>()));
-        case varint_at(20): return fill_in_zero(message.get_int32(), *attribute);
+        case varint_at(20): return set_type(message.get_int32(), *attribute);
         case bytes_at(21): attribute->reference = read_bytes(message); break;
         default: message.skip();
       }
@@ -137,7 +138,8 @@ class Parser {
   }
 
   /// Writers that follow proto3 leave out a value of 0. They put the type last, as it has the highest number.
-  static void fill_in_zero(int type, Attribute& attribute) {
+  static void set_type(int type, Attribute& attribute) {
+    attribute.type = type;
     if (type == 1 && attribute.reals.empty()) attribute.reals = {0};
     if (type == 2 && attribute.integers.empty()) attribute.integers = {0};
   }
@@ -199,8 +201,8 @@ class Parser {
         case bytes_at(2): return read_type(message.get_message(), value);
         case bytes_at(4):
           if (const auto [key, text] = read_entry(message.get_message());
-              key.ends_with("graph_signature.InputSpec.kind"))
-            value.pytorch_kind = text;
+              key == kKindKey || key.ends_with("graph_signature.InputSpec.kind"))
+            value.kind = text;
           break;
         default: message.skip();
       }
@@ -259,6 +261,13 @@ std::optional<DType> dtype_for(int64_t code) {
     case 16: return DType::bf16;
     default: return {};
   }
+}
+
+int code_for(DType dtype) {
+  for (int code = 1; code <= 16; ++code) {
+    if (dtype_for(code) == dtype) return code;
+  }
+  refuse("ONNX's operators do not take ", dtype);
 }
 
 std::string type_name_for(int64_t code) {

@@ -8,6 +8,7 @@ namespace ebb::detail::onnx {
 
 /// Of ONNX's code for an element type. There is none if Ebb lacks it.
 std::optional<DType> dtype_for(int64_t code);
+int code_for(DType dtype);
 std::string type_name_for(int64_t code);
 
 struct StoredTensor {
@@ -29,6 +30,8 @@ struct Attribute {
   std::vector<int64_t> integers;
   std::vector<double> reals;
   std::vector<std::string> texts;
+  /// ONNX's code, such as 7 for a list of integers.
+  int type = 0;
   /// Within a function, the attribute of its caller that this one stands for.
   std::string_view reference;
   std::unique_ptr<StoredTensor> tensor;
@@ -44,12 +47,15 @@ struct StoredNode {
   Attributes attributes;
 };
 
+/// The key of a value's metadata under which Ebb notes its kind.
+inline constexpr std::string_view kKindKey = "ebb.kind";
+
 struct StoredValue {
   OnnxValue declared;
   /// What Ebb lacks for it, such as "uint16". Otherwise empty.
   std::string lack;
-  /// What PyTorch's newer exporter says that it was, such as "PARAMETER" or "BUFFER".
-  std::string_view pytorch_kind;
+  /// What Ebb or PyTorch's newer exporter says that it was, such as "PARAMETER" or "BUFFER".
+  std::string_view kind;
 };
 
 struct StoredGraph {
@@ -73,6 +79,7 @@ struct StoredModel {
   StoredGraph graph;
   std::vector<StoredFunction> functions;
   Opsets opsets;
+  std::vector<std::pair<std::string_view, std::string_view>> metadata;
 };
 
 StoredModel parse_model(std::string_view bytes);

@@ -105,8 +105,11 @@ Values run_embedding(const Call& call) {
   const Weight& stored = *call.frame().program().weight_at(call.node().input(0));
   Shape shape = call[1].shape();
   shape.push_back(stored.shape[1]);
-  return {nn::dequantize(table.index({call[1].flatten()}), stored.shape[1], call.frame().current(stored.dtype))
-              .reshape(shape)};
+  const Tensor indices = call[1];
+  return {trace_as("embedding", {indices, table}, {}, [&] {
+    return nn::dequantize(table.index({indices.flatten()}), stored.shape[1], call.frame().current(stored.dtype))
+        .reshape(shape);
+  })};
 }
 
 constexpr Operator kLayerNorm{"FusedLayerNorm", 2, "", run_fused_norm<true>};

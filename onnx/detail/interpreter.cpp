@@ -74,7 +74,7 @@ void Frame::run(const Node& node) {
   const auto is_on_host = [&](Slot slot) { return slot == kAbsent || (*this)[slot].numbers() != nullptr; };
   std::optional<Numbers> numbers;
   if (node.op->on_host != nullptr && std::ranges::all_of(node.inputs, is_on_host)) numbers = node.op->on_host(call);
-  Values results = numbers ? Values{std::move(*numbers)} : node.op->run(call);
+  Values results = numbers ? Values{std::move(*numbers)} : (is_tracing_graph() ? run_traced : node.op->run)(call);
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     if (node.outputs[i] == kAbsent) continue;
     expect(i < results.size(), "it has no output ", i);

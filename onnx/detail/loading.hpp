@@ -7,6 +7,11 @@
 
 namespace ebb::detail::onnx {
 
+using ReadTensor = std::function<Tensor(const StoredTensor&)>;
+
+/// All the steps below.
+Program load_program(const StoredModel& model, const std::vector<std::string>& outputs, const ReadTensor& read);
+
 /// A tensor of the file that is still to be read.
 struct Initializer {
   Slot slot;
@@ -19,7 +24,7 @@ struct Initializer {
 std::vector<Initializer> lower(const StoredModel& model, const std::vector<std::string>& outputs, Program& program);
 
 /// Makes a constant or a weight of each.
-void read_initializers(const StoredGraph& graph, const std::vector<Initializer>& initializers, TensorReader& reader,
+void read_initializers(const StoredGraph& graph, const std::vector<Initializer>& initializers, const ReadTensor& read,
                        Program& program);
 
 /// Replaces the patterns that exporters spell out, and notes which weights can be quantized.

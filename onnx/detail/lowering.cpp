@@ -52,6 +52,7 @@ class Lowering {
     prune(graph, is_needed);
     std::erase_if(initializers_, [&](const Initializer& tensor) { return !is_needed[tensor.slot]; });
     refuse_lacks();
+    for (const auto& [name, slot] : scope.slots) program_.names.emplace(slot, name);
     return initializers_;
   }
 
@@ -255,6 +256,20 @@ class Lowering {
 
 std::vector<Initializer> lower(const StoredModel& model, const std::vector<std::string>& outputs, Program& program) {
   return Lowering(model, program).run(outputs);
+}
+
+Program load_program(const StoredModel& model, const std::vector<std::string>& outputs, const ReadTensor& read) {
+  Program program;
+  read_initializers(model.graph, lower(model, outputs, program), read, program);
+  fuse_patterns(program);
+  plan_releases(program.graph);
+  for (const StoredNode& node : model.graph.nodes) {
+    program.listed_nodes.push_back({std::string(node.op_type),
+                                    {node.inputs.begin(), node.inputs.end()},
+                                    {node.outputs.begin(), node.outputs.end()}});
+  }
+  for (const auto& [key, text] : model.metadata) program.metadata.emplace(key, text);
+  return program;
 }
 
 void plan_releases(Graph& graph) {

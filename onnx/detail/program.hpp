@@ -68,6 +68,9 @@ struct Program {
   std::map<Slot, size_t> weight_indices;
   std::vector<OnnxValue> inputs, outputs;
   std::vector<OnnxNode> listed_nodes;
+  /// Of the main graph's values. Where an Identity gives one several, any of those.
+  std::map<Slot, std::string> names;
+  std::map<std::string, std::string> metadata;
 };
 
 }  // namespace ebb::detail::onnx

@@ -64,7 +64,7 @@ class Roles {
   Roles(const StoredGraph& graph, const Program& program) : uses_(uses_in(program)) {
     for (const auto* values : {&graph.inputs, &graph.others}) {
       for (const StoredValue& value : *values) {
-        if (!value.pytorch_kind.empty()) kinds_[value.declared.name] = value.pytorch_kind;
+        if (!value.kind.empty()) kinds_[value.declared.name] = value.kind;
       }
     }
   }
@@ -75,6 +75,7 @@ class Roles {
     const Uses& uses = uses_[initializer.slot];
     const std::string_view name = initializer.stored->name;
     const std::string_view kind = kinds_.contains(name) ? kinds_.at(name) : "";
+    if (kind == "CONSTANT") return {};
     if (!is_floating_point(values.dtype()) || uses.as_setting)
       return values.dim() > 1 || values.numel() > Numbers::kMost ? std::optional(Weight::Role::buffer) : std::nullopt;
     if (uses.as_statistic) return Weight::Role::statistic;
@@ -91,7 +92,7 @@ class Roles {
 
 }  // namespace
 
-void read_initializers(const StoredGraph& graph, const std::vector<Initializer>& initializers, TensorReader& reader,
+void read_initializers(const StoredGraph& graph, const std::vector<Initializer>& initializers, const ReadTensor& read,
                        Program& program) {
   constexpr size_t kMostWeights = 30'000;
   const Roles roles(graph, program);
@@ -102,7 +103,7 @@ void read_initializers(const StoredGraph& graph, const std::vector<Initializer>&
       program.constants[slot] = program.constants[earlier->second];
       continue;
     }
-    const Tensor values = reader.read(*stored);
+    const Tensor values = read(*stored);
     if (const std::optional<Weight::Role> role = roles.of(initializer, values)) {
       expect(program.weights.size() < kMostWeights, "it has more than ", kMostWeights, " weights");
       program.weight_indices[slot] = program.weights.size();

@@ -98,13 +98,13 @@ Values run_slice(const Call& call) {
   const Integers steps = call.has(4) ? call.integers(4) : Integers(starts.size(), 1);
   expect(ends.size() == starts.size() && steps.size() == starts.size(), "its starts, ends and steps differ in length");
   for (size_t i = 0; i < starts.size(); ++i) {
-    const auto [first, step, count] = Stride(starts[i], ends[i], steps[i], x.size(axes[i]));
-    const int64_t last = first + (count - 1) * step;
-    if (count == 0) {
-      x = x.slice(axes[i], 0, 0);
-    } else {
-      x = step > 0 ? x.slice(axes[i], first, last + 1, step) : flip(x.slice(axes[i], last, first + 1, -step), axes[i]);
+    if (steps[i] > 0) {  // the bounds stay as they are, for a trace
+      x = x.slice(axes[i], starts[i], ends[i], steps[i]);
+      continue;
     }
+    const auto [first, step, count] = Stride(starts[i], ends[i], steps[i], x.size(axes[i]));
+    x = count == 0 ? x.slice(axes[i], 0, 0)
+                   : flip(x.slice(axes[i], first + (count - 1) * step, first + 1, -step), axes[i]);
   }
   return {x};
 }

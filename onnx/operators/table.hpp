@@ -23,6 +23,11 @@ const Operator* find_operator(std::string_view name);
 /// Names an attribute that the node's operator does not take. Otherwise empty.
 std::string lack_in(const Node& node);
 
+/// Runs a node for trace_graph(). Some operators appear there as themselves, named as in "onnx::Resize".
+Values run_traced(const Call& call);
+/// A list of texts has spaces between them.
+TracedAttribute as_traced(std::string_view name, const Attribute& attribute);
+
 // Each file in this folder has one family.
 Operators attention_operators();
 Operators control_operators();

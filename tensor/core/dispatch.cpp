@@ -118,6 +118,7 @@ void run_or_hold(const Call& call, Device device, Write write) {
   TraceSpan span(is_movement ? TraceEvent::Kind::view : TraceEvent::Kind::primitive, name_of(call.primitive), inputs,
                  outputs);
   if (!is_movement) run_or_hold(call, device, write);
+  if (is_movement && observer != nullptr) observer->on_movement(call);
   span.finish(outputs);
 }
 
@@ -158,6 +159,7 @@ void fail_devices(std::string_view op, TensorList operands) {
 }
 
 bool is_supported(const Primitive& primitive, TensorList inputs) {
+  if (observer != nullptr && observer->declines(primitive)) return false;
   const Tensor& first = *std::ranges::find_if(inputs, &Tensor::defined);
   KernelCall kernel(inputs.size(), 0);
   for (const Tensor& input : inputs)

@@ -1,15 +1,16 @@
 #pragma once
 
-// How a captured step follows its function.
+// How a captured step or a traced graph follows its function.
 
 #include <ebb/tensor/core/storage.hpp>
-#include <ebb/tensor/tensor.hpp>
+#include <ebb/tensor/graph_trace.hpp>
 #include <string_view>
 #include <utility>
 
 namespace ebb::detail {
 
 struct Call;
+struct Primitive;
 
 /// Learns of each primitive that a thread dispatches. It may hold the kernels back, and run them later.
 class Observer {
@@ -33,6 +34,22 @@ class Observer {
   virtual void on_gradient(const Tensor& /*variable*/, bool /*is_read*/) {}
   /// Before a caller gets the tensor's address.
   virtual void on_host_access(const Tensor& /*tensor*/) {}
+
+  // Only a graph of values needs the rest.
+
+  /// Whether it wants the layers and other such operations whole, through run_as_node().
+  virtual bool takes_nodes() const { return false; }
+  virtual Tensors run_as_node(std::string_view /*op*/, const Tensors& /*inputs*/,
+                              const TracedAttributes& /*attributes*/, const std::function<Tensors()>& compute) {
+    return compute();
+  }
+  /// Whether it wants the composed form of a fused primitive.
+  virtual bool declines(const Primitive& /*primitive*/) const { return false; }
+  /// Views come here, but only while there is a TraceHook.
+  virtual void on_movement(const Call& /*call*/) {}
+  virtual void on_detach(const Tensor& /*original*/, const Tensor& /*detached*/) {}
+  /// Before any code but a kernel touches the elements.
+  virtual void on_elements(const Tensor& /*tensor*/, Access /*access*/) {}
 
  private:
   friend void enlist(const std::shared_ptr<Observer>& holder);

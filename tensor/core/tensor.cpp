@@ -56,6 +56,7 @@ Tensor detail::allocate(const Shape& shape, DType dtype, Device device) {
 }
 
 Array detail::elements(const Tensor& tensor, Access access) {
+  if (observer != nullptr) observer->on_elements(tensor, access);
   settle(*impl(tensor).storage, access);
   return located(tensor);
 }
@@ -75,6 +76,7 @@ Tensor& Tensor::operator=(Tensor&& other) & noexcept {
     WriteLog::note_assignment(*this);
     impl_->buffer_handle = nullptr;
     other.impl_->buffer_handle = this;
+    if (!other.impl_->name) other.impl_->name = impl_->name;
   }
   impl_ = std::move(other.impl_);
   return *this;
@@ -109,7 +111,11 @@ bool Tensor::requires_grad() const { return slot_of(*this) != nullptr; }
 
 bool Tensor::is_leaf() const { return !requires_grad() || impl(*this).grad_slot->is_leaf(); }
 
-Tensor Tensor::detach() const& { return make_tensor(array(*this), impl(*this).storage); }
+Tensor Tensor::detach() const& {
+  Tensor detached = make_tensor(array(*this), impl(*this).storage);
+  if (observer != nullptr) observer->on_detach(*this, detached);
+  return detached;
+}
 
 Tensor Tensor::grad() const {
   if (observer != nullptr) observer->on_gradient(*this, true);

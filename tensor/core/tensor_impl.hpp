@@ -31,6 +31,13 @@ struct AutogradHooks {
 };
 AutogradHooks& autograd_hooks();
 
+/// The end of a dotted name. A module's part gets its text and its parent when another module adds that one.
+struct NamePart {
+  std::string text{};
+  std::shared_ptr<const NamePart> parent{};
+  bool is_parameter = false;
+};
+
 struct TensorImpl {
   TensorImpl(const Array& elements, std::shared_ptr<Storage> owner) : array(elements), storage(std::move(owner)) {}
 
@@ -45,8 +52,9 @@ struct TensorImpl {
   /// It shares its elements with a tensor of a graph that would not learn of a write to it.
   bool is_unlinked_alias = false;
   Tensor grad{};
-  std::weak_ptr<void> optimizer{};        // lives as long as the last optimizer that took it
-  const Tensor* buffer_handle = nullptr;  // the handle by which a module has it as a buffer
+  std::weak_ptr<void> optimizer{};         // lives as long as the last optimizer that took it
+  const Tensor* buffer_handle = nullptr;   // the handle by which a module has it as a buffer
+  std::shared_ptr<const NamePart> name{};  // by which the first module that added it knows it
 };
 
 struct TensorAccess {

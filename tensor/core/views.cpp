@@ -5,6 +5,7 @@
 #include <ebb/tensor/core/lost_writes.hpp>
 #include <ebb/tensor/core/trace_span.hpp>
 #include <ebb/tensor/grad_mode.hpp>
+#include <ebb/tensor/graph_trace.hpp>
 
 namespace ebb {
 
@@ -20,6 +21,13 @@ Tensor view(const Tensor& base, const Movement& movement, const Shape& shape, co
   // A view concerns only autograd and the hooks.
   if ((impl(base).grad_slot && is_grad_enabled()) || is_traced()) dispatch(movement, {base}, {result});
   return result;
+}
+
+/// A graph needs the bounds as they were given, since another size may not cut them short.
+[[gnu::cold, gnu::noinline]] Tensor traced_slice(const Tensor& base, const Slice& slice) {
+  return trace_as("slice", {base},
+                  {{"dim", slice.dim}, {"start", slice.start}, {"end", slice.end}, {"step", slice.step}},
+                  [&] { return base.slice(slice.dim, slice.start, slice.end, slice.step); });
 }
 
 Shape with_inferred_size(const Shape& requested, const Shape& current) {
@@ -128,6 +136,7 @@ Tensor Tensor::slice(int64_t dim, int64_t start, std::optional<int64_t> end, int
   check(this->dim() > 0, "slice", "a tensor of shape [] has no dimension to slice");
   check(step > 0, "slice", "the step must be positive, got ", step);
   dim = wrap_dim("slice", dim, shape());
+  if (is_tracing_graph()) return traced_slice(*this, {dim, start, end.value_or(INT64_MAX), step});
   const int64_t length = size(dim);
   const auto bound = [&](int64_t index) { return std::clamp<int64_t>(index < 0 ? index + length : index, 0, length); };
   start = bound(start);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <ebb/tensor/atomic_write.hpp>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/io/atomic_file.hpp>
 #include <map>
@@ -122,3 +123,9 @@ void write_whole_file(const std::string& context, const fs::path& path, std::str
 }
 
 }  // namespace ebb::detail
+
+void ebb::write_atomically(const std::filesystem::path& path, const std::function<void(const ByteSink&)>& fill) {
+  detail::AtomicFile file(path.string(), path);
+  fill([&](std::string_view bytes) { file.write(bytes.data(), std::ssize(bytes)); });
+  file.commit();
+}

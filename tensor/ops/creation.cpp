@@ -5,6 +5,7 @@
 #include <ebb/tensor/core/tensor_impl.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/elementwise.hpp>
+#include <ebb/tensor/graph_trace.hpp>
 
 namespace ebb {
 
@@ -18,6 +19,8 @@ TensorOptions with_default(const TensorOptions& options, DType dtype) {
 
 template <class T>
 Tensor progression(T start, T step, int64_t count) {
+  if (is_tracing_graph())
+    return trace_as("arange", {}, {{"start", start}, {"step", step}}, [&] { return progression(start, step, count); });
   Tensor result = empty({count}, {.dtype = dtype_of<T>()});
   T index = 0;
   for (T& value : std::span(static_cast<T*>(data_to_fill(result)), static_cast<size_t>(count)))
@@ -90,6 +93,9 @@ Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& option
 
 Tensor linspace(double start, double end, int64_t steps, const TensorOptions& options) {
   check(steps >= 0, "linspace", "steps must not be negative, got ", steps);
+  if (is_tracing_graph())
+    return trace_as("linspace", {}, {{"start", start}, {"end", end}},
+                    [&] { return linspace(start, end, steps, options); });
   const Tensor values = progression(start, steps > 1 ? (end - start) / static_cast<double>(steps - 1) : 0, steps);
   if (steps > 1) values[-1] = end;
   return values.to(options.dtype.value_or(DType::f32)).to(options.device.value_or(Device::cpu));

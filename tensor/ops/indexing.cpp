@@ -3,6 +3,7 @@
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/core/lost_writes.hpp>
 #include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/graph_trace.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/math.hpp>
 #include <ebb/tensor/ops/map.hpp>
@@ -132,6 +133,10 @@ Tensor gather(const Tensor& input, int64_t dim, const Tensor& index) {
 
 Tensor detail::select_slices(std::string_view op, const Tensor& input, int64_t dim, const Tensor& index) {
   dim = wrap_dim(op, dim, input.shape());
+  if (is_tracing_graph() && input.dim() > 0) {
+    return trace_as("index_select", {input, at_least_vector(index)}, {{"dim", dim}},
+                    [&] { return select_slices(op, input, dim, index); });
+  }
   const Tensor source = at_least_vector(input);
   const Tensor result = gather_as({op, dim}, source, spread(op, index, dim, source.shape()));
   return input.dim() == 0 ? result.squeeze() : result;

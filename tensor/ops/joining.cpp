@@ -2,6 +2,7 @@
 #include <ebb/tensor/core/lost_writes.hpp>
 #include <ebb/tensor/core/meta_tensors.hpp>
 #include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/graph_trace.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/ops/operations.hpp>
 
@@ -24,6 +25,7 @@ Tensor cat(const Tensors& tensors, int64_t dim) {
   const Tensor& first = parts.front();
   check(first.dim() > 0, "cat", "tensors of shape [] have no dimension to join along; use stack()");
   dim = wrap_dim("cat", dim, first.shape());
+  if (is_tracing_graph()) return trace_as("cat", tensors, {{"dim", dim}}, [&] { return cat(tensors, dim); });
   Shape shape = first.shape();
   int64_t length = 0;
   Device device = first.device();

@@ -5,6 +5,7 @@
 #include <ebb/tensor/core/layout.hpp>
 #include <ebb/tensor/core/lost_writes.hpp>
 #include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/graph_trace.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/masking.hpp>
@@ -25,6 +26,8 @@ void check_mask(std::string_view op, const Tensor& mask) {
 
 Tensor triangle(std::string_view op, const Tensor& input, int64_t diagonal, bool is_lower) {
   check(input.dim() >= 2, op, "expected matrices, got shape ", input.shape());
+  if (is_tracing_graph())
+    return trace_as(op, {input}, {{"diagonal", diagonal}}, [&] { return triangle(op, input, diagonal, is_lower); });
   const TensorOptions options{DType::i64, input.device()};
   const Tensor edge =
       arange(input.size(-2), options).unsqueeze(1) + std::clamp(diagonal, -input.size(-2), input.size(-1));
@@ -74,6 +77,7 @@ Tensor masked_select(const Tensor& input, const Tensor& mask) {
 }
 
 Tensor nonzero(const Tensor& input) {
+  if (is_tracing_graph()) return trace_as("nonzero", {input}, {}, [&] { return nonzero(input); });
   const Tensor mask = input.to(DType::boolean).contiguous();
   const auto count = sum(mask).item<int64_t>();
   if (mask.dim() == 0) return empty({count, 0}, {DType::i64, mask.device()});

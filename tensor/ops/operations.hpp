@@ -3,6 +3,7 @@
 // Differentiable operations without a public spelling, for layers and derivative rules. They trust their arguments.
 
 #include <ebb/tensor/elementwise.hpp>
+#include <ebb/tensor/graph_trace.hpp>
 #include <ebb/tensor/primitives/primitives.hpp>
 
 namespace ebb::detail {
@@ -80,5 +81,7 @@ Tensor convolve(const Conv& primitive, const ConvOperands& operands, const Shape
 
 /// The same for a MaxPool.
 Tensor pool_maxima(const MaxPool& primitive, const Tensor& input, const Shape& shape);
+/// For a traced graph.
+TracedAttributes attributes_of(const Window& window, const TracedAttributes& others);
 
 }  // namespace ebb::detail

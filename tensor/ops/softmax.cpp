@@ -1,5 +1,6 @@
 #include <ebb/tensor/core/autocast.hpp>
 #include <ebb/tensor/core/dispatch.hpp>
+#include <ebb/tensor/graph_trace.hpp>
 #include <ebb/tensor/softmax.hpp>
 
 namespace ebb {
@@ -10,7 +11,9 @@ namespace {
 
 Tensor softmax_along(std::string_view name, Softmax primitive, const Tensor& input, int64_t dim) {
   check_floating_point(name, input.dtype());
-  wrap_dim(name, dim, input.shape());
+  dim = wrap_dim(name, dim, input.shape());
+  if (is_tracing_graph())
+    return trace_as(name, {input}, {{"dim", dim}}, [&] { return softmax_along(name, primitive, input, dim); });
   const Tensor rows = upcast(input).transpose(dim, -1).contiguous();
   const Tensor result = allocate(rows.shape(), rows.dtype(), rows.device());
   dispatch(primitive, {rows}, {result});

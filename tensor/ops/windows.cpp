@@ -6,6 +6,7 @@
 #include <ebb/tensor/core/lost_writes.hpp>
 #include <ebb/tensor/core/prepared_weights.hpp>
 #include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/graph_trace.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/ops/operations.hpp>
 
@@ -86,8 +87,23 @@ Tensor pool_3d(const Window& window, const Tensor& input, const Shape& shape) {
 
 }  // namespace
 
+TracedAttributes attributes_of(const Window& window, const TracedAttributes& others) {
+  using Axis = Window::Axis;
+  TracedAttributes all{{"kernel_size", window.all(&Axis::size)},
+                       {"stride", window.all(&Axis::stride)},
+                       {"padding", window.all(&Axis::padding)},
+                       {"dilation", window.all(&Axis::dilation)}};
+  all.insert(all.end(), others.begin(), others.end());
+  return all;
+}
+
 Tensor convolve(const Conv& primitive, const ConvOperands& operands, const Shape& shape) {
   const auto& [input, weight, upstream, bias] = operands;
+  if (is_tracing_graph() && weight.defined()) {
+    return trace_as(input.defined() ? "conv" : "conv_transpose", {input.defined() ? input : upstream, weight, bias},
+                    attributes_of(primitive.window, {{"groups", primitive.groups}}),
+                    [&] { return convolve(primitive, operands, shape); });
+  }
   if (primitive.window.rank != 2 && !is_supported(primitive, {input, weight, upstream, bias}))
     return primitive.window.rank == 1 ? convolve_1d(primitive, operands, shape)
                                       : convolve_3d(primitive, operands, shape);

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 #include <ebb/ebb.hpp>
+#include <ebb/onnx/onnx.hpp>
 
 #include "examples/programs.hpp"
 
@@ -122,6 +123,10 @@ TEST_F(Examples, MnistTrainsSavesLoadsAndPredicts) {
     expect(mnist + " --data data --load weights --epochs 0", true, "test accuracy: 100.00%");
     expect(mnist + " --load weights three.pgm", true, "three.pgm: class 3");
     expect(mnist + " --load weights --invert seven.pgm", true, "seven.pgm: class 7");
+
+    expect(mnist + " --data data --load weights --epochs 0 --save net.onnx", true, "saved net.onnx");
+    const Tensor three = datasets::load_image(folder.path() / "three.pgm", {.channels = 1, .dtype = DType::f32});
+    EXPECT_MATCHES(argmax(load_onnx(folder.path() / "net.onnx")(three.expand({5, 1, 28, 28})), 1), full({5}, 3));
   }
 }
 

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <csignal>
 #include <ebb/ebb.hpp>
+#include <ebb/onnx/onnx.hpp>
 #include <thread>
 
 #include "../../examples/resnet.hpp"
@@ -162,6 +163,21 @@ TEST_F(OwnData, ImageClassifierTrainsFineTunesAndPredicts) {
   expect("image_classifier predict a pictures/red/0.png", true, "0.png: red (");
   expect("image_classifier train pictures --weights a --epochs 1 --lr 1e-5 --save b", true,
          "validation accuracy: 100.00%");
+
+  expect("image_classifier train pictures --weights a --epochs 0 --save a.onnx", true, "saved a.onnx");
+  EXPECT_EQ(run("image_classifier predict a.onnx pictures/red/0.png").output,
+            run("image_classifier predict a pictures/red/0.png").output);
+  // As TensorFlow's converter writes them: one picture at a time, with the channels last.
+  const nn::Sequential net([](const Tensor& x) { return x.permute({0, 3, 1, 2}); }, nn::Conv2d(3, 8, 3), nn::ReLU(),
+                           nn::AdaptiveAvgPool2d(1), nn::Conv2d(8, 5, 1), nn::Flatten(), nn::Softmax(1));
+  save_onnx(folder.path() / "fixed.onnx", net, {rand({1, 12, 10, 3})});
+  for (const std::string start : {"a.onnx", "fixed.onnx", EBB_FIXTURES "/onnx_image.onnx"}) {
+    expect("image_classifier train pictures --batch-size 6 --epochs 8 --lr 3e-3 --weights " + start, true,
+           "validation accuracy: 100.00%");
+    expect("image_classifier predict image_classifier.onnx pictures/green/1.png", true, "1.png: green (");
+  }
+  expect("image_classifier train pictures --weights a.onnx --save b", false, "ends in .onnx");
+
   folder.write("pictures/red/bad.jpg", "text");
   expect("image_classifier train pictures --size 16 --width 4 --epochs 1", false, "bad.jpg: not a picture");
   expect("image_classifier train pictures --size 16 --width 4 --epochs 1 --skip-unreadable", true,

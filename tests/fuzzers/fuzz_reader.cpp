@@ -8,6 +8,7 @@
 #include <ebb/datasets/idx.hpp>
 #include <ebb/datasets/image.hpp>
 #include <ebb/datasets/text.hpp>
+#include <ebb/onnx/onnx.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/npy.hpp>
 #include <ebb/tensor/safetensors.hpp>
@@ -65,6 +66,21 @@ void read_index(const Path& file) {
   use(load_safetensors(folder / "index.json", kLimit));
 }
 
+/// It is not run, since a valid model may take any time and memory.
+void read_onnx(const Path& file) {
+  static const Path copy = std::filesystem::temp_directory_path() / ("ebb-fuzz-" + std::to_string(getpid()) + ".onnx");
+  const OnnxModel model = load_onnx(file, {.max_bytes = kLimit.max_bytes});
+  use(model.state_dict());
+  save_onnx(copy, model);
+  std::filesystem::remove(copy);
+}
+
+void copy_onnx_fixtures(const Path& folder) {
+  for (const auto& entry : std::filesystem::directory_iterator(Path(__FILE__).parent_path() / "../fixtures")) {
+    if (entry.path().extension() == ".onnx") std::filesystem::copy(entry, folder);
+  }
+}
+
 std::map<std::string, Tensor> samples() { return {{"a", ones({2, 3})}, {"b", tensor({true})}, {"c", tensor(7)}}; }
 
 const std::map<std::string, Target> kTargets{
@@ -94,6 +110,7 @@ const std::map<std::string, Target> kTargets{
         std::ofstream(folder / "d")
             << "day,cost,share\n13/01/2024 1:02:03.5 PM +01:00,\"($1,200.50)\",5 %\n\"Feb 1, 2024\",3 €,'=x\n";
       }}},
+    {"onnx", {read_onnx, copy_onnx_fixtures}},
     {"guard", {round_trip_text, [](const Path& folder) { std::ofstream(folder / "a") << "'-a\n =b\n\n@c"; }}},
     {"index", {read_index, [](const Path& folder) { std::ofstream(folder / "a") << R"({"weight_map":{"a":"s"}})"; }}},
     {"pictures",

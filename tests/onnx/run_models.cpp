@@ -1,6 +1,7 @@
 // For each line "MODEL INPUTS OUTPUTS" of its input, runs a model and prints "ok", or the error on one line. The files
 // are safetensors, with tensors named "in.0", "in.1" and so on, and likewise "out.0". Given an "upstream", it also
-// writes "grad.NAME" for each parameter and input. With --captured, it runs the model three times from a plan.
+// writes "grad.NAME" for each parameter and input. With --captured, it runs the model three times from a plan. With
+// --saved or --traced, it runs what save_onnx() makes of the model, which it leaves in OUTPUTS.onnx.
 
 #include <algorithm>
 #include <ebb/ebb.hpp>
@@ -11,10 +12,27 @@ using namespace ebb;
 
 namespace {
 
-StateDict run(const std::string& path, const StateDict& given, bool is_captured) {
-  const OnnxModel model = load_onnx(path);
+Tensors inputs_for(const OnnxModel& model, const StateDict& given) {
   Tensors inputs;
   for (size_t i = 0; i < model.inputs().size(); ++i) inputs.push_back(given.at("in." + std::to_string(i)));
+  return inputs;
+}
+
+/// With the dynamic axes that it has.
+void save_traced(const std::string& path, const OnnxModel& model, const StateDict& given) {
+  SaveOnnxOptions options;
+  for (int64_t input = 0; input < std::ssize(model.inputs()); ++input) {
+    for (int64_t axis = 0; const auto& [size, name] : model.inputs()[input].shape.value_or(std::vector<OnnxAxis>())) {
+      if (!size) options.dynamic_axes.push_back({input, axis, name});
+      ++axis;
+    }
+  }
+  save_onnx(path, model, inputs_for(model, given), options);
+}
+
+StateDict run(const std::string& path, const StateDict& given, bool is_captured) {
+  const OnnxModel model = load_onnx(path);
+  Tensors inputs = inputs_for(model, given);
   for (Tensor& input : inputs)
     input = given.contains("upstream") && is_floating_point(input.dtype()) ? variable(input) : input;
   const GradMode mode(given.contains("upstream"));
@@ -37,15 +55,19 @@ StateDict run(const std::string& path, const StateDict& given, bool is_captured)
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (argc == 2 && std::string(argv[1]) == "--operators") {
+  const std::string option = argc == 2 ? argv[1] : "";
+  if (option == "--operators") {
     for (const auto& [name, attributes] : onnx_operators()) std::cout << name << ' ' << attributes << '\n';
     return 0;
   }
   for (std::string model, inputs, outputs; std::cin >> model >> inputs >> outputs;) {
     std::string outcome = "ok";
     try {
-      save_safetensors(outputs,
-                       run(model, load_safetensors(inputs), argc == 2 && std::string(argv[1]) == "--captured"));
+      const StateDict given = load_safetensors(inputs);
+      if (option == "--saved") save_onnx(outputs + ".onnx", load_onnx(model));
+      if (option == "--traced") save_traced(outputs + ".onnx", load_onnx(model), given);
+      if (option == "--saved" || option == "--traced") model = outputs + ".onnx";
+      save_safetensors(outputs, run(model, given, option == "--captured"));
     } catch (const Error& error) {
       outcome = error.what();
     }

@@ -54,6 +54,8 @@ class Operators(unittest.TestCase):
                 except RefusedError as error:
                     refused.append(f"{case.name}: {error}")
                     continue
+                if "--saved" in options:
+                    onnx.checker.check_model(ebb.folder / "outputs.onnx")
                 problems = [found for pair in zip(results, outputs, strict=True) if (found := difference(*pair, case))]
                 wrong += [f"{case.name}: {problem}" for problem in problems]
                 right += not problems
@@ -69,3 +71,6 @@ class Operators(unittest.TestCase):
 
     def test_nor_is_one_from_a_plan(self):
         self.check_all("--captured")
+
+    def test_nor_is_one_from_a_model_that_was_saved_again(self):
+        self.check_all("--saved")
