@@ -39,4 +39,7 @@ target_compile_options(operations PRIVATE -O0) # a long table, and no hot code
 if(TARGET ebb::onnx)
   ebb_add_program(onnx_step onnx_step.cpp LINK ebb::onnx CLI11::CLI11 nlohmann_json::nlohmann_json)
   target_include_directories(onnx_step PRIVATE ${PROJECT_SOURCE_DIR})
+  ebb_add_program(onnx_tuning onnx_tuning.cpp LINK ebb::onnx)
+  target_include_directories(onnx_tuning PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_options(onnx_tuning PRIVATE -O0) # it has no hot code
 endif()

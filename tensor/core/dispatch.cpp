@@ -167,6 +167,17 @@ bool is_supported(const Primitive& primitive, TensorList inputs) {
   return backend(first.device()).supports(primitive, kernel.operands().inputs);
 }
 
+bool packs_any_layout(const Call& call) {
+  KernelCall kernel(call.inputs.size(), call.outputs.size());
+  for (const TensorList& tensors : {call.inputs, call.outputs}) {
+    for (const Tensor& tensor : tensors)
+      tensor.defined() ? kernel.add(array(tensor), *impl(tensor).storage) : kernel.add_absent();
+  }
+  const std::optional<Packing> packing =
+      backend(call.outputs[0].device()).packing_for({call.primitive, kernel.operands()});
+  return packing && packing->takes_any_layout;
+}
+
 void require(const Tensor& condition, std::string_view op, std::string message) {
   const auto run = [op, message = std::move(message)](const Operands& operands) {
     check(*operands[HostCode::result].as<bool>(), op, message);

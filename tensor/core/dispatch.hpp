@@ -27,6 +27,9 @@ void dispatch(const Primitive& primitive, TensorList inputs, TensorList outputs,
 /// Whether the backend of the first input has a kernel for a fused primitive. If not, its composed form must run.
 bool is_supported(const Primitive& primitive, TensorList inputs);
 
+/// Whether the backend packs a weight of this call straight from any layout.
+bool packs_any_layout(const Call& call);
+
 /// Carries out a call with complex operands as calls on their parts, or throws. So no backend knows of complex numbers.
 /// It is composed of operations, and is defined among them.
 void run_on_parts(const Call& call);

@@ -46,7 +46,10 @@ class Shelf {
   }
 
   /// When the shelf is full nothing gives way: a model uses its weights in turn, so each would go just before its use.
-  bool has_room(const Storage& storage, int64_t more) const {
+  bool has_room(const Storage& storage, const Preparation& preparation) const {
+    constexpr int64_t kLittle = int64_t{48} << 20;
+    const int64_t more = bytes_in(preparation);
+    if (preparation.saves_little && bytes + more > kLittle) return false;
     constexpr int64_t kMostCopies = 8;  // or the slices of a weight could fill the shelf
     int64_t own_bytes = more;
     if (const auto own = forms_.find(&storage); own != forms_.end()) {
@@ -147,7 +150,7 @@ std::shared_ptr<PreparedWeight> detail::prepared(Storage& storage, const Array& 
     known->refresh();
     return known;
   }
-  if (when == Prepare::if_there_is_room && !Shelf::Locked()->has_room(storage, bytes_in(preparation))) return nullptr;
+  if (when == Prepare::if_there_is_room && !Shelf::Locked()->has_room(storage, preparation)) return nullptr;
   const auto form = std::make_shared<PreparedWeight>(weight, storage.device(), preparation, wish);
   return Shelf::Locked()->add(storage, weight, preparation, form);
 }

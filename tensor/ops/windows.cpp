@@ -118,9 +118,12 @@ Tensor convolve(const Conv& primitive, const ConvOperands& operands, const Shape
   };
   Tensor result = noted_as_reordered(allocate(shape, primitive.pass == ConvPass::weight_grad ? weight_order : order,
                                               downcast(images.dtype()), images.device()));
-  dispatch(primitive,
-           {arranged(input, order), arranged(weight, weight_order), arranged(upstream, order), downcast(bias)},
-           {result});
+  std::array inputs{arranged(input, order), weight, arranged(upstream, order), downcast(bias)};
+  const bool is_packed = weight.defined() && weight.dtype() == result.dtype() &&
+                         is_weight_in_inference(*impl(weight).storage) &&
+                         packs_any_layout({primitive, std::span<const Tensor>(inputs), {result}});
+  if (!is_packed) inputs[Conv::weight.index] = arranged(weight, weight_order);
+  dispatch(primitive, std::span<const Tensor>(inputs), {result});
   return result;
 }
 

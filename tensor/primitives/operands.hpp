@@ -43,9 +43,10 @@ struct Job {
 
 /// How to bring a weight into another form.
 struct Preparation {
-  Primitive primitive;  // a Copy, or a backend's HostCode from the source to the result
-  Array result;         // dense, and without an address
-  int64_t format = 0;   // tells one backend's HostCodes apart
+  Primitive primitive;        // a Copy, or a backend's HostCode from the source to the result
+  Array result;               // dense, and without an address
+  int64_t format = 0;         // tells one backend's HostCodes apart
+  bool saves_little = false;  // so that it is worth only a little memory
 };
 
 /// A kernel takes the result of the preparation as one more input, and gives the same bits with it.
@@ -53,6 +54,8 @@ struct Packing {
   Input source;
   OptionalInput packed;
   Preparation preparation;
+  /// The preparation, and the kernel with or without it, take the source in any layout. So no copy need be kept.
+  bool takes_any_layout = false;
 };
 
 /// One parameter's share of an OptimizerStep. The step's inputs are the hyperparameters and then each gradient. Its

@@ -335,7 +335,8 @@ enum class ConvPass : uint8_t {
   weight_grad,  // from the input and upstream, to the weight's gradient
 };
 
-/// Cross-correlation. Weights are dense in their backend's filter_order(), and the rest in channels_last_order().
+/// Cross-correlation. Weights are dense in their backend's filter_order(), unless its Packing takes any layout.
+/// The rest are dense in channels_last_order().
 struct Conv {
   static constexpr std::string_view name = "convolution";
   /// Each pass has two of these three. Upstream is the output's gradient.

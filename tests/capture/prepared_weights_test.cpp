@@ -118,6 +118,38 @@ TEST_F(PreparedWeights, StayWithinTheirLimit) {
   set_prepared_weights_limit(usual);
 }
 
+TEST_F(PreparedWeights, OfConvolutionsAreOneCopyOrNone) {
+  const NoGrad no_grad;
+  const int64_t usual = get_prepared_weights_limit();
+  // By products, with few outputs too, and by Winograd's method, whose tile with the infinity is summed plainly.
+  for (const auto& [outputs, size, stride] : {std::array{80, 1, 1}, {80, 3, 2}, {5, 2, 1}, {32, 3, 1}}) {
+    const nn::Conv2d conv(32, outputs, size, {.stride = stride});
+    const Tensor images = randn({2, 32, 20, 20});
+    images[1][3][7][7] = std::numeric_limits<float>::infinity();
+    const Tensor expected = nn::conv2d(images, conv.weight.clone(), conv.bias, {.stride = stride});
+    for (const int64_t limit : {usual, int64_t{0}}) {
+      set_prepared_weights_limit(limit);
+      const auto step = capture(std::cref(conv));
+      for (int i = 0; i < 4; ++i) EXPECT_MATCHES(step(images), expected) << outputs << ' ' << size << ' ' << limit;
+      EXPECT_EQ(step.plan().find("copy -> f32[" + std::to_string(outputs)), std::string::npos) << step.plan();
+      empty_cache();
+    }
+  }
+  set_prepared_weights_limit(usual);
+}
+
+TEST_F(PreparedWeights, ThatSaveLittleTakeLittleMemory) {
+  const NoGrad no_grad;
+  const Tensor weight = variable(randn({64, 200'000}));
+  const auto step = capture([&](const Tensor& rows) { return matmul(rows, weight); });
+  for (const int64_t rows : {96, 60}) {
+    const Tensor input = randn({rows, 64});
+    const Tensor first = step(input);
+    for (int i = 0; i < 3; ++i) EXPECT_TRUE(equal(step(input), first));
+    EXPECT_EQ(prepared_weights_bytes() > 0, rows < 96);
+  }
+}
+
 TEST_F(PreparedWeights, AreNotKeptByTraining) {
   const auto accumulate = [&] { mean(model(x)).backward(); };
   const auto step = capture(accumulate);

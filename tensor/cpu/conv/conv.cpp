@@ -240,6 +240,25 @@ bool try_faster_method(const Conv& conv, const ConvShapes& shapes, const Operand
   return true;
 }
 
+bool is_in_filter_order(const Array& weight) {
+  return same_layout(weight.shape, weight.strides, dense_strides(weight.shape, filter_order()));
+}
+
+/// What pack_b() makes of the filter in its order, from one in any layout.
+template <class T>
+void pack_filter(const Array& weight, T* packed) {
+  const Panels<T> panels(weight.shape[0]);
+  const int64_t inputs = weight.shape[1];
+  const int64_t taps = weight.shape[2] * weight.shape[3];
+  for (int64_t panel = 0; panel < panels.count(); ++panel) {
+    const Range columns = panels.columns_of(panel);
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      panels.pack(tap_of(weight, tap), {panel, panel + 1},
+                  packed + columns.begin * inputs * taps + tap * inputs * panels.width_of(panel));
+    }
+  }
+}
+
 }  // namespace
 
 ConvShapes::ConvShapes(const Conv& conv, const Operands& operands)
@@ -253,6 +272,15 @@ void run(const Conv& conv, const Operands& operands, Workspace& workspace) {
     run(Fill{0}, {.outputs = operands.outputs}, workspace);
     if (operands.epilogue != nullptr) operands.epilogue->run_all();
     return;
+  }
+  if (conv.pass == ConvPass::forward && operands[Conv::packed] == nullptr &&
+      !is_in_filter_order(operands[Conv::weight])) {
+    // The caller has counted on a packed form, which does not exist yet or has no room.
+    const Array ordered = reserve_array(workspace, operands[Conv::weight].dtype, shapes.weight, filter_order());
+    copy(operands[Conv::weight], ordered);
+    return run(conv,
+               {{&operands[Conv::input], &ordered, nullptr, operands[Conv::bias]}, operands.outputs, operands.epilogue},
+               workspace);
   }
   if (try_faster_method(conv, shapes, operands, workspace)) return;
   const ConvGeometry g(conv, shapes.input, shapes.output);
@@ -272,8 +300,13 @@ std::optional<Packing> packing_for(const Conv& conv, const Operands& operands) {
   if (const std::optional<Size2d> tile = winograd::tile_for(conv, shapes, dtype))
     return winograd::packing_for(operands[Conv::weight], *tile);
   return visit_float(widened(dtype), [&]<class T>(T) {
-    return packing_of_b(forward_product<T>({conv, shapes.input, shapes.output}, operands[Conv::input], operands),
-                        Conv::weight, PackedFormat::filter_panels);
+    const Product<T> product = forward_product<T>({conv, shapes.input, shapes.output}, operands[Conv::input], operands);
+    std::optional<Packing> packing = packing_of_b(product, Conv::weight, PackedFormat::filter_panels);
+    if (!packing || product.is_narrow()) return packing;
+    const auto pack = [](const Operands& own) { pack_filter(own[HostCode::source], own[HostCode::result].as<T>()); };
+    packing = make_packing(Conv::weight, PackedFormat::filter_panels, dtype, packed_size(product), pack);
+    packing->takes_any_layout = true;
+    return packing;
   });
 }
 

@@ -4,8 +4,15 @@
 // which changes what an infinity or a NaN gives, so conv.cpp keeps the cases that they cannot do right.
 
 #include <ebb/tensor/cpu/kernels.hpp>
+#include <ebb/tensor/cpu/staging.hpp>
 
 namespace ebb::detail::cpu {
+
+/// The [inputs, outputs] of one tap of a filter in any layout.
+inline Block tap_of(const Array& weight, int64_t tap) {
+  const int64_t first = tap / weight.shape[3] * weight.strides[2] + tap % weight.shape[3] * weight.strides[3];
+  return {Elements(weight) + first, weight.shape[1], weight.shape[0], weight.strides[1], weight.strides[0]};
+}
 
 /// A Conv's operands by their roles, whichever of them the pass computes.
 struct ConvShapes {

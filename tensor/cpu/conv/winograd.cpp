@@ -25,14 +25,14 @@ class Filters {
   int64_t plane_size() const { return spread_stride<T>(groups_ * group_size()); }
   int64_t size() const { return (tile_.height + taps_ / 3 - 1) * (tile_.width + 2) * plane_size(); }
 
-  void transform(Elements weight, T* packed) const {
+  void transform(const Array& weight, T* packed) const {
     const int64_t steps = ceil_div(inputs_, kRows);
     const int64_t tasks = steps * panels_.count() * groups_;
     parallel_for(tasks, threads_for(size() / 4, tasks), [&](Range range, int) {
       for (int64_t task = range.begin; task < range.end; ++task) {
         const int64_t first = task % steps * kRows;
         const int64_t group = task / steps / panels_.count();
-        transform_part(weight + group * (outputs_ / groups_), {first, std::min(first + kRows, inputs_)},
+        transform_part(weight, group * (outputs_ / groups_), {first, std::min(first + kRows, inputs_)},
                        task / steps % panels_.count(), packed + group * group_size());
       }
     });
@@ -41,11 +41,11 @@ class Filters {
  private:
   static constexpr int64_t kRows = 8, kWidth = 256 / sizeof(T);
 
-  void transform_part(Elements weight, Range rows, int64_t panel, T* packed) const {
+  void transform_part(const Array& weight, int64_t first_output, Range rows, int64_t panel, T* packed) const {
     alignas(64) std::array<T, 9 * kRows * kWidth> taps;
     const Range columns = panels_.columns_of(panel);
     for (int64_t tap = 0; tap < taps_; ++tap) {
-      const Block matrix{weight + tap * inputs_ * outputs_, inputs_, outputs_, outputs_};
+      const Block matrix = tap_of(weight, tap).part({0, inputs_}, {first_output, outputs_});
       read_rows(matrix.part(rows, columns), taps.data() + tap * kRows * kWidth, kWidth);
     }
     const int64_t width = panels_.width_of(panel);
@@ -83,8 +83,7 @@ class Forward {
     const Planes<T> layout(block_tiles, std::max(depth_, columns_));
     const int64_t planes_size = (tiling_.planes() + 1) * layout.stride;
     const int64_t direct_size =
-        scratch_size_for(direct_product({nullptr, 0, depth_}, {nullptr, 0, columns_}, tile_.height, tile_.width)) /
-        int64_t{sizeof(T)};
+        scratch_size_for(direct_product({nullptr, 0, depth_}, {nullptr, 0, columns_}, tile_, 0)) / int64_t{sizeof(T)};
     const int64_t size = planes_size + tiling_.room_for(depth_) + tiling_.room_for(columns_) + direct_size;
     const int threads = threads_for(tiling_.count() * tiling_.planes() * depth_ * columns_ / 16, blocks);
     T* memory = workspace.reserve<T>(threads * size);
@@ -142,9 +141,11 @@ class Forward {
       if ((doubts >> static_cast<uint64_t>(x / tile_.width) & 1U) == 0) continue;
       const Run one{run.image, run.y, run.x + x * window_.dilation.width, 1, 0};
       const Pixels<T> results{pixels.data + x * pixels.pixel_stride, pixels.row_stride, pixels.pixel_stride};
-      multiply_here(direct_product(read_windows(input_, tiling_, one, {0, depth_}, scratch.inputs), results, height,
-                                   std::min(tile_.width, width - x)),
-                    reinterpret_cast<std::byte*>(scratch.direct));
+      const Pixels<T> windows = read_windows(input_, tiling_, one, {0, depth_}, scratch.inputs);
+      for (int64_t tap = 0; tap < 3 * window_.size.height; ++tap) {
+        multiply_here(direct_product(windows, results, {height, std::min(tile_.width, width - x)}, tap),
+                      reinterpret_cast<std::byte*>(scratch.direct));
+      }
     }
     const int64_t start = (row.data - output_.data()) / element_size(row.dtype);
     for (int64_t y = 0; y < height; ++y) {
@@ -157,22 +158,24 @@ class Forward {
 
   bool finishes_rows() const { return operands_.epilogue != nullptr && window_.dilation.width == 1; }
 
-  /// The plain sums of one tile. The transforms subtract, so they turn an infinity into NaN, and may overflow early.
-  Product<T> direct_product(const Pixels<T>& from, const Pixels<T>& to, int64_t height, int64_t width) const {
-    return {
-        .a = from.data,
-        .a_rows = Loop(width, from.pixel_stride).nest(height, {from.row_stride}),
-        .a_depth = Loop(depth_ / groups_, 1).nest(3, {from.pixel_stride}).nest(window_.size.height, {from.row_stride}),
-        .b = operands_[Conv::weight],
-        .columns = columns_ / groups_,
-        .b_depth_stride = columns_,
-        .b_column_stride = 1,
-        .c = to.data,
-        .c_rows = Loop(width, to.pixel_stride).nest(height, {to.row_stride}),
-        .c_column_stride = 1,
-        .addend = bias_,
-        .finish = {.addend_column_stride = 1},
-        .batch = Loop().nest(groups_, {depth_ / groups_, columns_ / groups_, columns_ / groups_, columns_ / groups_})};
+  /// One tap's part of the plain sums of a tile. The transforms subtract, so they turn an infinity into NaN, and may
+  /// overflow early.
+  Product<T> direct_product(const Pixels<T>& from, const Pixels<T>& to, Size2d size, int64_t tap) const {
+    const Block weight = tap_of(operands_[Conv::weight], tap);
+    const int64_t columns = columns_ / groups_;
+    return {.a = from.data + (tap / 3 * from.row_stride + tap % 3 * from.pixel_stride),
+            .a_rows = Loop(size.width, from.pixel_stride).nest(size.height, {from.row_stride}),
+            .a_depth = Loop(depth_ / groups_, 1),
+            .b = weight,
+            .columns = columns,
+            .b_depth_stride = weight.row_stride,
+            .b_column_stride = weight.column_stride,
+            .c = to.data,
+            .c_rows = Loop(size.width, to.pixel_stride).nest(size.height, {to.row_stride}),
+            .c_column_stride = 1,
+            .addend = bias_,
+            .finish = {.accumulate = tap > 0, .addend_column_stride = 1},
+            .batch = Loop().nest(groups_, {depth_ / groups_, columns * weight.column_stride, columns, columns})};
   }
 
   const Operands& operands_;
@@ -228,8 +231,10 @@ Packing packing_for(const Array& weight, Size2d tile) {
     const auto pack = [filters](const Operands& operands) {
       filters.transform(operands[HostCode::source], operands[HostCode::result].as<T>());
     };
-    return make_packing(Conv::weight, tile.width == 2 ? PackedFormat::winograd_2 : PackedFormat::winograd_4,
-                        dtype_of<T>(), filters.size(), pack);
+    Packing packing = make_packing(Conv::weight, tile.width == 2 ? PackedFormat::winograd_2 : PackedFormat::winograd_4,
+                                   dtype_of<T>(), filters.size(), pack);
+    packing.takes_any_layout = weight.dtype == dtype_of<T>();
+    return packing;
   });
 }
 

@@ -62,6 +62,17 @@ void share_rows(const Product<T>& product, const TileMultiplier<T>& multiplier, 
   });
 }
 
+/// A thread that has finished its own panels takes some of the others'.
+template <class T>
+void share_panels(const Product<T>& product, const TileMultiplier<T>& multiplier, int threads, Workspace& workspace) {
+  const int64_t scratch_size = multiplier.scratch_size();
+  auto* scratch = workspace.reserve<std::byte>(threads * scratch_size);
+  const int64_t smallest = product.packed_b != nullptr ? 1 : 2;
+  balanced_for(multiplier.panels(), threads, smallest, [&](Range panels, int thread) {
+    multiplier.run({{}, {0, product.rows()}, panels, {0, product.depth()}}, scratch + thread * scratch_size);
+  });
+}
+
 /// With `parts` above 1, part i of the depth goes to batch item i.
 template <class Multiplier, class T>
 void share_out(const Product<T>& product, int64_t parts, Workspace& workspace) {
@@ -73,10 +84,11 @@ void share_out(const Product<T>& product, int64_t parts, Workspace& workspace) {
   const int threads = threads_for(multiplier.cycles() * items / parts, items * row_steps * multiplier.panels());
   const Grid grid = grid_for(threads, items, rows, product.columns, multiplier.panels());
   if constexpr (std::same_as<Multiplier, TileMultiplier<T>>) {
-    if (threads > 1 && items == 1 && (grid.panel_shares == 1 || rows >= threads * kRowsWorthPacking)) {
-      share_rows(product, multiplier, threads, workspace);
-      return;
-    }
+    const bool is_shared = threads > 1 && items == 1;
+    if (is_shared && multiplier.streams_b() && grid.row_shares == 1)
+      return share_panels(product, multiplier, threads, workspace);
+    if (is_shared && !multiplier.streams_b() && (grid.panel_shares == 1 || rows >= threads * kRowsWorthPacking))
+      return share_rows(product, multiplier, threads, workspace);
   }
 
   const int64_t shares = grid.row_shares * grid.panel_shares;
@@ -208,7 +220,12 @@ std::optional<Packing> packing_of_b(const Product<T>& product, Input input, Pack
   const auto pack = [product](const Operands& operands) {
     pack_b(product, operands[HostCode::source], operands[HostCode::result].as<T>());
   };
-  return make_packing(input, format, dtype_of<T>(), packed_size(product), pack, product.in_bf16);
+  Packing packing = make_packing(input, format, dtype_of<T>(), packed_size(product), pack, product.in_bf16);
+  // From these many rows on, packing on each use takes under a tenth of the time. Transposing takes longer.
+  constexpr int64_t kRowsForCopying = 96, kRowsForTransposing = 1024;
+  packing.preparation.saves_little =
+      !product.is_narrow() && product.rows() >= (product.b_column_stride == 1 ? kRowsForCopying : kRowsForTransposing);
+  return packing;
 }
 
 template int64_t packed_size(const Product<float>&);

@@ -13,6 +13,7 @@ constexpr int64_t kMinBlockDepth = 256;
 constexpr int64_t kMaxBlockDepth = 1024;
 constexpr int64_t kMaxPanelBytes = 256;
 constexpr int64_t kShortestLine = 16;
+constexpr int64_t kFewestStreamingRows = 12, kMostStreamingRows = 400;
 
 }  // namespace
 
@@ -25,6 +26,7 @@ struct TileMultiplier<T>::Stretch {
   T* packed_a;
   T* packed_b;
   T* sums;
+  Lookahead* ahead;
 };
 
 template <class T>
@@ -36,7 +38,6 @@ TileMultiplier<T>::TileMultiplier(const Product<T>& product)
   // A narrow B can go deeper, which saves passes over C.
   const int64_t depth_limit = std::clamp(kLevel2Bytes / (panels_.width() * kSize), kMinBlockDepth, kMaxBlockDepth);
   block_depth_ = round_up(ceil_div(product.depth(), ceil_div(product.depth(), depth_limit)), 4);
-  block_panels_ = std::min(kMaxBlockBytes / (block_depth_ * kernels_.max_vectors * lanes * kSize), panels());
 
   // Packing pays when the copy is read often enough, or when the original's stride crowds it into a few cache sets.
   const bool a_is_matrix = product.a_rows.depth() == 1 && product.a_depth.depth() == 1;
@@ -49,6 +50,14 @@ TileMultiplier<T>::TileMultiplier(const Product<T>& product)
   if (block_depth_ * b_step_bytes <= kLevel1Bytes) rows_unpacked = kBandRows;
   packs_b_ = product.packed_b == nullptr &&
              (product.b_column_stride != 1 || product.columns < lanes || product.rows() > rows_unpacked);
+
+  // Fewer rows must never need more scratch memory.
+  streams_b_ = std::floating_point<T> && product.depth() * product.columns * kSize > kLevel2Bytes &&
+               product.rows() < kMostStreamingRows && (product.rows() >= kFewestStreamingRows || packs_b_);
+  // A streamed block and the next must fit in the cache. Of a packed B, only one panel is contiguous.
+  const int64_t streamed_bytes = product.packed_b != nullptr ? 0 : kLevel2Bytes / 2;
+  const int64_t panel_bytes = block_depth_ * kernels_.max_vectors * lanes * kSize;
+  block_panels_ = std::clamp<int64_t>((streams_b_ ? streamed_bytes : kMaxBlockBytes) / panel_bytes, 1, panels());
 
   const Finish<T>& finish = product.finish;
   stores_directly_ =
@@ -120,6 +129,7 @@ void TileMultiplier<T>::multiply_band(const Stretch& block, Range rows) const {
   Strip<T> strip;
   strip.rows = rows.size();
   strip.depth = depth;
+  strip.ahead = block.ahead;
   strip.a = p.a.template as<T>() + offsets[kA];
   strip.a_rows = a_rows.data();
   strip.a_depth = block.a_depth;
@@ -195,7 +205,8 @@ void TileMultiplier<T>::multiply_and_scatter(Strip<T> strip, int64_t columns, Fi
 }
 
 template <class T>
-void TileMultiplier<T>::run_block(const Piece& piece, Range depth, std::byte* scratch, bool is_packed) const {
+void TileMultiplier<T>::run_block(const Piece& piece, Range depth, std::byte* scratch, bool is_packed,
+                                  Lookahead* ahead) const {
   std::array<int64_t, kMaxBlockDepth> a_depth;
   if (packs_a_) {
     std::iota(a_depth.begin(), a_depth.begin() + depth.size(), 0);
@@ -204,7 +215,7 @@ void TileMultiplier<T>::run_block(const Piece& piece, Range depth, std::byte* sc
   }
   T* packed_a = reinterpret_cast<T*>(scratch);
   T* packed_b = packed_a + packed_a_size();
-  const Stretch block{piece, depth, a_depth.data(), packed_a, packed_b, packed_b + packed_b_size()};
+  const Stretch block{piece, depth, a_depth.data(), packed_a, packed_b, packed_b + packed_b_size(), ahead};
   const Product<T>& p = product_;
   if (packs_b_ && !is_packed) {
     panels_.pack(p.b_block(piece.offsets[kB]).part(depth, {0, p.columns}), piece.panels, packed_b);
@@ -212,13 +223,52 @@ void TileMultiplier<T>::run_block(const Piece& piece, Range depth, std::byte* sc
   for (int64_t row = piece.rows.begin; row < piece.rows.end; row += kBandRows) {
     const Range rows{row, std::min(row + kBandRows, piece.rows.end)};
     multiply_band(block, rows);
-    if (p.epilogue != nullptr && depth.end == p.depth())
+    if (p.epilogue != nullptr && depth.end == p.depth() && !streams_b_)
       run_epilogue(p, piece.offsets, rows, panels_.columns_of(piece.panels));
   }
 }
 
 template <class T>
+Lookahead TileMultiplier<T>::lookahead_for(const Offsets& item, Range panels, Range depth) const {
+  constexpr int64_t kSize = sizeof(T);
+  const Product<T>& p = product_;
+  const Range columns = panels_.columns_of(panels);
+  const auto rows_from = [](const T* first, int64_t rows, int64_t length, int64_t stride) {
+    return Lookahead{reinterpret_cast<uintptr_t>(first), rows, length * kSize, stride * kSize};
+  };
+  if (p.packed_b != nullptr) {
+    constexpr int64_t kEach = Lookahead::kBytesEach / kSize;
+    const int64_t width = panels_.width_of(panels.begin);
+    return rows_from(p.packed_b + columns.begin * p.depth() + depth.begin * width, depth.size() * width / kEach, kEach,
+                     kEach);
+  }
+  const T* first = p.b_block(item[kB]).part(depth, columns).template as<T>();
+  if (p.b_column_stride == 1) return rows_from(first, depth.size(), columns.size(), p.b_depth_stride);
+  return p.b_depth_stride == 1 ? rows_from(first, columns.size(), depth.size(), p.b_column_stride) : Lookahead();
+}
+
+/// Each block waits until the next one is known, and fetches that as it runs. The last fetches the panels that follow,
+/// which are likely to be this thread's next piece.
+template <class T>
+void TileMultiplier<T>::run_streaming(const Piece& piece, std::byte* scratch) const {
+  std::optional<std::pair<Range, Range>> waiting;
+  const auto run_before = [&](Range next_panels, Range next_depth) {
+    if (waiting) {
+      Lookahead ahead = next_panels.size() > 0 ? lookahead_for(piece.offsets, next_panels, next_depth) : Lookahead();
+      run_block({piece.offsets, piece.rows, waiting->first, piece.depth}, waiting->second, scratch, false, &ahead);
+    }
+    waiting.emplace(next_panels, next_depth);
+  };
+  for_each_block(piece.panels, piece.depth, run_before);
+  run_before({piece.panels.end, std::min(piece.panels.end + block_panels_, panels())},
+             {piece.depth.begin, std::min(piece.depth.begin + block_depth_, piece.depth.end)});
+  // A block's rows would be too short for it.
+  if (product_.epilogue != nullptr) run_epilogue(product_, piece.offsets, piece.rows, panels_.columns_of(piece.panels));
+}
+
+template <class T>
 void TileMultiplier<T>::run(const Piece& piece, std::byte* scratch) const {
+  if (streams_b_) return run_streaming(piece, scratch);
   for_each_block(piece.panels, piece.depth, [&](Range panels, Range depth) {
     run_block({piece.offsets, piece.rows, panels, piece.depth}, depth, scratch, false);
   });

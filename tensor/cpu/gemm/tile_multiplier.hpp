@@ -17,6 +17,8 @@ class TileMultiplier {
 
   int64_t panels() const { return panels_.count(); }
   bool packs_b() const { return packs_b_; }
+  /// Whether B is large and has few rows to serve, so that waiting for it would take much of the time.
+  bool streams_b() const { return streams_b_; }
   /// Roughly, for one batch item.
   int64_t cycles() const;
   /// The bytes that run() needs: a whole number of cache lines.
@@ -36,7 +38,7 @@ class TileMultiplier {
     }
   }
   /// One step of run(), for a piece with the panels of one block. The scratch memory may hold the block already.
-  void run_block(const Piece& piece, Range depth, std::byte* scratch, bool is_packed) const;
+  void run_block(const Piece& piece, Range depth, std::byte* scratch, bool is_packed, Lookahead* ahead = nullptr) const;
 
  private:
   struct Stretch;
@@ -44,6 +46,8 @@ class TileMultiplier {
   int64_t packed_a_size() const;
   int64_t packed_b_size() const;
   void pack_band(const Strip<T>& band, const Stretch& block) const;
+  Lookahead lookahead_for(const Offsets& item, Range panels, Range depth) const;
+  void run_streaming(const Piece& piece, std::byte* scratch) const;
   void multiply_band(const Stretch& block, Range rows) const;
   void multiply_and_scatter(Strip<T> strip, int64_t columns, Finish<T> finish, T* c, const int64_t* c_rows,
                             T* sums) const;
@@ -54,6 +58,7 @@ class TileMultiplier {
   Panels<T> panels_;
   int64_t block_depth_;
   int64_t block_panels_;
+  bool streams_b_;
   bool packs_a_;
   bool packs_b_;
   bool stores_directly_;

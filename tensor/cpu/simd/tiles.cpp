@@ -56,6 +56,27 @@ enum class Steps : uint8_t {
   listed,    // four at a time
   adjacent,  // four at a time, from one offset into A
   dense,     // the same, and B's rows are whole vectors without gaps
+  fetching,  // the same, and it asks for a part of Strip::ahead
+};
+
+/// One tile's part of a Lookahead.
+struct Fetcher {
+  Fetcher() = default;
+  HWY_INLINE Fetcher(Lookahead& ahead, int64_t rows) : address(ahead.address + ahead.offset), stride(ahead.stride) {
+    if ((ahead.offset += Lookahead::kBytesEach) < ahead.row_bytes) return;
+    ahead = {ahead.address + rows * stride, ahead.rows - rows, ahead.row_bytes, stride};
+  }
+
+  HWY_INLINE void fetch_row() {
+    constexpr int kIntoLevel2 = 2;
+    const auto* lines = reinterpret_cast<const std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
+    __builtin_prefetch(lines, 0, kIntoLevel2);
+    __builtin_prefetch(lines + Lookahead::kBytesEach / 2, 0, kIntoLevel2);
+    address += stride;
+  }
+
+  uintptr_t address = 0;
+  int64_t stride = 0;
 };
 
 /// kRows rows of a strip by kVectors vectors of sums, all in registers.
@@ -80,11 +101,13 @@ class Tile {
   template <Steps kSteps>
   HWY_INLINE void multiply(const Strip<T>& strip) {
     const T* b = strip.b;
-    const int64_t b_stride = kSteps == Steps::dense ? kVectors * V::kLanes : strip.b_stride;
-    if (kSteps == Steps::dense) last_column_ = (kVectors - 1) * V::kLanes;
+    const int64_t b_stride = kSteps >= Steps::dense ? kVectors * V::kLanes : strip.b_stride;
+    Fetcher fetcher = kSteps == Steps::fetching ? Fetcher(*strip.ahead, strip.depth / 4) : Fetcher();
+    if (kSteps >= Steps::dense) last_column_ = (kVectors - 1) * V::kLanes;
     const int64_t* k = strip.a_depth;
     if constexpr (kSteps != Steps::single) {
       for (const int64_t* end = k + (strip.depth & ~int64_t{3}); k != end; k += 4) {
+        if (kSteps == Steps::fetching) fetcher.fetch_row();
         EBB_UNROLLED_FOR (int i = 0; i < 4; ++i, b += b_stride) step(kSteps == Steps::listed ? k[i] : k[0] + i, b);
       }
     }
@@ -194,6 +217,10 @@ void run_tiles(const Strip<T>& strip) {
   // Two tiles of 4 rows keep more sums in flight than those of 6 and 2.
   const int64_t tall_rows = strip.rows - (kRows == 6 && strip.rows % 6 == 2 ? 8 : 0);
   int64_t row = 0;
+  if constexpr (kSteps == Steps::dense && kVectors == kMaxVectors && !kInPairs) {
+    for (; row + kRows <= tall_rows && strip.ahead != nullptr && strip.ahead->rows > 0; row += kRows)
+      run_tile<kRows, kVectors, Steps::fetching, kInPairs>(strip, row);
+  }
   for (; row + kRows <= tall_rows; row += kRows) run_tile<kRows, kVectors, kSteps, kInPairs>(strip, row);
   for (; row + 4 <= strip.rows; row += 4) run_tile<4, kVectors, kSteps, kInPairs>(strip, row);
   for (; row + 2 <= strip.rows; row += 2) run_tile<2, kVectors, Steps::single, kInPairs>(strip, row);

@@ -17,6 +17,17 @@ struct Finish {
   T beta = 1;
 };
 
+/// The rows of B that come next. A tile asks for two cache lines of one row in each four of its steps, so that they
+/// arrive while it multiplies. The tiles go across the rows, and then on down.
+struct Lookahead {
+  static constexpr int64_t kBytesEach = 128;
+
+  /// Only asked for, never read, so the last tile may go past the end.
+  uintptr_t address = 0;
+  int64_t rows = 0, row_bytes = 0, stride = 0;
+  int64_t offset = 0;  // of the next tile's lines within a row
+};
+
 /// Some rows of A times one panel of B. A[i][k] is a[a_rows[i] + a_depth[k]]. The rows of B, C and the addend are
 /// contiguous, and at least one vector wide: the last vector overlaps the one before, so that none needs a mask.
 template <class T>
@@ -36,6 +47,7 @@ struct Strip {
   /// Where PairKernels::stores_bf16, the results go to these rows of bf16 if there are any, and C is only read.
   uint16_t* halves = nullptr;
   int64_t halves_stride = 0;
+  Lookahead* ahead = nullptr;
 };
 
 template <class T>
