@@ -1,4 +1,5 @@
 // Loads an ONNX model, and times its captured inference on the inputs "in.0", "in.1", ... of a safetensors file.
+// It prints its figures at once, and again for each line that it reads, so that it can take turns with a peer.
 
 #include <CLI/CLI.hpp>
 #include <ebb/ebb.hpp>
@@ -39,12 +40,14 @@ int main(int argc, char** argv) try {
   const Autocast autocast({.enabled = autocasts});
   const auto step = capture([&](const Tensors& x) { return model(x); });
   for (int call = 0; call < 3; ++call) step(inputs);
-  const double time = benchmarks::median(benchmarks::time_calls(seconds, [&] { step(inputs); }));
-  const nlohmann::json figures{
-      {"ms", time / 1e3}, {"load_ms", loading.count()}, {"peak_mb", benchmarks::peak_megabytes()}};
   if (!output_path.empty()) save_npy(output_path, step(inputs)[0].to(DType::f32));
   if (prints_plan) std::cout << nlohmann::json(model.operators()) << '\n' << step.plan();
-  std::cout << figures << '\n';
+  for (std::string line; std::cin; std::getline(std::cin, line)) {
+    const double time = benchmarks::median(benchmarks::time_calls(seconds, [&] { step(inputs); }));
+    const nlohmann::json figures{
+        {"ms", time / 1e3}, {"load_ms", loading.count()}, {"peak_mb", benchmarks::peak_megabytes()}};
+    std::cout << figures << '\n' << std::flush;
+  }
   return 0;
 } catch (const std::exception& error) {
   std::cerr << "error: " << error.what() << '\n';

@@ -1,11 +1,9 @@
 #include <sanitizer/asan_interface.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
 #include <ebb/tensor/core/check.hpp>
-#include <ebb/tensor/core/layout.hpp>
 #include <ebb/tensor/cpu/allocator.hpp>
 #include <utility>
 
@@ -28,14 +26,7 @@ struct SizeClass {
   int64_t bytes;
 };
 
-/// Huge pages spare a large tensor most of its page faults and TLB misses. Only those that `used` fills are asked for.
-void* from_system(int64_t bytes, int64_t used) {
-  constexpr int64_t kHugePage = int64_t{2} << 20;
-  if (used < kHugePage) return std::aligned_alloc(kLine, static_cast<size_t>(bytes));
-  void* block = std::aligned_alloc(kHugePage, static_cast<size_t>(round_up(bytes, kHugePage)));
-  if (block != nullptr) madvise(block, static_cast<size_t>(used / kHugePage * kHugePage), MADV_HUGEPAGE);
-  return block;
-}
+void* from_system(int64_t bytes) { return std::aligned_alloc(kLine, static_cast<size_t>(bytes)); }
 
 }  // namespace
 
@@ -49,10 +40,10 @@ std::byte* CachingAllocator::allocate(int64_t bytes) {
     usage_.cached -= size.bytes;
   } else {
     if (usage_.in_use + usage_.cached + size.bytes > std::max(2 * peak, kAlwaysKept)) free_cached();
-    block = from_system(size.bytes, bytes);
+    block = from_system(size.bytes);
     if (block == nullptr) {
       free_cached();
-      block = from_system(size.bytes, bytes);
+      block = from_system(size.bytes);
     }
     if (block == nullptr) throw OutOfMemoryError(join({"allocate: out of memory for ", bytes, " bytes on the cpu"}));
   }
