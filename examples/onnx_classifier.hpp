@@ -52,14 +52,15 @@ inline std::string features_in(const OnnxModel& model) {
     if (node.op_type != "Constant" && !node.outputs.empty()) makers[node.outputs[0]] = &node;
   }
   const std::set<std::string> layers{"Gemm", "MatMul", "Conv"};
-  const std::set<std::string> finishes{"Add",  "Cast",    "Flatten", "GlobalAveragePool", "Identity", "LogSoftmax",
-                                       "Relu", "Reshape", "Sigmoid", "Softmax",           "Squeeze"};
+  const std::set<std::string> finishes{"Cast",    "Flatten", "GlobalAveragePool", "Identity", "LogSoftmax",
+                                       "Reshape", "Sigmoid", "Softmax",           "Squeeze"};
   for (std::string value = model.outputs()[0].name; makers.contains(value);) {
     const auto& [op_type, inputs, outputs] = *makers.at(value);
     if (layers.contains(op_type)) return inputs[0];
-    if (!finishes.contains(op_type) || (op_type == "Add" && makers.contains(inputs[0]) == makers.contains(inputs[1])))
-      break;
-    value = inputs[op_type == "Add" && makers.contains(inputs[1]) ? 1 : 0];
+    const bool takes_constant = (op_type == "Add" || op_type == "Mul" || op_type == "Div") &&
+                                makers.contains(inputs[0]) != makers.contains(inputs[1]);
+    if (!takes_constant && !finishes.contains(op_type)) break;
+    value = inputs[takes_constant && makers.contains(inputs[1]) ? 1 : 0];
   }
   return model.outputs()[0].name;
 }
@@ -87,7 +88,9 @@ struct OnnxClassifier : nn::Module {
   Tensor features_of(const Tensor& pictures) const {
     const Tensor x = input.run(body, pictures);
     if (x.dim() == 3) return mean(x, 1);
-    return x.dim() == 4 && x.size(1) > 1 ? mean(x, {2, 3}) : x.flatten(1);
+    if (x.dim() != 4) return x.flatten(1);
+    const bool has_channels_last = x.size(1) == x.size(2) && x.size(2) != x.size(3);
+    return mean(x, has_channels_last ? Dims{1, 2} : Dims{2, 3});
   }
 
   int64_t count_features(int64_t side) {

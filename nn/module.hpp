@@ -133,6 +133,8 @@ class Module : protected virtual detail::ModuleEnd {
   /// result. Ebb's layers take hooks, and so do the steps of a Sequential and any HookedModule. Other modules throw.
   HookHandle register_forward_pre_hook(Hook<Tensor> hook);
   HookHandle register_forward_hook(Hook<Tensor, Tensor> hook);
+  /// Whether a hook or a weight norm of its own changes what a call does.
+  bool has_hooks() const;
 
  protected:
   using Forward = std::function<Tensor(const Tensor&)>;

@@ -189,6 +189,11 @@ HookHandle Module::register_forward_hook(Hook<Tensor, Tensor> hook) {
   return interception("register_forward_hook").after.add(std::move(hook));
 }
 
+bool Module::has_hooks() const {
+  return interception_ && !(interception_->before.current().empty() && interception_->after.current().empty() &&
+                            interception_->weights.empty());
+}
+
 Tensor Module::intercept(const Tensor& input, const Forward& forward) const {
   if (is_replaced()) return interception_->replacement(input);
   const auto take = [](Tensor& value, const Tensor& other) { value = other.defined() ? other : value; };

@@ -95,8 +95,9 @@ struct SaveOnnxOptions {
   std::vector<OnnxDynamicAxis> dynamic_axes{};
   /// By default "input" and "output", or "input_0" and so on if there are several.
   std::vector<std::string> input_names{}, output_names{};
-  /// From 21 to 23. Below 23, attention and RMS norm are spelled out.
-  int64_t opset = 23;
+  /// From 21 to 23. Below 23, attention and RMS norm are spelled out. The default is 23, or 21 if the function draws
+  /// random numbers, which ONNX Runtime has only up to there.
+  std::optional<int64_t> opset{};
   /// Puts the weights into a second file, `path` plus ".data". From 2 GB on they go there anyway.
   bool external_data = false;
   /// Any text to keep in the file, such as the names of the classes.

@@ -4,6 +4,7 @@
 #include <ebb/nn/detail/init.hpp>
 #include <ebb/tensor/core/autocast.hpp>
 #include <ebb/tensor/ops/operations.hpp>
+#include <utility>
 
 namespace ebb::detail {
 namespace {

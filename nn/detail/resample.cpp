@@ -7,6 +7,7 @@
 #include <ebb/tensor/ops/map.hpp>
 #include <ebb/tensor/ops/operations.hpp>
 #include <ebb/tensor/reduction.hpp>
+#include <utility>
 
 namespace ebb::detail {
 

@@ -44,6 +44,7 @@ class Parser {
     bool has_graph = false;
     for_each_field(message, [&](uint32_t field) {
       switch (field) {
+        case bytes_at(2): model.producer = read_bytes(message); break;
         case bytes_at(7): has_graph = true; return read_graph(message.get_message(), model.graph);
         case bytes_at(8): return read_opset(message.get_message(), model.opsets);
         case bytes_at(14): return model.metadata.push_back(read_entry(message.get_message()));

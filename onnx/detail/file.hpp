@@ -76,6 +76,7 @@ struct StoredFunction {
 };
 
 struct StoredModel {
+  std::string_view producer;
   StoredGraph graph;
   std::vector<StoredFunction> functions;
   Opsets opsets;

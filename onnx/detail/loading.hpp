@@ -18,6 +18,8 @@ struct Initializer {
   const StoredTensor* stored;
   /// It belongs to the main graph, and not to a subgraph or a Constant node.
   bool may_be_weight;
+  /// If it is a weight that an exporter has stored as one with an equal other. Otherwise empty.
+  std::string own_name{};
 };
 
 /// Resolves the names, inlines the functions and drops what the outputs do not need. It refuses what Ebb lacks.

@@ -48,6 +48,7 @@ class Lowering {
     }
     expect(!graph.outputs.empty(), "its graph has no outputs");
 
+    separate_statistics(scope);
     std::vector<bool> is_needed(program_.constants.size());
     prune(graph, is_needed);
     std::erase_if(initializers_, [&](const Initializer& tensor) { return !is_needed[tensor.slot]; });
@@ -108,7 +109,9 @@ class Lowering {
       expect(!input.declared.name.empty(), "an input has no name");
       const Slot known = scope.find(input.declared.name).value_or(kAbsent);
       // Older files list their initializers as inputs too.
-      if (known < first || known >= first_input) graph.inputs.push_back(define(scope, input.declared.name));
+      if (known >= first && known < first_input) continue;
+      graph.inputs.push_back(define(scope, input.declared.name));
+      graph.declared.push_back(input.declared);
     }
     for (const StoredNode& node : stored.nodes) lower_node(node, scope, graph);
     for (const StoredValue& output : stored.outputs) graph.outputs.push_back(use(scope, output.declared.name));
@@ -144,13 +147,50 @@ class Lowering {
         found != functions_.end()) {
       inline_call(*found->second, stored, node, scope, graph);
     } else if (has_one_output && stored.op_type == "Identity" && node.input(0) != kAbsent) {
-      bind(scope, stored.outputs[0], node.inputs[0]);
+      alias(scope, stored.outputs[0], node.inputs[0]);
     } else if (!has_one_output || stored.op_type != "Constant" ||
                !try_constant(node.attributes, stored.outputs[0], scope)) {
       complete(node, stored, scope);
       graph.nodes.push_back(std::move(node));
     }
     --depth_;
+  }
+
+  /// Null unless the slot has an initializer of the main graph. Those come first.
+  const StoredTensor* weight_at(Slot slot) const {
+    const bool is_one =
+        slot != kAbsent && slot <= model_.graph.initializers.size() && initializers_[slot - 1].slot == slot;
+    return is_one ? initializers_[slot - 1].stored : nullptr;
+  }
+
+  /// PyTorch stores equal weights once, such as fresh biases, and gives the others their names by an Identity.
+  void alias(Scope& scope, std::string_view name, Slot slot) {
+    const StoredTensor* weight = weight_at(slot);
+    if (weight == nullptr || model_.producer != "pytorch" || depth_ > 1 || name.empty()) return bind(scope, name, slot);
+    initializers_.push_back({define(scope, name), weight, true, std::string(name)});
+  }
+
+  /// Other exporters merge equal tensors without a trace. Training writes to statistics, so those must be apart.
+  void separate_statistics(const Scope& scope) {
+    const auto role_at = [](const Node& node, size_t input) {
+      return node.is("BatchNormalization") && input >= 3 ? input : 0;
+    };
+    std::map<Slot, std::set<size_t>> roles;
+    for_each_node(program_.graph, [&](const Node& node) {
+      for (size_t i = 0; i < node.inputs.size(); ++i) {
+        if (weight_at(node.inputs[i]) != nullptr) roles[node.inputs[i]].insert(role_at(node, i));
+      }
+    });
+    for (size_t count = 0; Node & node : program_.graph.nodes) {
+      for (size_t i = 0; i < node.inputs.size(); ++i) {
+        const StoredTensor* shared = weight_at(node.inputs[i]);
+        if (shared == nullptr || role_at(node, i) == 0 || roles[node.inputs[i]].size() == 1) continue;
+        std::string name = text_of(i == 3 ? "running_mean_" : "running_var_", count++);
+        while (scope.slots.contains(name)) name += '_';
+        initializers_.push_back({node.inputs[i] = program_.constants.size(), shared, true, name});
+        program_.constants.emplace_back();
+      }
+    }
   }
 
   void inline_call(const StoredFunction& function, const StoredNode& stored, Node& call, Scope& scope, Graph& graph) {
@@ -227,8 +267,8 @@ class Lowering {
 
   void refuse_lacks() {
     std::map<Slot, const StoredTensor*> odd_ones;
-    for (const auto& [slot, stored, may_be_weight] : initializers_) {
-      if (!dtype_for(stored->type)) odd_ones[slot] = stored;
+    for (const Initializer& tensor : initializers_) {
+      if (!dtype_for(tensor.stored->type)) odd_ones[tensor.slot] = tensor.stored;
     }
     for_each_node(program_.graph, [&](const Node& node) {
       if (!node.lack.empty()) lacks_.insert(node.lack);

@@ -18,6 +18,8 @@ struct Node;
 struct Graph {
   Slots inputs, outputs;
   std::vector<Node> nodes;
+  /// Of its inputs, for writing a subgraph again.
+  std::vector<OnnxValue> declared{};
 };
 
 struct Node {

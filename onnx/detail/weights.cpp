@@ -59,6 +59,10 @@ bool is_made_up(std::string_view name) {
          name.starts_with("val_") || name.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
+std::string_view name_of(const Initializer& tensor) {
+  return tensor.own_name.empty() ? tensor.stored->name : tensor.own_name;
+}
+
 class Roles {
  public:
   Roles(const StoredGraph& graph, const Program& program) : uses_(uses_in(program)) {
@@ -73,7 +77,7 @@ class Roles {
   std::optional<Weight::Role> of(const Initializer& initializer, const Tensor& values) const {
     if (!initializer.may_be_weight) return {};
     const Uses& uses = uses_[initializer.slot];
-    const std::string_view name = initializer.stored->name;
+    const std::string_view name = name_of(initializer);
     const std::string_view kind = kinds_.contains(name) ? kinds_.at(name) : "";
     if (kind == "CONSTANT") return {};
     if (!is_floating_point(values.dtype()) || uses.as_setting)
@@ -98,8 +102,8 @@ void read_initializers(const StoredGraph& graph, const std::vector<Initializer>&
   const Roles roles(graph, program);
   std::map<const StoredTensor*, Slot> constants;  // each call of a function has the same
   for (const Initializer& initializer : initializers) {
-    const auto& [slot, stored, may_be_weight] = initializer;
-    if (const auto [earlier, is_new] = constants.emplace(stored, slot); !is_new) {
+    const auto& [slot, stored, may_be_weight, own_name] = initializer;
+    if (const auto [earlier, is_new] = constants.emplace(stored, slot); !is_new && !may_be_weight) {
       program.constants[slot] = program.constants[earlier->second];
       continue;
     }
@@ -107,7 +111,8 @@ void read_initializers(const StoredGraph& graph, const std::vector<Initializer>&
     if (const std::optional<Weight::Role> role = roles.of(initializer, values)) {
       expect(program.weights.size() < kMostWeights, "it has more than ", kMostWeights, " weights");
       program.weight_indices[slot] = program.weights.size();
-      program.weights.push_back({std::string(stored->name), slot, *role, values.shape(), values.dtype(), values});
+      program.weights.push_back(
+          {std::string(name_of(initializer)), slot, *role, values.shape(), values.dtype(), values});
     } else {
       program.constants[slot] = constant_from(values);
     }

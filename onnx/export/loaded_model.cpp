@@ -63,7 +63,8 @@ class ProgramWriter {
 
   GraphWriter subgraph_for(const Graph& graph) {
     GraphWriter writer;
-    for (const Slot slot : graph.inputs) writer.add_input({name_of(slot)});
+    for (size_t i = 0; i < graph.inputs.size(); ++i)
+      writer.add_input({name_of(graph.inputs[i]), graph.declared[i].dtype, graph.declared[i].shape});
     for (const Node& node : graph.nodes) write(node, writer);
     for (const Slot slot : graph.outputs) {  // each must be the subgraph's own, and no other's twin
       const std::string name = new_name();
@@ -126,6 +127,7 @@ class ProgramWriter {
 
 void ebb::save_onnx(const std::filesystem::path& path, const OnnxModel& model) {
   using namespace detail::onnx;
+  expect(!model.has_hooks(), "save_onnx: the model has hooks", kTraceInstead);
   within([] { return std::string("save_onnx"); },
          [&] { write_model(path, ProgramWriter(*model.program_, model.weights_).write(), false); });
 }

@@ -81,6 +81,14 @@ std::deque<int64_t> sizes_around(int64_t example, int64_t which) {
   return sizes;
 }
 
+/// Listed sizes are mostly round, and often the same for several axes. That could pass for a rule.
+void add_variations(std::deque<int64_t>& sizes, int64_t which) {
+  const Integers listed(sizes.begin(), sizes.end());
+  const auto at = [&](int64_t index) { return listed[index % listed.size()]; };
+  sizes.insert(sizes.end(),
+               {at(which), at(2 * which + 1), at(0) + 1 + which, at(1) + 3 - which % 2, at(2) + 6 + which});
+}
+
 /// Its own slices, over and over, so that indices stay in range.
 Tensor with_size(const Tensor& example, int64_t axis, int64_t size) {
   if (size == example.size(axis)) return example;
@@ -107,6 +115,7 @@ Prober::Prober(const TensorsFunction& function, const Tensors& examples, const s
   for (const OnnxDynamicAxis& axis : axes) add_axis(axis);
   Integers sizes;
   for (Dimension& dimension : dimensions_) {
+    if (dimension.is_listed) add_variations(dimension.untried, std::ssize(sizes));
     if (!dimension.is_listed) dimension.untried = sizes_around(dimension.example, std::ssize(sizes));
     sizes.push_back(dimension.example);
   }
@@ -246,6 +255,13 @@ void Prober::check_variety(const std::vector<const Probe*>& group) const {
            "the function runs other operations for other sizes, as a C++ loop over an axis does, so \"",
            dimensions_[i].name, "\" cannot be dynamic");
   }
+  for (size_t i = 0; i < dimensions_.size(); ++i) {
+    for (size_t j = 0; j < i; ++j) {
+      expect(std::ranges::any_of(group, [&](const Probe* probe) { return probe->sizes[i] != probe->sizes[j]; }),
+             "the axes \"", dimensions_[j].name, "\" and \"", dimensions_[i].name,
+             "\" are equal wherever the function runs; give them one name");
+    }
+  }
   const TracedGraph& first = group[0]->graph;
   for (const TracedNode& node : first.nodes) {
     if (!counts_values(node)) continue;
@@ -273,6 +289,30 @@ Traces Prober::alike() const {
   return traces;
 }
 
+void Prober::go_past(const std::map<Series, int64_t>& limits) {
+  const Traces used = alike();
+  for (size_t i = 0; i < dimensions_.size(); ++i) {
+    Series sizes;
+    for (const Probe& probe : probes_) {
+      if (std::ranges::count(used, &probe.graph) > 0) sizes.push_back(probe.sizes[i]);
+    }
+    if (!limits.contains(sizes)) continue;
+    const int64_t limit = limits.at(sizes);
+    std::deque<int64_t>& untried = dimensions_[i].untried;
+    untried.insert(untried.begin(), {limit, limit + 1, 2 * limit + 3});
+  }
+}
+
+void Prober::add_smallest() {
+  for (size_t i = 0; i < dimensions_.size(); ++i) {
+    for (const int64_t size : {1, 2}) {
+      Integers sizes = probes_[0].sizes;
+      if (dimensions_[i].is_listed || std::exchange(sizes[i], size) == size) continue;
+      if (std::optional<Probe> probe = try_at(sizes)) probes_.push_back(std::move(*probe));
+    }
+  }
+}
+
 std::vector<Probe> Prober::trials() {
   const Traces used = alike();
   std::vector<Probe> all;
@@ -284,6 +324,7 @@ std::vector<Probe> Prober::trials() {
   for (size_t i = 0; i < dimensions_.size(); ++i) {
     Integers sizes = probes_[0].sizes;
     if (dimensions_[i].is_listed || std::exchange(sizes[i], 1) == 1) continue;
+    has_tried_one_ = true;
     if (std::optional<Probe> smallest = try_at(sizes)) all.push_back(std::move(*smallest));
   }
   return all;

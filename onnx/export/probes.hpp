@@ -27,6 +27,11 @@ class Prober {
 
   /// Makes up to this many more traces, passing over sizes for which the function throws.
   void add_traces(int64_t count);
+  /// The next traces go beyond these sizes, of the dimensions that have had those series.
+  void go_past(const std::map<Series, int64_t>& limits);
+  bool has_tried_one() const { return has_tried_one_; }
+  /// Traces each dimension at 1 and at 2.
+  void add_smallest();
   /// The most traces that have the same operations. It throws if they are too few to tell how numbers change.
   Traces alike() const;
   /// What a file from those is to be checked with: the examples, the other traces, sizes of 1, and new sizes.
@@ -54,7 +59,7 @@ class Prober {
   const Tensors& examples_;
   std::vector<Dimension> dimensions_;
   std::deque<Probe> probes_;
-  bool varies_values_ = false;
+  bool varies_values_ = false, has_tried_one_ = false;
   uint64_t attempts_ = 0;
   std::string first_failure_;
 };

@@ -12,6 +12,12 @@
 namespace ebb::detail::onnx {
 namespace {
 
+constexpr int64_t kOldestWritten = 21, kNewestWritten = 23;
+
+bool is_random(const TracedGraph& graph) {
+  return std::ranges::any_of(graph.nodes, [](const TracedNode& node) { return node.op.starts_with("rand"); });
+}
+
 Names names_for(const Names& given, const std::string& stem, size_t count) {
   expect(given.empty() || given.size() == count, "there are ", given.size(), " ", stem, "_names for ", count, " ", stem,
          "s");
@@ -29,22 +35,24 @@ WrittenModel translate(Prober& prober, const SaveOnnxOptions& options) {
   expect(!prober.example().outputs.empty(), "the function has no outputs");
   const Names outputs = names_for(options.output_names, "output", prober.example().outputs.size());
 
+  const int64_t opset = options.opset.value_or(is_random(prober.example()) ? kOldestWritten : kNewestWritten);
   prober.add_traces(kFirstTraces);
-  Translation attempt(prober.alike(), options.opset);
+  Translation attempt(prober.alike(), opset);
   try {
     WrittenModel model = attempt.run(inputs, outputs);
-    if (!attempt.needs_more_traces()) return model;
+    if (!attempt.rules().needs_more_traces()) return model;
   } catch (const Error&) {
-    if (!attempt.needs_more_traces()) throw;
+    if (!attempt.rules().needs_more_traces()) throw;
   }
+  prober.go_past(attempt.rules().turning_points());
   prober.add_traces(kFurtherTraces);
-  return Translation(prober.alike(), options.opset).run(inputs, outputs);
+  return Translation(prober.alike(), opset).run(inputs, outputs);
 }
 
-/// How far a file's results may lie from the function's, as a share of the largest. None if they are random.
+/// How far a file's results may lie from the function's, as a share of the largest usual one. None if they are random.
 std::optional<double> tolerance_for(const TracedGraph& graph) {
   constexpr double kExact = 2e-3, kCoarse = 0.15;
-  if (std::ranges::any_of(graph.nodes, [](const TracedNode& node) { return node.op.starts_with("rand"); })) return {};
+  if (is_random(graph)) return {};
   const auto is_coarse = [](const TracedValue& value) {
     return value.dtype == DType::f16 || value.dtype == DType::bf16 || (value.dtype == DType::i8 && !value.name.empty());
   };
@@ -60,16 +68,18 @@ void compare(const Tensor& actual, const Tensor& expected, std::optional<double>
   const Tensor agrees = (found == wanted) | (isnan(found) & isnan(wanted));
   if (!is_floating_point(expected.dtype())) {
     // Rounding may tip an argmax or a comparison, and with coarse numbers often does.
-    constexpr double kOftenTips = 0.1;
-    const auto share = mean((~agrees).to(DType::f64)).item<double>();
-    return expect(share <= 5 * *tolerance || *tolerance > kOftenTips, "the file would give other values for ",
-                  100 * share, "% of it");
+    const auto wrong = sum(~agrees).item<double>();
+    return expect(wrong <= std::round(4 * *tolerance * static_cast<double>(wanted.numel())),
+                  "the file would give other values for ", wrong, " of its ", wanted.numel(), " elements");
   }
-  constexpr double kNegligible = 1e-3;
-  const auto largest = max(abs(where(isfinite(wanted), wanted, 0))).item<double>();
-  const auto error = max(where(agrees, 0, abs(found - wanted))).item<double>();
-  expect(error <= *tolerance * (largest + kNegligible), "the file would be off by ", error, ", in values of up to ",
-         largest);
+  // The huge numbers of a mask say nothing of the others' scale.
+  constexpr double kNegligible = 1e-3, kHuge = 1e4;
+  const Tensor sizes = abs(where(isfinite(wanted), wanted, 0));
+  const auto usual = max(where(sizes < kHuge, sizes, 0)).item<double>();
+  const Tensor errors = abs(found - wanted);
+  const auto worst =
+      max(where(agrees | (errors <= *tolerance * (maximum(sizes, usual) + kNegligible)), 0, errors)).item<double>();
+  expect(worst == 0, "the file would be off by ", worst, ", in values of up to ", usual);
 }
 
 /// The file, as Ebb would load it.
@@ -107,14 +117,8 @@ std::string failure_at(const Probe& trial, const Prober& prober) {
                  " (an axis that never has such a size can list its own sizes)");
 }
 
-void save(const std::filesystem::path& path, const TensorsFunction& function, const Tensors& examples,
-          const SaveOnnxOptions& options) {
-  expect(options.opset >= 21 && options.opset <= 23, "the opset must be from 21 to 23, got ", options.opset);
-  const NoGrad no_grad;
-  const LocalSeed own_stream(0);
-  Prober prober(function, examples, options.dynamic_axes);
+WrittenModel checked_model(const TensorsFunction& function, Prober& prober, const SaveOnnxOptions& options) {
   WrittenModel model = translate(prober, options);
-  model.metadata = options.metadata;
   const Rehearsal rehearsal(model);
   for (const Probe& trial : prober.trials()) {
     Tensors copies;  // which the function may write to
@@ -123,7 +127,32 @@ void save(const std::filesystem::path& path, const TensorsFunction& function, co
     within([&] { return failure_at(trial, prober); },
            [&] { rehearsal.check(trial.inputs, expected, tolerance_for(prober.example())); });
   }
-  write_model(path, model, options.external_data);
+  model.metadata = options.metadata;
+  return model;
+}
+
+void save(const std::filesystem::path& path, const TensorsFunction& function, const Tensors& examples,
+          const SaveOnnxOptions& options) {
+  const int64_t opset = options.opset.value_or(kNewestWritten);
+  expect(opset >= kOldestWritten && opset <= kNewestWritten, "the opset must be from 21 to 23, got ", opset);
+  const NoGrad no_grad;
+  const LocalSeed own_stream(0);
+  Prober prober(function, examples, options.dynamic_axes);
+  std::optional<WrittenModel> model;
+  try {
+    model = checked_model(function, prober, options);
+  } catch (const Error&) {
+    if (!prober.has_tried_one()) throw;
+    // A bound, as in min(3, n), shows only in the smallest sizes. Their traces come last, since they are often unlike.
+    const std::exception_ptr first = std::current_exception();
+    prober.add_smallest();
+    try {
+      model = checked_model(function, prober, options);
+    } catch (const Error&) {
+      std::rethrow_exception(first);
+    }
+  }
+  write_model(path, *model, options.external_data);
 }
 
 }  // namespace

@@ -67,6 +67,9 @@ std::vector<std::array<Staircase, 2>> staircases_through(const Series& x, const 
 std::optional<Staircase> staircase_through(const Series& x, const Series& y, int64_t height) {
   if (is_fixed(y) || std::ranges::min(y) < 0) return {};
   std::vector<std::array<Staircase, 2>> all = staircases_through(x, y);
+  // Over a short range, 9/17 passes for a half. The traces must pin the simpler one down.
+  if (!all.empty() && all[0][0].offset == all[0][1].offset)
+    std::erase_if(all, [simplest = all[0][0]](const auto& ends) { return ends[0].slope > simplest.slope; });
   if (all.size() > 1) std::erase_if(all, [&](const auto& ends) { return ends[0].divisor != std::abs(height); });
   if (all.size() != 1) return {};
   const auto [first, last] = all[0];
@@ -208,11 +211,22 @@ std::optional<Symbol> SizeRules::try_rounded(const Series& series) const {
   return {};
 }
 
+void SizeRules::note_turning_point(const Series& series) {
+  constexpr int64_t kFarthest = 1024;
+  for (const Axis& axis : axes_) {
+    const auto line = line_through(axis.sizes, series);
+    if (!line || line->first >= 0 || std::ranges::min(series) < 0 || line->second / -line->first > kFarthest) continue;
+    turning_points_[axis.sizes] = line->second / -line->first;
+    needs_more_traces_ = true;
+  }
+}
+
 std::optional<Symbol> SizeRules::try_integer(const Series& series) {
   if (is_fixed(series)) return builder_.integers({series[0]});
   if (const auto axis = std::ranges::find(axes_, series, &Axis::sizes); axis != axes_.end())
     return size_of(axis->tensor, axis->axis);
   if (std::ranges::min(series) < -kLargestSize || std::ranges::max(series) > kLargestSize) return {};
+  note_turning_point(series);
   if (const std::optional<Symbol> line = try_linear(series)) return line;
   needs_more_traces_ = true;
   for (const auto attempt : {&SizeRules::try_pair, &SizeRules::try_bounded, &SizeRules::try_rounded}) {
@@ -239,8 +253,8 @@ void SizeRules::give_up(const std::vector<double>& series) {
   std::string shown;
   for (size_t i = 0; i < std::min(series.size(), kMostShown); ++i) shown += text_of(i > 0 ? ", " : "", series[i]);
   refuse("it takes a number that was ", shown,
-         " in different calls, and Ebb finds no rule for that, or more than one; larger examples or more sizes to try "
-         "may help");
+         " in different calls, and Ebb finds no rule for that, or more than one. ",
+         "If it follows from the sizes, give larger examples; if it is state, pass it in as an input");
 }
 
 Symbol SizeRules::integer(const Series& series) {

@@ -34,6 +34,8 @@ class SizeRules {
 
   /// Whether a rule has been missed, or is of a kind that a few traces could fit by chance.
   bool needs_more_traces() const { return needs_more_traces_; }
+  /// For an axis, the size at which a number that falls with it reaches 0. A remainder would turn round there.
+  const std::map<Series, int64_t>& turning_points() const { return turning_points_; }
 
  private:
   struct Axis {
@@ -53,12 +55,14 @@ class SizeRules {
   std::optional<Symbol> try_pair(const Series& series) const;
   std::optional<Symbol> try_bounded(const Series& series) const;
   std::optional<Symbol> try_rounded(const Series& series) const;
+  void note_turning_point(const Series& series);
   std::optional<Symbol> try_integer(const Series& series);
   std::optional<Symbol> try_curve(const std::vector<double>& series) const;
   [[noreturn]] void give_up(const std::vector<double>& series);
 
   Builder& builder_;
   std::vector<Axis> axes_;
+  std::map<Series, int64_t> turning_points_;
   bool needs_more_traces_ = false;
 };
 

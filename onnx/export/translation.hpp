@@ -19,7 +19,7 @@ class Translation {
 
   /// The inputs are declared in full, and the outputs have their names.
   WrittenModel run(const std::vector<OnnxValue>& inputs, const Names& output_names);
-  bool needs_more_traces() const { return rules_.needs_more_traces(); }
+  const SizeRules& rules() const { return rules_; }
 
  private:
   friend class Step;

@@ -65,7 +65,11 @@ Symbol translate_reshape(const Step& step) {
   for (int64_t axis = 0; axis < step.result_rank(); ++axis) to.push_back(step.result_sizes(axis));
   if (const std::optional<Integers> axes = added_ones(from, to)) return unsqueeze(step[0], *axes);
   if (const std::optional<Integers> axes = added_ones(to, from)) return squeeze(step[0], *axes);
-  if (std::ranges::any_of(to, [](const Series& sizes) { return std::ranges::min(sizes) == 0; }))
+  // Beside a size of 0, a -1 has no meaning.
+  const auto is_empty = [](const Series& sizes) { return std::ranges::min(sizes) == 0; };
+  const auto is_plain = [&](const Series& sizes) { return step.rules().is_plain(sizes); };
+  const bool is_one_dynamic = std::ssize(to) - std::ranges::count_if(to, is_fixed<int64_t>) <= 1;
+  if (std::ranges::any_of(to, is_empty) || (!is_one_dynamic && std::ranges::all_of(to, is_plain)))
     return emit("Reshape", {step[0], step.result_shape()}, {{"allowzero", 1}});
 
   Series* inferred = nullptr;
@@ -163,6 +167,18 @@ Symbol translate_flip(const Step& step) {
               {step[0], Integers(axes.size(), -1), Integers(axes.size(), -kToTheEnd), axes, Integers(axes.size(), -1)});
 }
 
+Symbol translate_roll(const Step& step) {
+  Symbol x = step[0];
+  for (size_t i = 0; const int64_t axis : step.integers("dims")) {
+    const Symbol cut =
+        emit("Mod", {-step.rules().integer(step.series("shifts", i++)), emit("Max", {step.size(0, axis), 1})});
+    x = concat({emit("Slice", {x, cut, Integers{kToTheEnd}, Integers{axis}}),
+                emit("Slice", {x, Integers{0}, cut, Integers{axis}})},
+               axis);
+  }
+  return x;
+}
+
 Symbol cropped(const Symbol& x, const Integers& axes, const std::vector<Series>& amounts) {
   Integers starts;
   Integers ends;
@@ -231,6 +247,7 @@ Translators view_translators() {
       {"randint", translate_randint},
       {"randn", [](const Step& s) { return drawn("RandomNormalLike", s, s.dtype()); }},
       {"reshape", translate_reshape},
+      {"roll", translate_roll},
       {"slice", [](const Step& s) { return sliced(s, s[0], s.integer("dim")); }},
       {"slice_scatter", translate_slice_scatter},
   };

@@ -2,6 +2,7 @@
 #include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/core/lost_writes.hpp>
 #include <ebb/tensor/creation.hpp>
+#include <ebb/tensor/graph_trace.hpp>
 #include <ebb/tensor/indexing.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/logic.hpp>
@@ -104,6 +105,8 @@ Tensor roll(const Tensor& input, const Dims& shifts, const Dims& dims) {
   if (dims.empty() && shifts.size() == 1) return roll(input.flatten(), shifts, 0).reshape(input.shape());
   check(!dims.empty() && shifts.size() == dims.size(), "roll", "expected a shift for each dimension, got ", shifts,
         " for ", dims);
+  if (is_tracing_graph())
+    return trace_as("roll", {input}, {{"shifts", shifts}, {"dims", dims}}, [&] { return roll(input, shifts, dims); });
   Tensor result = input;
   for (int64_t i = 0; i < dims.size(); ++i) {
     const int64_t length = std::max<int64_t>(length_along("roll", input, dims[i]), 1);

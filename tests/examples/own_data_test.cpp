@@ -176,6 +176,8 @@ TEST_F(OwnData, ImageClassifierTrainsFineTunesAndPredicts) {
            "validation accuracy: 100.00%");
     expect("image_classifier predict image_classifier.onnx pictures/green/1.png", true, "1.png: green (");
   }
+  expect("image_classifier train pictures --weights image_classifier.onnx --epochs 0", true,
+         "the new head reads Reshape");
   expect("image_classifier train pictures --weights a.onnx --save b", false, "ends in .onnx");
 
   folder.write("pictures/red/bad.jpg", "text");

@@ -231,6 +231,10 @@ void save_functions_of_sizes() {
   save_function("long_bound", rows, [](const Tensor& x) { return x.slice(1, 0, 40); });
   save_function("far_diagonal", {{L, L}}, [](const Tensor& x) { return tril(x, 35); });
   save_function("list_of_sizes", rows, [](const Tensor& x) { return tensor({x.size(1) * 2, int64_t{7}, x.size(0)}); });
+  save_function("rolled", rows, [](const Tensor& x) { return roll(x, {30, -3}, {1, 0}); });
+  save_function("best_three", rows, [](const Tensor& x) { return topk(x, std::min<int64_t>(3, x.size(1))).values; });
+  save_function("padded_to_32", rows, [](const Tensor& x) { return nn::pad(x, {0, (32 - x.size(1) % 32) % 32}); });
+  save_function("drawn", rows, [](const Tensor& x) { return x + (randn_like(x) > 99) + floor(rand_like(x)); });
   save_function("ramp", rows, [](const Tensor& x) { return x * linspace(0, 1, x.size(1)); });
   save_function("chosen", rows, [](const Tensor& x) { return x[x > 0] / x[x > 0].size(0); });
   save_function("writes", rows, [](const Tensor& x) {

@@ -71,6 +71,9 @@ TEST_F(SaveOnnx, ALoadedModelLeavesWithItsNewWeights) {
       const Tensor more = cat({x, x, x});
       EXPECT_MATCHES(again(more), model(more), 1e-4) << name << is_traced;
     }
+    HookHandle hook = model.register_forward_hook([](const Tensor&, const Tensor& y) { return y * 2; });
+    EXPECT_REFUSED(save_onnx(path, model), "has hooks");
+    hook.remove();
     model.to(DType::f16);
     EXPECT_REFUSED(save_onnx(path, model), "pass examples too");
   }
@@ -114,6 +117,8 @@ TEST_F(SaveOnnx, WhatAGraphCannotRepeatIsRefused) {
   refuses([](const Tensor& y) { return y.size(0) > 8 ? y * y : y; }, "does not hold for batch = 9", any_batch);
   refuses([](const Tensor& y) { return y * (1 << y.size(0)); }, "no rule", any_batch);
   refuses([](const Tensor& y) { return sum(y, 1).squeeze(); }, "does not hold for batch = 1", any_batch);
+  const auto beside_a_mask = [](const Tensor& y) { return cat({y.size(0) == 1 ? -y : y, y * 0 - 1e9}); };
+  refuses(beside_a_mask, "would be off", any_batch);
   const auto from_a_list = [](const Tensor& y) {
     std::vector<float> values(y.size(0));
     values[0] = 1;
@@ -138,6 +143,16 @@ TEST_F(SaveOnnx, SizesThatTheFunctionRefusesArePassedOver) {
 
   const Function not_for_one = [](const Tensor& y) { return sum(y, 1).squeeze(); };
   EXPECT_MATCHES(saved(not_for_one, x, {.dynamic_axes = {{.sizes = {2, 5, 90}}}})(table), not_for_one(table), 1e-6);
+}
+
+TEST_F(SaveOnnx, RoundOrEqualListsOfSizesMakeNoRule) {
+  const Function function = [](const Tensor& y) {
+    return nn::interpolate(nn::max_pool2d(y, 4), {.size = {y.size(2), y.size(3)}}) / y.size(3);
+  };
+  const std::vector<int64_t> sizes{64, 96, 160};
+  const Tensor x = randn({1, 1, 65, 37});
+  EXPECT_MATCHES(saved(function, randn({1, 1, 32, 32}), {.dynamic_axes = {{0, 2, "h", sizes}, {0, 3, "w", sizes}}})(x),
+                 function(x), 1e-6);
 }
 
 /// Whatever rule is found must hold far from the sizes that were tried.

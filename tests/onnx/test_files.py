@@ -32,6 +32,16 @@ class Files(unittest.TestCase):
     def setUp(self):
         self.ebb = self.enterContext(Ebb())
 
+    def test_equal_weights_that_are_stored_once_train_apart(self):
+        model = model_of("""g (float[2, 3] x) => (float[2, 3] y) {
+                              second = Identity(one)
+                              z = BatchNormalization(x, one, zero, zero, one)
+                              y = Mul(z, second) }""", one=np.ones(3, "f4"), zero=np.zeros(3, "f4"))
+        for producer, more in [("pytorch", {"grad.second"}), ("other", set())]:
+            model.producer_name = producer
+            results = self.ebb.named(model, [reals(2, 3)], upstream=reals(2, 3))
+            self.assertEqual(set(results), {"out.0", "grad.in.0", "grad.one", "grad.zero"} | more)
+
     def same(self, model, *inputs):
         names = [value.name for value in model.graph.input]
         expected = ReferenceEvaluator(model).run(None, dict(zip(names, inputs)))

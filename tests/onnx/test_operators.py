@@ -6,6 +6,7 @@ import warnings
 
 import numpy as np
 import onnx
+import onnxruntime
 from onnx.backend.test.case.node import collect_testcases
 from support import Ebb, RefusedError
 
@@ -43,6 +44,16 @@ def difference(actual, expected, case):
     return None if same.all() else f"{actual[~same][:3]}, not {expected[~same][:3]}"
 
 
+def runs_in_onnx_runtime(model, inputs):
+    onnxruntime.set_default_logger_severity(4)
+    try:
+        session = onnxruntime.InferenceSession(model.SerializeToString())
+        session.run(None, {value.name: x for value, x in zip(session.get_inputs(), inputs, strict=True)})
+    except Exception:  # noqa: BLE001, its errors have no other base
+        return False
+    return True
+
+
 class Operators(unittest.TestCase):
     def check_all(self, *options):
         right, refused, wrong = 0, [], []
@@ -56,6 +67,8 @@ class Operators(unittest.TestCase):
                     continue
                 if "--saved" in options:
                     onnx.checker.check_model(ebb.folder / "outputs.onnx")
+                    if re.match("test_(loop|if|scan)", case.name) and runs_in_onnx_runtime(case.model, inputs):
+                        self.assertTrue(runs_in_onnx_runtime(onnx.load(ebb.folder / "outputs.onnx"), inputs), case.name)
                 problems = [found for pair in zip(results, outputs, strict=True) if (found := difference(*pair, case))]
                 wrong += [f"{case.name}: {problem}" for problem in problems]
                 right += not problems

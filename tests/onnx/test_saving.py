@@ -69,7 +69,7 @@ class Saving(unittest.TestCase):
             r"fixed\.(interleave_counts|unique|bincount)\.": "reads values that depend on its inputs",
             r"fixed\.linear_quantized\.": "must be a whole one",
             r"fixed\.(index_truth|index_mask_and_rows)\.": "nearly the same count",
-            r"dynamic\.(squeeze|squeeze_dims|pad_sequence)\.": "does not hold for n = 1",
+            r"dynamic\.(squeeze|squeeze_dims)\.": "does not hold for n = 1",
             r"dynamic\.(scatter|scatter_in_place|reduce_amin)\.": "with n = 4, the function throws",
         }
         for name, error in self.refused.items():

@@ -2,6 +2,7 @@
 #include <ebb/tensor/cpu/conv/conv_methods.hpp>
 #include <ebb/tensor/cpu/conv/patches.hpp>
 #include <ebb/tensor/cpu/gemm/panels.hpp>
+#include <ebb/tensor/cpu/simd/blocks.hpp>
 #include <ebb/tensor/cpu/simd/sparse.hpp>
 
 namespace ebb::detail::cpu::sparse {
