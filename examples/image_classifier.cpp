@@ -124,6 +124,9 @@ Pictures read_pictures(const Settings& settings) {
   return {classes, parts[0], parts[1]};
 }
 
+std::optional<int64_t> fixed_batch_of(const ResNet18& /*model*/) { return {}; }
+std::optional<int64_t> fixed_batch_of(const OnnxClassifier& model) { return model.input.batch; }
+
 /// Only an ONNX file holds a graph from another one. Its batch is fixed if the other's was.
 template <class Model>
 void save(Model& model, const std::string& path, const Pictures& pictures, const Settings& settings) {
@@ -132,8 +135,7 @@ void save(Model& model, const std::string& path, const Pictures& pictures, const
   if (!is_onnx(path)) return file.save(path);
   SaveOnnxOptions options = classifier_options();
   options.metadata = file.metadata;
-  std::optional<int64_t> batch;
-  if constexpr (std::same_as<Model, OnnxClassifier>) batch = model.input.batch;
+  const std::optional<int64_t> batch = fixed_batch_of(model);
   if (batch) options.dynamic_axes.clear();
   model.eval();
   const Tensor example = Framing{settings.side}(pictures.validation.get(0).inputs).to(settings.training.device);

@@ -225,6 +225,7 @@ class Lowering {
   void complete(Node& node, const StoredNode& stored, Scope& scope) {
     node.op = stored.domain.empty() ? find_operator(stored.op_type) : nullptr;
     node.opset = scope.opsets.contains("") ? scope.opsets.at("") : 0;
+    expect(!stored.op_type.empty(), "the node \"", node.name, "\" has no operator");
     if (node.op == nullptr) {
       node.lack =
           text_of(stored.domain.substr(0, 100), stored.domain.empty() ? "" : ".", stored.op_type.substr(0, 100));

@@ -68,8 +68,8 @@ std::optional<Staircase> staircase_through(const Series& x, const Series& y, int
   if (is_fixed(y) || std::ranges::min(y) < 0) return {};
   std::vector<std::array<Staircase, 2>> all = staircases_through(x, y);
   // Over a short range, 9/17 passes for a half. The traces must pin the simpler one down.
-  if (!all.empty() && all[0][0].offset == all[0][1].offset)
-    std::erase_if(all, [simplest = all[0][0]](const auto& ends) { return ends[0].slope > simplest.slope; });
+  if (!all.empty() && all[0][0].slope == 1 && all[0][0].offset == all[0][1].offset)
+    std::erase_if(all, [](const auto& ends) { return ends[0].slope > 1; });
   if (all.size() > 1) std::erase_if(all, [&](const auto& ends) { return ends[0].divisor != std::abs(height); });
   if (all.size() != 1) return {};
   const auto [first, last] = all[0];
@@ -202,7 +202,7 @@ std::optional<Symbol> SizeRules::try_rounded(const Series& series) const {
       if (std::ranges::max(steps) <= 0) height = -height;
       for (int64_t& step : steps) step /= height;
       const std::optional<Staircase> stairs = staircase_through(term.values, steps, height);
-      if (!stairs) continue;
+      if (!stairs || (sign != 0 && stairs->slope != 1)) continue;
       const Symbol x = symbol_for(term);
       const Symbol rounded = line_of(line_of(x, stairs->slope, stairs->offset) / stairs->divisor, height, 0);
       return sign == 0 ? rounded : rounded + line_of(x, sign, 0);

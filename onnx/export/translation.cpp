@@ -115,6 +115,7 @@ WrittenModel Translation::run(const std::vector<OnnxValue>& inputs, const Names&
     const TracedNode& node = first_.nodes[position];
     const Step step(*this, position);
     std::vector<DType> dtypes;
+    dtypes.reserve(node.outputs.size());
     for (const size_t output : node.outputs) dtypes.push_back(first_.values[output].dtype);
     const Results results = within(
         [&] { return node.op; },

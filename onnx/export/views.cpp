@@ -59,10 +59,10 @@ std::optional<Integers> added_ones(const std::vector<Series>& shorter, const std
 
 /// ONNX's 0 and -1 spare the graph most of its arithmetic on shapes.
 Symbol translate_reshape(const Step& step) {
-  std::vector<Series> from;
-  std::vector<Series> to;
-  for (int64_t axis = 0; axis < step.rank(); ++axis) from.push_back(step.sizes(0, axis));
-  for (int64_t axis = 0; axis < step.result_rank(); ++axis) to.push_back(step.result_sizes(axis));
+  std::vector<Series> from(step.rank());
+  std::vector<Series> to(step.result_rank());
+  for (int64_t axis = 0; axis < step.rank(); ++axis) from[axis] = step.sizes(0, axis);
+  for (int64_t axis = 0; axis < step.result_rank(); ++axis) to[axis] = step.result_sizes(axis);
   if (const std::optional<Integers> axes = added_ones(from, to)) return unsqueeze(step[0], *axes);
   if (const std::optional<Integers> axes = added_ones(to, from)) return squeeze(step[0], *axes);
   // Beside a size of 0, a -1 has no meaning.
@@ -96,7 +96,7 @@ Symbol translate_expand(const Step& step) {
 
 /// A bound that keeps its distance from the end counts from there.
 Series bound_of(const Step& step, std::string_view name) {
-  const Series bounds = step.series(name);
+  Series bounds = step.series(name);
   if (is_fixed(bounds) || std::ranges::min(bounds) < 0) return bounds;
   Series distances = step.sizes(0, step.integer("dim"));
   std::ranges::transform(bounds, distances, distances.begin(), std::minus());

@@ -71,7 +71,7 @@ TEST_F(SaveOnnx, ALoadedModelLeavesWithItsNewWeights) {
       const Tensor more = cat({x, x, x});
       EXPECT_MATCHES(again(more), model(more), 1e-4) << name << is_traced;
     }
-    HookHandle hook = model.register_forward_hook([](const Tensor&, const Tensor& y) { return y * 2; });
+    const HookHandle hook = model.register_forward_hook([](const Tensor&, const Tensor& y) { return y * 2; });
     EXPECT_REFUSED(save_onnx(path, model), "has hooks");
     hook.remove();
     model.to(DType::f16);

@@ -32,16 +32,6 @@ class Files(unittest.TestCase):
     def setUp(self):
         self.ebb = self.enterContext(Ebb())
 
-    def test_equal_weights_that_are_stored_once_train_apart(self):
-        model = model_of("""g (float[2, 3] x) => (float[2, 3] y) {
-                              second = Identity(one)
-                              z = BatchNormalization(x, one, zero, zero, one)
-                              y = Mul(z, second) }""", one=np.ones(3, "f4"), zero=np.zeros(3, "f4"))
-        for producer, more in [("pytorch", {"grad.second"}), ("other", set())]:
-            model.producer_name = producer
-            results = self.ebb.named(model, [reals(2, 3)], upstream=reals(2, 3))
-            self.assertEqual(set(results), {"out.0", "grad.in.0", "grad.one", "grad.zero"} | more)
-
     def same(self, model, *inputs):
         names = [value.name for value in model.graph.input]
         expected = ReferenceEvaluator(model).run(None, dict(zip(names, inputs)))
@@ -52,6 +42,22 @@ class Files(unittest.TestCase):
         with self.assertRaises(RefusedError) as caught:
             self.ebb(model, *inputs)
         self.assertIn(cause, str(caught.exception))
+
+    def test_equal_weights_that_are_stored_once_train_apart(self):
+        model = model_of("""g (float[2, 3] x) => (float[2, 3] y) {
+                              second = Identity(one)
+                              z = BatchNormalization(x, one, zero, zero, one)
+                              y = Mul(z, second) }""", one=np.ones(3, "f4"), zero=np.zeros(3, "f4"))
+        for producer, more in [("pytorch", {"grad.second"}), ("other", set())]:
+            model.producer_name = producer
+            results = self.ebb.named(model, [reals(2, 3)], upstream=reals(2, 3))
+            self.assertEqual(set(results), {"out.0", "grad.in.0", "grad.one", "grad.zero"} | more)
+
+    def test_a_node_without_an_operator_is_refused(self):
+        model = model_of("g (float[2] x) => (float[2] y) { y = Relu(x) }")
+        model.graph.node[0].op_type = ""
+        with self.assertRaisesRegex(RefusedError, "has no operator"):
+            self.ebb(model, reals(2))
 
     def test_functions_pass_attributes_on(self):
         model = model_of("g (float[N] x) => (float[N] y) { h = own.twice<slope = 0.5>(x)  y = own.twice(h) }"

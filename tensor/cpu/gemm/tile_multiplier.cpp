@@ -233,7 +233,7 @@ Lookahead TileMultiplier<T>::lookahead_for(const Offsets& item, Range panels, Ra
   constexpr int64_t kSize = sizeof(T);
   const Product<T>& p = product_;
   const Range columns = panels_.columns_of(panels);
-  const auto rows_from = [](const T* first, int64_t rows, int64_t length, int64_t stride) {
+  const auto rows_from = [&](const T* first, int64_t rows, int64_t length, int64_t stride) {
     return Lookahead{reinterpret_cast<uintptr_t>(first), rows, length * kSize, stride * kSize};
   };
   if (p.packed_b != nullptr) {

@@ -102,6 +102,7 @@ class Tile {
   HWY_INLINE void multiply(const Strip<T>& strip) {
     const T* b = strip.b;
     const int64_t b_stride = kSteps >= Steps::dense ? kVectors * V::kLanes : strip.b_stride;
+    // NOLINTNEXTLINE(misc-const-correctness): for the other steps
     Fetcher fetcher = kSteps == Steps::fetching ? Fetcher(*strip.ahead, strip.depth / 4) : Fetcher();
     if (kSteps >= Steps::dense) last_column_ = (kVectors - 1) * V::kLanes;
     const int64_t* k = strip.a_depth;
