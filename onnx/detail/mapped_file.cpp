@@ -25,7 +25,9 @@ MappedFile::~MappedFile() {
 }
 
 void MappedFile::release(std::string_view part) const {
-  const auto skipped = static_cast<size_t>((part.data() - bytes_.data()) % getpagesize());
+  // One fault may map a whole large page of the file cache, with what has been released before.
+  constexpr ptrdiff_t kLargestPage = ptrdiff_t{2} << 20;
+  const auto skipped = static_cast<size_t>((part.data() - bytes_.data()) % kLargestPage);
   madvise(const_cast<char*>(part.data()) - skipped, skipped + part.size(), MADV_DONTNEED);
 }
 
