@@ -41,6 +41,6 @@ target_link_libraries(mnist_code PUBLIC example_support ebb::onnx $<TARGET_NAME_
 target_precompile_headers(mnist_code REUSE_FROM example_support)
 ebb_add_program(mnist LINK mnist_code $<TARGET_NAME_IF_EXISTS:ebb::cuda>)
 
-# For scripts/gpu-pack, which has no room for MPI.
-ebb_add_program(lone_mnist EXCLUDE_FROM_ALL mnist.cpp lone_team.cpp
-  LINK example_support ebb::onnx $<TARGET_NAME_IF_EXISTS:ebb::cuda>)
+# For scripts/gpu-pack, which has no room for MPI or ONNX.
+ebb_add_program(lone_mnist EXCLUDE_FROM_ALL mnist.cpp lone_team.cpp LINK example_support $<TARGET_NAME_IF_EXISTS:ebb::cuda>)
+target_compile_definitions(lone_mnist PRIVATE EBB_WITHOUT_ONNX)

@@ -73,11 +73,15 @@ void print_predictions(Model& model, const Tensors& pictures, const std::vector<
 }
 
 template <class Model>
-void save(Model& model, const Tensor& examples, const TrainingSettings& training) {
+void save(Model& model, [[maybe_unused]] const Tensor& examples, const TrainingSettings& training) {
   if (!is_onnx(training.save)) return save_model({model.state_dict()}, training);
+#ifdef EBB_WITHOUT_ONNX
+  throw Error("this build cannot write ONNX; give --save another name");
+#else
   model.eval();
   save_onnx(training.save, model, {examples.to(training.device)}, classifier_options());
   std::cout << "saved " << training.save << '\n';
+#endif
 }
 
 template <class Model>
