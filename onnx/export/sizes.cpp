@@ -81,6 +81,16 @@ std::optional<Staircase> staircase_through(const Series& x, const Series& y, int
   return Staircase{first.slope, rounds_up ? first.divisor - 1 : 0, first.divisor};
 }
 
+/// Divides the steps by their common factor, with their sign, and gives that.
+int64_t divide_out_height(Series& steps) {
+  int64_t height = 0;
+  for (const int64_t step : steps) height = std::gcd(height, step);
+  if (height == 0) return 1;
+  if (std::ranges::max(steps) <= 0) height = -height;
+  for (int64_t& step : steps) step /= height;
+  return height;
+}
+
 struct Curve {
   double (*at)(double);
   Symbol (*of)(const Symbol&);
@@ -196,11 +206,7 @@ std::optional<Symbol> SizeRules::try_rounded(const Series& series) const {
     for (const Term& term : terms()) {
       if (term.factors.size() > (sign == 0 ? 2 : 1)) break;
       Series steps = less_multiple(series, sign, term.values);
-      int64_t height =
-          std::accumulate(steps.begin(), steps.end(), int64_t{0}, [](int64_t a, int64_t b) { return std::gcd(a, b); });
-      if (height == 0) continue;
-      if (std::ranges::max(steps) <= 0) height = -height;
-      for (int64_t& step : steps) step /= height;
+      const int64_t height = divide_out_height(steps);
       const std::optional<Staircase> stairs = staircase_through(term.values, steps, height);
       if (!stairs || (sign != 0 && stairs->slope != 1)) continue;
       const Symbol x = symbol_for(term);
