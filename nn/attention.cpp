@@ -127,12 +127,25 @@ Tensor try_in_halves(const Attention& attention, const Heads& heads, Tensor mask
                           mask.defined() && mask.dtype() != DType::boolean ? mask.to(DType::f32) : mask);
 }
 
+/// As in generating a token. The heads of a group can then pass for queries of one head, and the keys need no copies.
+bool is_one_query_of_groups(const Attention& attention, const Heads& heads, const Tensor& mask) {
+  const auto& [queries, keys, values, rank] = heads;
+  return queries.size(2) == 1 && keys.size(1) < queries.size(1) && values.size(1) == keys.size(1) &&
+         attention.dropout == 0 && (!attention.is_causal || attention.first_query + 1 >= keys.size(2)) &&
+         (!mask.defined() || mask.dim() < 3 || mask.size(-3) == 1);
+}
+
 Tensor attend_in_kernel(const Attention& attention, const Heads& heads, const Tensor& mask) {
   if (Tensor result = try_in_halves(attention, heads, mask); result.defined()) return result;
   const auto& [queries, keys, values, rank] = heads;
   if (!is_supported(attention, {queries, keys, values, mask})) return {};
-  return attend(attention, queries, heads.ungrouped(keys), heads.ungrouped(values),
-                mask.defined() ? additive_mask(mask, true, widened(queries.dtype())) : mask,
+  const Tensor added = mask.defined() ? additive_mask(mask, true, widened(queries.dtype())) : mask;
+  if (is_one_query_of_groups(attention, heads, mask)) {
+    const Tensor groups = queries.reshape({queries.size(0), keys.size(1), -1, queries.size(3)});
+    return attend({attention.scale, false}, groups, keys, values, added, {})
+        .reshape({queries.size(0), queries.size(1), 1, -1});
+  }
+  return attend(attention, queries, heads.ungrouped(keys), heads.ungrouped(values), added,
                 draw_seeds(attention.dropout, queries.shape(), queries.device()));
 }
 

@@ -10,46 +10,48 @@ namespace {
 
 using BlockValues = std::array<float, kBlockValues>;
 
-/// The nearest whole number within [-steps, steps - 1]. The sum rounds, and unlike std::nearbyint it vectorizes.
-float nearest_step(float value, float steps) {
+/// The nearest whole number within [-steps, steps - 1], for a value well within the range of 16 bits. In this form the
+/// compiler vectorizes it for any processor, which it does not with std::nearbyint or with comparisons of floats.
+int16_t nearest_step(float value, int16_t steps) {
   constexpr float kRounds = 0x1.8p23F;
-  const float above = value < -steps ? -steps : value;
-  return (above > steps - 1 ? steps - 1 : above) + kRounds - kRounds;
+  const auto whole = static_cast<int16_t>(std::bit_cast<int32_t>(value + kRounds));
+  return std::min(std::max(whole, static_cast<int16_t>(-steps)), static_cast<int16_t>(steps - 1));
 }
 
 /// With 16 levels, the extreme value at the last of them is seldom the best fit. This tries some places for it, and
-/// fits a scale to each by least squares.
+/// fits a scale to each by least squares. It works on integers of 16 bits, of which a vector holds the most.
 float best_nibble_scale(const BlockValues& values, float extreme) {
+  constexpr float kUnits = 8192;  // in the extreme value
+  std::array<int16_t, kBlockValues> units;
+  for (int64_t i = 0; i < kBlockValues; ++i) units[i] = nearest_step(values[i] * (kUnits / extreme), INT16_MAX);
   float best = extreme / -8;
   float most_explained = 0;
   for (const float place : {-8.F, -8.4F, -8.9F, -7.7F, -7.4F, -7.F, 7.F, 7.4F}) {
-    float along = 0;
-    float squares = 0;
-#pragma omp simd reduction(+ : along, squares)
-    for (int64_t i = 0; i < kBlockValues; ++i) {
-      const float step = nearest_step(values[i] * (place / extreme), 8);
-      along += step * values[i];
+    const auto factor = static_cast<int16_t>(place * 256 * 65'536 / kUnits);  // which gives 256ths of a step
+    int32_t along = 0;
+    int32_t squares = 0;
+    for (const int16_t unit : units) {
+      const auto fine = static_cast<int16_t>((unit * factor) >> 16);
+      const auto whole = static_cast<int16_t>(static_cast<int16_t>(fine + 128) >> 8);
+      const int16_t step = std::min(std::max(whole, int16_t{-8}), int16_t{7});
+      along += step * unit;
       squares += step * step;
     }
-    if (along * along / squares <= most_explained) continue;
-    most_explained = along * along / squares;
-    best = along / squares;
+    const float scale = static_cast<float>(along) / static_cast<float>(squares);
+    if (scale * static_cast<float>(along) <= most_explained) continue;
+    most_explained = scale * static_cast<float>(along);
+    best = scale * (extreme / kUnits);
   }
   return best;
 }
 
 bool round_block(const BlockValues& values, bool has_nibbles, uint8_t* block) {
   constexpr float kNegligible = 1e-12F;  // far below the least scale
-  float low = 0;
-  float high = 0;
-  float poison = 0;
-#pragma omp simd reduction(min : low) reduction(max : high) reduction(+ : poison)
-  for (int64_t i = 0; i < kBlockValues; ++i) {
-    low = values[i] < low ? values[i] : low;
-    high = values[i] > high ? values[i] : high;
-    poison += values[i] * 0;
-  }
-  const float extreme = -low > high ? low : high;
+  // As integers, so that a NaN is the largest. The sign goes into the last bit.
+  int32_t largest = INT32_MIN;
+  for (const float value : values)
+    largest = std::max(largest, static_cast<int32_t>(std::rotl(std::bit_cast<uint32_t>(value), 1) ^ 0x80000000U));
+  const auto extreme = std::bit_cast<float>(std::rotr(static_cast<uint32_t>(largest) ^ 0x80000000U, 1));
   Half scale(0);
   if (std::abs(extreme) > kNegligible)
     scale = Half(has_nibbles ? best_nibble_scale(values, extreme) : std::abs(extreme) / 127);
@@ -57,12 +59,11 @@ bool round_block(const BlockValues& values, bool has_nibbles, uint8_t* block) {
   if (!has_nibbles && static_cast<float>(scale) * 127.5F < std::abs(extreme))
     scale = std::bit_cast<Half>(static_cast<uint16_t>(std::bit_cast<uint16_t>(scale) + 1));
   const auto unit = static_cast<float>(scale);
-  if (!std::isfinite(unit + poison)) return false;
+  if (!std::isfinite(unit + extreme * 0)) return false;
 
   const float inverse = unit != 0 ? 1 / unit : 0;
-  std::array<int, kBlockValues> steps;
-  for (int64_t i = 0; i < kBlockValues; ++i)
-    steps[i] = static_cast<int>(nearest_step(values[i] * inverse, has_nibbles ? 8 : 128));
+  std::array<int16_t, kBlockValues> steps;
+  for (int64_t i = 0; i < kBlockValues; ++i) steps[i] = nearest_step(values[i] * inverse, has_nibbles ? 8 : 128);
   std::memcpy(block, &scale, kScaleBytes);
   constexpr int64_t kHalf = kBlockValues / 2;
   for (int64_t i = 0; i < kHalf && has_nibbles; ++i)

@@ -7,11 +7,12 @@
 #include <ebb/tensor/cpu/gemm/small_product.hpp>
 #include <ebb/tensor/cpu/kernels.hpp>
 #include <ebb/tensor/cpu/simd/attention.hpp>
+#include <ebb/tensor/cpu/simd/matrix_vector.hpp>
 
 namespace ebb::detail::cpu {
 namespace {
 
-constexpr int64_t kBlockQueries = 32;
+constexpr int64_t kBlockQueries = 32, kFewQueries = 8;
 
 template <class T>
 struct Matrix {
@@ -30,6 +31,17 @@ Block head_of(const Array& array, int64_t head) {
 }
 
 struct Inputs {
+  /// Adds the start of a query's row of the mask, through `room`.
+  template <class T>
+  void add_mask(int64_t head, int64_t query, T* scores, int64_t length, T* room) const {
+    Array whole = *mask;
+    const Shape shape{queries.shape[0], queries.shape[1], queries.shape[2], keys.shape[2]};
+    whole.strides = whole.strides_for(shape);
+    whole.shape = shape;
+    read_block(head_of(whole, head).part({query, query + 1}, {0, length}), room, dtype_of<T>());
+    std::transform(scores, scores + length, room, scores, std::plus<T>());
+  }
+
   const Array &queries, &keys, &values;
   const Array *mask, *seeds;
 };
@@ -125,21 +137,12 @@ class Attender {
     pack(head_of(inputs_.keys, head).transposed(), transposed_keys_);
   }
 
-  void add_mask(int64_t query, T* scores, int64_t length) const {
-    Array mask = *inputs_.mask;
-    const Shape shape{inputs_.queries.shape[0], inputs_.queries.shape[1], queries_, keys_};
-    mask.strides = mask.strides_for(shape);
-    mask.shape = shape;
-    read_block(head_of(mask, head_).part({query, query + 1}, {0, length}), mask_row_, dtype_of<T>());
-    std::transform(scores, scores + length, mask_row_, scores, std::plus<T>());
-  }
-
   /// Fills weights_ for a block of queries, and returns how many keys they see.
   int64_t weigh(Range rows) {
     const int64_t seen = stops_early_ ? keys_seen_by(rows.end - 1) : keys_;
     multiply_into(weights_, rows_of(inputs_.queries, rows), transposed_keys_, seen, {.alpha = scale_});
     for (int64_t row = 0; row < rows.size(); ++row) {
-      if (inputs_.mask != nullptr) add_mask(rows.begin + row, weights_.row(row), seen);
+      if (inputs_.mask != nullptr) inputs_.add_mask(head_, rows.begin + row, weights_.row(row), seen, mask_row_);
       kernels_.weigh(weights_.row(row), keys_seen_by(rows.begin + row), padded(seen));
     }
     return seen;
@@ -211,6 +214,41 @@ void share_heads(const Attention& attention, const Inputs& inputs, bool is_backw
   });
 }
 
+/// Packing the keys and the values would take longer than a few queries do, so each of those reads them as they lie.
+template <class T>
+void attend_few(const Attention& attention, const Inputs& inputs, const Array& result, Workspace& workspace) {
+  const int64_t queries = inputs.queries.shape[2];
+  const int64_t keys = inputs.keys.shape[2];
+  const int64_t features = inputs.keys.shape[3];
+  const int64_t value_size = inputs.values.shape[3];
+  const int64_t tasks = result.numel() / value_size;
+  const int threads = threads_for(inputs.queries.numel() * keys / 4, tasks);
+  const int64_t width = round_up(keys, tile_kernels<T>().lanes);
+  const int64_t size = width + round_up(std::max({keys, features, value_size}), 16);
+  T* scratch = workspace.reserve<T>(threads * size);
+  const MatrixVectorKernels<T> products = matrix_vector_kernels<T>(inputs.keys.dtype);
+  parallel_for(tasks, threads, [&](Range range, int thread) {
+    T* weights = scratch + thread * size;
+    T* row = weights + width;
+    for (int64_t task = range.begin; task < range.end; ++task) {
+      const int64_t head = task / queries;
+      const Range query{task % queries, task % queries + 1};
+      const Block own_keys = head_of(inputs.keys, head);
+      const Block own_values = head_of(inputs.values, head);
+      read_block(head_of(inputs.queries, head).part(query, {0, features}), row, dtype_of<T>());
+      std::fill_n(weights, width, T{0});
+      products.dot_rows(own_keys.data, own_keys.row_stride, keys, row, features, weights);
+      for (int64_t key = 0; key < keys; ++key) weights[key] *= static_cast<T>(attention.scale);
+      if (inputs.mask != nullptr) inputs.add_mask(head, query.begin, weights, keys, row);
+      attention_kernels<T>().weigh(
+          weights, attention.is_causal ? std::min(attention.first_query + query.end, keys) : keys, width);
+      std::fill_n(row, value_size, T{0});
+      products.add_columns(own_values.data, own_values.row_stride, value_size, weights, keys, row);
+      write_block(row, dtype_of<T>(), head_of(result, head).part(query, {0, value_size}));
+    }
+  });
+}
+
 }  // namespace
 
 void run(const Attention& attention, const Operands& operands, Workspace& workspace) {
@@ -218,6 +256,9 @@ void run(const Attention& attention, const Operands& operands, Workspace& worksp
                       operands[Attention::mask], operands[Attention::seeds]};
   const int64_t blocks = ceil_div(inputs.queries.shape[2], kBlockQueries);
   visit_float(widened(inputs.queries.dtype), [&]<class T>(T) {
+    if (inputs.queries.shape[2] <= kFewQueries && inputs.seeds == nullptr &&
+        inputs.keys.shape[2] > inputs.queries.shape[2])
+      return attend_few<T>(attention, inputs, operands[Attention::result], workspace);
     share_heads<T>(attention, inputs, false, blocks, workspace, [&](Attender<T>& attender, int64_t task) {
       attender.forward(task / blocks, task % blocks * kBlockQueries, operands[Attention::result]);
     });

@@ -29,8 +29,11 @@ class ByteProduct {
 
   void run(Workspace& workspace) {
     source_ = workspace.reserve<SourceBlock>(rows_ * blocks_);
+    // Beside the error of 4 bits, that of the source does not count.
+    if (rows_ > kFewRows && !has_nibbles(weight_)) remainders_ = workspace.reserve<Remainder>(rows_ * kRemaindersEach);
     parallel_for(rows_, threads_for(rows_ * blocks_ * 12, rows_), [&](Range rows, int) {
       for (int64_t row = rows.begin; row < rows.end; ++row) round_row(row);
+      for (int64_t row = rows.begin; row < rows.end && remainders_ != nullptr; ++row) find_remainders(row);
     });
     rows_ <= kFewRows ? multiply_rows() : multiply_panels(workspace);
   }
@@ -38,6 +41,14 @@ class ByteProduct {
  private:
   static constexpr int64_t kFewRows = 2;
   static constexpr int64_t kMostColumns = 512;
+
+  static constexpr int64_t kRemaindersEach = 3;
+
+  /// What rounding has left of one block of the source.
+  struct Remainder {
+    int64_t block;  // or -1
+    SourceBlock values;
+  };
 
   void round_row(int64_t row) const {
     const Array& source = operands_[QuantizedLinear::source];
@@ -48,6 +59,40 @@ class ByteProduct {
       convert_run(Elements(source) + (row * source.shape[1] + first * kBlockValues), values.data(), count);
       std::fill(values.data() + count, values.data() + blocks * kBlockValues, 0.F);
       kernels_.round_source(values.data(), blocks, has_nibbles(weight_), source_ + row * blocks_ + first);
+    }
+  }
+
+  /// Transformers have a few features that dwarf the others, and their blocks then make most of a row's error.
+  void find_remainders(int64_t row) const {
+    const Array& source = operands_[QuantizedLinear::source];
+    const std::span<const SourceBlock> blocks(source_ + row * blocks_, blocks_);
+    double squares = 0;
+    for (const SourceBlock& block : blocks) squares += double{block.scale} * block.scale;
+    const double limit = std::sqrt(squares * std::max(0.15, 1.8 / static_cast<double>(blocks_)));
+    int64_t next = 0;
+    for (Remainder& remainder : std::span(remainders_ + row * kRemaindersEach, kRemaindersEach)) {
+      while (next < blocks_ && !(blocks[next].scale > limit)) ++next;
+      remainder.block = next < blocks_ ? next++ : -1;
+      if (remainder.block < 0) continue;
+      const SourceBlock& rounded = blocks[remainder.block];
+      const int64_t first = remainder.block * kBlockValues;
+      alignas(64) std::array<float, kBlockValues> values{};
+      convert_run(Elements(source) + (row * source.shape[1] + first), values.data(),
+                  std::min(kBlockValues, source.shape[1] - first));
+      for (int64_t i = 0; i < kBlockValues; ++i) values[i] -= rounded.scale * static_cast<float>(rounded.values[i]);
+      kernels_.round_source(values.data(), 1, false, &remainder.values);
+    }
+  }
+
+  /// The arguments are those of add_panel(), for the blocks from `first` on.
+  void add_remainders(Range rows, int64_t first, const int32_t* words, const float* scales, float* sums) const {
+    const int64_t width = kernels_.panel_width;
+    for (int64_t i = 0; i < rows.size() * kRemaindersEach; ++i) {
+      const Remainder& remainder = remainders_[rows.begin * kRemaindersEach + i];
+      const int64_t block = remainder.block - first;
+      if (block < 0 || block >= kStagedBlocks) continue;
+      kernels_.add_panel[0](&remainder.values, 0, 1, words + block * width * kBlockValues / 4, scales + block * width,
+                            1, sums + i / kRemaindersEach * width);
     }
   }
 
@@ -72,7 +117,7 @@ class ByteProduct {
     constexpr int64_t kStep = 16;
     const int64_t steps = ceil_div(columns_, kStep);
     const int64_t band = rows_ == 1 ? kMostColumns : std::clamp<int64_t>(256'000 / row_bytes_, kStep, kMostColumns);
-    parallel_for(steps, threads_for(3 * rows_ * columns_ * blocks_, steps), [&](Range range, int) {
+    parallel_for(steps, threads_for(6 * rows_ * columns_ * blocks_, steps), [&](Range range, int) {
       std::array<float, kFewRows * kMostColumns> sums;
       const int64_t end = std::min(range.end * kStep, columns_);
       for (int64_t first = range.begin * kStep; first < end; first += band) {
@@ -114,8 +159,9 @@ class ByteProduct {
           read_rows(
               {{Elements(own.first).data, DType::f16}, own.blocks, own.rows, weight_.shape[2] / 2, row_bytes_ / 2},
               scales, width);
-          kernels_.add_panel(source_ + rows.begin * blocks_ + first, blocks_, rows.size(), words, scales, own.blocks,
-                             sums);
+          kernels_.add_panel[static_cast<size_t>(own.has_nibbles)](source_ + rows.begin * blocks_ + first, blocks_,
+                                                                   rows.size(), words, scales, own.blocks, sums);
+          if (remainders_ != nullptr) add_remainders(rows, first, words, scales, sums);
         }
         finish(sums, width, rows, columns);
       }
@@ -128,6 +174,7 @@ class ByteProduct {
   int64_t rows_ = operands_[QuantizedLinear::source].shape[0], columns_ = weight_.shape[0], blocks_ = weight_.shape[1];
   int64_t row_bytes_ = blocks_ * weight_.shape[2];
   SourceBlock* source_ = nullptr;
+  Remainder* remainders_ = nullptr;
 };
 
 }  // namespace

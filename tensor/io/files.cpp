@@ -1,15 +1,29 @@
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/parallel.hpp>
 #include <ebb/tensor/io/files.hpp>
 
 namespace ebb::detail {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+/// One call takes less time than a fault for each page. It is only a hint.
+void map_pages([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {
+#ifdef MADV_POPULATE_WRITE
+  const auto page = static_cast<size_t>(getpagesize());
+  if (std::align(page, page, memory, bytes) != nullptr) madvise(memory, bytes / page * page, MADV_POPULATE_WRITE);
+#endif
+}
+
+}  // namespace
 
 std::string file_context(std::string_view op, const fs::path& path) { return join({op, ": ", path.string()}); }
 
@@ -58,6 +72,20 @@ void InputFile::read(void* destination, int64_t bytes) {
   const size_t got = std::fread(destination, 1, static_cast<size_t>(bytes), file_.get());
   check_errno(std::ferror(file_.get()) == 0, context_);
   check(got == static_cast<size_t>(bytes), context_, "the file is truncated");
+}
+
+void InputFile::read_at(int64_t position, void* destination, int64_t bytes) const {
+  constexpr int64_t kLeastShare = int64_t{96} << 10;
+  parallel_for(bytes, threads_for(bytes, bytes / kLeastShare), [&](Range share, int) {
+    map_pages(static_cast<char*>(destination) + share.begin, static_cast<size_t>(share.size()));
+    while (share.size() > 0) {
+      const ssize_t count = pread(fileno(file_.get()), static_cast<char*>(destination) + share.begin,
+                                  static_cast<size_t>(share.size()), position + share.begin);
+      check_errno(count >= 0 || errno == EINTR, context_);
+      check(count != 0, context_, "the file is truncated");
+      share.begin += std::max<int64_t>(count, 0);
+    }
+  });
 }
 
 std::string InputFile::read_all() {

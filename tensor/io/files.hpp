@@ -48,6 +48,8 @@ class InputFile {
   int64_t size() const { return size_; }
   void seek(int64_t position);
   void read(void* destination, int64_t bytes);
+  /// On several threads, since filling fresh memory takes longer than reading a cached file. The position stays.
+  void read_at(int64_t position, void* destination, int64_t bytes) const;
   std::string read_all();
   /// The first few bytes, for describe_file(). The position stays.
   std::string start() const;

@@ -110,10 +110,10 @@ StateDict SafetensorsReader::read() {
     StateDict tensors;
     for (const auto* named : chosen) {
       const auto& [shard, entry] = named->second;
-      shard->file.seek(shard->data_start + entry.begin);
-      tensors.emplace(named->first,
-                      read_elements(tensor_context(shard->file.context(), named->first), entry.type.value(),
-                                    entry.shape, std::bind_front(&InputFile::read, &shard->file)));
+      tensors.emplace(
+          named->first,
+          read_elements(tensor_context(shard->file.context(), named->first), entry.type.value(), entry.shape,
+                        std::bind_front(&InputFile::read_at, &shard->file, shard->data_start + entry.begin)));
     }
     return tensors;
   });
