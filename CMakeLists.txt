@@ -36,7 +36,7 @@ add_subdirectory(nn)
 add_subdirectory(optim)
 add_subdirectory(datasets)
 set(seldom attention multihead transformer rotary recurren ctc distribution embedding_bag graph grid_sample
-           patches upsampling adaptive instance_norm weight_norm averaged summary conv3d conv_transpose # of nn
+           patches upsampling adaptive instance_norm weight_norm lora linear_cross averaged summary conv3d conv_transpose # of nn
            lbfgs line_search muon .*schedules # of optim
            cifar csv image_writer imdb resize text transforms) # of datasets
 list(JOIN seldom | seldom)
@@ -53,6 +53,12 @@ if(EBB_PROTOZERO_INCLUDE_DIR)
   add_subdirectory(onnx)
 else()
   message(STATUS "Ebb: not building ebb::onnx, which needs the headers of protozero")
+endif()
+ebb_find_library(pcre2 pcre2.h NAMES pcre2-8)
+if(TARGET ebb_pcre2 AND EBB_BOOST_CRC_INCLUDE_DIR)
+  add_subdirectory(models)
+else()
+  message(STATUS "Ebb: not building ebb::models, which needs PCRE2 and the headers of Boost")
 endif()
 
 ebb_find_lapack()

@@ -43,6 +43,7 @@
 #include <ebb/nn/init.hpp>
 #include <ebb/nn/instance_norm.hpp>
 #include <ebb/nn/linear.hpp>
+#include <ebb/nn/lora.hpp>
 #include <ebb/nn/loss.hpp>
 #include <ebb/nn/module.hpp>
 #include <ebb/nn/module_list.hpp>

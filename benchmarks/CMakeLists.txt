@@ -43,3 +43,9 @@ if(TARGET ebb::onnx)
   target_include_directories(onnx_tuning PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_options(onnx_tuning PRIVATE -O0) # it has no hot code
 endif()
+
+if(TARGET ebb::models)
+  ebb_add_program(language_step language_step.cpp LINK ebb::models CLI11::CLI11 nlohmann_json::nlohmann_json)
+  target_include_directories(language_step PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_options(language_step PRIVATE -O0) # it has no hot code
+endif()

@@ -8,5 +8,6 @@ set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "zlib1g-dev, libzip-dev, libcsv-dev, libstb-dev, libutf8proc-dev, libexif-dev, \
 libgif-dev, libjpeg-dev, libpng-dev, libtiff-dev, libwebp-dev")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
-  "libopenblas-dev, liblapacke-dev, libhdf5-dev, libcurl4-openssl-dev, libarchive-dev, libssl-dev, libopenmpi-dev")
+  "libopenblas-dev, liblapacke-dev, libhdf5-dev, libcurl4-openssl-dev, libarchive-dev, libssl-dev, libopenmpi-dev, \
+libpcre2-dev")
 include(CPack)

@@ -1,6 +1,6 @@
 # How Ebb's own libraries and programs are compiled. None of these flags reach a project that links Ebb.
 
-set(EBB_LAYERS tensor autograd nn optim datasets train ml onnx)
+set(EBB_LAYERS tensor autograd nn optim datasets train ml onnx models)
 
 # Headers sit beside their sources. These links let them be included as <ebb/nn/linear.hpp>, as they are once installed.
 set(EBB_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)

@@ -47,6 +47,12 @@ include(${CMAKE_CURRENT_LIST_DIR}/ebb-train-targets.cmake OPTIONAL RESULT_VARIAB
 set(ebb_onnx_MISSING "It needs the headers of protozero where Ebb was built.")
 include(${CMAKE_CURRENT_LIST_DIR}/ebb-onnx-targets.cmake OPTIONAL RESULT_VARIABLE ebb_onnx_FOUND)
 
+set(ebb_models_MISSING "It needs PCRE2, here and where Ebb was built, and there the headers of Boost too.")
+ebb_find_library(pcre2 pcre2.h NAMES pcre2-8)
+if(TARGET ebb_pcre2)
+  include(${CMAKE_CURRENT_LIST_DIR}/ebb-models-targets.cmake OPTIONAL RESULT_VARIABLE ebb_models_FOUND)
+endif()
+
 set(ebb_linalg_MISSING "It needs OpenBLAS and lapack.h, here and where Ebb was built.")
 set(ebb_ml_MISSING "It needs ebb::linalg, and nanoflann where Ebb was built.")
 ebb_find_lapack()

@@ -59,9 +59,11 @@ endif()
 
 ebb_find_download_libraries()
 if(EBB_HAS_DOWNLOAD_LIBRARIES)
-  ebb_add_library(ebb_download download COMPONENT download/catalog.cpp download/download.cpp download/transfer.cpp
-    download/unpack.cpp)
-  target_link_libraries(ebb_download PUBLIC ebb::tensor PRIVATE CURL::libcurl LibArchive::LibArchive OpenSSL::Crypto)
+  find_package(nlohmann_json 3 REQUIRED)
+  ebb_add_library(ebb_download download COMPONENT download/catalog.cpp download/download.cpp download/hub.cpp
+    download/transfer.cpp download/unpack.cpp)
+  target_link_libraries(ebb_download PUBLIC ebb::tensor PRIVATE CURL::libcurl LibArchive::LibArchive OpenSSL::Crypto
+    $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
   ebb_merge_sources(ebb_download)
 else()
   message(STATUS "Ebb: not building ebb::download, which needs libcurl 7.85, libarchive and OpenSSL")

@@ -1,6 +1,6 @@
 #pragma once
 
-// Data sets from the network. Link ebb::download.
+// Data sets and models from the network. Link ebb::download.
 
 #include <cstdint>
 #include <filesystem>
@@ -32,11 +32,11 @@ struct RemoteDataset {
 /// "mnist", "fashion_mnist", "kmnist", "cifar10" or "imdb".
 RemoteDataset remote_dataset(const std::string& name);
 
-/// For download().
+/// For download() and download_model().
 struct DownloadOptions {
   /// Defaults to $XDG_CACHE_HOME/ebb, or ~/.cache/ebb.
   std::filesystem::path cache{};
-  /// An address to use in place of the dataset's own.
+  /// An address to use in place of the dataset's own, or of HF_ENDPOINT.
   std::string mirror{};
   /// Called as a file arrives. What it throws ends the download.
   std::function<void(const std::string& file, int64_t received, int64_t total)> progress{};
@@ -52,5 +52,10 @@ std::filesystem::path download(const RemoteDataset& dataset, const DownloadOptio
 inline std::filesystem::path download(const std::string& name, const DownloadOptions& options = {}) {
   return download(remote_dataset(name), options);
 }
+
+/// Fetches a model such as "HuggingFaceTB/SmolLM2-135M-Instruct" from the Hugging Face Hub, and returns its folder in
+/// the cache. Once that is whole, no request is made. It takes the files that ebb::models reads, from the main branch.
+/// The variable HF_ENDPOINT names another server, and HF_TOKEN is sent to it as an access token.
+std::filesystem::path download_model(const std::string& name, const DownloadOptions& options = {});
 
 }  // namespace ebb::datasets

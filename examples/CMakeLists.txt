@@ -33,6 +33,13 @@ if(TARGET ebb::download)
   ebb_add_example(sentiment)
   target_link_libraries(sentiment PRIVATE ebb::download)
 endif()
+if(TARGET ebb::download AND TARGET ebb::models)
+  find_package(nlohmann_json 3 REQUIRED)
+  foreach(name generate finetune embed)
+    ebb_add_example(${name})
+    target_link_libraries(${name} PRIVATE ebb::models ebb::download nlohmann_json::nlohmann_json)
+  endforeach()
+endif()
 
 # Apart from its program, so that the tests can link it with the emulated GPU too.
 add_library(mnist_code OBJECT mnist.cpp $<IF:$<TARGET_EXISTS:ebb::mpi>,mpi_team.cpp,lone_team.cpp>)

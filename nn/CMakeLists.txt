@@ -28,6 +28,8 @@ target_sources(ebb PRIVATE
   init.cpp
   instance_norm.cpp
   linear.cpp
+  linear_cross_entropy.cpp
+  lora.cpp
   loss.cpp
   module.cpp
   module_state.cpp

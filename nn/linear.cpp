@@ -57,13 +57,20 @@ Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
 Tensor Linear::operator()(const Tensor& x) const {
   const auto apply = [this](const Tensor& input) {
     check_quantized_width("linear", *this, weight, input);
-    return linear(input, weight, bias);
+    return linear(input, is_transposed_ && !is_quantized(weight) ? weight.transpose(0, 1) : weight, bias);
   };
   return hooked(apply, x);
 }
 
 Linear::Linear(int64_t in_features, int64_t out_features, const LinearOptions& options)
-    : weight(add_linear_weight("weight", default_init({out_features, in_features}, in_features))),
-      bias(add_parameter("bias", options.bias ? default_init({out_features}, in_features) : Tensor())) {}
+    : weight(add_linear_weight(
+          "weight",
+          default_init(options.transposed ? Shape{in_features, out_features} : Shape{out_features, in_features},
+                       in_features),
+          {options.transposed})),
+      bias(add_parameter("bias", options.bias ? default_init({out_features}, in_features) : Tensor())),
+      in_features_(in_features),
+      out_features_(out_features),
+      is_transposed_(options.transposed) {}
 
 }  // namespace ebb::nn

@@ -11,6 +11,8 @@ namespace ebb::nn {
 /// For Linear.
 struct LinearOptions {
   bool bias = true;
+  /// Stores the weight as [in, out], as GPT-2's files do.
+  bool transposed = false;
 };
 
 /// linear() as a layer, with its parameters.
@@ -20,9 +22,17 @@ class Linear : public HookedModule {
 
   [[nodiscard]] Tensor operator()(const Tensor& x) const;
 
+  int64_t in_features() const { return in_features_; }
+  int64_t out_features() const { return out_features_; }
+  bool is_transposed() const { return is_transposed_; }
+
   /// [out, in], and [out] or undefined.
   const Tensor& weight;
   const Tensor& bias;
+
+ private:
+  int64_t in_features_, out_features_;
+  bool is_transposed_;
 };
 
 }  // namespace ebb::nn

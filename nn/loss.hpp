@@ -33,6 +33,18 @@ struct CrossEntropyOptions {
 /// nll_loss of log_softmax(input). The target may also be probabilities, in the shape of the logits.
 [[nodiscard]] Tensor cross_entropy(const Tensor& input, const Tensor& target, const CrossEntropyOptions& options = {});
 
+/// For linear_cross_entropy().
+struct LinearCrossEntropyOptions {
+  Tensor linear_bias{};
+  int64_t ignore_index = -100;
+  Reduction reduction = Reduction::mean;
+};
+
+/// cross_entropy(linear(input, linear_weight), target) for an input [n, features] and integer labels [n], in f32 at
+/// least. Only a few rows' logits exist at a time, so it suits a large vocabulary. The weight may be quantized.
+[[nodiscard]] Tensor linear_cross_entropy(const Tensor& input, const Tensor& linear_weight, const Tensor& target,
+                                          const LinearCrossEntropyOptions& options = {});
+
 // In the losses of an input and a target, the two shapes must be equal: broadcasting there is nearly always a mistake.
 
 /// For mse_loss() and l1_loss().

@@ -133,7 +133,7 @@ class Module : protected virtual detail::ModuleEnd {
   /// result. Ebb's layers take hooks, and so do the steps of a Sequential and any HookedModule. Other modules throw.
   HookHandle register_forward_pre_hook(Hook<Tensor> hook);
   HookHandle register_forward_hook(Hook<Tensor, Tensor> hook);
-  /// Whether a hook or a weight norm of its own changes what a call does.
+  /// Whether a hook, a weight norm or an adapter of its own changes what a call does.
   bool has_hooks() const;
 
  protected:

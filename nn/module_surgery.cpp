@@ -95,8 +95,8 @@ void ModuleSurgery::copy(const nn::Module& source, nn::Module& copy, bool is_mad
   if (const auto [wanted, made] = std::ranges::mismatch(outlines[0], outlines[1]); wanted != outlines[0].end())
     fail("deep_copy", "the model has ", *wanted,
          is_made_by_default ? " where its constructor makes " : " where the function has made ", *made,
-         "; pass a function that builds a model like this one, with its replaced layers, weight norms and quantized "
-         "weights");
+         "; pass a function that builds a model like this one, with its replaced layers, weight norms, adapters and "
+         "quantized weights");
 
   std::map<const TensorImpl*, Tensor> copies;
   for (size_t i = 0; i < own.size(); ++i) {
@@ -191,7 +191,7 @@ HookHandle Module::register_forward_hook(Hook<Tensor, Tensor> hook) {
 
 bool Module::has_hooks() const {
   return interception_ && !(interception_->before.current().empty() && interception_->after.current().empty() &&
-                            interception_->weights.empty());
+                            interception_->weights.empty() && !interception_->adapter);
 }
 
 Tensor Module::intercept(const Tensor& input, const Forward& forward) const {
@@ -202,6 +202,7 @@ Tensor Module::intercept(const Tensor& input, const Forward& forward) const {
   std::optional<DerivedWeights> weights;
   if (!interception_->weights.empty()) weights.emplace(*interception_, is_training());
   Tensor y = forward(x);
+  if (interception_->adapter) y = interception_->adapter(x, y);
   for (const auto& hook : interception_->after.current()) take(y, (*hook)(x, y));
   return y;
 }

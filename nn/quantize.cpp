@@ -95,7 +95,7 @@ void ModuleSurgery::quantize(nn::Module& model, const nn::QuantizeOptions& optio
   // A layer outside the model that is tied to a weight keeps the old tensor.
   for (const auto& [identity, weight] : weights) {
     for (const auto& [module, entry, name] : weight.uses) {
-      *entry = {entry->name, weight.blocks, Module::Kind::constant, false, weight.columns};
+      *entry = {entry->name, weight.blocks, Module::Kind::constant, false, weight.columns, true, entry->is_transposed};
       module->give_name(*entry);
       module->entries_.push_back({entry->name + "_format", weight.format, Module::Kind::format});
       if (is_embedding(*module))

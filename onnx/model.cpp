@@ -7,6 +7,7 @@
 
 namespace ebb {
 
+using namespace detail;
 using namespace detail::onnx;
 
 namespace {

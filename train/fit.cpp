@@ -62,7 +62,8 @@ class Run {
         objective_("fit", network, {options.loss, options.count, options.metrics, options.autocast, options.world}),
         average_gradients_(options.world.join(model_)),
         place_(loader),
-        best_(model_),
+        weights_(model_, options.save_frozen),
+        best_(weights_),
         monitor_(options),
         status_{log_.history, options.epochs, (batches_ - 1) / options.accumulate + 1,
                 options.world.shard().rank == 0} {
@@ -91,7 +92,7 @@ class Run {
 
  private:
   std::vector<CheckpointPart> parts() {
-    std::vector<CheckpointPart> all{{"model", model_}, {"optimizer", optimizer_}, {"loader", place_}, {"log", log_}};
+    std::vector<CheckpointPart> all{{"model", weights_}, {"optimizer", optimizer_}, {"loader", place_}, {"log", log_}};
     if (options_.schedule != nullptr) all.emplace_back("schedule", *options_.schedule);
     if (options_.epoch_schedule != nullptr) all.emplace_back("epoch_schedule", *options_.epoch_schedule);
     if (options_.plateau != nullptr) all.emplace_back("plateau", *options_.plateau);
@@ -300,6 +301,7 @@ class Run {
 
   RunLog log_;
   LoaderPlace place_;
+  Weights weights_;
   SavedWeights best_;
   Monitor monitor_;
   Status status_;

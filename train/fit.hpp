@@ -55,6 +55,9 @@ struct FitOptions {
   double save_every = 60;
   /// False saves at the end only if the file exists.
   bool save_at_end = true;
+  /// False leaves frozen and quantized weights out of the checkpoint and of the best weights' copy. To resume, load the
+  /// same ones again.
+  bool save_frozen = true;
   /// Further things to save, such as a callback's state.
   std::vector<CheckpointPart> parts{};
   /// Settings of yours by their names. A checkpoint with other values is not resumed.

@@ -56,7 +56,9 @@ struct Curve {
   std::vector<double> values;  // NaN for none
 };
 
-void draw_chart(std::ostream& page, const std::string& title, const std::vector<Curve>& curves, double scale) {
+/// Each value stands for `stride` steps or epochs.
+void draw_chart(std::ostream& page, const std::string& title, const std::vector<Curve>& curves, double scale,
+                size_t stride = 1) {
   constexpr int kLeft = 48;
   constexpr int kWidth = 380;
   constexpr int kHeight = 120;
@@ -76,7 +78,7 @@ void draw_chart(std::ostream& page, const std::string& title, const std::vector<
   };
   const auto y = [&](double value) { return 6 + kHeight * (high + margin - value) / (high - low + 2 * margin); };
 
-  page << "<h2>" << escaped(title) << " by epoch";
+  page << "<h2>" << escaped(title);
   for (const Curve& curve : curves)
     page << " <small style='color:" << curve.colour << "'>● " << curve.name << "</small>";
   page << "</h2><svg width='440' viewBox='0 0 440 150' role='img'>";
@@ -85,7 +87,7 @@ void draw_chart(std::ostream& page, const std::string& title, const std::vector<
          << kLeft - 6 << "' y='" << y(level) + 4 << "'>" << level << "</text>";
   }
   for (size_t epoch = 0; epoch < epochs; epoch += (epochs + 9) / 10)
-    page << "<text text-anchor='middle' y='146' x='" << x(epoch) << "'>" << epoch + 1 << "</text>";
+    page << "<text text-anchor='middle' y='146' x='" << x(epoch) << "'>" << (epoch + 1) * stride << "</text>";
   for (const Curve& curve : curves) {
     std::ostringstream line;
     line.imbue(page.getloc());
@@ -117,13 +119,22 @@ void draw_charts(std::ostream& page, const History& history) {
       }
       if (std::ranges::all_of(values, [](double value) { return std::isnan(value); })) curves.pop_back();
     }
-    draw_chart(page, title, curves, scale);
+    draw_chart(page, title + " by epoch", curves, scale);
   };
   draw("loss", "Loss", 1);
   draw("accuracy", "Accuracy in %", 100);
   for (const std::string& name : names) {
     if (name != "loss" && name != "accuracy" && name != "lr") draw(name, name, 1);
   }
+}
+
+void draw_steps(std::ostream& page, const std::vector<double>& losses) {
+  constexpr size_t kMostPoints = 60;
+  const size_t stride = losses.size() / (kMostPoints + 1) + 1;
+  Curve curve{"training", "#3574b5", std::vector<double>(losses.size() / stride)};
+  for (size_t step = 0; step < curve.values.size() * stride; ++step)
+    curve.values[step / stride] += (std::isfinite(losses[step]) ? losses[step] : NAN) / static_cast<double>(stride);
+  draw_chart(page, "Loss by step", {curve}, 1, stride);
 }
 
 void draw_confusion(std::ostream& page, const Report& report) {
@@ -218,6 +229,7 @@ void write_report(const std::filesystem::path& path, const Report& report) {
          << " held-out samples</small>";
   }
   page << "\n<div class='row'><div>";
+  draw_steps(page, own.step_losses);
   draw_charts(page, own.history);
   page << "</div>";
   if (outputs.defined()) draw_confusion(page, own);

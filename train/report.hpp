@@ -18,6 +18,8 @@ struct Report {
   std::vector<std::string> classes{};
   /// With it, the page also shows the worst mistakes. `sample` is a position among the predictions.
   std::function<Exhibit(int64_t sample)> exhibit{};
+  /// Each step's loss, for a run with few epochs.
+  std::vector<double> step_losses{};
 };
 
 /// Writes one page of HTML that needs no other file.

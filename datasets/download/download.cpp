@@ -13,14 +13,6 @@ namespace fs = std::filesystem;
 
 namespace {
 
-fs::path default_cache() {
-  for (const auto& [variable, below] : {std::pair("XDG_CACHE_HOME", "ebb"), {"HOME", ".cache/ebb"}}) {
-    const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): Ebb sets none
-    if (value != nullptr && value[0] == '/') return fs::path(value) / below;
-  }
-  fail("download", "HOME is not set; name a folder in the option cache");
-}
-
 /// Where an archive's content goes.
 std::optional<fs::path> unpacked_folder(const fs::path& folder, const std::string& name) {
   for (const std::string_view suffix : {".tar.gz", ".tgz", ".tar"}) {
@@ -38,19 +30,20 @@ void check_name(const std::string& name) {
 
 fs::path download(const RemoteDataset& dataset, const DownloadOptions& options) try {
   check_name(dataset.name);
-  fs::path folder = (options.cache.empty() ? default_cache() : options.cache) / dataset.name;
+  fs::path folder = cache_of(options) / dataset.name;
   std::string url = options.mirror.empty() ? dataset.url : options.mirror;
   if (!url.ends_with('/')) url += '/';
   std::vector<RemoteFile> missing;
   for (const RemoteFile& file : dataset.files) {
     check_name(file.name);
+    check(!file.sha256.empty(), "download", file.name, " has no sha256");
     const std::optional<fs::path> unpacked = unpacked_folder(folder, file.name);
     if (!(unpacked && fs::is_directory(*unpacked)) && !is_whole_copy(folder / file.name, file)) missing.push_back(file);
   }
 
   fs::create_directories(folder);
   for (auto next = missing.begin(); next != missing.end(); ++next) {
-    const std::optional<std::string> problem = fetch(url, *next, folder / next->name, options);
+    const std::optional<std::string> problem = fetch({url}, *next, folder / next->name, options);
     if (!problem) continue;
     std::string names;
     for (const RemoteFile& file : std::span(next, missing.end()))

@@ -115,29 +115,86 @@ Outcome::Kind kind_of(CURLcode status, long http_status) {
   return may_pass ? Outcome::Kind::passing : Outcome::Kind::lasting;
 }
 
-/// One file on its way to the disk.
-class Transfer {
+/// The requests for one file.
+class Connection {
  public:
-  Transfer(const std::string& url, const RemoteFile& remote, Beginning& file, const DownloadOptions& options)
-      : remote_(remote), options_(options), file_(file) {
+  using Receive = size_t (*)(char* bytes, size_t one, size_t count, void* receiver);
+
+  Connection(const Source& source, const std::string& name, Receive receive, void* receiver) {
     check(curl_ != nullptr, "download", "libcurl cannot start");
-    const std::unique_ptr<char, void (*)(void*)> name(curl_easy_escape(curl_.get(), remote.name.c_str(), 0), curl_free);
     std::string address;
-    for (const char letter : url) address += letter == ' ' ? "%20" : std::string(1, letter);
-    set(CURLOPT_URL, (address + (name ? name.get() : "")).c_str());
+    for (const char letter : source.url) address += letter == ' ' ? "%20" : std::string(1, letter);
+    for (const fs::path& part : fs::path(name)) {
+      const std::unique_ptr<char, void (*)(void*)> escaped(curl_easy_escape(curl_.get(), part.c_str(), 0), curl_free);
+      address.append(address.ends_with('/') ? "" : "/").append(escaped ? escaped.get() : "");
+    }
+    set(CURLOPT_URL, address.c_str());
     set(CURLOPT_PROTOCOLS_STR, "http,https");
     set(CURLOPT_ERRORBUFFER, reason_.data());
-    set(CURLOPT_WRITEFUNCTION, &receive);
-    set(CURLOPT_WRITEDATA, this);
+    set(CURLOPT_WRITEFUNCTION, receive);
+    set(CURLOPT_WRITEDATA, receiver);
     set(CURLOPT_MAXREDIRS, 10L);
     for (const CURLoption on : {CURLOPT_FOLLOWLOCATION, CURLOPT_FAILONERROR, CURLOPT_NOSIGNAL, CURLOPT_LOW_SPEED_LIMIT})
       set(on, 1L);
     for (const CURLoption limit : {CURLOPT_CONNECTTIMEOUT, CURLOPT_LOW_SPEED_TIME}) set(limit, kPatienceSeconds);
+    if (source.token.empty()) return;
+    set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+    set(CURLOPT_XOAUTH2_BEARER, source.token.c_str());
   }
+
+  CURLcode get_from(int64_t start) {
+    set(CURLOPT_RESUME_FROM_LARGE, curl_off_t{start});
+    return curl_easy_perform(curl_.get());
+  }
+
+  // Of the latest request.
+
+  long http_status() const { return info<long>(CURLINFO_RESPONSE_CODE); }
+  /// Negative if the server has not declared it.
+  int64_t length() const { return info<curl_off_t>(CURLINFO_CONTENT_LENGTH_DOWNLOAD_T); }
+  /// Of the first answer, before any redirection.
+  std::string header(const char* name) const {
+    curl_header* found = nullptr;
+    return curl_easy_header(curl_.get(), name, 0, CURLH_HEADER, 0, &found) == CURLHE_OK ? found->value : "";
+  }
+  Outcome outcome_of(CURLcode status) const {
+    return {kind_of(status, http_status()), reason_[0] != 0 ? reason_.data() : curl_easy_strerror(status),
+            std::chrono::seconds(std::min<curl_off_t>(info<curl_off_t>(CURLINFO_RETRY_AFTER), kPatienceSeconds))};
+  }
+
+ private:
+  template <class Value>
+  void set(CURLoption option, Value value) {
+    curl_easy_setopt(curl_.get(), option, value);
+  }
+
+  template <class Value>
+  Value info(CURLINFO which) const {
+    Value value = 0;
+    curl_easy_getinfo(curl_.get(), which, &value);
+    return value;
+  }
+
+  std::array<char, CURL_ERROR_SIZE> reason_{};
+  std::unique_ptr<CURL, void (*)(CURL*)> curl_{curl_easy_init(), curl_easy_cleanup};
+};
+
+/// Waits, unless it is no use to try again.
+bool should_retry(const Outcome& outcome, int failures, const DownloadOptions& options) {
+  using namespace std::chrono_literals;
+  if (outcome.kind != Outcome::Kind::passing || failures >= options.retries) return false;
+  std::this_thread::sleep_for(std::max(250ms * (1 << std::min(failures, 6)), outcome.retry_after));
+  return true;
+}
+
+/// One file on its way to the disk.
+class Transfer {
+ public:
+  Transfer(const Source& source, const RemoteFile& remote, Beginning& file, const DownloadOptions& options)
+      : remote_(remote), options_(options), file_(file), connection_(source, remote.name, receive, this) {}
 
   /// Requests the rest of the file, until all is there or no retry is left.
   Outcome run() {
-    using namespace std::chrono_literals;
     int64_t furthest = file_.size();
     for (int failures = 0;; ++failures) {
       Outcome outcome = request();
@@ -147,35 +204,22 @@ class Transfer {
       }
       if (file_.size() > furthest) failures = 0;
       furthest = std::max(furthest, file_.size());
-      if (outcome.kind != Outcome::Kind::passing || failures >= options_.retries) return outcome;
-      std::this_thread::sleep_for(std::max(250ms * (1 << std::min(failures, 6)), outcome.retry_after));
+      if (!should_retry(outcome, failures, options_)) return outcome;
     }
   }
 
  private:
-  template <class Value>
-  void set(CURLoption option, Value value) {
-    curl_easy_setopt(curl_.get(), option, value);
-  }
-
   Outcome request() {
     if (file_.size() >= remote_.bytes) return {Outcome::Kind::done};
-    set(CURLOPT_RESUME_FROM_LARGE, curl_off_t{file_.size()});
-    const CURLcode status = curl_easy_perform(curl_.get());
+    const CURLcode status = connection_.get_from(file_.size());
     if (failure_) std::rethrow_exception(failure_);
     if (is_too_long_)
       return {Outcome::Kind::lasting, join({"it has more than the expected ", remote_.bytes, " bytes"})};
-    long http_status = 0;
-    curl_off_t retry_after = 0;
-    curl_off_t length = 0;
-    curl_easy_getinfo(curl_.get(), CURLINFO_RESPONSE_CODE, &http_status);
-    curl_easy_getinfo(curl_.get(), CURLINFO_RETRY_AFTER, &retry_after);
-    curl_easy_getinfo(curl_.get(), CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
     // Without a declared length, libcurl takes a cut for the end.
-    if (status == CURLE_OK && http_status != 416 && length < 0 && file_.size() < remote_.bytes)
+    if (status == CURLE_OK && connection_.http_status() != 416 && connection_.length() < 0 &&
+        file_.size() < remote_.bytes)
       return {Outcome::Kind::passing, join({"it ends after ", file_.size(), " of ", remote_.bytes, " bytes"})};
-    return {kind_of(status, http_status), reason_[0] != 0 ? reason_.data() : curl_easy_strerror(status),
-            std::chrono::seconds(std::min<curl_off_t>(retry_after, kPatienceSeconds))};
+    return connection_.outcome_of(status);
   }
 
   static size_t receive(char* bytes, size_t /*one*/, size_t count, void* transfer) {
@@ -195,18 +239,27 @@ class Transfer {
   const RemoteFile& remote_;
   const DownloadOptions& options_;
   Beginning& file_;
-  std::array<char, CURL_ERROR_SIZE> reason_{};
-  std::unique_ptr<CURL, void (*)(CURL*)> curl_{curl_easy_init(), curl_easy_cleanup};
+  Connection connection_;
   bool is_too_long_ = false;
   std::exception_ptr failure_;
 };
 
 }  // namespace
 
+fs::path cache_of(const DownloadOptions& options) {
+  if (!options.cache.empty()) return options.cache;
+  for (const auto& [variable, below] : {std::pair("XDG_CACHE_HOME", "ebb"), {"HOME", ".cache/ebb"}}) {
+    const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): Ebb sets none
+    if (value != nullptr && value[0] == '/') return fs::path(value) / below;
+  }
+  fail("download", "HOME is not set; name a folder in the option cache");
+}
+
 bool is_whole_copy(const fs::path& path, const RemoteFile& remote) {
   if (!fs::exists(path)) return false;
   InputFile file(file_context("download", path), path);
   if (file.size() != remote.bytes) return false;
+  if (remote.sha256.empty()) return true;
   Sha256 checksum;
   std::array<char, 16384> piece;
   for (int64_t left = file.size(); left > 0; left -= std::ssize(piece)) {
@@ -217,21 +270,40 @@ bool is_whole_copy(const fs::path& path, const RemoteFile& remote) {
   return checksum.is(remote.sha256);
 }
 
-std::optional<std::string> fetch(const std::string& url, const RemoteFile& remote, const fs::path& path,
+std::optional<std::string> fetch(const Source& source, const RemoteFile& remote, const fs::path& path,
                                  const DownloadOptions& options) {
   Beginning file(path);
   if (is_whole_copy(path, remote)) return {};  // another process was first
-  // What an earlier run left may be of another file.
+  // What an earlier run left may be of another file, which only a checksum can tell.
+  if (remote.sha256.empty()) file.clear();
   for (bool is_fresh = file.size() == 0;; is_fresh = true) {
-    const Outcome outcome = Transfer(url, remote, file, options).run();
+    const Outcome outcome = Transfer(source, remote, file, options).run();
     if (outcome.kind == Outcome::Kind::passing) file.keep();
     if (outcome.kind != Outcome::Kind::done) return outcome.reason;
     if (is_whole_copy(file.path(), remote)) break;
-    if (is_fresh) return "its SHA-256 is not " + remote.sha256;
+    if (is_fresh) return remote.sha256.empty() ? "its size has changed" : "its SHA-256 is not " + remote.sha256;
     file.clear();
   }
   file.become(path);
   return {};
+}
+
+Description describe(const Source& source, const std::string& name, const DownloadOptions& options) {
+  constexpr size_t kSha256Digits = 64;
+  // A GET that ends at its first byte, since the addresses that a server redirects to may be signed for that alone.
+  Connection connection(source, name, [](char*, size_t, size_t, void*) { return size_t{0}; }, nullptr);
+  for (int failures = 0;; ++failures) {
+    const CURLcode status = connection.get_from(0);
+    if (connection.http_status() == 404) return {};
+    if (status == CURLE_OK || status == CURLE_WRITE_ERROR) break;
+    if (const Outcome outcome = connection.outcome_of(status); !should_retry(outcome, failures, options))
+      return {.problem = outcome.reason};
+  }
+  if (connection.length() < 0) return {.problem = "the server does not tell its size"};
+  std::string tag = connection.header("X-Linked-Etag");
+  if (tag.empty()) tag = connection.header("ETag");
+  std::erase(tag, '"');
+  return {RemoteFile{name, connection.length(), tag.size() == kSha256Digits ? tag : ""}};
 }
 
 }  // namespace ebb::detail

@@ -24,6 +24,7 @@ TITLES = {  # a page for each of these folders
     "train": "The training loop",
     "ml": "Statistics and classical models",
     "onnx": "ONNX",
+    "models": "Language models",
 }
 
 CLASSES = (CursorKind.CLASS_DECL, CursorKind.STRUCT_DECL, CursorKind.UNION_DECL, CursorKind.CLASS_TEMPLATE)

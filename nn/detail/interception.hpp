@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ebb/autograd/detail/hook_list.hpp>
+#include <ebb/nn/lora.hpp>
 #include <ebb/nn/module.hpp>
 #include <ebb/nn/quantize.hpp>
 #include <mutex>
@@ -20,6 +21,8 @@ struct Interception {
   HookList<Hook<Tensor, Tensor>> after;
   std::vector<DerivedWeight> weights;
   std::recursive_mutex weights_mutex;
+  /// From the input and the output to the adapted output.
+  std::function<Tensor(const Tensor&, const Tensor&)> adapter;
   std::function<Tensor(const Tensor&)> replacement;
 };
 
@@ -51,6 +54,12 @@ struct ModuleSurgery {
   static const Tensor& own_tensor(const nn::Module& module, std::string_view name) {
     return std::ranges::find(module.entries_, name, &nn::Module::Entry::name)->tensor;
   }
+
+  /// See nn/lora.hpp.
+  static void add_lora(nn::Module& model, const nn::LoraOptions& options);
+  static void end_lora(nn::Module& model, bool merges);
+  /// Makes a parameter of its own of a weight that may be tied or quantized.
+  static void replace_weight(nn::Module& model, const std::string& name, const Tensor& values);
 
   /// See nn::deep_copy().
   static void copy(const nn::Module& source, nn::Module& copy, bool is_made_by_default);

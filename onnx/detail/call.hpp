@@ -1,8 +1,8 @@
 #pragma once
 
-#include <ebb/onnx/detail/errors.hpp>
 #include <ebb/onnx/detail/interpreter.hpp>
 #include <ebb/tensor/elementwise.hpp>
+#include <ebb/tensor/support/errors.hpp>
 
 namespace ebb::detail::onnx {
 

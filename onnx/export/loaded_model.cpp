@@ -126,6 +126,7 @@ class ProgramWriter {
 }  // namespace ebb::detail::onnx
 
 void ebb::save_onnx(const std::filesystem::path& path, const OnnxModel& model) {
+  using namespace detail;
   using namespace detail::onnx;
   expect(!model.has_hooks(), "save_onnx: the model has hooks", kTraceInstead);
   within([] { return std::string("save_onnx"); },

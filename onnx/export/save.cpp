@@ -160,6 +160,6 @@ void save(const std::filesystem::path& path, const TensorsFunction& function, co
 
 void ebb::save_onnx(const std::filesystem::path& path, const TensorsFunction& function, const Tensors& examples,
                     const SaveOnnxOptions& options) {
-  detail::onnx::within([] { return std::string("save_onnx"); },
-                       [&] { detail::onnx::save(path, function, examples, options); });
+  detail::within([] { return std::string("save_onnx"); },
+                 [&] { detail::onnx::save(path, function, examples, options); });
 }

@@ -158,7 +158,7 @@ struct CrossEntropy {
   static constexpr std::string_view name = "cross_entropy";
   static constexpr Input logits{0};           // [n, classes]
   static constexpr Input labels{1};           // i64 [n]
-  static constexpr Output losses{0};          // [n]
+  static constexpr Output losses{0};          // [n]. They may be f32 where the logits are halves
   static constexpr OptionalOutput slopes{1};  // each loss's gradient with respect to its row of logits
   int64_t ignore_index;
   bool operator==(const CrossEntropy&) const = default;

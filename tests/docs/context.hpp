@@ -10,6 +10,7 @@
 #include <ebb/datasets/hdf5.hpp>
 #include <ebb/ebb.hpp>
 #include <ebb/ml/ml.hpp>
+#include <ebb/models/models.hpp>
 #include <ebb/nn/distributed.hpp>
 #include <ebb/onnx/onnx.hpp>
 #include <ebb/tensor/linalg.hpp>
@@ -43,6 +44,8 @@ struct Model : nn::Module {
 extern Model model;
 extern nn::Sequential block;
 extern nn::Linear layer;
+extern models::CausalLM lm;
+extern const models::Tokenizer tokenizer;
 Tensor loss_of(const Model& model);
 
 // Training

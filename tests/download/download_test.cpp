@@ -82,6 +82,44 @@ TEST_F(Download, FetchesOnceAndUnpacks) {
   EXPECT_EQ(download(dataset, options), folder);
 }
 
+TEST_F(Download, FetchesAModelOnce) {
+  const std::string index = R"({"weight_map": {"a": "1.safetensors", "b": "2.safetensors"}})";
+  const std::map<std::string, std::string> files{{"config.json", "{}"},
+                                                 {"tokenizer.json", "[]"},
+                                                 {"modules.json", "[1]"},
+                                                 {"1_Pooling/config.json", "[2]"},
+                                                 {"model.safetensors.index.json", index},
+                                                 {"1.safetensors", "one"},
+                                                 {"2.safetensors", "two"}};
+  for (const auto& [name, bytes] : files) {
+    if (name != "2.safetensors") served.write("us/tiny/resolve/main/" + name, bytes);
+  }
+  options.mirror += "/moved";
+  EXPECT_REFUSED(download_model("us/tiny", options), "2.safetensors: the server does not have it");
+  EXPECT_REFUSED(download_model("us/none", options), "Check the model's name");
+  for (const char* name : {"../tiny", "a/b/c", "us/", ""})
+    EXPECT_REFUSED(download_model(name, options), "not a model's name");
+  served.write("us/tiny/resolve/main/2.safetensors", "two");
+  const auto folder = download_model("us/tiny", options);
+  for (const auto& [name, bytes] : files) EXPECT_EQ(read_file(folder / name), bytes);
+  go_offline();
+  EXPECT_EQ(download_model("us/tiny", options), folder);
+}
+
+TEST_F(Download, ChecksAModelsWeightsAndKeepsItsShardsInItsFolder) {
+  options.mirror += "/flaky";
+  std::atomic<bool> is_sharded = false;
+  flaky = [&](const httplib::Request& request, httplib::Response& response) {
+    response.body = R"({"weight_map": {"a": "../a.safetensors"}})";
+    if (!request.path.ends_with("/model.safetensors")) return;
+    response.status = is_sharded ? 404 : 200;
+    response.set_header("X-Linked-Etag", '"' + describe("", "other weights").sha256 + '"');
+  };
+  EXPECT_REFUSED(download_model("tiny", options), "SHA-256");
+  is_sharded = true;
+  EXPECT_REFUSED(download_model("tiny", options), "not a .safetensors file beside it");
+}
+
 TEST_F(Download, AFailureLeavesNoFile) {
   const RemoteDataset dataset = offer("a.bin", std::string(9000, 'a'));
   {

@@ -1,8 +1,10 @@
 #include <cmath>
 #include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/tensor_impl.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/ops/state_check.hpp>
 #include <ebb/train/detail/run_state.hpp>
+#include <set>
 
 namespace ebb::detail {
 namespace {
@@ -82,6 +84,36 @@ void LoaderPlace::load_state_dict(const StateDict& state) {
   loader_.load_state_dict(state);
   state_ = state;
   position_ = loader_.position();
+}
+
+StateDict Weights::frozen() const {
+  if (has_frozen_) return {};
+  const StateDict state = model_.state_dict();
+  std::set<const Storage*> storages;  // a tied weight has several names
+  for (const Tensor& parameter : model_.parameters()) {
+    if (!parameter.requires_grad()) storages.insert(impl(parameter).storage.get());
+  }
+  for (const Tensor& parameter : model_.parameters()) {
+    if (parameter.requires_grad()) storages.erase(impl(parameter).storage.get());
+  }
+  StateDict result;
+  for (const auto& [name, values] : state) {
+    if (storages.contains(impl(values).storage.get())) result[name] = values;
+    if (const auto format = state.find(name + "_format"); format != state.end())
+      result.insert({{name, values}, *format});
+  }
+  return result;
+}
+
+StateDict Weights::state_dict() const {
+  StateDict state = model_.state_dict();
+  for (const auto& [name, values] : frozen()) state.erase(name);
+  return state;
+}
+
+StateProblems Weights::check_state_dict(StateDict state) const {
+  state.merge(frozen());
+  return model_.check_state_dict(state);
 }
 
 void SavedWeights::take() {

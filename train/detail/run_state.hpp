@@ -38,10 +38,27 @@ class LoaderPlace {
   int64_t position_ = 0;
 };
 
+/// A model's state, with or without what training cannot change.
+class Weights {
+ public:
+  Weights(nn::Module& model, bool has_frozen) : model_(model), has_frozen_(has_frozen) {}
+
+  StateDict state_dict() const;
+  StateProblems check_state_dict(StateDict state) const;
+  void load_state_dict(const StateDict& state) const { model_.load_state_dict(state, {.strict = has_frozen_}); }
+
+ private:
+  /// What is left out.
+  StateDict frozen() const;
+
+  nn::Module& model_;
+  bool has_frozen_;
+};
+
 /// A copy of a model's state on the CPU, or nothing yet.
 class SavedWeights {
  public:
-  explicit SavedWeights(nn::Module& model) : model_(model) {}
+  explicit SavedWeights(const Weights& model) : model_(model) {}
 
   void take();
   void put_back() const;
@@ -51,7 +68,7 @@ class SavedWeights {
   void load_state_dict(const StateDict& state) { copy_ = state; }
 
  private:
-  nn::Module& model_;
+  const Weights& model_;
   StateDict copy_;
 };
 

@@ -1,10 +1,12 @@
 #pragma once
 
+// Error messages for onnx/ and models/. Like those, it needs only the public headers.
+
 #include <ebb/tensor/error.hpp>
 #include <ebb/tensor/print.hpp>
 #include <sstream>
 
-namespace ebb::detail::onnx {
+namespace ebb::detail {
 
 template <class... Parts>
 [[gnu::noinline]] std::string text_of(const Parts&... parts) {
@@ -37,4 +39,4 @@ auto within(const Context& context, const Work& work) {
   }
 }
 
-}  // namespace ebb::detail::onnx
+}  // namespace ebb::detail

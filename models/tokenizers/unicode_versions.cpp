@@ -1,0 +1,51 @@
+#include <algorithm>
+#include <array>
+#include <ebb/models/tokenizers/unicode_versions.hpp>
+#include <span>
+
+namespace ebb::detail::models {
+namespace {
+
+struct CodeRange {
+  char32_t first, last;
+};
+
+// The tables reach Unicode 15. A range also spans whatever lies between and is none of those kinds of character.
+// tests/models/test_tokenizers.py can check them against every code point.
+
+constexpr auto kAfterUnicode9 = std::to_array<CodeRange>(
+    {{0x7fd, 0x7fd},     {0x898, 0x8d3},     {0x9fe, 0x9fe},     {0xafa, 0xaff},     {0xb55, 0xb55},
+     {0xc04, 0xc3c},     {0xcf3, 0xd00},     {0xd3b, 0xd3c},     {0xd81, 0xd81},     {0xeba, 0xeba},
+     {0xece, 0xece},     {0x1715, 0x1715},   {0x180f, 0x180f},   {0x1abf, 0x1ace},   {0x1cf7, 0x1cf7},
+     {0x1df6, 0x1dfa},   {0x32ff, 0x32ff},   {0xa7f2, 0xa7f4},   {0xa82c, 0xa82c},   {0xa8ff, 0xa8ff},
+     {0xab69, 0xab69},   {0x10781, 0x107ba}, {0x10d24, 0x10f85}, {0x11070, 0x11074}, {0x110c2, 0x110c2},
+     {0x11145, 0x11146}, {0x111c9, 0x111c9}, {0x111ce, 0x111cf}, {0x11241, 0x11241}, {0x1133b, 0x1133b},
+     {0x1145e, 0x1145e}, {0x1182c, 0x11a99}, {0x11d31, 0x11f42}, {0x13440, 0x13455}, {0x16f4f, 0x16f4f},
+     {0x16f7f, 0x16f87}, {0x16fe4, 0x16ff1}, {0x1cf00, 0x1cf46}, {0x1e030, 0x1e4ef}, {0x1f16c, 0x1f16c},
+     {0x1fbf0, 0x1fbf9}});
+
+/// Without those above.
+constexpr auto kAfterUnicode8 = std::to_array<CodeRange>(
+    {{0x61d, 0x61d},     {0x890, 0x8e2},     {0x9fd, 0x9fd},     {0xa76, 0xa76},     {0xc77, 0xc77},
+     {0xc84, 0xc84},     {0x1885, 0x1886},   {0x1b7d, 0x1b7e},   {0x1dfb, 0x1dfb},   {0x2e43, 0x2e5d},
+     {0xa8c5, 0xa8c5},   {0xa9bd, 0xa9bd},   {0x10f86, 0x10f89}, {0x110cd, 0x110cd}, {0x1123e, 0x1123e},
+     {0x11438, 0x1145d}, {0x11660, 0x1166c}, {0x116b9, 0x116b9}, {0x11a9a, 0x11fff}, {0x12ff1, 0x1343f},
+     {0x16e97, 0x16e9a}, {0x16fe2, 0x16fe2}, {0x1e000, 0x1e02a}, {0x1e944, 0x1e95f}});
+
+bool is_within(std::span<const CodeRange> ranges, char32_t character) {
+  if (character < ranges[0].first) return false;
+  return character <= std::prev(std::ranges::upper_bound(ranges, character, {}, &CodeRange::first))->last;
+}
+
+}  // namespace
+
+bool is_after_unicode_9(char32_t character) { return is_within(kAfterUnicode9, character); }
+
+utf8proc_category_t old_category(char32_t character) {
+  if (character == 0x166d || character == 0x111c9) return UTF8PROC_CATEGORY_PO;
+  if (character == 0x1734) return UTF8PROC_CATEGORY_MN;
+  if (is_after_unicode_9(character) || is_within(kAfterUnicode8, character)) return UTF8PROC_CATEGORY_CN;
+  return utf8proc_category(static_cast<int32_t>(character));
+}
+
+}  // namespace ebb::detail::models
