@@ -19,28 +19,38 @@ int16_t nearest_step(float value, int16_t steps) {
 }
 
 /// With 16 levels, the extreme value at the last of them is seldom the best fit. This tries some places for it, and
-/// fits a scale to each by least squares. It works on integers of 16 bits, of which a vector holds the most.
+/// fits a scale to each by least squares. Large values count up to six times as much, since cutting those off changes a
+/// model's outputs more than its share of the error would say. It works on 16 bits, of which a vector holds the most.
 float best_nibble_scale(const BlockValues& values, float extreme) {
   constexpr float kUnits = 8192;  // in the extreme value
+  constexpr float kFullCount = 1024;
   std::array<int16_t, kBlockValues> units;
-  for (int64_t i = 0; i < kBlockValues; ++i) units[i] = nearest_step(values[i] * (kUnits / extreme), INT16_MAX);
+  std::array<int16_t, kBlockValues> counts;
+  std::array<int16_t, kBlockValues> counted_units;
+  for (int64_t i = 0; i < kBlockValues; ++i) {
+    const float share = values[i] * (1 / extreme);
+    const float count = 0.2F + share * share;
+    units[i] = nearest_step(share * kUnits, INT16_MAX);
+    counts[i] = nearest_step(count * kFullCount, INT16_MAX);
+    counted_units[i] = nearest_step(count * share * kUnits, INT16_MAX);
+  }
   float best = extreme / -8;
   float most_explained = 0;
   for (const float place : {-8.F, -8.4F, -8.9F, -7.7F, -7.4F, -7.F, 7.F, 7.4F}) {
     const auto factor = static_cast<int16_t>(place * 256 * 65'536 / kUnits);  // which gives 256ths of a step
     int32_t along = 0;
     int32_t squares = 0;
-    for (const int16_t unit : units) {
-      const auto fine = static_cast<int16_t>((unit * factor) >> 16);
+    for (int64_t i = 0; i < kBlockValues; ++i) {
+      const auto fine = static_cast<int16_t>((units[i] * factor) >> 16);
       const auto whole = static_cast<int16_t>(static_cast<int16_t>(fine + 128) >> 8);
       const int16_t step = std::min(std::max(whole, int16_t{-8}), int16_t{7});
-      along += step * unit;
-      squares += step * step;
+      along += step * counted_units[i];
+      squares += static_cast<int16_t>(step * step) * counts[i];
     }
     const float scale = static_cast<float>(along) / static_cast<float>(squares);
     if (scale * static_cast<float>(along) <= most_explained) continue;
     most_explained = scale * static_cast<float>(along);
-    best = scale * (extreme / kUnits);
+    best = scale * (extreme * (kFullCount / kUnits));
   }
   return best;
 }

@@ -29,8 +29,7 @@ class ByteProduct {
 
   void run(Workspace& workspace) {
     source_ = workspace.reserve<SourceBlock>(rows_ * blocks_);
-    // Beside the error of 4 bits, that of the source does not count.
-    if (rows_ > kFewRows && !has_nibbles(weight_)) remainders_ = workspace.reserve<Remainder>(rows_ * kRemaindersEach);
+    if (rows_ > kFewRows) remainders_ = workspace.reserve<Remainder>(rows_ * kRemaindersEach);
     parallel_for(rows_, threads_for(rows_ * blocks_ * 12, rows_), [&](Range rows, int) {
       for (int64_t row = rows.begin; row < rows.end; ++row) round_row(row);
       for (int64_t row = rows.begin; row < rows.end && remainders_ != nullptr; ++row) find_remainders(row);
@@ -80,7 +79,7 @@ class ByteProduct {
       convert_run(Elements(source) + (row * source.shape[1] + first), values.data(),
                   std::min(kBlockValues, source.shape[1] - first));
       for (int64_t i = 0; i < kBlockValues; ++i) values[i] -= rounded.scale * static_cast<float>(rounded.values[i]);
-      kernels_.round_source(values.data(), 1, false, &remainder.values);
+      kernels_.round_source(values.data(), 1, has_nibbles(weight_), &remainder.values);
     }
   }
 
@@ -91,8 +90,8 @@ class ByteProduct {
       const Remainder& remainder = remainders_[rows.begin * kRemaindersEach + i];
       const int64_t block = remainder.block - first;
       if (block < 0 || block >= kStagedBlocks) continue;
-      kernels_.add_panel[0](&remainder.values, 0, 1, words + block * width * kBlockValues / 4, scales + block * width,
-                            1, sums + i / kRemaindersEach * width);
+      add_panel_(&remainder.values, 0, 1, words + block * width * kBlockValues / 4, scales + block * width, 1,
+                 sums + i / kRemaindersEach * width);
     }
   }
 
@@ -159,9 +158,8 @@ class ByteProduct {
           read_rows(
               {{Elements(own.first).data, DType::f16}, own.blocks, own.rows, weight_.shape[2] / 2, row_bytes_ / 2},
               scales, width);
-          kernels_.add_panel[static_cast<size_t>(own.has_nibbles)](source_ + rows.begin * blocks_ + first, blocks_,
-                                                                   rows.size(), words, scales, own.blocks, sums);
-          if (remainders_ != nullptr) add_remainders(rows, first, words, scales, sums);
+          add_panel_(source_ + rows.begin * blocks_ + first, blocks_, rows.size(), words, scales, own.blocks, sums);
+          add_remainders(rows, first, words, scales, sums);
         }
         finish(sums, width, rows, columns);
       }
@@ -173,6 +171,7 @@ class ByteProduct {
   const Array& weight_ = operands_[QuantizedLinear::weight];
   int64_t rows_ = operands_[QuantizedLinear::source].shape[0], columns_ = weight_.shape[0], blocks_ = weight_.shape[1];
   int64_t row_bytes_ = blocks_ * weight_.shape[2];
+  ByteDotKernels::AddPanel add_panel_ = has_nibbles(weight_) ? kernels_.add_nibble_panel : kernels_.add_panel;
   SourceBlock* source_ = nullptr;
   Remainder* remainders_ = nullptr;
 };

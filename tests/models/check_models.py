@@ -32,7 +32,7 @@ def expect(what, got, wanted, tolerance):
 
 def load(folder, kind=transformers.AutoModelForCausalLM):
     model, report = kind.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
-    return model, [*report["missing_keys"], *report["unexpected_keys"]]
+    return model, [key for key in report["missing_keys"] | report["unexpected_keys"] if "pooler" not in key]  # RoBERTa has none
 
 
 def check_saved(what, folder, kind, run, wanted, tolerance=1e-3):

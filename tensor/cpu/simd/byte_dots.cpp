@@ -256,8 +256,8 @@ void add_panel(const SourceBlock* source, int64_t source_stride, int64_t rows, c
     add_tile<1, kHasNibbles>(source + row * source_stride, 0, words, scales, blocks, sums + row * kPanelWidth);
 }
 
-constexpr ByteDotKernels kByteDots{
-    kPanelWidth, round_source, dot_rows, unpack, {add_panel<false>, add_panel<HWY_TARGET == HWY_AVX2>}};
+constexpr ByteDotKernels kByteDots{kPanelWidth, round_source,     dot_rows,
+                                   unpack,      add_panel<false>, add_panel<HWY_TARGET == HWY_AVX2>};
 #else
 constexpr ByteDotKernels kByteDots{};
 #endif

@@ -31,11 +31,10 @@ struct ByteDotKernels {
   /// Writes each row as 32 bytes to a block, in the form that the instructions take.
   void (*unpack)(const WeightRows& weight, uint8_t* bytes, int64_t stride);
   /// Adds to [rows, panel_width] sums. The panel has those bytes as [blocks × 8, panel_width] words, and its scales as
-  /// [blocks, panel_width]. The second function is for nibbles.
-  std::array<void (*)(const SourceBlock* source, int64_t source_stride, int64_t rows, const int32_t* words,
-                      const float* scales, int64_t blocks, float* sums),
-             2>
-      add_panel;
+  /// [blocks, panel_width].
+  using AddPanel = void (*)(const SourceBlock* source, int64_t source_stride, int64_t rows, const int32_t* words,
+                            const float* scales, int64_t blocks, float* sums);
+  AddPanel add_panel, add_nibble_panel;
 };
 
 /// Null without VNNI, AVX2 or Arm's dot products.
