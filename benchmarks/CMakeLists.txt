@@ -13,6 +13,7 @@ target_link_libraries(fma_peak PRIVATE ebb::tensor benchmark::benchmark hwy::hwy
 
 ebb_add_program(train_step train_step.cpp LINK ebb::ebb $<TARGET_NAME_IF_EXISTS:ebb::cuda> fma_peak
                 CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_options(train_step PRIVATE LINKER:--gc-sections) # for the size of scripts/gpu-pack
 
 ebb_add_program(layer_step layer_step.cpp LINK ebb::ebb nlohmann_json::nlohmann_json)
 target_include_directories(layer_step PRIVATE ${PROJECT_SOURCE_DIR})

@@ -51,3 +51,4 @@ ebb_add_program(mnist LINK mnist_code $<TARGET_NAME_IF_EXISTS:ebb::cuda>)
 # For scripts/gpu-pack, which has no room for MPI or ONNX.
 ebb_add_program(lone_mnist EXCLUDE_FROM_ALL mnist.cpp lone_team.cpp LINK example_support $<TARGET_NAME_IF_EXISTS:ebb::cuda>)
 target_compile_definitions(lone_mnist PRIVATE EBB_WITHOUT_ONNX)
+target_link_options(lone_mnist PRIVATE LINKER:--gc-sections)

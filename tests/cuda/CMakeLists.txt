@@ -68,6 +68,7 @@ if(TARGET ebb::nccl)
   target_sources(gpu_tests PRIVATE hardware/nccl_test.cpp $<TARGET_OBJECTS:ebb_nccl>)
   target_link_libraries(gpu_tests PRIVATE ebb_libnccl)
 endif()
+target_link_options(gpu_tests PRIVATE LINKER:--gc-sections) # for the size of scripts/gpu-pack
 # This program travels to other machines, so the reference LAPACK takes the place of OpenBLAS's 36 MB.
 find_library(EBB_reference_lapack lapack/liblapack.a)
 find_library(EBB_reference_blas blas/libblas.a)

@@ -65,7 +65,7 @@ TEST(Attention, TheKernelFollowsItsComposedFormOnAnySizes) {
     for (int trial = 0; trial < 30; ++trial) {
       const Shape keys{dice.between(1, 2), dice.between(1, 3), dice.between(1, trial == 0 ? 600 : 80),
                        dice.between(1, 20)};
-      const int64_t queries = dice.between(1, 80);
+      const int64_t queries = dice.between(1, trial % 3 == 1 ? 8 : 80);
       const auto any = [&](int64_t rows, int64_t columns) {
         return variable(dice.any_layout(randn({keys[0], keys[1], rows, columns}, {DType::f64})));
       };
@@ -78,6 +78,21 @@ TEST(Attention, TheKernelFollowsItsComposedFormOnAnySizes) {
       EXPECT_MATCHES(attend(attention, x[0].to(DType::f32), x[1], x[2], mask), expected.to(DType::f32), 1e-5);
     }
   });
+}
+
+TEST(Attention, OneQueryOfGroupedHeadsGivesWhatTheFormulaDoes) {
+  manual_seed(5);
+  const Tensors x{draw({2, 6, 1, 5}), draw({2, 2, 21, 5}), draw({2, 2, 21, 3})};
+  for (const Shape& shape : {Shape{21}, Shape{2, 1, 1, 21}, Shape{6, 1, 21}}) {
+    const Tensor mask = randn(shape, {DType::f64});
+    const Tensor scores = matmul(x[0], repeat_interleave(x[1], 3, 1).transpose(2, 3)) + mask;
+    const auto attend_from = [&](nn::CausalAlignment alignment) {
+      return nn::scaled_dot_product_attention(x[0], x[1], x[2], {mask, 0, true, 1, true, alignment});
+    };
+    const Tensor values = repeat_interleave(x[2], 3, 1);
+    expect_same_with_gradients(attend_from(nn::CausalAlignment::lower_right), matmul(softmax(scores, -1), values), x);
+    EXPECT_MATCHES(attend_from(nn::CausalAlignment::upper_left).detach(), values.slice(2, 0, 1).detach(), 1e-12);
+  }
 }
 
 TEST(Attention, GroupsOfHeadsMustBeWhole) {

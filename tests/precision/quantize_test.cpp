@@ -94,6 +94,22 @@ TEST(Quantize, ProductsFollowTheDequantizedWeight) {
   detail::cpu::pretend_extensions({});
 }
 
+TEST(Quantize, AnOutlierDoesNotSpoilItsBlock) {
+  manual_seed(5);
+  const Tensor x = randn({5, 600});
+  const Tensor weight = randn({50, 600});
+  for (const int64_t column : {3, 599}) {
+    x.select(1, column).slice(0, 1) = 200;
+    weight.select(1, column) = 0;
+  }
+  for_each_instruction_set([&] {
+    for (const int bits : {8, 4}) {
+      const Tensor blocks = nn::quantize(weight, {.bits = bits});
+      EXPECT_LT(relative_error(nn::linear(x, blocks), nn::linear(x, nn::dequantize(blocks, 600))), 0.007) << bits;
+    }
+  });
+}
+
 TEST(Quantize, TheThreadCountChangesNoBit) {
   manual_seed(4);
   const Tensor weight = nn::quantize(randn({700, 200}), {.bits = 4});

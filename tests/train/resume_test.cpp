@@ -112,5 +112,26 @@ TEST_F(Resume, OnlyTheSameRunGoesOnAndNoneIsOverwritten) {
   EXPECT_REFUSED(train::ModelFile::load(path), "a checkpoint and not a model");
 }
 
+TEST(FrozenWeights, CanStayOutOfACheckpoint) {
+  const TemporaryFolder folder;
+  const auto weights_after = [&](int64_t epochs, const char* file) {
+    Problem problem;
+    problem.model.get_submodule("0").set_requires_grad(false);
+    train::fit(problem.model, problem.optimizer, problem.loader(5),
+               {.epochs = epochs,
+                .monitor = "loss",
+                .keep_best = true,
+                .checkpoint = folder.path() / file,
+                .resume = true,
+                .save_frozen = false});
+    return problem.model.get_parameter("3.weight").detach();
+  };
+  weights_after(1, "parts");
+  EXPECT_MATCHES(weights_after(3, "parts"), weights_after(3, "whole"));
+  const auto stored = list_safetensors(folder.path() / "parts");
+  EXPECT_TRUE(stored.contains("model.3.weight") && stored.contains("best.3.weight"));
+  EXPECT_FALSE(stored.contains("model.0.weight") || stored.contains("best.0.weight"));
+}
+
 }  // namespace
 }  // namespace ebb::test
