@@ -1,5 +1,7 @@
 // Fine-tunes a language model with LoRA, on a text or on JSON Lines.
 
+#include <unistd.h>
+
 #include <iomanip>
 
 #include "token_samples.hpp"
@@ -8,6 +10,8 @@ using namespace ebb;
 namespace fs = std::filesystem;
 
 namespace {
+
+constexpr const char* kCheckpoint = "checkpoint.safetensors";
 
 struct Settings {
   examples::ModelChoice model;
@@ -43,7 +47,9 @@ bool holds_records(const std::string& path, std::string_view text) {
   const bool is_named_so = std::ranges::any_of(
       std::array{".jsonl", ".ndjson", ".json"},
       [&](const std::string& ending) { return name.ends_with(ending) || name.ends_with(ending + ".gz"); });
-  return is_named_so || text.substr(std::min(text.find_first_not_of(" \t\n"), text.size())).starts_with("{\"");
+  std::string start(text.substr(0, 200));
+  std::erase_if(start, [](char letter) { return letter == ' ' || letter == '\t' || letter == '\n'; });
+  return is_named_so || start.starts_with("{\"") || start.starts_with("[{\"");
 }
 
 /// The training set and the held-out one. That is the end of a text, so that it shares no passage with the rest.
@@ -69,6 +75,7 @@ std::map<std::string, std::string> identity_of(const Settings& settings, const s
                                                                  {"--alpha", settings.lora.lora_alpha},
                                                                  {"--dropout", settings.lora.lora_dropout},
                                                                  {"--epochs", settings.epochs},
+                                                                 {"--held-out", settings.held_out},
                                                                  {"--batch-size", settings.batch_size},
                                                                  {"--length", settings.length}}) {
     identity[name] = CLI::detail::to_string(value);
@@ -91,15 +98,19 @@ void finetune(const Settings& settings, const std::string& text) {
 
   manual_seed(settings.seed);
   models::CausalLM model = models::load_causal_lm(settings.model.folder, settings.model.options);
+  if (settings.length > model.context_length())
+    throw Error("--length is past the model's context, which is " + std::to_string(model.context_length()));
   nn::add_lora(model, settings.lora);
   const train::Network network(model, [&](const datasets::Batch& batch) {
     const Tensor columns = arange(1, settings.length + 1, {.device = device});
     const auto longest = max((batch.targets != examples::kNoLabel) * columns).item<int64_t>();
-    return model.loss(batch.inputs.slice(1, 0, longest), batch.targets.slice(1, 0, longest));
+    return model.loss(batch.inputs.slice(1, 0, longest), {.labels = batch.targets.slice(1, 0, longest)});
   });
   const train::Measure own_loss = [](const Tensor& loss, const datasets::Batch& /*batch*/) { return loss; };
-  const fs::path checkpoint = settings.output / "checkpoint.safetensors";
-  std::cout << "device: " << device << '\n' << std::fixed << std::setprecision(4);
+  const fs::path checkpoint = settings.output / kCheckpoint;
+  std::cout << samples.size() << " samples from " << (has_records ? "JSON Lines" : "plain text")
+            << "\ndevice: " << device << '\n'
+            << std::fixed << std::setprecision(4);
   if (validation && !fs::exists(checkpoint))
     std::cout << "held-out loss before: " << train::evaluate(network, *validation, {own_loss}).at("loss") << '\n'
               << std::flush;
@@ -147,6 +158,22 @@ std::string check_is_no_file(const std::string& path) {
   return fs::exists(path) && !fs::is_directory(path) ? path + " is not a folder" : "";
 }
 
+/// Before the work, so that none is lost.
+void prepare_folders(const Settings& settings) {
+  const auto as_file = [](const fs::path& path) { return path.empty() ? "" : (path / "config.json").string(); };
+  examples::check_distinct_files({{"the model", as_file(settings.model.folder)},
+                                  {"--output", as_file(settings.output)},
+                                  {"--merged", as_file(settings.merged)}});
+  const bool has_run = fs::exists(settings.output / kCheckpoint);
+  if (has_run ? !settings.resumes : fs::exists(settings.output / "adapter_config.json"))
+    throw Error(settings.output.string() + " holds an earlier run; name another --output" +
+                (has_run ? ", or add --resume" : ""));
+  if (settings.merged.empty()) return;
+  if (fs::exists(settings.merged / "adapter_config.json")) throw Error("--merged names the folder of an adapter");
+  fs::create_directories(settings.merged);
+  if (access(settings.merged.c_str(), W_OK) != 0) throw Error("cannot write to " + settings.merged.string());
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
@@ -185,10 +212,7 @@ int main(int argc, char** argv) try {
   CLI11_PARSE(app, argc, argv);
   const std::string text = datasets::load_text(settings.data, {settings.encoding});
   settings.model.prepare(app);
-  const auto as_folder = [](const fs::path& path) { return path.empty() ? "" : (path / "config.json").string(); };
-  examples::check_distinct_files({{"the model", as_folder(settings.model.folder)},
-                                  {"--output", as_folder(settings.output)},
-                                  {"--merged", as_folder(settings.merged)}});
+  prepare_folders(settings);
   finetune(settings, text);
   return 0;
 } catch (const std::exception& error) {

@@ -72,6 +72,7 @@ int main(int argc, char** argv) try {
     return (std::cout << stream.step(token) << std::flush).good();
   };
   models::generate(model, ids, options);
+  if (times.empty() && !chats) std::cout << stream.step(ids);
   std::cout << stream.finish() << '\n' << std::flush;
   if (times.size() < 2) return 0;
   const auto seconds = [](Clock::duration time) { return std::chrono::duration<double>(time).count(); };

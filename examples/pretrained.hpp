@@ -42,8 +42,8 @@ struct ModelChoice {
 
  private:
   std::string stored_dtype() const {
-    const std::filesystem::path index = folder / "model.safetensors.index.json";
-    const std::filesystem::path file = std::filesystem::exists(index) ? index : folder / "model.safetensors";
+    std::filesystem::path file = folder / "model.safetensors";
+    if (!std::filesystem::exists(file)) file += ".index.json";
     if (!std::filesystem::exists(file)) return "f32";  // loading will name the cause
     for (const auto& [weight, info] : list_safetensors(file)) {
       if (info.dtype == DType::bf16 || info.dtype == DType::f16) return info.dtype == DType::bf16 ? "bf16" : "f16";

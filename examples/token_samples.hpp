@@ -39,8 +39,8 @@ inline void add_windows(TokenSamples& result, const std::vector<int64_t>& ids) {
 }
 
 inline void add_record(TokenSamples& result, std::string_view line, const models::Tokenizer& tokenizer) {
-  const nlohmann::json record = nlohmann::json::parse(line, nullptr, false);
-  if (!record.is_object()) throw Error("it is not a JSON object on one line");
+  const nlohmann::json record = nlohmann::json::parse(line);
+  if (!record.is_object()) throw Error("it is not a JSON object. Each line needs one");
   const auto has = [&](const char* key) { return record.contains(key) && record[key].is_string(); };
   const bool has_prompt = has("prompt") && has("completion");
   if (!has_prompt && !has("text"))
@@ -67,6 +67,10 @@ inline TokenSamples read_samples(const std::string& text, bool has_records, cons
   for_each_line(text, [&](std::string_view line, int64_t number) {
     try {
       add_record(result, line, tokenizer);
+    } catch (const nlohmann::json::exception& error) {
+      const std::string cause = error.what();
+      throw Error("line " + std::to_string(number) +
+                  " is not JSON by itself:" + cause.substr(cause.find(']') + 1, 200));
     } catch (const Error& error) {
       throw Error("line " + std::to_string(number) + ": " + error.what());
     }

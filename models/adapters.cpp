@@ -2,6 +2,7 @@
 #include <ebb/models/adapters.hpp>
 #include <ebb/models/causal_lm.hpp>
 #include <ebb/models/detail/weights.hpp>
+#include <ebb/models/encoder.hpp>
 #include <ebb/tensor/safetensors.hpp>
 #include <set>
 
@@ -41,6 +42,27 @@ nn::LoraOptions read_lora(const Settings& config) {
           .use_rslora = config.flag("use_rslora", false)};
 }
 
+/// What has been trained, or drawn at random, must not get lost.
+void check_all_is_saved(const nn::Module& model, const StateDict& saved) {
+  const auto* classifier = dynamic_cast<const Classifier*>(&model);
+  for (const auto& [name, parameter] : model.named_parameters()) {
+    const bool is_new = classifier != nullptr && classifier->has_new_head() && name.starts_with("classifier.");
+    if (saved.contains(name) || !(is_new || parameter.requires_grad())) continue;
+    refuse(name, is_new ? " is new" : " trains",
+           ", but is not in modules_to_save; merge the adapters and save the whole model");
+  }
+}
+
+/// PEFT matches the ends of names in other ways, so it gets whole ones.
+std::vector<std::string> whole_names(const nn::Module& model, const std::vector<std::string>& ends) {
+  std::vector<std::string> names;
+  for (const auto& named : model.named_modules()) {
+    if (std::ranges::any_of(ends, [&](const std::string& end) { return ("." + named.first).ends_with("." + end); }))
+      names.push_back(named.first);
+  }
+  return names;
+}
+
 void check_adapter_state(const nn::Module& model, const StateDict& state) {
   const StateDict own = model.state_dict();
   for (const auto& [name, values] : state) expect(own.contains(name), "the model has no weight ", name);
@@ -53,24 +75,27 @@ void save_adapter(const nn::Module& model, const std::filesystem::path& folder, 
   with_path("save_adapter", folder, [&] {
     const std::optional<nn::LoraOptions> lora = nn::lora_options(model);
     if (!lora) refuse("the model has no adapters; nn::add_lora() adds them");
+    const StateDict state = nn::lora_state_dict(model);
+    check_all_is_saved(model, state);
     StateDict tensors;
     std::set<std::string> layers;
     bool is_transposed = false;
-    for (const auto& [name, values] : nn::lora_state_dict(model)) {
+    for (const auto& [name, values] : state) {
       tensors[std::string(kPeftPrefix) + name] = values;
       if (const std::optional<std::string> layer = adapted_layer(name)) layers.insert(*layer);
     }
     for (const std::string& layer : layers) is_transposed |= model.get_submodule<nn::Linear>(layer).is_transposed();
-    const Json config{{"peft_type", "LORA"},
-                      {"task_type", dynamic_cast<const CausalLM*>(&model) != nullptr ? Json("CAUSAL_LM") : Json()},
-                      {"base_model_name_or_path", options.base_model.empty() ? Json() : Json(options.base_model)},
-                      {"r", lora->r},
-                      {"lora_alpha", lora->lora_alpha},
-                      {"lora_dropout", lora->lora_dropout},
-                      {"use_rslora", lora->use_rslora},
-                      {"target_modules", lora->target_modules.empty() ? Json(layers) : Json(lora->target_modules)},
-                      {"modules_to_save", lora->modules_to_save.empty() ? Json() : Json(lora->modules_to_save)},
-                      {"fan_in_fan_out", is_transposed}};
+    const Json config{
+        {"peft_type", "LORA"},
+        {"task_type", dynamic_cast<const CausalLM*>(&model) != nullptr ? Json("CAUSAL_LM") : Json()},
+        {"base_model_name_or_path", options.base_model.empty() ? Json() : Json(options.base_model)},
+        {"r", lora->r},
+        {"lora_alpha", lora->lora_alpha},
+        {"lora_dropout", lora->lora_dropout},
+        {"use_rslora", lora->use_rslora},
+        {"target_modules", layers},
+        {"modules_to_save", lora->modules_to_save.empty() ? Json() : Json(whole_names(model, lora->modules_to_save))},
+        {"fan_in_fan_out", is_transposed}};
     const Files files{{kAdapterConfig, config.dump(2) + '\n'}};
     make_folder(folder);
     save_safetensors(folder / kAdapterWeights, tensors, {.metadata = {{"format", "pt"}}});

@@ -13,7 +13,8 @@ struct SaveAdapterOptions {
   std::string base_model{};
 };
 
-/// Writes adapter_config.json and adapter_model.safetensors.
+/// Writes adapter_config.json and adapter_model.safetensors. It refuses a model with a trainable weight, or a new head,
+/// that is not in modules_to_save.
 void save_adapter(const nn::Module& model, const std::filesystem::path& folder, const SaveAdapterOptions& options = {});
 
 /// Adds the folder's adapters to a model that has none, as nn::add_lora() would, so they can go on training. A setting

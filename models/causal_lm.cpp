@@ -71,7 +71,7 @@ CausalLM::CausalLM(Body body, const Files& files, bool ties_head)
 
 CausalLM load_causal_lm(const std::filesystem::path& folder, const LoadModelOptions& options) {
   return with_path("load_causal_lm", folder, [&] {
-    const Files files = read_configs(folder, {"generation_config.json"});
+    const Files files = read_configs(folder);
     const Json json = parse(files, "config.json");
     const Settings config(json);
     const auto load = [&]<class Body>(std::type_identity<Body> /*type*/, bool ties_by_default) {
@@ -115,7 +115,8 @@ Tensor CausalLM::hidden_states(const Tensor& input_ids, const Tensor& attention_
   return states;
 }
 
-Tensor CausalLM::loss(const Tensor& input_ids, const Tensor& labels, const Tensor& attention_mask) const {
+Tensor CausalLM::loss(const Tensor& input_ids, const LanguageLossOptions& options) const {
+  const auto& [labels, attention_mask] = options;
   const Tensor rows = hidden_states(input_ids, attention_mask).slice(1, 0, -1).flatten(0, 1);
   const Tensor& given = labels.defined() ? labels : input_ids;
   if (given.shape() != input_ids.shape())

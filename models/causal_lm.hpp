@@ -10,6 +10,14 @@ class Decoder;
 
 namespace ebb::models {
 
+/// For CausalLM::loss(). Both have the shape of the ids.
+struct LanguageLossOptions {
+  /// By default the ids. Those of -100 do not count.
+  Tensor labels{};
+  /// Padding does not count either.
+  Tensor attention_mask{};
+};
+
 /// A model that predicts each next token.
 ///
 /// The ids are integers [batch, length]. The mask has 1 for a token and 0 for padding, which may be on either side.
@@ -24,10 +32,9 @@ class CausalLM : public PretrainedModel {
   /// What lm_head takes: [batch, length, features].
   [[nodiscard]] Tensor hidden_states(const Tensor& input_ids, const Tensor& attention_mask = {},
                                      KVCache* cache = nullptr) const;
-  /// The mean cross-entropy of each label, given the ids before its position. The labels have the ids' shape, and by
-  /// default are the ids. Labels of -100 and padding do not count. Only a few tokens' logits exist at a time.
-  [[nodiscard]] Tensor loss(const Tensor& input_ids, const Tensor& labels = {},
-                            const Tensor& attention_mask = {}) const;
+  /// The mean cross-entropy of each label, given the ids before its position. Only a few tokens' logits exist at a
+  /// time.
+  [[nodiscard]] Tensor loss(const Tensor& input_ids, const LanguageLossOptions& options = {}) const;
 
   /// The tokens that end a text, by generation_config.json or else config.json.
   const std::vector<int64_t>& eos_token_ids() const { return eos_token_ids_; }

@@ -36,6 +36,17 @@ void check_head(const Settings& config, const WeightFile& weights, bool is_rober
   expect(has_head, "the model has no head that classifies texts; give the option labels for a new one");
 }
 
+/// A missing pooler starts as the identity. It is then the same on each load, and an adapter need not hold it.
+void supply_head(const nn::Module& model, double spread, WeightFile& weights) {
+  for (const auto& [name, parameter] : model.named_parameters()) {
+    const bool is_pooler = name.starts_with("bert.pooler.");
+    if (weights.has(name) || !(is_pooler || name.starts_with("classifier."))) continue;
+    Tensor values = zeros(parameter.shape());
+    if (parameter.dim() == 2) values = is_pooler ? eye(parameter.size(0)) : randn(parameter.shape()) * spread;
+    weights.supply(name, values);
+  }
+}
+
 }  // namespace
 
 Classifier::Classifier(const Files& files, const BertConfig& config, std::vector<std::string> labels)
@@ -58,7 +69,7 @@ Classifier::Classifier(const Files& files, const BertConfig& config, std::vector
 
 Classifier load_classifier(const std::filesystem::path& folder, const LoadClassifierOptions& options) {
   return with_path("load_classifier", folder, [&] {
-    Files files = read_configs(folder, {});
+    Files files = read_configs(folder);
     Json json = parse(files, "config.json");
     const Settings settings(json);
     const BertConfig config(settings);
@@ -77,12 +88,8 @@ Classifier load_classifier(const std::filesystem::path& folder, const LoadClassi
     files["config.json"] = json.dump();
 
     Classifier model = nn::skip_init([&] { return Classifier(files, config, read_labels(settings)); });
-    for (const auto& [name, parameter] : model.named_parameters()) {
-      if (!is_new || weights.has(name) || !(name.starts_with("classifier.") || name.starts_with("bert.pooler.")))
-        continue;
-      const double spread = settings.number("initializer_range", 0.02);
-      weights.supply(name, parameter.dim() == 2 ? randn(parameter.shape()) * spread : zeros(parameter.shape()));
-    }
+    model.has_new_head_ = is_new;
+    if (is_new) supply_head(model, settings.number("initializer_range", 0.02), weights);
     weights.load_into(model, {options.dtype, options.device, options.bits});
     return model;
   });

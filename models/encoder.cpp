@@ -30,13 +30,17 @@ Pooling read_pooling(const Settings& config, const Json& json) {
 }
 
 /// From the files of sentence-transformers.
-EmbedOptions read_embedding(const Files& files, int64_t context_length) {
+EmbedOptions read_embedding(const std::filesystem::path& folder, const Files& files, int64_t context_length) {
+  const Json tokenizer = parse(read_files(folder, std::array{"tokenizer_config.json"}), "tokenizer_config.json");
+  const auto context = static_cast<double>(context_length);
+  const auto usual_length =
+      static_cast<int64_t>(std::clamp(Settings(tokenizer).number("model_max_length", context), 1.0, context));
   const Json sentences = parse(files, "sentence_bert_config.json");
   const Json prompts = parse(files, "config_sentence_transformers.json");
   Settings(sentences).allow_only("do_lower_case", false);
   Settings(prompts).allow_only("default_prompt_name", nullptr);
   EmbedOptions options{Pooling::mean, false,
-                       std::min(Settings(sentences).size("max_seq_length", context_length, kMostRows), context_length)};
+                       std::min(Settings(sentences).size("max_seq_length", usual_length, kMostRows), context_length)};
   for (const Json& module : parse(files, "modules.json")) {
     const std::string type = Settings(module).text("type");
     if (type.ends_with(".Pooling")) {
@@ -73,15 +77,13 @@ BertBatches next_batches(const std::vector<std::vector<int64_t>>& texts, std::sp
 
 Encoder::Encoder(const Files& files, const BertConfig& config, bool has_pooler)
     : PretrainedModel(files, config.context_length),
-      bert_(std::make_shared<Bert>(
-          config, has_pooler,
-          [this](const char* name, auto layer) -> auto& { return this->add(name, std::move(layer)); })),
-      defaults_(read_embedding(files, config.context_length)) {}
+      bert_(std::make_shared<Bert>(config, has_pooler, [this](const char* name, auto layer) -> auto& {
+        return this->add(name, std::move(layer));
+      })) {}
 
 Encoder load_encoder(const std::filesystem::path& folder, const LoadModelOptions& options) {
   return with_path("load_encoder", folder, [&] {
-    Files files = read_configs(
-        folder, {"modules.json", kPoolingFile, "sentence_bert_config.json", "config_sentence_transformers.json"});
+    Files files = read_configs(folder);
     Json json = parse(files, "config.json");
     const Settings settings(json);
     const BertConfig config(settings);
@@ -90,6 +92,7 @@ Encoder load_encoder(const std::filesystem::path& folder, const LoadModelOptions
     WeightFile weights(folder, [](const std::string& name) { return encoder_weight_name(name, ""); });
     weights.leave_out("classifier.");
     Encoder model = nn::skip_init([&] { return Encoder(files, config, weights.has("pooler.dense.weight")); });
+    model.defaults_ = read_embedding(folder, files, config.context_length);
     weights.load_into(model, options);
     return model;
   });

@@ -23,7 +23,8 @@ struct EmbedOptions {
   std::optional<Pooling> pooling{};
   /// To a length of 1. Without such files, false.
   std::optional<bool> normalize{};
-  /// A text with more tokens is cut. Without such files, the model's context. Ids are never cut.
+  /// A text with more tokens is cut. Without such files, the limit is the tokenizer's or the model's. Ids are never
+  /// cut.
   std::optional<int64_t> max_length{};
 };
 
@@ -70,6 +71,7 @@ class Classifier : public PretrainedModel {
   [[nodiscard]] Tensor operator()(const Tensor& input_ids, const Tensor& attention_mask = {},
                                   const Tensor& token_type_ids = {}) const;
   const std::vector<std::string>& labels() const { return labels_; }
+  bool has_new_head() const { return has_new_head_; }
 
  private:
   friend Classifier load_classifier(const std::filesystem::path& folder, const LoadClassifierOptions& options);
@@ -82,6 +84,7 @@ class Classifier : public PretrainedModel {
   std::vector<std::string> labels_;
   const nn::Dropout* dropout_;
   const nn::Linear *dense_, *output_;
+  bool has_new_head_ = false;
 };
 
 /// Loads transformers' BertForSequenceClassification or its RoBERTa twin, in evaluation mode.

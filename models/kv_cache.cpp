@@ -32,6 +32,7 @@ void KVCache::select(const Tensor& rows) {
 }
 
 KeysAndValues KVCache::update(size_t layer, const KeysAndValues& added) {
+  length_ = length();  // which is 0 after a move
   if (layer == layers_.size() && length_ == 0) layers_.emplace_back();
   expect(layer < layers_.size(), "KVCache: it was filled by a model with ", layers_.size(), " layers");
   return {write(layers_[layer].keys, added.keys), write(layers_[layer].values, added.values)};

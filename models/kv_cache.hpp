@@ -20,7 +20,7 @@ class KVCache {
   ~KVCache() = default;
 
   /// How many tokens each sequence has, with any padding.
-  int64_t length() const { return length_; }
+  int64_t length() const { return layers_.empty() ? 0 : length_; }
   /// Forgets all but the first `length` tokens.
   void crop(int64_t length);
   /// Keeps the sequences at these i64 positions, in that order. One may be taken twice.

@@ -20,6 +20,9 @@ std::string torch_name_of(DType dtype) {
 void PretrainedModel::save_pretrained(const std::filesystem::path& folder) const {
   with_path("save_pretrained", folder, [&] {
     expect(!nn::lora_options(*this), "the model has adapters; call nn::merge_lora() first, or models::save_adapter()");
+    std::error_code ignored;
+    expect(!std::filesystem::exists(folder / "adapter_config.json", ignored),
+           "the folder holds an adapter, which transformers would add to this model");
     const FileWeights weights = weights_to_save(*this);
     Json config = parse(files_, "config.json");
     config["torch_dtype"] = config["dtype"] = torch_name_of(dtype());
@@ -29,7 +32,7 @@ void PretrainedModel::save_pretrained(const std::filesystem::path& folder) const
     files["config.json"] = config.dump(2) + '\n';
     make_folder(folder);
     save_safetensors(folder / "model.safetensors", weights.tensors, {.metadata = {{"format", "pt"}}});
-    write_files(folder, files);
+    write_files(folder, files, kOptionalConfigs);
   });
 }
 

@@ -17,8 +17,8 @@ struct LoadModelOptions {
 /// A model from a folder, whose weights have transformers' names.
 class PretrainedModel : public nn::Module {
  public:
-  /// Writes a folder that both Ebb and transformers load. Quantized weights are written as the numbers that they stand
-  /// for. A model with adapters is refused: merge them first, or save them alone.
+  /// Writes a folder that both Ebb and transformers load, in place of any model there. Quantized weights are written as
+  /// the numbers that they stand for. A model with adapters is refused: merge them first, or save them alone.
   void save_pretrained(const std::filesystem::path& folder) const;
 
   /// The most tokens that a sequence may have.

@@ -9,6 +9,8 @@ using namespace detail::models;
 
 namespace {
 
+constexpr std::array kOptionalTokenizerFiles{"tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja"};
+
 struct Encoding {
   Ids ids, type_ids;
 };
@@ -54,8 +56,7 @@ Tokenizer load_tokenizer(const std::filesystem::path& path) {
     std::error_code ignored;
     const bool is_file = std::filesystem::is_regular_file(path, ignored);
     if (!is_file) check_folder(path);
-    Files files = read_files(is_file ? path.parent_path() : path,
-                             {"tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja"});
+    Files files = read_files(is_file ? path.parent_path() : path, kOptionalTokenizerFiles);
     files["tokenizer.json"] = read_file(is_file ? path : path / "tokenizer.json");
     return Tokenizer(std::make_shared<Pipeline>(std::move(files)));
   });
@@ -116,7 +117,7 @@ std::optional<std::string> Tokenizer::id_to_token(int64_t id) const {
 }
 
 void Tokenizer::save_pretrained(const std::filesystem::path& folder) const {
-  with_path("save_pretrained", folder, [&] { write_files(folder, pipeline_->files); });
+  with_path("save_pretrained", folder, [&] { write_files(folder, pipeline_->files, kOptionalTokenizerFiles); });
 }
 
 DecodeStream::DecodeStream(const Tokenizer& tokenizer, const DecodeOptions& options)

@@ -3,6 +3,7 @@
 #include <ebb/nn/detail/checks.hpp>
 #include <ebb/nn/detail/init.hpp>
 #include <ebb/nn/detail/interception.hpp>
+#include <ebb/nn/detail/quantized_weight.hpp>
 #include <ebb/nn/dropout.hpp>
 #include <ebb/nn/linear.hpp>
 #include <ebb/nn/lora.hpp>
@@ -32,6 +33,8 @@ struct LoraMatrix : nn::Module {
 
   const Tensor& weight;
   nn::LoraOptions options;
+  /// The first adapter has these. They put back the weights of modules_to_save.
+  std::vector<std::function<void()>> restorers;
 };
 
 /// The matrices are rounded to the input's dtype, as under autocast. A wide copy of the input would cost more.
@@ -94,7 +97,7 @@ DType computing_dtype(const nn::Module& model, const nn::Linear& layer) {
   for (const auto& [name, parameter] : model.named_parameters()) {
     if (!ends_in(name, "lora_A.weight") && !ends_in(name, "lora_B.weight")) return parameter.dtype();
   }
-  return layer.get_parameter("lora_A.weight").dtype();
+  return DType::f32;
 }
 
 }  // namespace
@@ -102,11 +105,6 @@ DType computing_dtype(const nn::Module& model, const nn::Linear& layer) {
 void ModuleSurgery::add_lora(nn::Module& model, const nn::LoraOptions& options) {
   check(!nn::lora_options(model), kAddLora, "the model already has adapters; merge or remove them first");
   const auto targets = lora_targets(model, options);
-  const std::vector<nn::Module::Entry> entries = model.all_entries();
-  for (const auto& entry : entries) {
-    check(entry.quantized_columns == 0 || !is_below_any(entry.name, options.modules_to_save), kAddLora, entry.name,
-          " is quantized, and cannot train; exclude it from quantize()");
-  }
   std::vector<std::pair<LoraMatrix, LoraMatrix>> matrices;
   for (const auto& [path, layer] : targets) {
     const Tensor& weight = layer->weight;
@@ -119,11 +117,9 @@ void ModuleSurgery::add_lora(nn::Module& model, const nn::LoraOptions& options) 
   }
 
   model.set_requires_grad(false);
-  for (const auto& entry : entries) {
-    if (entry.kind != nn::Module::Kind::parameter || !is_below_any(entry.name, options.modules_to_save)) continue;
-    const auto is_same = [&](const auto& other) { return same_tensor(other.tensor, entry.tensor); };
-    if (std::ranges::count_if(entries, is_same) > 1) replace_weight(model, entry.name, entry.tensor.detach().clone());
-    set_requires_grad(model.find_entry(entry.name)->tensor, true);
+  const DType dtype = computing_dtype(model, *targets[0].second);
+  for (const auto& [path, module] : model.named_modules()) {
+    if (is_below_any(path, options.modules_to_save)) train_copies(*module, dtype, matrices[0].first.restorers);
   }
   for (size_t i = 0; i < targets.size(); ++i) {
     nn::Module& layer = *targets[i].second;
@@ -134,19 +130,43 @@ void ModuleSurgery::add_lora(nn::Module& model, const nn::LoraOptions& options) 
   }
 }
 
-void ModuleSurgery::replace_weight(nn::Module& model, const std::string& name, const Tensor& values) {
-  const size_t dot = name.rfind('.');
-  nn::Module& owner = dot == std::string::npos ? model : model.get_submodule(name.substr(0, dot));
-  nn::Module::Entry& entry = *model.find_entry(name);
-  const bool was_trained = entry.tensor.requires_grad();
-  owner.entries_.remove_if([format = entry.name + "_format"](const auto& other) {
-    return other.kind == nn::Module::Kind::format && other.name == format;
+void ModuleSurgery::train_copies(nn::Module& module, DType dtype, std::vector<std::function<void()>>& restorers) {
+  using Entry = nn::Module::Entry;
+  const NoGrad no_grad;
+  const std::list<Entry> originals = module.entries_;
+  for (const Entry& entry : originals) {
+    if (entry.quantized_columns > 0) {
+      const Tensor rows = nn::dequantize(entry.tensor, entry.quantized_columns, dtype);
+      replace_weight(module, entry.name, (entry.is_transposed ? rows.transpose(0, 1) : rows).contiguous(), true);
+    } else if (entry.kind == nn::Module::Kind::parameter && entry.tensor.defined()) {
+      replace_weight(module, entry.name, entry.tensor.clone(), true);
+    }
+  }
+  restorers.emplace_back([&module, originals] {
+    Tensor current;  // the model may have been converted since
+    for (Entry original : originals) {
+      Entry* place = module.find_entry(original.name);
+      const bool is_weight = original.kind == nn::Module::Kind::parameter || original.quantized_columns > 0;
+      if (place != nullptr && (!is_weight || !place->tensor.defined())) continue;
+      if (place != nullptr) current = place->tensor;
+      original.tensor = original.tensor.to(current.device());
+      if (is_floating_point(original.tensor.dtype())) original.tensor = original.tensor.to(current.dtype());
+      module.give_name(place != nullptr ? * place = original : module.entries_.emplace_back(original));
+    }
   });
+}
+
+void ModuleSurgery::replace_weight(nn::Module& module, const std::string& name, const Tensor& values, bool trains) {
+  nn::Module::Entry& entry = *module.find_entry(name);
+  if (entry.quantized_columns > 0) {
+    module.entries_.remove_if(
+        [&](const auto& other) { return other.name == name + "_format" || other.name == kDtypeSample; });
+  }
   entry.tensor = variable(values);
   entry.kind = nn::Module::Kind::parameter;
   entry.quantized_columns = 0;
-  set_requires_grad(entry.tensor, was_trained);
-  owner.give_name(entry);
+  set_requires_grad(entry.tensor, trains);
+  module.give_name(entry);
 }
 
 void ModuleSurgery::end_lora(nn::Module& model, bool merges) {
@@ -165,7 +185,9 @@ void ModuleSurgery::end_lora(nn::Module& model, bool merges) {
       const Tensor rows = is_quantized ? nn::dequantize(layer->weight, layer->in_features()) : as_stored(layer->weight);
       const auto wide = [&](const Tensor& matrix) { return matrix.to(widened(own)); };
       const Tensor merged = addmm(wide(rows), wide(up), wide(down.weight), {.alpha = down.scale()});
-      replace_weight(*layer, "weight", as_stored(merged).to(own).contiguous());
+      replace_weight(*layer, "weight", as_stored(merged).to(own).contiguous(), layer->weight.requires_grad());
+    } else {
+      for (const auto& restore : layer->get_submodule<LoraMatrix>("lora_A").restorers) restore();
     }
     nn::Module& module = *layer;
     module.interception_->adapter = nullptr;

@@ -19,7 +19,8 @@ struct LoraOptions {
   double lora_dropout = 0;
   /// Divides by the square root of r instead.
   bool use_rslora = false;
-  /// Submodules, named in the same way, that train as a whole and get no adapter, such as a new head.
+  /// Submodules, named in the same way, that train as a whole and get no adapter, such as a new head. They get
+  /// floating-point copies of their weights, which are not tied.
   std::vector<std::string> modules_to_save{};
 
   bool operator==(const LoraOptions&) const = default;
@@ -32,7 +33,7 @@ void add_lora(Module& model, const LoraOptions& options = {});
 /// Adds each adapter to its layer's weight, and removes it. A quantized weight becomes floating-point, since rounding
 /// would lose most of the change. A tied weight becomes a separate one. The model stays frozen.
 void merge_lora(Module& model);
-/// Removes the adapters without merging them.
+/// Removes the adapters without merging them, and gives modules_to_save their old weights back.
 void remove_lora(Module& model);
 
 /// What add_lora() was given, if the model has adapters.

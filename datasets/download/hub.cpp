@@ -1,5 +1,6 @@
 // Models from a server that answers as the Hugging Face Hub does.
 
+#include <algorithm>
 #include <ebb/datasets/download/transfer.hpp>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/io/files.hpp>
@@ -37,6 +38,13 @@ std::set<std::string> shards_in(const std::filesystem::path& index) {
     shards.insert(shard.get<std::string>());
   }
   return shards;
+}
+
+/// config.json is fetched last. The weights may have been deleted since, to free the disk.
+bool is_whole_model(const std::filesystem::path& folder) {
+  const auto has = [&](const std::string& file) { return std::filesystem::exists(folder / file); };
+  return has("config.json") &&
+         (has("model.safetensors") || (has(kShardIndex) && std::ranges::all_of(shards_in(folder / kShardIndex), has)));
 }
 
 class Repository {
@@ -91,7 +99,7 @@ std::filesystem::path download_model(const std::string& name, const DownloadOpti
   check(is_plain_part(name.substr(0, slash)) && is_plain_part(name.substr(slash + 1)), kDownloadModel, "\"", name,
         "\" is not a model's name, such as HuggingFaceTB/SmolLM2-135M-Instruct");
   std::filesystem::path folder = cache_of(options) / "models" / name;
-  if (std::filesystem::exists(folder / "config.json")) return folder;
+  if (is_whole_model(folder)) return folder;
 
   const Repository repository(name, folder, options);
   const RemoteFile config = repository.require("config.json");
@@ -106,7 +114,7 @@ std::filesystem::path download_model(const std::string& name, const DownloadOpti
     for (const char* file : {"1_Pooling/config.json", "sentence_bert_config.json", "config_sentence_transformers.json"})
       repository.try_taking(file);
   }
-  repository.take(config);  // last, so that it tells a whole folder
+  repository.take(config);
   return folder;
 } catch (const std::filesystem::filesystem_error& error) {
   fail(file_context(kDownloadModel, error.path1()), error.code().message());

@@ -6,6 +6,7 @@
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/math.hpp>
+#include <ebb/tensor/reduction.hpp>
 #include <ebb/tensor/statistics.hpp>
 
 namespace ebb::detail::models {
@@ -14,6 +15,7 @@ struct BertConfig {
   explicit BertConfig(const Settings& config) : json(config) {
     json.allow_only("position_embedding_type", "absolute");
     json.allow_only("is_decoder", false);
+    json.allow_only("is_causal", false);
     expect(padding >= 0 && padding < vocabulary && context_length > 0, "the setting pad_token_id cannot be ", padding);
   }
 
@@ -77,14 +79,18 @@ class BertEmbeddings : public nn::Module {
 
   Tensor operator()(const BertBatch& batch) const {
     const Tensor types = batch.types.defined() ? batch.types : zeros({1}, {DType::i64, batch.ids.device()});
-    return dropout_(norm_(words_(batch.ids) + types_(types) + positions_(positions_of(batch.ids))));
+    return dropout_(norm_(words_(batch.ids) + types_(types) + positions_(positions_of(batch.ids, batch.mask))));
   }
   const Tensor& norm_weight() const { return norm_.weight; }
 
  private:
-  /// RoBERTa counts on from the padding's id, and does not count padding.
-  Tensor positions_of(const Tensor& ids) const {
-    if (!padding_position_) return arange(ids.size(1), {.device = ids.device()});
+  /// Neither counts padding on the left. RoBERTa knows that by its id, and counts on from there.
+  Tensor positions_of(const Tensor& ids, const Tensor& mask) const {
+    if (!padding_position_) {
+      const Tensor columns = arange(ids.size(1), {.device = ids.device()});
+      return mask.defined() ? maximum(columns - argmax(mask.flatten(1).to(DType::i32), 1, {.keepdim = true}), 0)
+                            : columns;
+    }
     const Tensor is_token = ids != *padding_position_;
     return cumsum(is_token, 1) * is_token + *padding_position_;
   }

@@ -3,13 +3,6 @@
 
 namespace ebb::detail::models {
 
-Files read_configs(const std::filesystem::path& folder, std::initializer_list<const char*> others) {
-  check_folder(folder);
-  Files files = read_files(folder, others);
-  files["config.json"] = read_file(folder / "config.json");
-  return files;
-}
-
 std::string architecture_of(const Settings& config, std::initializer_list<std::string_view> known) {
   std::string type = config.text("model_type");
   std::string names;

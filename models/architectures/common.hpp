@@ -17,8 +17,6 @@ namespace ebb::detail::models {
 
 inline constexpr int64_t kMostLayers = 512, kMostRows = int64_t{1} << 26;
 
-/// config.json, and those of `others` that the folder has.
-Files read_configs(const std::filesystem::path& folder, std::initializer_list<const char*> others);
 /// The model_type, which must be among the `known`. It also refuses what no architecture implements.
 std::string architecture_of(const Settings& config, std::initializer_list<std::string_view> known);
 

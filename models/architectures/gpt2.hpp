@@ -9,7 +9,7 @@
 namespace ebb::detail::models {
 
 struct Gpt2Config {
-  explicit Gpt2Config(const Settings& config) : json(config) {}
+  explicit Gpt2Config(const Settings& config) : json(config) { json.allow_only("is_causal", true); }
 
   /// transformers also takes the names that its other models have.
   const char* key(const char* own, const char* usual) const { return json.has(usual) ? usual : own; }

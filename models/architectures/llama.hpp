@@ -9,6 +9,7 @@ namespace ebb::detail::models {
 
 struct LlamaConfig {
   explicit LlamaConfig(const Settings& config) : json(config) {
+    json.allow_only("is_causal", true);
     if (is_qwen) json.allow_only("use_sliding_window", false);
     if (json.has("layer_types")) json.allow_only("layer_types", std::vector<std::string>(layers, "full_attention"));
   }

@@ -42,7 +42,8 @@ Tensor Rotation::operator()(const Tensor& x) const {
 
 RotaryEmbedding::RotaryEmbedding(const Settings& config, int64_t features, int64_t context_length) {
   const Json none = Json::object();
-  const Json* given = config.find(config.has("rope_scaling") ? "rope_scaling" : "rope_parameters");
+  const Json* given = config.find("rope_scaling");
+  if (given == nullptr || given->empty()) given = config.find("rope_parameters");
   const Settings rope(given != nullptr ? *given : none);
   for (const Settings* settings : {&config, &rope}) settings->allow_only("partial_rotary_factor", 1);
   config.allow_only("rope_interleaved", false);

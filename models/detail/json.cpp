@@ -30,7 +30,7 @@ std::string read_file(const fs::path& path) {
   return text;
 }
 
-Files read_files(const fs::path& folder, std::initializer_list<const char*> names) {
+Files read_files(const fs::path& folder, FileNames names) {
   Files files;
   for (const char* name : names) {
     if (std::error_code ignored; fs::exists(folder / name, ignored)) files[name] = read_file(folder / name);
@@ -49,10 +49,15 @@ void check_folder(const fs::path& folder) {
   expect(fs::is_directory(folder, ignored), "it is not a folder; datasets::download_model() fetches a model by name");
 }
 
-void write_files(const fs::path& folder, const Files& files) {
+void write_files(const fs::path& folder, const Files& files, FileNames optional) {
   for (const auto& file : files) {
     make_folder((folder / file.first).parent_path());
     write_atomically(folder / file.first, [&](const ByteSink& write) { write(file.second); });
+  }
+  for (const char* name : optional) {
+    std::error_code error;
+    if (!files.contains(name)) fs::remove(folder / name, error);
+    expect(!error, "cannot remove the old ", name, ": ", error.message());
   }
 }
 

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 #include <optional>
+#include <span>
 
 namespace ebb::detail::models {
 
@@ -14,10 +15,13 @@ using Json = nlohmann::json;
 /// Files by their names, as they were read, so that saving can write them again.
 using Files = std::map<std::string, std::string>;
 
+using FileNames = std::span<const char* const>;
+
 std::string read_file(const std::filesystem::path& path);
 /// Those of `names` that the folder has.
-Files read_files(const std::filesystem::path& folder, std::initializer_list<const char*> names);
-void write_files(const std::filesystem::path& folder, const Files& files);
+Files read_files(const std::filesystem::path& folder, FileNames names);
+/// It removes those of `optional` that are not among the files, since another model has left them there.
+void write_files(const std::filesystem::path& folder, const Files& files, FileNames optional = {});
 void make_folder(const std::filesystem::path& folder);
 void check_folder(const std::filesystem::path& folder);
 

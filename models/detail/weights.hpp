@@ -8,6 +8,17 @@
 
 namespace ebb::detail::models {
 
+inline constexpr std::array kOptionalConfigs{"generation_config.json", "modules.json", "1_Pooling/config.json",
+                                             "sentence_bert_config.json", "config_sentence_transformers.json"};
+
+/// config.json, and those of the others that the folder has.
+inline Files read_configs(const std::filesystem::path& folder) {
+  check_folder(folder);
+  Files files = read_files(folder, kOptionalConfigs);
+  files["config.json"] = read_file(folder / "config.json");
+  return files;
+}
+
 class WeightFile {
  public:
   /// Reads the header. `rename` gives the model's name for a tensor, or an empty one to leave it out.

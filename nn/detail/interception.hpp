@@ -58,8 +58,10 @@ struct ModuleSurgery {
   /// See nn/lora.hpp.
   static void add_lora(nn::Module& model, const nn::LoraOptions& options);
   static void end_lora(nn::Module& model, bool merges);
-  /// Makes a parameter of its own of a weight that may be tied or quantized.
-  static void replace_weight(nn::Module& model, const std::string& name, const Tensor& values);
+  /// Gives the module trainable copies of its own weights, and lists a function that puts the originals back.
+  static void train_copies(nn::Module& module, DType dtype, std::vector<std::function<void()>>& restorers);
+  /// Makes a separate parameter of one of the module's own weights, which may be tied or quantized.
+  static void replace_weight(nn::Module& module, const std::string& name, const Tensor& values, bool trains);
 
   /// See nn::deep_copy().
   static void copy(const nn::Module& source, nn::Module& copy, bool is_made_by_default);

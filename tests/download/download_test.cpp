@@ -100,6 +100,7 @@ TEST_F(Download, FetchesAModelOnce) {
   for (const char* name : {"../tiny", "a/b/c", "us/", ""})
     EXPECT_REFUSED(download_model(name, options), "not a model's name");
   served.write("us/tiny/resolve/main/2.safetensors", "two");
+  std::filesystem::remove(download_model("us/tiny", options) / "1.safetensors");
   const auto folder = download_model("us/tiny", options);
   for (const auto& [name, bytes] : files) EXPECT_EQ(read_file(folder / name), bytes);
   go_offline();

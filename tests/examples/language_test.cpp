@@ -57,9 +57,10 @@ TEST_F(LanguagePrograms, FinetuneResumesAfterAKillToTheSameBits) {
 TEST_F(LanguagePrograms, FinetuneReadsJsonLines) {
   folder.write("a.jsonl", "\xef\xbb\xbf{\"prompt\": \"A?\", \"completion\": \" YES\"}\r\n\r\n{\"text\": \"NO\"}\r\n");
   expect("finetune" + model + "a.jsonl --length 8 --held-out 0", true, "saved");
-  expect("finetune" + model + "a.jsonl --length 4", false, "line 1: it has 7 tokens");
+  expect("finetune" + model + "a.jsonl --length 4 --output other", false, "line 1: it has 7 tokens");
+  expect("finetune" + model + "a.jsonl --length 8", false, "holds an earlier run");
   folder.write("b.jsonl", "{\"text\": \"A\"}\n{\"messages\": []}\n");
-  expect("finetune" + model + "b.jsonl", false, "line 2: it needs");
+  expect("finetune" + model + "b.jsonl --output other", false, "line 2: it needs");
   expect("finetune" + model + "tide.txt --merged '" + gpt2.path().string() + "/'", false, "must be two");
 }
 

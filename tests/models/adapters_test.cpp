@@ -41,6 +41,27 @@ TEST(Adapters, BringAClassifiersHead) {
   }
 }
 
+TEST(Adapters, LoseNothingThatIsNewOrTrained) {
+  const ModelFolder folder("bert");
+  StateDict weights = folder.weights();
+  std::erase_if(weights, [](const auto& named) { return named.first.starts_with("bert.pooler."); });
+  folder.set_weights(weights);
+  const auto load = [&] { return load_classifier(folder.path(), {.bits = 8, .labels = {"a", "b"}}); };
+  Classifier model = load();
+  nn::add_lora(model);
+  EXPECT_REFUSED(save_adapter(model, folder.adapter()), "classifier.weight is new");
+  nn::remove_lora(model);
+  nn::add_lora(model, {.modules_to_save = {"classifier", "word_embeddings"}});
+  save_adapter(model, folder.adapter());
+  Classifier again = load();
+  load_adapter(again, folder.adapter());
+  EXPECT_MATCHES(again(answer("bert.ids")).detach(), model(answer("bert.ids")).detach());
+  model.get_submodule("bert.embeddings.LayerNorm").set_requires_grad(true);
+  EXPECT_REFUSED(save_adapter(model, folder.adapter()), "LayerNorm.weight trains");
+  nn::remove_lora(again);
+  EXPECT_REFUSED(again.save_pretrained(folder.adapter()), "holds an adapter");
+}
+
 TEST(Adapters, TrainAsInPeft) {
   const ModelFolder folder("llama");
   CausalLM model = load_causal_lm(folder.path());

@@ -60,9 +60,9 @@ TEST_P(Decoders, PaddingOnEitherSideChangesNothing) {
   const Tensor mask = answer("mask");
   const auto to_left = [](const Tensor& rows) { return stack({rows[0], roll(rows[1], {4})}); };
   EXPECT_MATCHES(model(to_left(ids), to_left(mask))[1].slice(0, 4), own("logits")[1].slice(0, 0, 6), 2e-5);
-  const Tensor loss = model.loss(ids, where(mask == 1, ids, -100));
-  EXPECT_MATCHES(model.loss(ids, {}, mask), loss, 1e-5);
-  EXPECT_MATCHES(model.loss(to_left(ids), {}, to_left(mask)), loss, 1e-5);
+  const Tensor loss = model.loss(ids, {.labels = where(mask == 1, ids, -100)});
+  EXPECT_MATCHES(model.loss(ids, {.attention_mask = mask}), loss, 1e-5);
+  EXPECT_MATCHES(model.loss(to_left(ids), {.attention_mask = to_left(mask)}), loss, 1e-5);
 }
 
 TEST_P(Decoders, RunInEveryPrecisionAndSaveIt) {
@@ -103,7 +103,7 @@ TEST_P(Decoders, RefuseBadInput) {
   EXPECT_REFUSED(model(ids[0]), "[batch, length]");
   EXPECT_REFUSED(model(ids + 64), "out of range");
   EXPECT_REFUSED(model(ids, ids[0]), "mask must have the shape");
-  EXPECT_REFUSED(model.loss(ids, ids.slice(1, 1)), "labels");
+  EXPECT_REFUSED(model.loss(ids, {.labels = ids.slice(1, 1)}), "labels");
 }
 
 TEST(CausalLm, RefusesWhatItDoesNotImplement) {
@@ -120,6 +120,7 @@ TEST(CausalLm, RefusesWhatItDoesNotImplement) {
            {"llama", R"({"num_hidden_layers": 3})", "is missing"},
            {"llama", R"({"hidden_size": "32"})", "hidden_size must be an integer"},
            {"llama", R"({"intermediate_size": 41})", "has the shape"},
+           {"llama", R"({"is_causal": false})", "is_causal"},
            {"qwen2", R"({"use_sliding_window": true})", "use_sliding_window"},
            {"qwen3", R"({"layer_types": ["full_attention", "sliding_attention"]})", "layer_types"},
            {"gpt2", R"({"add_cross_attention": true})", "add_cross_attention"}}) {
@@ -148,6 +149,12 @@ TEST(CausalLm, ReadsOlderAndShardedFiles) {
   const CausalLM model = load_causal_lm(folder.path());
   EXPECT_MATCHES(model(answer("ids")).detach(), answer("gpt2.logits"), 2e-5);
   EXPECT_EQ(model.lm_head.weight.data_ptr(), model.parameters()[0].data_ptr());
+}
+
+TEST(CausalLm, AnEmptyScalingHidesNoSetting) {
+  const ModelFolder folder(
+      "llama", Json::parse(R"({"rope_theta": null, "rope_scaling": {}, "rope_parameters": {"rope_theta": 500}})"));
+  EXPECT_MATCHES(load_causal_lm(folder.path())(answer("ids")).detach(), answer("llama.logits"), 2e-5);
 }
 
 TEST(CausalLm, KeepsAHeadThatDiffersFromTheEmbeddings) {

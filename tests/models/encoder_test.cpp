@@ -40,6 +40,10 @@ TEST_P(Encoders, PoolAsTheFolderSays) {
   folder.write("1_Pooling/config.json", R"({"pooling_mode_cls_token": true, "pooling_mode_mean_tokens": false})");
   load_encoder(folder.path()).save_pretrained(folder.path() / "saved");
   EXPECT_MATCHES(load_encoder(folder.path() / "saved").embed(batch)[1], states[0] / norm(states[0]), 2e-5);
+  load_encoder(ModelFolder(GetParam()).path()).save_pretrained(folder.path() / "saved");
+  const auto to_left = [](const Tensor& rows) { return roll(rows.slice(0, 1), {4}, {1}); };
+  EXPECT_MATCHES(load_encoder(folder.path() / "saved").embed({to_left(ids), to_left(mask), to_left(types)})[0],
+                 mean(states, 0), 2e-5);
   folder.write("1_Pooling/config.json", R"({"pooling_mode_lasttoken": true})");
   EXPECT_REFUSED(load_encoder(folder.path()), "lasttoken");
   folder.write("modules.json", R"([{"type": "s.Dense"}])");
@@ -54,6 +58,9 @@ TEST_P(Encoders, EmbedTextsOfMixedLengthsInTheirOrder) {
     texts.push_back(std::to_string(i) + std::string(i * 7 % 20 * 3, static_cast<char>('A' + i % 9)));
   EXPECT_MATCHES(encoder.embed(tokenizer, texts),
                  encoder.embed(tokenizer.encode_batch(texts, {.max_length = encoder.context_length()})).detach(), 2e-5);
+  folder.write("tokenizer_config.json", R"({"model_max_length": 2})");
+  const Tensor cut = load_encoder(folder.path()).embed(tokenizer, {"AB", "ABC"});
+  EXPECT_MATCHES(cut[0], cut[1], 1e-6);
   EXPECT_EQ(encoder.embed(tokenizer, {}).shape(), (Shape{0, 32}));
   EXPECT_REFUSED(encoder.embed(tokenizer, {"A", ""}), "text 1");
 }

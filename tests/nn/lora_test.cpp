@@ -63,6 +63,24 @@ TEST(Lora, TrainsOnlyWhatIsNamed) {
   EXPECT_EQ(trained_names(model).size(), 3U);
 }
 
+TEST(Lora, RemovingGivesTheSavedModulesTheirWeightsBack) {
+  for (const int bits : {0, 4}) {
+    Adaptable model;
+    if (bits > 0) nn::quantize(model, {.bits = bits});
+    const StateDict before = model.state_dict();
+    nn::add_lora(model, {.modules_to_save = {"first"}});
+    const Tensor x = randn({3, 40});
+    sum(model(x)).backward();
+    optim::SGD(model.parameters(), {.lr = 1}).step();
+    model.to(DType::f64);
+    nn::remove_lora(model);
+    EXPECT_EQ(model(x.to(DType::f64)).dtype(), DType::f64);
+    EXPECT_EQ(model.state_dict().size(), before.size());
+    for (const auto& [name, values] : before)
+      EXPECT_MATCHES(model.state_dict().at(name).to(values.dtype()), values) << name;
+  }
+}
+
 TEST(Lora, HasTheGradientOfItsFormulaAndDropsOnlyInTraining) {
   nn::Linear layer(5, 4);
   layer.to(DType::f64);
