@@ -39,6 +39,8 @@ void for_each_part(const Tensor& input, const Tensor& labels, int64_t classes, c
   }
 }
 
+Tensor joined(const Tensors& parts) { return parts.size() == 1 ? parts[0] : cat(parts); }
+
 /// Each row's loss, in ordinary operations.
 Tensor composed_losses(const LinearOperands& operands, const Tensor& labels, int64_t ignore_index) {
   const auto part_losses = [ignore_index](const Tensor& rows, const Tensor& weight, const Tensor& bias,
@@ -50,7 +52,7 @@ Tensor composed_losses(const LinearOperands& operands, const Tensor& labels, int
   for_each_part(operands[0], labels, operands[1].size(0), [&](const Tensor& rows, const Tensor& own) {
     parts.push_back(ebb::checkpoint(part_losses, rows, operands[1], operands[2], own));
   });
-  return cat(parts);
+  return joined(parts);
 }
 
 /// The sum of the losses, in f32 at least.
@@ -66,8 +68,7 @@ class SummedLinearLoss : public Function {
       losses.push_back(add_part(inputs, rows, labels, gradients));
     });
     Tensors saved = inputs;
-    for (const Tensors& parts : gradients)
-      saved.push_back(parts.size() > 1 ? cat(parts) : (parts.empty() ? Tensor() : parts[0]));
+    for (const Tensors& parts : gradients) saved.push_back(parts.empty() ? Tensor() : joined(parts));
     save_for_backward(saved);
     return {sum(cat(losses))};
   }

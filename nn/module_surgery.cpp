@@ -190,8 +190,9 @@ HookHandle Module::register_forward_hook(Hook<Tensor, Tensor> hook) {
 }
 
 bool Module::has_hooks() const {
-  return interception_ && !(interception_->before.current().empty() && interception_->after.current().empty() &&
-                            interception_->weights.empty() && !interception_->adapter);
+  if (!interception_) return false;
+  return !interception_->before.current().empty() || !interception_->after.current().empty() ||
+         !interception_->weights.empty() || interception_->adapter;
 }
 
 Tensor Module::intercept(const Tensor& input, const Forward& forward) const {

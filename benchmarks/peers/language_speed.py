@@ -59,11 +59,13 @@ def write_gguf(folder: Path, kind: str, path: Path) -> None:
     config = json.loads((folder / "config.json").read_text())
     writer = gguf.GGUFWriter(path, "llama")
     writer.add_tokenizer_model("none")
-    for add, key in [(writer.add_vocab_size, "vocab_size"), (writer.add_context_length, "max_position_embeddings"),
-                     (writer.add_embedding_length, "hidden_size"), (writer.add_block_count, "num_hidden_layers"),
-                     (writer.add_feed_forward_length, "intermediate_size"), (writer.add_head_count, "num_attention_heads"),
-                     (writer.add_head_count_kv, "num_key_value_heads"), (writer.add_rope_freq_base, "rope_theta"),
-                     (writer.add_layer_norm_rms_eps, "rms_norm_eps")]:
+    for add, key in [
+        (writer.add_vocab_size, "vocab_size"), (writer.add_context_length, "max_position_embeddings"),
+        (writer.add_embedding_length, "hidden_size"), (writer.add_block_count, "num_hidden_layers"),
+        (writer.add_feed_forward_length, "intermediate_size"), (writer.add_head_count, "num_attention_heads"),
+        (writer.add_head_count_kv, "num_key_value_heads"), (writer.add_rope_freq_base, "rope_theta"),
+        (writer.add_layer_norm_rms_eps, "rms_norm_eps"),
+    ]:
         add(config[key])
     half = config["hidden_size"] // config["num_attention_heads"] // 2
     for name, values in weights_of(folder).items():
@@ -85,7 +87,8 @@ def llama_round(folder: str, text: str, path: str, flash: str) -> Round:
     lib.llama_backend_init()
     model = lib.llama_model_load_from_file(path.encode(), lib.llama_model_default_params())
     settings = lib.llama_context_default_params()
-    settings.n_ctx, settings.n_threads, settings.n_threads_batch, settings.flash_attn_type = 512, THREADS, THREADS, int(flash)
+    settings.n_threads = settings.n_threads_batch = THREADS
+    settings.n_ctx, settings.flash_attn_type = 512, int(flash)
     context = lib.llama_init_from_model(model, settings)
     classes = lib.llama_vocab_n_tokens(lib.llama_model_get_vocab(model))
 
@@ -234,17 +237,20 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch, text = Path(name), Path(name, "text.txt")
         text.write_text(args.text.read_text()[:40_000])
-        for kind, option in [("BF16", "--bf16"), ("Q8_0", "--bits=8"), ("Q4_0", "--bits=4")] * ("generate" in args.only):
+        kinds = [("BF16", "--bf16"), ("Q8_0", "--bits=8"), ("Q4_0", "--bits=4")] if "generate" in args.only else []
+        for kind, option in kinds:
             write_gguf(folder, kind, scratch / kind)
             compare({f"llama.cpp {kind}": peer("llama", folder, text, scratch / kind, 0),
                      f"llama.cpp {kind}, flash attention": peer("llama", folder, text, scratch / kind, 1),
-                     f"Ebb {option}": [program, "generate", folder, text, option]}, ["generating", "prompt"], args.rounds)
+                     f"Ebb {option}": [program, "generate", folder, text, option]},
+                    ["generating", "prompt"], args.rounds)
         if "lora" in args.only:
             # Without instructions for it, PyTorch's bf16 takes 25 times as long as its f32.
             dtypes = ["float32"] + ["bfloat16"] * ("bf16" in Path("/proc/cpuinfo").read_text())
+            precisions = {"f32": [], "bf16": ["--bf16"], "4 bits": ["--bf16", "--bits=4"]}
             compare({f"PEFT {dtype}": peer("peft", folder, text, dtype) for dtype in dtypes}
-                    | {"Ebb f32": [program, "lora", folder, text], "Ebb bf16": [program, "lora", folder, text, "--bf16"],
-                       "Ebb 4 bits": [program, "lora", folder, text, "--bf16", "--bits=4"]}, ["steps"], args.rounds)
+                    | {f"Ebb {own}": [program, "lora", folder, text, *flags] for own, flags in precisions.items()},
+                    ["steps"], args.rounds)
         if "perplexity" in args.only:
             check_perplexity(program, folder, text, scratch)
         if "embed" in args.only:

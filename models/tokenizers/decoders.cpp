@@ -12,7 +12,7 @@ using Tokens = std::vector<std::string>;
 
 /// From `change(token, is_first)`.
 template <class Change>
-DecoderStage for_each_token(Change change) {
+DecoderStage for_each_token(const Change& change) {
   return [change, is_first = true](Tokens& tokens, bool /*is_end*/) mutable {
     for (std::string& token : tokens) change(token, std::exchange(is_first, false));
   };

@@ -92,11 +92,8 @@ std::string from_oniguruma(std::string_view rest) {
     if (depth == 0 && rest.starts_with("}+")) refuse_syntax("a + after a count");
     const char letter = rest[0];
     rest.remove_prefix(1);
-    if (letter == '\\') {
-      result += take_escape(rest);
-    } else if (!(letter == '[' && depth++ > 0) && !(letter == ']' && depth > 0 && --depth > 0)) {
-      result += letter;
-    }
+    const bool is_inner = (letter == '[' && depth++ > 0) || (letter == ']' && depth > 0 && --depth > 0);
+    if (!is_inner) result += letter == '\\' ? take_escape(rest) : std::string(1, letter);
   }
   return result;
 }

@@ -28,7 +28,7 @@ PreTokenizer splitter(Pattern pattern, Behavior behavior, bool inverts = false) 
     Span word{0, 0};
     bool was_delimiter = false;
     const auto flush = [&] {
-      if (word.end > word.begin && !(was_delimiter && behavior == Behavior::removed))
+      if (word.end > word.begin && (!was_delimiter || behavior != Behavior::removed))
         take({piece.text.substr(word.begin, word.end - word.begin), piece.starts_text && word.begin == 0});
       word.begin = word.end;
     };

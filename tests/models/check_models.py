@@ -20,11 +20,12 @@ failures = []
 
 
 def folder_of(name):
-    return snapshot_download(name, allow_patterns=["*.json", "model.safetensors"], ignore_patterns=["onnx/*", "coreml/*"])
+    return snapshot_download(name, allow_patterns=["*.json", "model.safetensors"],
+                             ignore_patterns=["onnx/*", "coreml/*"])
 
 
 def expect(what, got, wanted, tolerance):
-    error = (torch.as_tensor(got, dtype=torch.float64) - torch.as_tensor(wanted, dtype=torch.float64)).abs().max().item()
+    error = (torch.as_tensor(got).double() - torch.as_tensor(wanted).double()).abs().max().item()
     print(f"{what}: off by {error:.1e}", flush=True)
     if not error <= tolerance:
         failures.append(what)
@@ -32,7 +33,8 @@ def expect(what, got, wanted, tolerance):
 
 def load(folder, kind=transformers.AutoModelForCausalLM):
     model, report = kind.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
-    return model, [key for key in report["missing_keys"] | report["unexpected_keys"] if "pooler" not in key]  # RoBERTa has none
+    strays = report["missing_keys"] | report["unexpected_keys"]
+    return model, [key for key in strays if "pooler" not in key]  # RoBERTa has none
 
 
 def check_saved(what, folder, kind, run, wanted, tolerance=1e-3):
@@ -82,14 +84,17 @@ def check_encoder(ebb, name, labels, scratch):
     folder = folder_of(name)
     ebb("encoder", folder=folder, texts=SENTENCES, labels=labels, outputs=scratch / "outputs", save=scratch)
     got = load_file(scratch / "outputs")
-    batch = transformers.AutoTokenizer.from_pretrained(scratch / "classifier")(SENTENCES, padding=True, return_tensors="pt")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(scratch / "classifier")
+    batch = tokenizer(SENTENCES, padding=True, return_tensors="pt")
     states = load(folder, transformers.AutoModel)[0](**batch).last_hidden_state
     expect(f"{name}: states", got["states"], states, 1e-4)
     means = (states * batch.attention_mask[..., None]).sum(1) / batch.attention_mask.sum(1, keepdim=True)
-    expect(f"{name}: embeddings", got["embeddings"], torch.nn.functional.normalize(means) if "sentence" in name else means, 1e-4)
+    embeddings = torch.nn.functional.normalize(means) if "sentence" in name else means
+    expect(f"{name}: embeddings", got["embeddings"], embeddings, 1e-4)
     check_saved(f"{name}'s encoder", scratch / "encoder", transformers.AutoModel, lambda own: own(**batch)[0], states)
     classifier = transformers.AutoModelForSequenceClassification
-    check_saved(f"{name}'s classifier", scratch / "classifier", classifier, lambda own: own(**batch).logits, got["logits"])
+    check_saved(f"{name}'s classifier", scratch / "classifier", classifier, lambda own: own(**batch).logits,
+                got["logits"])
     if not labels:
         expect(f"{name}: logits", got["logits"], load(folder, classifier)[0](**batch).logits, 1e-4)
 
@@ -99,8 +104,8 @@ def main():
     transformers.logging.disable_progress_bar()
     text = Path(sys.argv[1]).read_text()[:30_000]
     with Ebb() as ebb, tempfile.TemporaryDirectory() as scratch, torch.no_grad():
-        for name, labels in [("sentence-transformers/all-MiniLM-L6-v2", ["no", "yes"]), ("FacebookAI/roberta-base", list("abc")),
-                             ("cross-encoder/ms-marco-MiniLM-L6-v2", [])]:
+        for name, labels in [("sentence-transformers/all-MiniLM-L6-v2", ["no", "yes"]),
+                             ("FacebookAI/roberta-base", list("abc")), ("cross-encoder/ms-marco-MiniLM-L6-v2", [])]:
             check_encoder(ebb, name, labels, Path(tempfile.mkdtemp(dir=scratch)))
         for name, targets in [("distilbert/distilgpt2", ["c_attn"]), (SMOL, ["q_proj", "v_proj"])]:
             check_causal(ebb, name, targets, text, Path(tempfile.mkdtemp(dir=scratch)))

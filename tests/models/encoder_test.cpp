@@ -53,9 +53,9 @@ TEST_P(Encoders, PoolAsTheFolderSays) {
 TEST_P(Encoders, EmbedTextsOfMixedLengthsInTheirOrder) {
   const Encoder encoder = load_encoder(ModelFolder(GetParam(), {{"pad_token_id", 0}}).path());
   const Tokenizer tokenizer = load_tokenizer(folder.path());
-  std::vector<std::string> texts;
-  for (int i = 0; i < 45; ++i)
-    texts.push_back(std::to_string(i) + std::string(i * 7 % 20 * 3, static_cast<char>('A' + i % 9)));
+  std::vector<std::string> texts(45);
+  for (size_t i = 0; i < texts.size(); ++i)
+    texts[i] = std::to_string(i) + std::string(i * 7 % 20 * 3, static_cast<char>('A' + i % 9));
   EXPECT_MATCHES(encoder.embed(tokenizer, texts),
                  encoder.embed(tokenizer.encode_batch(texts, {.max_length = encoder.context_length()})).detach(), 2e-5);
   folder.write("tokenizer_config.json", R"({"model_max_length": 2})");

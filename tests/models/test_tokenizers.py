@@ -16,24 +16,25 @@ from tokenizers import normalizers as n
 from tokenizers import pre_tokenizers as p
 
 ALPHABETS = [
-    "abcdefghijklmnopqrstuvwxyz", "etaoin", "aaab", "ETAOINSHR", "0123456789", "éèñüßøçÅİıǅſ", "приветмирЁй", "αβγςΣΩά",
-    "مرحبابالعالمً", "שָׁלוֹם", "नमस्तेदुनिया", "สวัสดีน้ำ", "你好世界𠀀丽", "こんにちはカﾞｶがー", "한국어각ᆧ", "٣४Ⅷ½²①",
-    "!?.,;:'\"-_()[]<>$+^`|~", "¿«»—…、。’", "\u0301\u0323\u0308\u0345\u200d\u200b\u00ad\ufe0f", "ﬁ™㎒ＡａÅ",
-    "\x00\x01\x1c\x7f\ufeff\ufffd\ue000\U0010ffff",
+    "abcdefghijklmnopqrstuvwxyz", "etaoin", "aaab", "ETAOINSHR", "0123456789", "éèñüßøçÅİıǅſ", "приветмирЁй",
+    "αβγςΣΩά", "مرحبابالعالمً", "שָׁלוֹם", "नमस्तेदुनिया", "สวัสดีน้ำ", "你好世界𠀀\U0002f800", "こんにちはカﾞｶがー",
+    "한국어\u1100\u1161\u11a8\u11a7", "٣४Ⅷ½²①", "!?.,;:'\"-_()[]<>$+^`|~", "¿«»—…、。’", "ﬁ™㎒Ａａ\u212b",
+    "\u0301\u0323\u0308\u0345\u200d\u200b\u00ad\ufe0f", "\x00\x01\x1c\x7f\ufeff\ufffd\ue000\U0010ffff",
 ]
-SPACES = [" "] * 12 + ["", "", "  ", "   ", "\n", "\n\n", "\r\n", "\t", " \n ", "\x0b", "\x0c", "\x85", "\xa0", "\u1680",
-                       "\u180e", "\u2003", "\u2028", "\u202f", "\u3000", "▁"]
-PHRASES = ["😀", "👩‍👩‍👧‍👦", "👍🏽", "🇩🇪🇫🇷", "❤️", "🫠", "1️⃣", "don't", "I'LL", "we 've", "do not", "the", "Hello", "##s", "3.14",
-           "<s>", "</s>", "<mask>", "[MASK]", "[CLS]", "<|endoftext|>", "<|im_start|>", "<unk>", "<0x41>", "Word", "tag",
-           "tags", "<extra_id_1>", "<a", "<a>", "<a><b>"]
+SPACES = [" "] * 12 + ["", "", "  ", "   ", "\n", "\n\n", "\r\n", "\t", " \n ", "\x0b", "\x0c", "\x85", "\xa0",
+                       "\u1680", "\u180e", "\u2003", "\u2028", "\u202f", "\u3000", "▁"]
+PHRASES = ["😀", "👩‍👩‍👧‍👦", "👍🏽", "🇩🇪🇫🇷", "❤️", "🫠", "1️⃣",
+           "don't", "I'LL", "we 've", "do not", "the", "Hello", "##s", "3.14", "<s>", "</s>", "<mask>", "[MASK]",
+           "[CLS]", "<|endoftext|>", "<|im_start|>", "<unk>", "<0x41>", "Word", "tag", "tags", "<extra_id_1>", "<a",
+           "<a>", "<a><b>"]
 ADDED = [AddedToken("<mask>", lstrip=True, special=True), AddedToken("<a>", rstrip=True, normalized=False),
          AddedToken("<a><b>", normalized=False), AddedToken("Word", single_word=True), AddedToken("tag")]
 LLAMA3 = (r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+"
           r"|\s+(?!\S)|\s+")
 BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
 SPECIAL = ["<unk>", "<s>", "</s>", "<pad>"]
-PUBLIC = ["HuggingFaceTB/SmolLM2-135M-Instruct", "distilbert/distilgpt2", "FacebookAI/roberta-base", "google-t5/t5-small",
-          "sentence-transformers/all-MiniLM-L6-v2", "google-bert/bert-base-multilingual-cased"]
+PUBLIC = ["HuggingFaceTB/SmolLM2-135M-Instruct", "distilbert/distilgpt2", "FacebookAI/roberta-base",
+          "google-t5/t5-small", "sentence-transformers/all-MiniLM-L6-v2", "google-bert/bert-base-multilingual-cased"]
 ALL_CHARACTERS = bool(os.environ.get("EBB_ALL_CHARACTERS"))
 # Those of Unicode 14, which is as far as Debian 12's PCRE2 goes. Python 3.11 has that version too.
 CHARACTERS = [point for point in range(0xf0010) if unicodedata.category(chr(point)) not in ("Cn", "Cs")]
@@ -97,7 +98,8 @@ def families():
                             p.Metaspace(), decoders.Metaspace(), template)
     yield "unigram bytes", trained("unigram", None, p.Metaspace(prepend_scheme="never"), llama2, None, True)
     for behavior in ("removed", "isolated", "merged_with_previous", "merged_with_next", "contiguous"):
-        splits = [p.Split(" ", behavior), p.Split(Regex(r"\p{Ll}|e*"), behavior, invert=True), p.CharDelimiterSplit("1")]
+        splits = [p.Split(" ", behavior), p.Split(Regex(r"\p{Ll}|e*"), behavior, invert=True),
+                  p.CharDelimiterSplit("1")]
         yield behavior, trained("word_piece", None, p.Sequence(splits), decoders.WordPiece(cleanup=False))
 
 
@@ -114,8 +116,8 @@ class Tokenizers(unittest.TestCase):
         got = self.ebb("encode", texts=samples)
         for text, ids, wanted in zip(samples, got, tokenizer.encode_batch_fast(samples), strict=True):
             if ids != wanted.ids:
-                self.assertEqual([*map(tokenizer.id_to_token, ids)][:200], [*map(tokenizer.id_to_token, wanted.ids)][:200],
-                                 ascii(text[:200]))
+                self.assertEqual([*map(tokenizer.id_to_token, ids)][:200],
+                                 [*map(tokenizer.id_to_token, wanted.ids)][:200], ascii(text[:200]))
                 self.fail(f"the ids differ late in {text[:20]!a}")
         return got
 
@@ -169,7 +171,6 @@ class Tokenizers(unittest.TestCase):
                 self.check(Path(path).read_text())
 
     def test_long_words(self):
-        """Quadratic time would not end within the test's limit."""
         words = [unit * (40_000 // len(unit)) + "x" for unit in ("a", "ab", " ", "\u0301\u0323", "<a>")]
         for name, tokenizer in families():
             if name in ("llama3 and qwen", "llama2", "bert", "albert"):

@@ -166,7 +166,7 @@ HWY_INLINE void dot_some_rows<4, true>(const uint8_t* block, int64_t stride, int
       scales |= uint64_t{bits} << (16 * r);
     }
     const __m256i dots = _mm256_add_epi32(join(join(row(0), row(1)), join(row(2), row(3))),
-                                          _mm256_set1_epi32(source->start >> 1));  // in each half
+                                          _mm256_zextsi128_si256(_mm_set1_epi32(source->start)));
     const __m256 scale =
         _mm256_mul_ps(_mm256_cvtph_ps(_mm_set1_epi64x(static_cast<int64_t>(scales))), _mm256_set1_ps(source->scale));
     sums = _mm256_fmadd_ps(_mm256_cvtepi32_ps(dots), scale, sums);
