@@ -1,7 +1,6 @@
 // Continues a text with a pretrained language model, and prints it as it comes.
 
 #include <chrono>
-#include <future>
 #include <iomanip>
 
 #include "pretrained.hpp"
@@ -57,10 +56,9 @@ int main(int argc, char** argv) try {
   CLI11_PARSE(app, argc, argv);
   choice.prepare(app);
 
-  auto loading = std::async(std::launch::async, models::load_tokenizer, choice.folder);
+  const models::Tokenizer tokenizer = models::load_tokenizer(choice.folder);
   models::CausalLM model = models::load_causal_lm(choice.folder, choice.options);
   if (!adapter.empty()) models::load_adapter(model, adapter);
-  const models::Tokenizer tokenizer = loading.get();
   std::vector<int64_t> ids = chats ? chat_ids(tokenizer, system, prompt) : tokenizer.encode(prompt);
   if (const std::optional<int64_t> bos = tokenizer.bos_token_id(); bos && ids.empty()) ids = {*bos};
 
