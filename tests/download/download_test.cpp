@@ -121,6 +121,19 @@ TEST_F(Download, ChecksAModelsWeightsAndKeepsItsShardsInItsFolder) {
   EXPECT_REFUSED(download_model("tiny", options), "not a .safetensors file beside it");
 }
 
+TEST_F(Download, VariablesNameAModelsServerAndItsToken) {
+  flaky = [](const httplib::Request& request, httplib::Response& response) {
+    response.body = request.get_header_value("Authorization");
+  };
+  // NOLINTBEGIN(concurrency-mt-unsafe): the server reads none
+  setenv("HF_ENDPOINT", (std::exchange(options.mirror, "") + "/flaky").c_str(), 1);
+  setenv("HF_TOKEN", "ours", 1);
+  EXPECT_EQ(read_file(download_model("us/tiny", options) / "config.json"), "Bearer ours");
+  unsetenv("HF_ENDPOINT");
+  unsetenv("HF_TOKEN");
+  // NOLINTEND(concurrency-mt-unsafe)
+}
+
 TEST_F(Download, AFailureLeavesNoFile) {
   const RemoteDataset dataset = offer("a.bin", std::string(9000, 'a'));
   {
