@@ -5,7 +5,7 @@ set(EBB_LAYERS tensor autograd nn optim datasets train ml onnx models)
 # Headers sit beside their sources. These links let them be included as <ebb/nn/linear.hpp>, as they are once installed.
 set(EBB_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)
 file(MAKE_DIRECTORY ${EBB_INCLUDE_DIR}/ebb)
-foreach(entry IN LISTS EBB_LAYERS ITEMS ebb.hpp)
+foreach(entry IN LISTS EBB_LAYERS ITEMS common ebb.hpp)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${entry} ${EBB_INCLUDE_DIR}/ebb/${entry} SYMBOLIC)
 endforeach()
 

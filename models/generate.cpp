@@ -1,9 +1,9 @@
 #include <algorithm>
+#include <ebb/common/errors.hpp>
 #include <ebb/models/detail/sampler.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/logic.hpp>
-#include <ebb/tensor/support/errors.hpp>
 #include <numeric>
 
 namespace ebb::models {

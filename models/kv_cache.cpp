@@ -1,7 +1,7 @@
+#include <ebb/common/errors.hpp>
 #include <ebb/models/kv_cache.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/indexing.hpp>
-#include <ebb/tensor/support/errors.hpp>
 
 namespace ebb::models {
 

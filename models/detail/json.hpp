@@ -2,7 +2,7 @@
 
 // The JSON files in a model's folder.
 
-#include <ebb/tensor/support/errors.hpp>
+#include <ebb/common/errors.hpp>
 #include <filesystem>
 #include <nlohmann/json.hpp>
 #include <optional>

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <ebb/common/errors.hpp>
 #include <ebb/models/detail/sampler.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/logic.hpp>
@@ -8,7 +9,6 @@
 #include <ebb/tensor/softmax.hpp>
 #include <ebb/tensor/sorting.hpp>
 #include <ebb/tensor/statistics.hpp>
-#include <ebb/tensor/support/errors.hpp>
 
 namespace ebb::detail::models {
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <ebb/common/errors.hpp>
 #include <ebb/onnx/detail/interpreter.hpp>
 #include <ebb/tensor/elementwise.hpp>
-#include <ebb/tensor/support/errors.hpp>
 
 namespace ebb::detail::onnx {
 

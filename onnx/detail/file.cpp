@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
+#include <ebb/common/errors.hpp>
 #include <ebb/onnx/detail/file.hpp>
-#include <ebb/tensor/support/errors.hpp>
 #include <protozero/pbf_reader.hpp>
 
 namespace ebb::detail::onnx {

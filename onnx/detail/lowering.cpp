@@ -1,7 +1,7 @@
 #include <algorithm>
+#include <ebb/common/errors.hpp>
 #include <ebb/onnx/detail/loading.hpp>
 #include <ebb/onnx/operators/table.hpp>
-#include <ebb/tensor/support/errors.hpp>
 #include <set>
 #include <unordered_map>
 

@@ -2,8 +2,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <ebb/common/errors.hpp>
 #include <ebb/onnx/detail/mapped_file.hpp>
-#include <ebb/tensor/support/errors.hpp>
 
 namespace ebb::detail::onnx {
 

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <charconv>
 #include <cstring>
+#include <ebb/common/errors.hpp>
 #include <ebb/onnx/detail/stored_tensor.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/logic.hpp>
-#include <ebb/tensor/support/errors.hpp>
 
 namespace ebb::detail::onnx {
 namespace {

@@ -1,9 +1,9 @@
 // Which of a file's tensors are parameters. ONNX does not say, and exporters keep their constants among them.
 
 #include <algorithm>
+#include <ebb/common/errors.hpp>
 #include <ebb/onnx/detail/loading.hpp>
 #include <ebb/onnx/operators/table.hpp>
-#include <ebb/tensor/support/errors.hpp>
 #include <set>
 
 namespace ebb::detail::onnx {

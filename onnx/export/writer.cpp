@@ -1,11 +1,11 @@
 // The field numbers are those of onnx.proto.
 
+#include <ebb/common/errors.hpp>
 #include <ebb/onnx/detail/file.hpp>
 #include <ebb/onnx/export/writer.hpp>
 #include <ebb/tensor/atomic_write.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/grad_mode.hpp>
-#include <ebb/tensor/support/errors.hpp>
 #include <protozero/pbf_writer.hpp>
 
 namespace ebb::detail::onnx {
