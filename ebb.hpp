@@ -103,6 +103,7 @@
 #include <ebb/tensor/matmul.hpp>
 #include <ebb/tensor/matrices.hpp>
 #include <ebb/tensor/npy.hpp>
+#include <ebb/tensor/opencl.hpp>
 #include <ebb/tensor/print.hpp>
 #include <ebb/tensor/profiler.hpp>
 #include <ebb/tensor/quantiles.hpp>

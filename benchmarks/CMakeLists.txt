@@ -11,7 +11,7 @@ ebb_set_flags(fma_peak)
 target_include_directories(fma_peak PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(fma_peak PRIVATE ebb::tensor benchmark::benchmark hwy::hwy OpenMP::OpenMP_CXX)
 
-ebb_add_program(train_step train_step.cpp LINK ebb::ebb $<TARGET_NAME_IF_EXISTS:ebb::cuda> fma_peak
+ebb_add_program(train_step train_step.cpp LINK ebb::ebb $<TARGET_NAME_IF_EXISTS:ebb::cuda> $<TARGET_NAME_IF_EXISTS:ebb::opencl> fma_peak
                 CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_link_options(train_step PRIVATE LINKER:--gc-sections) # for the size of scripts/gpu-pack
 

@@ -80,7 +80,7 @@ nlohmann::json fast_path_counts() {
 
 void run(const Settings& settings) {
   constexpr int kCheckedPasses = 2;
-  const Device device = settings.device == "cuda" ? Device::cuda : Device::cpu;
+  const Device device(settings.device);
   const auto [model, eager] = benchmarks::workloads().at(settings.workload).start(device);
   const Batches batches = load_case(settings.case_file, *model, device);
 
@@ -119,7 +119,7 @@ int main(int argc, char** argv) try {
   app.add_option("workload", settings.workload)->required()->check(CLI::IsMember(benchmarks::workloads()));
   app.add_option("case", settings.case_file, "Weights and batches, as compare.py writes them")->required();
   app.add_option("--mode", settings.mode)->check(CLI::IsMember({"eager", "captured", "frozen"}));
-  app.add_option("--device", settings.device)->check(CLI::IsMember({"cpu", "cuda"}));
+  app.add_option("--device", settings.device, "cpu, cuda, opencl, opencl:1, ...");
   app.add_option("--threads", settings.threads);
   app.add_option("--seconds", settings.seconds, "How long to time");
   app.add_option("--trained", settings.trained, "Where to save the weights after the checked steps");

@@ -63,3 +63,8 @@ function(ebb_find_nccl)
   ebb_find_library(libnccl nccl.h HINTS ${NCCL_ROOT} ${CUDAToolkit_BIN_DIR}/.. PATH_SUFFIXES lib include
                    NAMES nccl libnccl.so.2)
 endfunction()
+
+function(ebb_find_opencl)
+  ebb_find_library(OpenCL CL/opencl.hpp)
+  ebb_find_library(clblast clblast.h)
+endfunction()

@@ -12,7 +12,7 @@ write_basic_package_version_file(ebb-config-version.cmake COMPATIBILITY AnyNewer
 install(EXPORT ebb-targets NAMESPACE ebb:: DESTINATION ${package_dir})
 install(FILES cmake/ebb-config.cmake cmake/Dependencies.cmake cmake/FindcuDNN.cmake
               ${PROJECT_BINARY_DIR}/ebb-config-version.cmake DESTINATION ${package_dir})
-foreach(component cuda download hdf5 linalg ml models mpi nccl onnx train)
+foreach(component cuda download hdf5 linalg ml models mpi nccl onnx opencl train)
   if(TARGET ebb_${component})
     install(EXPORT ebb-${component}-targets NAMESPACE ebb:: DESTINATION ${package_dir})
   endif()

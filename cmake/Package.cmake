@@ -9,5 +9,5 @@ set(CPACK_DEBIAN_PACKAGE_DEPENDS "zlib1g-dev, libzip-dev, libcsv-dev, libstb-dev
 libgif-dev, libjpeg-dev, libpng-dev, libtiff-dev, libwebp-dev")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
   "libopenblas-dev, liblapacke-dev, libhdf5-dev, libcurl4-openssl-dev, libarchive-dev, libssl-dev, libopenmpi-dev, \
-libpcre2-dev")
+libpcre2-dev, ocl-icd-opencl-dev, opencl-clhpp-headers, libclblast-dev")
 include(CPack)

@@ -41,6 +41,12 @@ if(EXISTS ${CMAKE_CURRENT_LIST_DIR}/ebb-cuda-targets.cmake)
 endif()
 
 # So are the other components.
+set(ebb_opencl_MISSING "It needs the OpenCL loader, its C++ bindings and CLBlast, here and where Ebb was built.")
+ebb_find_opencl()
+if(TARGET ebb_OpenCL AND TARGET ebb_clblast)
+  include(${CMAKE_CURRENT_LIST_DIR}/ebb-opencl-targets.cmake OPTIONAL RESULT_VARIABLE ebb_opencl_FOUND)
+endif()
+
 set(ebb_train_MISSING "It needs the headers of Boost and protozero where Ebb was built.")
 include(${CMAKE_CURRENT_LIST_DIR}/ebb-train-targets.cmake OPTIONAL RESULT_VARIABLE ebb_train_FOUND)
 

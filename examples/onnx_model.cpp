@@ -66,7 +66,7 @@ void time_calls(const OnnxModel& model, const Tensors& inputs, double seconds) {
   for (double total = 0; times.size() < 2 * kWarmUp || total < seconds; total += times.back()) {
     const Clock::time_point start = Clock::now();
     step(inputs);
-    if (!inputs.empty() && inputs[0].device() != Device::cpu) cuda::synchronize(inputs[0].device());
+    if (!inputs.empty()) synchronize(inputs[0].device());
     times.push_back(std::chrono::duration<double>(Clock::now() - start).count());
   }
   times.erase(times.begin(), times.begin() + kWarmUp);

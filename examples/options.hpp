@@ -32,7 +32,7 @@ inline void check_distinct_files(const std::vector<NamedFile>& files) {
 }
 
 inline void add_device_option(CLI::App& app) {
-  app.add_option("--device", "Where to compute: cpu, cuda, cuda:1, ... (default: the GPU if there is one)")
+  app.add_option("--device", "Where to compute: cpu, cuda, opencl, cuda:1, ... (default: the GPU if there is one)")
       ->type_name("TEXT");
 }
 

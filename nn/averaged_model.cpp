@@ -1,4 +1,5 @@
 #include <ebb/nn/averaged_model.hpp>
+#include <ebb/tensor/core/backend.hpp>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/grad_mode.hpp>
@@ -37,14 +38,14 @@ void update_average(const nn::Module& average, const nn::Module& model, const Te
   for (size_t kind = 0; kind < own.size(); ++kind) check_twins(own.at(kind), theirs.at(kind));
 
   const NoGrad no_grad;
-  const Tensor updates = count.to(DType::f64);
+  const Tensor updates = count.to(widest_float(count.device()));
   Tensor kept = options.decay ? sign(updates) * *options.decay : updates / (updates + 1);
   for (size_t kind = 0; kind < own.size(); ++kind) {
     for (size_t i = 0; i < own.at(kind).size(); ++i) {
       const Tensor& target = own.at(kind)[i].second;
       const Tensor values = theirs.at(kind)[i].second.to(target.device()).to(target.dtype());
       const bool averages = is_floating_point(target.dtype()) && (kind == 0 || options.use_buffers);
-      kept = kept.to(target.device());
+      kept = kept.to(widest_float(target.device())).to(target.device());
       target.copy_(averages ? values + (target - values) * kept : values);
     }
   }

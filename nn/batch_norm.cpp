@@ -1,5 +1,6 @@
 #include <ebb/nn/batch_norm.hpp>
 #include <ebb/nn/detail/checks.hpp>
+#include <ebb/tensor/core/backend.hpp>
 #include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/creation.hpp>
@@ -62,7 +63,8 @@ void track(const Tensor& statistics, int64_t samples, const Channels& channels, 
     return dispatch(update, operands, Tensors(operands.begin() + 1, operands.end()), Write::in_place);
 
   if (tracking.batches.defined()) tracking.batches += 1;
-  const Operand momentum = tracking.momentum ? Operand(*tracking.momentum) : 1 / tracking.batches.to(DType::f64);
+  const Operand momentum =
+      tracking.momentum ? Operand(*tracking.momentum) : 1 / tracking.batches.to(widest_float(statistics.device()));
   channels.running_mean += (statistics[0] - channels.running_mean) * momentum;
   channels.running_var += (statistics[1] * update.correction - channels.running_var) * momentum;
 }

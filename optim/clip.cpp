@@ -1,5 +1,6 @@
 #include <cmath>
 #include <ebb/optim/clip.hpp>
+#include <ebb/tensor/core/backend.hpp>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/grad_mode.hpp>
@@ -30,14 +31,16 @@ Tensor clip_grad_norm_(const Tensors& parameters, double max_norm, const ClipGra
   const NoGrad no_grad;
   const Tensors gradients = gradients_of(parameters);
   if (gradients.empty()) return zeros({});
-  // In f64, since a norm may be past the range of gradients that are all finite.
+  // As wide as can be, since a norm may be past the range of gradients that are all finite.
+  const Device device = gradients[0].device();
   Tensors norms;
   DType dtype = DType::f32;
   for (const Tensor& gradient : gradients) {
     dtype = promote_types(dtype, gradient.dtype());
-    const Tensor length =
-        options.norm_type == 2 ? SumOfSquares(gradient).root_over(1) : norm(gradient.to(DType::f64), options.norm_type);
-    norms.push_back(length.to(gradients[0].device()));
+    const Tensor length = options.norm_type == 2
+                              ? SumOfSquares(gradient).root_over(1)
+                              : norm(gradient.to(widest_float(gradient.device())), options.norm_type);
+    norms.push_back(length.to(widest_float(device)).to(device));
   }
   const Tensor total = norm(stack(norms), options.norm_type);
   check(!options.error_if_nonfinite || std::isfinite(total.item<double>()), "clip_grad_norm_",

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <ebb/optim/detail/line_search.hpp>
 #include <ebb/optim/lbfgs.hpp>
+#include <ebb/tensor/core/backend.hpp>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/core/flat_views.hpp>
@@ -26,7 +27,9 @@ constexpr double kSmallestMove = 1e-9;
 /// Again in f64 where the products may have left the range of f32.
 double inner(const Tensor& a, const Tensor& b) {
   const auto product = dot(a, b).item<double>();
-  return std::isnormal(static_cast<float>(product)) ? product : dot(a.to(DType::f64), b.to(DType::f64)).item<double>();
+  return std::isnormal(static_cast<float>(product))
+             ? product
+             : dot(a.to(widest_float(a.device())), b.to(widest_float(a.device()))).item<double>();
 }
 
 double largest_magnitude(const Tensor& values) { return max(abs(values)).item<double>(); }

@@ -17,6 +17,13 @@ namespace ebb::optim {
 
 using namespace detail;
 
+namespace {
+
+/// Where an OptimizerStep takes its hyperparameters and step counts.
+Device home_of_numbers(Device device) { return backend(device).has_graphs() ? device : Device::cpu; }
+
+}  // namespace
+
 Optimizer::Optimizer(std::string name) : name_(std::move(name)) {
   check(std::ssize(name_) <= StateCheck::kLongestKind, "Optimizer", "the name \"", name_, "\" has more than ",
         StateCheck::kLongestKind, " bytes");
@@ -123,7 +130,8 @@ std::span<const Tensor> Optimizer::state_of(size_t parameter, size_t group, size
   const Tensor& values = parameters_[parameter];
   const TensorOptions options{widened(values.dtype()), values.device()};
   Tensors& state = states_[parameter];
-  if (state.empty()) state.push_back(zeros({}, {DType::i64, values.device()}));
+  const Device home = home_of_numbers(values.device());
+  if (state.empty()) state.push_back(zeros({}, {DType::i64, home}));
   while (state.size() <= entries) {
     const StateEntry entry = state_entries(group, values.shape()).at(state.size() - 1);
     check(entry.name != "step" && entry.name != "master", name_, "the state's name \"", entry.name, "\" is taken");
@@ -133,15 +141,16 @@ std::span<const Tensor> Optimizer::state_of(size_t parameter, size_t group, size
   }
   const std::span used = std::span(state).first(1 + entries);
   // The module may have moved since the last step.
-  for (Tensor& tensor : used) {
-    const DType dtype = is_floating_point(array(tensor).dtype) ? *options.dtype : array(tensor).dtype;
-    if (impl(tensor).storage->device() != options.device || array(tensor).dtype != dtype)
-      tensor = tensor.to(*options.device).to(dtype);
+  if (used[0].device() != home) used[0] = used[0].to(home);
+  for (Tensor& tensor : used.subspan(1)) {
+    if (impl(tensor).storage->device() != options.device || array(tensor).dtype != options.dtype)
+      tensor = tensor.to(*options.dtype).to(*options.device);
   }
   return used;
 }
 
 const Tensor& Optimizer::hyperparameters_on(Device device, Group& group) {
+  device = home_of_numbers(device);
   if (!group.hyperparameters.contains(device)) {
     const ObserverScope unobserved(nullptr);
     group.hyperparameters.emplace(device, tensor({group.lr, group.momentum.value_or(0)}).to(device));
@@ -186,10 +195,13 @@ void Optimizer::update_each(const std::function<void(const Update&)>& update) {
       if (!parameter.grad().defined()) continue;
       const std::vector<StateEntry> entries = state_entries(group, parameter.shape());
       const std::span<const Tensor> state = state_of(i, group, entries.size());
-      const Tensor hyperparameters = hyperparameters_on(parameter.device(), groups_[group]).clone();
+      const auto shown_as = [&](const Tensor& numbers) {
+        return numbers.to(widest_float(parameter.device())).to(parameter.device());
+      };
+      const Tensor hyperparameters = shown_as(hyperparameters_on(parameter.device(), groups_[group]).clone());
       const Tensor values = precise_values(i);
       const Tensor gradient = safe_from_writes(parameter.grad(), parameter).to(values.dtype());
-      Update shown{group, values, gradient, hyperparameters[0], hyperparameters[1], (state[0] += 1).to(DType::f64), {}};
+      Update shown{group, values, gradient, hyperparameters[0], hyperparameters[1], shown_as(state[0] += 1), {}};
       for (size_t entry = 0; entry < entries.size(); ++entry) {
         const bool is_new = shown.state.emplace(entries[entry].name, state[1 + entry]).second;
         check(is_new, name_, "the state's name \"", entries[entry].name, "\" is taken");

@@ -71,8 +71,8 @@ class Optimizer {
     Tensor values;
     /// In the dtype of the values. It may be the gradient itself, or a copy.
     Tensor grad;
-    /// Copies in f64: the group's rate, the momentum that add_group() was given or 0, and the number of this update of
-    /// the parameter, from 1.
+    /// Copies in f64, or in f32 on a device without it: the group's rate, the momentum that add_group() was given or 0,
+    /// and the number of this update of the parameter, from 1.
     Tensor lr, momentum, step;
     std::map<std::string, Tensor, std::less<>> state;
   };

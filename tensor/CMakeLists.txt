@@ -24,6 +24,8 @@ ebb_add_library(ebb_tensor tensor
   core/array.cpp
   core/autocast.cpp
   core/backend.cpp
+  core/block_cache.cpp
+  core/cache_folder.cpp
   core/check.cpp
   core/copies.cpp
   core/cores.cpp
@@ -171,6 +173,7 @@ ebb_add_library(ebb_tensor tensor
   primitives/chain_fusion.cpp
   primitives/dataflow.cpp
   primitives/dequantized_product.cpp
+  primitives/gemm_plan.cpp
   primitives/index_range.cpp
   primitives/operands.cpp
   primitives/primitives.cpp

@@ -81,19 +81,7 @@ struct FastPathStats {
 
 FastPathStats fast_path_stats(FastPath path);
 
-/// What Ebb holds on one GPU.
-struct MemoryStats {
-  /// In tensors and workspaces, with each block's rounding.
-  int64_t allocated_bytes = 0;
-  /// Taken from the driver: the allocated bytes and the cache, which empty_cache() gives back.
-  int64_t reserved_bytes = 0;
-  int64_t peak_allocated_bytes = 0;
-  int64_t peak_reserved_bytes = 0;
-  /// Calls of cudaMalloc that succeeded.
-  int64_t device_allocations = 0;
-  /// How often memory ran out, so that the cache was released for a second try.
-  int64_t retries = 0;
-};
+using ebb::MemoryStats;
 
 /// All zeros before the first use.
 MemoryStats memory_stats(Device device = Device::cuda);

@@ -12,13 +12,15 @@ namespace ebb {
 /// Where a tensor lives and its operations run: a kind of device, and which one of that kind.
 class Device {
  public:
-  enum class Kind : uint8_t { cpu, meta, cuda };
+  enum class Kind : uint8_t { cpu, meta, opencl, cuda };
 
   static const Device cpu;
   /// Its tensors have a shape and a dtype, but no values and no memory. See nn::skip_init().
   static const Device meta;
   /// The current GPU, which cuda::set_device() chooses. A tensor's own device() always names one GPU for good.
   static const Device cuda;
+  /// The current OpenCL device, which opencl::set_device() chooses.
+  static const Device opencl;
 
   /// The CPU.
   constexpr Device() = default;
@@ -26,7 +28,7 @@ class Device {
   Device(Device kind, int index) : kind_(kind.kind_), index_(static_cast<int16_t>(index)) {
     if (index != 0) check_index(index);
   }
-  /// From a name such as to_string() gives: "cpu", "cuda" or "cuda:1".
+  /// From a name such as to_string() gives: "cpu", "cuda", "cuda:1" or "opencl".
   explicit Device(std::string_view name);
 
   constexpr Kind kind() const { return kind_; }
@@ -40,7 +42,7 @@ class Device {
     return a.kind_ != b.kind_ || a.index_ == b.index_ ? a.kind_ <=> b.kind_ : a.index() <=> b.index();
   }
 
-  /// "cpu", "cuda" or "cuda:1".
+  /// "cpu", "cuda", "cuda:1" or "opencl".
   friend std::string to_string(Device device);
 
  private:
@@ -56,6 +58,7 @@ class Device {
 
 inline constexpr Device Device::cpu{Kind::cpu, 0};
 inline constexpr Device Device::meta{Kind::meta, 0};
+inline constexpr Device Device::opencl{Kind::opencl, kCurrent};
 inline constexpr Device Device::cuda{Kind::cuda, kCurrent};
 
 namespace detail {
@@ -71,6 +74,7 @@ struct DeviceKindInfo {
 inline constexpr std::array kDeviceKinds{
     DeviceKindInfo{Device::cpu, "cpu", false, {1, 3}},
     DeviceKindInfo{Device::meta, "meta", false, {}},
+    DeviceKindInfo{Device::opencl, "opencl", true, {}},
     DeviceKindInfo{Device::cuda, "cuda", true, {2, 13}},
 };
 
@@ -80,8 +84,25 @@ constexpr const DeviceKindInfo& info(Device::Kind kind) { return kDeviceKinds[st
 
 std::string to_string(Device device);
 
-/// CUDA where its backend is linked and usable, else the CPU.
+/// A CUDA GPU, or else an OpenCL GPU, or else the CPU. Only the backends that the program links count.
 Device default_device();
+
+/// Waits for the work that is queued on a device, and throws if that met a bad index or label.
+void synchronize(Device device);
+
+/// What Ebb holds on one GPU.
+struct MemoryStats {
+  /// In tensors and workspaces, with each block's rounding.
+  int64_t allocated_bytes = 0;
+  /// Taken from the driver: the allocated bytes and the cache, which empty_cache() gives back.
+  int64_t reserved_bytes = 0;
+  int64_t peak_allocated_bytes = 0;
+  int64_t peak_reserved_bytes = 0;
+  /// How many blocks the driver has given.
+  int64_t device_allocations = 0;
+  /// How often memory ran out, so that the cache was released for a second try.
+  int64_t retries = 0;
+};
 
 /// Frees the memory that the devices keep for reuse: the CPU's to malloc, and each GPU's to its driver.
 /// It also drops the prepared weights, but for those of frozen steps.

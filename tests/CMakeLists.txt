@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED)
 find_package(nlohmann_json 3 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 
 # Tests spend their time in the library, so optimizing them would only slow the build down.
@@ -47,7 +48,7 @@ add_dependencies(all_tests export_table export_chains)
 
 ebb_add_tests(tensor) # links ebb::tensor alone, which proves that it needs no other layer
 
-# An object library, because the CUDA tests run the same checks.
+# An object library, because the tests of the GPUs run the same checks.
 file(GLOB checks CONFIGURE_DEPENDS operations/*_test.cpp)
 add_library(table_checks OBJECT ${checks})
 ebb_set_flags(table_checks)
@@ -173,7 +174,35 @@ else()
   ebb_skip_tests(examples "it needs the examples, ebb::ml, ebb::models, ebb::download and ebb::mpi")
 endif()
 
-if(EBB_HAS_CUDA AND TARGET ebb::linalg AND TARGET ebb::onnx AND TARGET ebb::models)
+function(ebb_glob_tests variable folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+function(ebb_add_test_objects target)
+  add_library(${target} OBJECT ${ARGN})
+  ebb_set_flags(${target})
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${target} PUBLIC test_support operation_table ebb::linalg Threads::Threads)
+  target_precompile_headers(${target} REUSE_FROM test_support)
+  ebb_merge_sources(${target})
+endfunction()
+
+if((EBB_HAS_CUDA OR TARGET ebb::opencl) AND TARGET ebb::linalg AND TARGET ebb::onnx AND TARGET ebb::models)
+  ebb_glob_tests(sources gpu)
+  ebb_add_test_objects(gpu_checks gpu/compare.cpp ${sources})
+  ebb_glob_tests(sources gpu/models)
+  ebb_add_test_objects(gpu_model_checks ${sources})
+  target_link_libraries(gpu_model_checks PUBLIC ebb::onnx ebb::models PRIVATE nlohmann_json::nlohmann_json)
+endif()
+
+if(TARGET ebb::opencl AND TARGET gpu_checks AND TARGET ebb::train)
+  add_subdirectory(opencl)
+else()
+  ebb_skip_tests(opencl "it needs ebb::opencl, ebb::linalg, ebb::onnx, ebb::models and ebb::train")
+endif()
+
+if(EBB_HAS_CUDA AND TARGET gpu_checks)
   add_subdirectory(cuda)
 else()
   ebb_skip_tests(cuda "it needs ebb::cuda, ebb::linalg, ebb::onnx and ebb::models")
@@ -187,7 +216,7 @@ else()
 endif()
 
 set(components "")
-foreach(component cuda download hdf5 ml models mpi nccl onnx train)
+foreach(component cuda download hdf5 ml models mpi nccl onnx opencl train)
   if(TARGET ebb::${component})
     list(APPEND components ${component})
   endif()

@@ -1,4 +1,5 @@
 #include <ebb/nn/loss.hpp>
+#include <ebb/tensor/core/backend.hpp>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/joining.hpp>
 #include <ebb/tensor/reduction.hpp>
@@ -22,7 +23,8 @@ Tensor accuracy(const Tensor& outputs, const Batch& batch) {
   const Tensor targets = batch.targets.to(DType::i64);
   check(guesses.shape() == targets.shape(), "accuracy", "outputs of shape ", outputs.shape(),
         " do not fit targets of shape ", targets.shape());
-  return sum(guesses == targets).to(DType::f64) / sum(targets != nn::CrossEntropyOptions().ignore_index);
+  return sum(guesses == targets).to(widest_float(outputs.device())) /
+         sum(targets != nn::CrossEntropyOptions().ignore_index);
 }
 
 Metrics evaluate(const Network& network, const datasets::Loader& loader, const EvaluateOptions& options) {

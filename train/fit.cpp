@@ -2,6 +2,7 @@
 #include <cmath>
 #include <ebb/optim/clip.hpp>
 #include <ebb/tensor/capture.hpp>
+#include <ebb/tensor/core/backend.hpp>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/random.hpp>
@@ -173,8 +174,10 @@ class Run {
   void take_step(const StepData& data) {
     // Where nothing has to be weighted, the step is the very one of a loop written by hand.
     Tensor counts;
-    if (data.counts.size() > 1 || average_gradients_)
-      counts = tensor(data.counts, {DType::f64, optimizer_.parameters().at(0).device()});
+    if (data.counts.size() > 1 || average_gradients_) {
+      const Device device = optimizer_.parameters().at(0).device();
+      counts = tensor(data.counts, {widest_float(device), device});
+    }
     status_.lr = optimizer_.lr();
     const Tensors losses = options_.capture ? captured_learn_(data.batches, counts) : learn(data.batches, counts);
     is_sound_ = false;

@@ -47,9 +47,9 @@ Tensor product_of_others(const Tensor& factors, int64_t dim) {
   return map_onto(MapOp::mul, up_to(false), {up_to(true)});
 }
 
-/// `x` times f64 factors that may be past the range of its dtype.
+/// `x` times wide factors that may be past the range of its dtype.
 Tensor scaled_widely(const Tensor& x, const Tensor& factors) {
-  if (x.dtype() == DType::f64) return x * factors;
+  if (x.dtype() == factors.dtype()) return x * factors;
   const Tensor root = sqrt(abs(factors.detach()));
   const Tensor first = where(isfinite(root) & (root > 0), root, 1).to(widened(x.dtype()));
   return map_onto(MapOp::mul, x.to(first.dtype()) * first, {(factors / first).to(first.dtype())});

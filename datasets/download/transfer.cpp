@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <ebb/datasets/download/transfer.hpp>
+#include <ebb/tensor/core/cache_folder.hpp>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/io/files.hpp>
 #include <span>
@@ -247,12 +248,9 @@ class Transfer {
 }  // namespace
 
 fs::path cache_of(const DownloadOptions& options) {
-  if (!options.cache.empty()) return options.cache;
-  for (const auto& [variable, below] : {std::pair("XDG_CACHE_HOME", "ebb"), {"HOME", ".cache/ebb"}}) {
-    const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): Ebb sets none
-    if (value != nullptr && value[0] == '/') return fs::path(value) / below;
-  }
-  fail("download", "HOME is not set; name a folder in the option cache");
+  fs::path folder = options.cache.empty() ? user_cache_folder() : options.cache;
+  check(!folder.empty(), "download", "HOME is not set; name a folder in the option cache");
+  return folder;
 }
 
 bool is_whole_copy(const fs::path& path, const RemoteFile& remote) {

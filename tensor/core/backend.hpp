@@ -60,6 +60,8 @@ class Backend : public Allocator {
   /// The same, but it leaves the errors of that work to the next read.
   virtual void wait_for_queue() noexcept {}
 
+  /// f64, or f32 if the device has no f64. Operations keep their sums and statistics in it.
+  virtual DType widest_float() const { return DType::f64; }
   /// Whether it has a kernel for a fused primitive, a Conv or a MaxPool, and for its gradients. If not, the composed
   /// form runs. The inputs have the caller's dtypes and shapes. It must run every other primitive, and a Window of two
   /// dimensions, of which the other windows are composed. docs/architecture.md lists those that it may decline.
@@ -118,6 +120,8 @@ Platform& platform(Device::Kind kind);
 int64_t kernel_settings();
 
 inline Backend& backend(Device device) { return platform(device.kind()).backend(device.index()); }
+
+inline DType widest_float(Device device) { return backend(device).widest_float(); }
 
 /// Scratch memory for one call. Kernels never allocate: they declare their needs here, outside any parallel loop.
 class Workspace {

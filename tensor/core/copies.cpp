@@ -11,6 +11,12 @@ namespace ebb {
 
 using namespace detail;
 
+namespace {
+
+bool lacks(Device device, DType dtype) { return part_dtype(dtype) == DType::f64 && widest_float(device) != DType::f64; }
+
+}  // namespace
+
 Tensor detail::copy_as(const Tensor& source, const Dims& order, DType dtype) {
   Tensor result = allocate(source.shape(), order, dtype, source.device());
   inherit_reordering(source, result);
@@ -66,7 +72,8 @@ const Tensor& Tensor::copy_(const Tensor& source) const& {
   check(broadcasts_to(source.shape(), shape()), "copy", "cannot write shape ", source.shape(), " into ", shape());
   if (!is_recorded({*this, source})) prepare_for_values("copy", *this, source.device());
   const bool is_skipped = source.device() == Device::meta && skips_draws();
-  dispatch(Copy{}, {is_skipped ? source : safe_from_writes(source.to(device()), *this)}, {*this}, Write::in_place);
+  const Tensor& values = lacks(device(), source.dtype()) ? source.to(dtype()) : source;
+  dispatch(Copy{}, {is_skipped ? source : safe_from_writes(values.to(device()), *this)}, {*this}, Write::in_place);
   return *this;
 }
 
@@ -89,6 +96,7 @@ void Tensor::read_into(void* destination, DType dtype) const {
   refuse_while_frozen("reading a tensor's value", "return the tensor and read it outside, or choose with where()");
   if (numel() == 0) return;
   const bool is_ready = dtype == this->dtype() && is_contiguous();
+  if (!is_ready && lacks(device(), dtype)) return detach().to(Device::cpu).read_into(destination, dtype);
   const Tensor source = is_ready ? *this : copy_as(detach(), row_major_order(dim()), dtype);
   backend(device()).read(destination, elements(source, Access::read).address, numel() * element_size(dtype));
 }

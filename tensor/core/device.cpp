@@ -58,6 +58,11 @@ Device default_device() {
   return Device::cpu;
 }
 
+void synchronize(Device device) {
+  release_held_kernels();
+  backend(device).synchronize();
+}
+
 void empty_cache() {
   drop_prepared_weights();
   for (const DeviceKindInfo& kind : kDeviceKinds) {

@@ -46,7 +46,7 @@ Summary summary_of(const Call& call) {
   }
   if (const auto* transfer = std::get_if<Transfer>(&call.primitive)) {
     if (summary.device == Device::cpu) summary.device = transfer->from;
-  } else if (is_mixed) {
+  } else if (is_mixed && !std::holds_alternative<OptimizerStep>(call.primitive)) {
     summary.device = device_for_mixed(call);
   }
   return summary;

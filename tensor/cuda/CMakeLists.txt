@@ -15,7 +15,6 @@ add_library(ebb_cuda_host OBJECT EXCLUDE_FROM_ALL
   dnn/operation_graph.cpp
   dnn/plan.cpp
   gemm.cpp
-  gemm_plan.cpp
   gpus.cpp
   graph.cpp
   linalg.cpp

@@ -40,14 +40,13 @@ bool CudaBackend::can_address(const void* pointer) {
 Address CudaBackend::allocate(int64_t bytes) { return ContextLock(gpu_)->allocator().allocate(bytes); }
 
 Address CudaBackend::allocate_again(int64_t bytes, Address wish) {
-  return ContextLock(gpu_)->allocator().allocate(bytes, wish.pointer());
+  return ContextLock(gpu_)->allocator().allocate(bytes, wish);
 }
 
-/// Makes no call to CUDA, which may have shut down.
 void CudaBackend::deallocate(Address address, int64_t /*bytes*/) noexcept {
   Gpu& gpu = gpu_at(gpu_);
   const std::scoped_lock lock(gpu.mutex);
-  gpu.context.load()->allocator().deallocate(address.pointer());
+  gpu.context.load()->allocator().deallocate(address);
 }
 
 void CudaBackend::read(void* destination, Address source, int64_t bytes) {

@@ -18,7 +18,7 @@ namespace {
 
 template <class T>
 T* elements(const BlasMatrix& matrix) {
-  return reinterpret_cast<T*>(matrix.data);
+  return reinterpret_cast<T*>(matrix.data());
 }
 
 template <class T>
@@ -29,12 +29,12 @@ void gemm(const GemmPlan& plan, DType dtype, T alpha, T beta, bool allows_tf32) 
   const cublasComputeType_t compute = compute_type(dtype, allows_tf32);
   if (batch == 1) {
     EBB_CUDA_CALL(cublasGemmEx_64, handle, operation(a), operation(b), m, n, k, &alpha,  //
-                  a.data, type, a.leading, b.data, type, b.leading,                      //
-                  &beta, c.data, type, c.leading, compute, CUBLAS_GEMM_DEFAULT);
+                  a.data(), type, a.leading, b.data(), type, b.leading,                  //
+                  &beta, c.data(), type, c.leading, compute, CUBLAS_GEMM_DEFAULT);
   } else {
-    EBB_CUDA_CALL(cublasGemmStridedBatchedEx_64, handle, operation(a), operation(b), m, n, k, &alpha,  //
-                  a.data, type, a.leading, a.batch_stride, b.data, type, b.leading, b.batch_stride,    //
-                  &beta, c.data, type, c.leading, c.batch_stride, batch, compute, CUBLAS_GEMM_DEFAULT);
+    EBB_CUDA_CALL(cublasGemmStridedBatchedEx_64, handle, operation(a), operation(b), m, n, k, &alpha,    //
+                  a.data(), type, a.leading, a.batch_stride, b.data(), type, b.leading, b.batch_stride,  //
+                  &beta, c.data(), type, c.leading, c.batch_stride, batch, compute, CUBLAS_GEMM_DEFAULT);
   }
 }
 
@@ -100,11 +100,11 @@ void multiply(const GemmPlan& plan, DType dtype, double alpha, double beta, bool
     const Offsets offsets = plan.calls.at(position);
     for (int64_t first = 0; first < plan.batch; first += kMaxBatch) {
       const auto start = [&](const BlasMatrix& matrix, int64_t offset) {
-        return matrix.data + (offset + first * matrix.batch_stride) * element_size(dtype);
+        return matrix.data() + (offset + first * matrix.batch_stride) * element_size(dtype);
       };
-      piece.a.data = start(plan.a, offsets[0]);
-      piece.b.data = start(plan.b, offsets[1]);
-      piece.c.data = start(plan.c, offsets[2]);
+      piece.a.address = start(plan.a, offsets[0]);
+      piece.b.address = start(plan.b, offsets[1]);
+      piece.c.address = start(plan.c, offsets[2]);
       piece.batch = std::min(plan.batch - first, kMaxBatch);
       if (dtype == DType::f64) {
         call(piece, dtype, alpha, beta, allows_tf32);

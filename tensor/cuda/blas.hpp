@@ -2,7 +2,7 @@
 
 #include <cublas_v2.h>
 
-#include <ebb/tensor/cuda/gemm_plan.hpp>
+#include <ebb/tensor/primitives/gemm_plan.hpp>
 
 namespace ebb::detail::cuda {
 

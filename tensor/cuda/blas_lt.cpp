@@ -58,10 +58,10 @@ class LtCall {
     prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, uint64_t{Context::kBlasWorkspaceBytes});
     // The other schemes would add up partial sums in the result's dtype.
     prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
-    prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment_of(problem_.plan.a.data));
-    prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment_of(problem_.plan.b.data));
-    prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment_of(problem_.plan.c.data));
-    prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, alignment_of(problem_.plan.c.data));
+    prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment_of(problem_.plan.a.data()));
+    prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment_of(problem_.plan.b.data()));
+    prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment_of(problem_.plan.c.data()));
+    prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, alignment_of(problem_.plan.c.data()));
     cublasLtMatmulHeuristicResult_t best{};
     int found = 0;
     const cublasStatus_t status = cublasLtMatmulAlgoGetHeuristic(
@@ -74,8 +74,8 @@ class LtCall {
   bool queue(const cublasLtMatmulAlgo_t& algorithm) const {
     const GemmPlan& plan = problem_.plan;
     return succeeds(
-        cublasLtMatmul(context().blas_lt(), product_.get(), &problem_.alpha, plan.a.data, a_.get(), plan.b.data,
-                       b_.get(), &problem_.beta, plan.c.data, c_.get(), plan.c.data, c_.get(), &algorithm,
+        cublasLtMatmul(context().blas_lt(), product_.get(), &problem_.alpha, plan.a.data(), a_.get(), plan.b.data(),
+                       b_.get(), &problem_.beta, plan.c.data(), c_.get(), plan.c.data(), c_.get(), &algorithm,
                        context().blas_workspace(), Context::kBlasWorkspaceBytes, context().stream()),
         "cublasLtMatmul");
   }
@@ -164,8 +164,8 @@ bool multiply_with_epilogue(const FusedGemm& gemm, const Operands& operands, boo
   if (!problem) return false;
   const auto& [routine, m, n, k, a, b, c, batch, calls] = problem->plan;
   const PlanKey key(problem->dtype, problem->epilogue, allows_tf32, problem->beta != 0, m, n, k, a.is_transposed,
-                    a.leading, b.is_transposed, b.leading, c.leading, alignment_of(a.data), alignment_of(b.data),
-                    alignment_of(c.data));
+                    a.leading, b.is_transposed, b.leading, c.leading, alignment_of(a.data()), alignment_of(b.data()),
+                    alignment_of(c.data()));
   const LtCall call(*problem);
   using Algorithm = std::optional<cublasLtMatmulAlgo_t>;
   const Algorithm& algorithm = cached_plan<Algorithm>(key, [&]() -> Algorithm {

@@ -69,7 +69,7 @@ cublasLtHandle_t Context::blas_lt() {
 }
 
 std::byte* Context::blas_workspace() {
-  if (blas_workspace_ == nullptr) blas_workspace_ = allocator_.allocate(kBlasWorkspaceBytes);
+  if (blas_workspace_ == nullptr) blas_workspace_ = allocator_.allocate(kBlasWorkspaceBytes).pointer();
   return blas_workspace_;
 }
 

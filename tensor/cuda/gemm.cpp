@@ -7,30 +7,6 @@
 namespace ebb::detail::cuda {
 namespace {
 
-/// Whether the calls would take longer to queue than copies, of a modest size, that make them one.
-bool is_fragmented(const GemmPlan& plan, DType dtype) {
-  constexpr int64_t kManyCalls = 32;
-  constexpr int64_t kMostCopiedBytes = int64_t{32} << 20;
-  const int64_t products = plan.batch * plan.calls.count();
-  return plan.calls.count() > kManyCalls &&
-         (plan.m + plan.n) * plan.k * element_size(dtype) <= kMostCopiedBytes / products;
-}
-
-/// A dense copy with the whole batch of `result`.
-Array with_batch_of(const Array& result, const Array& factor, Workspace& workspace) {
-  Shape shape = result.shape;
-  shape[-2] = factor.shape[-2];
-  shape[-1] = factor.shape[-1];
-  return dense_copy(factor, shape, row_major_order(shape.size()), workspace);
-}
-
-Array as_multiplied(Array factor, bool is_transposed) {
-  if (!is_transposed) return factor;
-  std::swap(factor.shape[-2], factor.shape[-1]);
-  std::swap(factor.strides[-2], factor.strides[-1]);
-  return factor;
-}
-
 constexpr int64_t kHalvesInALoad = 8;
 
 /// Tensor cores run at a fraction of their speed unless each row or column starts at a multiple of 16 bytes.
@@ -75,7 +51,10 @@ void multiply_floats(const Array& a, const Array& b, const Array& result, double
     return multiply_padded(a, b, result, alpha, beta, workspace);
   GemmPlan plan = plan_gemm(a, b, result, alpha, beta);
   if (is_fragmented(plan, result.dtype)) {
-    plan = plan_gemm(with_batch_of(result, a, workspace), with_batch_of(result, b, workspace), result, alpha, beta);
+    const auto copied = [&](const Array& factor) {
+      return dense_copy(factor, with_batch_of(result, factor), row_major_order(result.rank()), workspace);
+    };
+    plan = plan_gemm(copied(a), copied(b), result, alpha, beta);
   }
   multiply(plan, result.dtype, alpha, beta, allows_tf32);
 }

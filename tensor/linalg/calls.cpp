@@ -1,3 +1,4 @@
+#include <ebb/tensor/core/backend.hpp>
 #include <ebb/tensor/cpu/kernels.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/indexing.hpp>
@@ -85,7 +86,7 @@ std::pair<Tensor, Tensor> unpack_lu(const Tensor& factors) {
 }
 
 Tensor determinants(const Tensor& factors, const Tensor& pivots) {
-  const Tensor pivot_values = diagonal(factors.detach(), 0, -2, -1).to(DType::f64);
+  const Tensor pivot_values = diagonal(factors.detach(), 0, -2, -1).to(widest_float(factors.device()));
   const Tensor is_swapped = pivots != arange(1, factors.size(-1) + 1, {.device = factors.device()});
   return prod(where(is_swapped, -pivot_values, pivot_values), -1).to(factors.dtype());
 }

@@ -34,7 +34,7 @@ Tensor next_state(Cell cell, const Tensor& from_input, const Tensor& from_hidden
 }
 
 Tensor statistics_of(const Norm& primitive, const Tensor& source) {
-  const Tensor wide = source.to(DType::f64);
+  const Tensor wide = source.to(widest_float(source.device()));
   const Tensor average = mean(wide, primitive.dim, {.keepdim = true});
   const Tensor centre = primitive.centers ? average : zeros_like(average);
   return stack({centre.flatten(), add_squares(wide - centre, primitive.dim, false) / source.size(primitive.dim)});
@@ -63,7 +63,7 @@ Normalized run_norm(const Norm& primitive, const Tensor& source, const Tensor& w
   const bool takes_halves = backend(source.device()).takes_halves(primitive);
   const Tensor values = allocate(source.shape(), takes_halves ? dtype : widened(dtype), source.device());
   const int64_t count = primitive.samples * source.size(1 - primitive.dim) / primitive.group_size;
-  const Tensor statistics = allocate({2, count}, DType::f64, source.device());
+  const Tensor statistics = allocate({2, count}, widest_float(source.device()), source.device());
   dispatch(primitive, {given(source), given(weight), given(bias)}, {values, statistics});
   return {values.to(dtype), statistics.detach()};
 }

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <ebb/tensor/core/backend.hpp>
 #include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/histogram.hpp>
@@ -31,11 +32,11 @@ Tensor count_slots(const Tensor& input, const Tensor& weights, int64_t length,
   constexpr int64_t kShortestPart = 65'536;
   constexpr int64_t kMostParts = 32;
   const int64_t step = std::max(kShortestPart, ceil_div(input.numel(), kMostParts));
-  Tensor counts = zeros({length}, {weights.defined() ? DType::f64 : DType::i64, input.device()});
+  Tensor counts = zeros({length}, {weights.defined() ? widest_float(input.device()) : DType::i64, input.device()});
   for (int64_t first = 0; first < std::max<int64_t>(input.numel(), 1); first += step) {
     const auto part_of = [&](const Tensor& all) { return all.slice(0, first, first + step); };
     scatter_in_place({.name = "bincount", .dim = 0, .trusts_index = true}, counts, slots_of(part_of(input)),
-                     weights.defined() ? Operand(part_of(weights).to(DType::f64)) : Operand(1));
+                     weights.defined() ? Operand(part_of(weights).to(widest_float(input.device()))) : Operand(1));
   }
   return counts;
 }
@@ -54,7 +55,7 @@ Histogram count_between(const Tensor& input, const Tensor& edges, const Histogra
   const Tensor counts =
       count_slots(input.detach().flatten(), weight.defined() ? weight.flatten() : weight, edges.size(0) + 1, slots_of)
           .slice(0, 1, -1)
-          .to(DType::f64);
+          .to(widest_float(input.device()));
   return {(options.density ? counts / (sum(counts) * diff(edges)) : counts).to(edges.dtype()), edges};
 }
 

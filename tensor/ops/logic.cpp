@@ -1,4 +1,5 @@
 #include <ebb/tensor/complex.hpp>
+#include <ebb/tensor/core/backend.hpp>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/core/layout.hpp>
 #include <ebb/tensor/creation.hpp>
@@ -86,7 +87,7 @@ bool equal(const Tensor& input, const Tensor& other) {
 bool allclose(const Tensor& input, const Tensor& other, const CloseOptions& options) {
   check_same_dtype("allclose", input.dtype(), other.dtype());
   broadcast_shapes("allclose", input.shape(), other.shape());
-  const Tensor a = input.detach().to(promote_types(input.dtype(), DType::f64));
+  const Tensor a = input.detach().to(promote_types(input.dtype(), widest_float(input.device())));
   const Tensor b = other.detach().to(a.dtype());
   const Tensor distance = abs(a - b);
   const Tensor is_near = (distance <= options.atol + options.rtol * abs(b)) & isfinite(distance);

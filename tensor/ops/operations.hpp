@@ -52,7 +52,7 @@ Tensor transform_rows(const Fourier& primitive, const Tensor& rows, int64_t coun
 Tensor sorted_positions(std::string_view op, const Sort& primitive, const Tensor& input, int64_t dim,
                         std::optional<int64_t> count);
 
-/// The f64 sum of the squares of floating-point elements. SumOfSquares keeps those of f64 in range too.
+/// The sum of the squares of floating-point elements, in widest_float(). SumOfSquares keeps any in range.
 Tensor add_squares(const Tensor& input, const Dims& dims, bool keepdim);
 /// The mean of all those squares, rounded to the dtype of `input`.
 Tensor average_squares(const Tensor& input);

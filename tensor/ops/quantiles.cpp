@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ebb/tensor/core/backend.hpp>
 #include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/indexing.hpp>
@@ -15,12 +16,13 @@ using namespace detail;
 
 namespace {
 
-/// f64, with a dimension or none.
-Tensor checked_shares(const Operand& q, Device device) {
-  const Tensor shares = q.tensor().defined() ? q.tensor().to(DType::f64) : full({}, q.number(), {DType::f64});
+/// In f64 where their device has that, with a dimension or none.
+Tensor checked_shares(const Operand& q) {
+  const Tensor& given = q.tensor();
+  const Tensor shares = given.defined() ? given.to(widest_float(given.device())) : full({}, q.number(), {DType::f64});
   check(shares.dim() <= 1, "quantile", "q must be a number or a vector, got shape ", shares.shape());
   require(all((shares >= 0) & (shares <= 1)), "quantile", "q must be from 0 to 1");
-  return shares.to(device);
+  return shares;
 }
 
 /// 0.7f of 10 is 6.9999999 in f64, and should be 7.
@@ -32,12 +34,14 @@ Tensor ranks_at(const Tensor& shares, int64_t last, const Operand& q) {
 
 /// The values at fractional `ranks` along the first dimension.
 Tensor interpolated(const Tensor& sorted, const Tensor& ranks, QuantileInterpolation how) {
-  const auto at = [&](const Tensor& whole) { return index_select(sorted, 0, whole.flatten().to(DType::i64)); };
+  const auto at = [&](const Tensor& whole) {
+    return index_select(sorted, 0, whole.flatten().to(DType::i64).to(sorted.device()));
+  };
   using enum QuantileInterpolation;
   if (how == nearest) return at(round(ranks));
   if (how == lower || how == higher) return at(how == lower ? floor(ranks) : ceil(ranks));
   const Tensor below = at(floor(ranks));
-  const Tensor fraction = (ranks - floor(ranks)).to(sorted.dtype());
+  const Tensor fraction = (ranks - floor(ranks)).to(sorted.dtype()).to(sorted.device());
   const Tensor above = at(ceil(ranks));
   const Tensor gap = where(isinf(below), 0, above - below);  // all the way from an infinity is infinite
   return below + (how == midpoint ? gap / 2 : gap * fraction);
@@ -70,7 +74,7 @@ ValuesAndIndices median(const Tensor& input, int64_t dim, const ReduceOptions& o
 Tensor quantile(const Tensor& input, const Operand& q, const QuantileOptions& options) {
   check_floating_point("quantile", input.dtype());
   check(input.numel() > 0, "quantile", "a tensor of shape ", input.shape(), " has no elements");
-  const Tensor shares = checked_shares(q, input.device());
+  const Tensor shares = checked_shares(q);
   const DimSet reduced("quantile", options.dim ? Dims(*options.dim) : Dims(), input.shape());
   Dims order;
   Shape shape = shares.shape();

@@ -1,4 +1,5 @@
 #include <ebb/tensor/core/autocast.hpp>
+#include <ebb/tensor/core/backend.hpp>
 #include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/indexing.hpp>
@@ -25,7 +26,7 @@ Tensor reduce(std::string_view name, ReduceOp op, const Tensor& input, const Dim
     }
   }
   const bool counts = op == ReduceOp::argmax || op == ReduceOp::argmin || (adds && is_integral(input.dtype()));
-  const DType dtype = op == ReduceOp::sum_squares ? DType::f64 : input.dtype();
+  const DType dtype = op == ReduceOp::sum_squares ? widest_float(input.device()) : input.dtype();
   Tensor result = allocate(shape, counts ? DType::i64 : dtype, input.device());
   dispatch(Reduce{op, reduced}, {input}, {result});
   return result;

@@ -1,3 +1,4 @@
+#include <ebb/tensor/core/backend.hpp>
 #include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/logic.hpp>
@@ -23,7 +24,7 @@ Tensor multinomial(const Tensor& input, int64_t num_samples, const MultinomialOp
   check((input.dim() == 1 || input.dim() == 2) && input.size(-1) > 0, kName,
         "expected a vector or matrix of weights, got shape ", input.shape());
   check(num_samples > 0, kName, "num_samples must be positive, got ", num_samples);
-  const Tensor weights = input.detach().to(DType::f64);
+  const Tensor weights = input.detach().to(widest_float(input.device()));
   require(all(isfinite(weights) & (weights >= 0)), kName, "the weights must be finite and not negative");
   const int64_t needed = options.replacement ? 1 : num_samples;
   require(all(sum(weights > 0, -1) >= needed), kName, join({"each row needs at least ", needed, " positive weights"}));
@@ -35,7 +36,7 @@ Tensor multinomial(const Tensor& input, int64_t num_samples, const MultinomialOp
   const Tensor totals = cumsum(weights, -1);
   Shape shape = weights.shape();
   shape[-1] = num_samples;
-  const Tensor targets = rand(shape, {DType::f64, input.device()}) * totals.slice(-1, -1);
+  const Tensor targets = rand(shape, {weights.dtype(), input.device()}) * totals.slice(-1, -1);
   return minimum(searchsorted(totals, targets, {.right = true}), weights.size(-1) - 1);
 }
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ebb/tensor/core/backend.hpp>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/core/dispatch.hpp>
 #include <ebb/tensor/core/layout.hpp>
@@ -84,7 +85,8 @@ Tensor searchsorted(const Tensor& sorted_sequence, const Operand& values, const 
   DType dtype = result_dtype(std::array<Operand, 2>{sorted_sequence, values});
   check_ordered("searchsorted", dtype);
   const bool are_alike = given.defined() && given.dtype() == sorted_sequence.dtype();
-  if (is_integral(sorted_sequence.dtype()) && !are_alike) dtype = is_integral(dtype) ? DType::i64 : DType::f64;
+  if (is_integral(sorted_sequence.dtype()) && !are_alike)
+    dtype = is_integral(dtype) ? DType::i64 : widest_float(sorted_sequence.device());
   const Tensor sorted = sorted_sequence.detach().to(dtype);
   const Tensor sought =
       given.defined() ? given.detach().to(dtype) : full({}, values.number(), {dtype, sorted.device()});

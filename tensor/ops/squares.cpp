@@ -1,4 +1,6 @@
+#include <ebb/tensor/core/backend.hpp>
 #include <ebb/tensor/core/dispatch.hpp>
+#include <ebb/tensor/core/element.hpp>
 #include <ebb/tensor/logic.hpp>
 #include <ebb/tensor/math.hpp>
 #include <ebb/tensor/ops/operations.hpp>
@@ -16,12 +18,14 @@ Tensor safe_unit(const Tensor& values, const Dims& dims) {
 }
 
 SumOfSquares::SumOfSquares(const Tensor& values, const Dims& dims, const ReduceOptions& options) {
-  if (values.dtype() != DType::f64) {
+  const DType wide = widest_float(values.device());
+  if (widened(values.dtype()) != wide) {
     sum_ = add_squares(values, dims, options.keepdim);
     return;
   }
-  const Tensor unit = safe_unit(values, dims);
-  sum_ = add_squares(values / unit, dims, options.keepdim);
+  const Tensor widest = values.to(wide);
+  const Tensor unit = safe_unit(widest, dims);
+  sum_ = add_squares(widest / unit, dims, options.keepdim);
   unit_ = unit.reshape(sum_.shape());
 }
 

@@ -10,7 +10,7 @@ namespace ebb::detail {
 /// elements can be added up in its dtype. That is 1 for all ordinary values. It keeps the dimensions, and no gradient.
 Tensor safe_unit(const Tensor& values, const Dims& dims = {});
 
-/// Of floating-point values along some dimensions. The results are f64, and differentiable.
+/// Of floating-point values along some dimensions. The results are in widest_float(), and differentiable.
 class SumOfSquares {
  public:
   explicit SumOfSquares(const Tensor& values, const Dims& dims = {}, const ReduceOptions& options = {});
@@ -24,7 +24,7 @@ class SumOfSquares {
   Tensor quotient(double divisor) const;
 
   Tensor sum_;
-  Tensor unit_;  // that f64 values were divided by
+  Tensor unit_;  // that the values were divided by, if the device has nothing wider
 };
 
 /// The mean of the squares of all floating-point `values`, in their dtype.

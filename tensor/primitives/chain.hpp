@@ -9,8 +9,8 @@
 namespace ebb::detail {
 
 /// Maps and casts that run together, tile by tile, so that their intermediate values stay close to the processor.
-/// All compute in one dtype, over positions [0, count) of dense results. Only a backend's own passes make chains.
-/// It has an input for each source, and an output, which may be absent, for each link.
+/// All compute in one dtype if the backend asks for that, over positions [0, count) of dense results. Only a backend's
+/// own passes make chains. It has an input for each source, and an output, which may be absent, for each link.
 struct Chain {
   static constexpr std::string_view name = "chain";
   static constexpr size_t kMaxSources = 8;

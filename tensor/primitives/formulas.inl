@@ -1,4 +1,5 @@
-// The arithmetic of the elementwise primitives, written once for any value type V: SIMD lanes or a plain number.
+// The arithmetic of the elementwise primitives, written once for any value type V: SIMD lanes, a plain number, or
+// a symbol that writes a kernel's source.
 //
 // A backend includes this file inside a namespace of its own, once for each instruction set, after primitives.hpp and
 // special.hpp. It supplies EBB_FORMULA (the function attributes) and, for V: operators, comparisons, select, abs, exp,

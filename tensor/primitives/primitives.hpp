@@ -129,8 +129,9 @@ struct Map {
 enum class ReduceOp : uint8_t { sum, mean, max, min, argmax, argmin, asum, sum_squares, mean_square, prod };
 
 /// Sums of integers are i64. So are positions, which count through the reduced dimensions in row-major order.
-/// asum takes only a whole f32 or f64 vector. Squares have the range of f64. sum_squares gives f64, and
-/// mean_square takes only a whole tensor. prod takes one dimension, and a backend may decline it.
+/// asum takes only a whole f32 or f64 vector. Squares have the range of the backend's widest_float(), which is also
+/// what sum_squares gives. mean_square takes only a whole tensor. prod takes one dimension, and a backend may decline
+/// it.
 struct Reduce {
   static constexpr std::string_view name = "reduce";
   static constexpr Input source{0};
@@ -370,7 +371,7 @@ struct Norm {
   static constexpr Input source{0};                   // [rows, columns]
   static constexpr OptionalInput weight{1}, bias{2};  // [columns]
   static constexpr Output result{0};
-  static constexpr Output statistics{1};  // f64 [2, n]: the means and the biased variances
+  static constexpr Output statistics{1};  // [2, n] in widest_float(): the means and the biased variances
   std::string_view name;
   int64_t dim;  // that the statistics are taken over
   double eps;
@@ -522,7 +523,8 @@ struct Fusion {
 };
 
 /// Updates any number of parameters in place. ParameterUpdate names the operands of each. The hyperparameters and the
-/// step counts are tensors, so that a recorded step stays right as they change.
+/// step counts are tensors, so that a recorded step stays right as they change. They are on the CPU, unless the
+/// backend has_graphs(), which leave the host out.
 struct OptimizerStep {
   static constexpr std::string_view name = "step";
   static constexpr Input hyperparameters{0};  // f64 Hyperparameters

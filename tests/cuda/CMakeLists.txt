@@ -1,35 +1,23 @@
-# The tests in this folder and the table of operations run twice: on a GPU, and against the emulation. Those in
+# The tests in this folder, those in ../gpu and the table of operations run twice: on a GPU, and against the emulation. Those in
 # emulated/ need its controls, those in hardware/ are too large for it, and those in host/ need no GPU at all.
 
-find_package(Threads REQUIRED)
 add_subdirectory(emulation)
 
-function(ebb_glob_tests variable folder)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
-  set(${variable} ${sources} PARENT_SCOPE)
-endfunction()
 ebb_glob_tests(shared_tests .)
 ebb_glob_tests(emulated_tests emulated)
 ebb_glob_tests(host_tests host)
 
-function(ebb_add_test_objects target)
-  add_library(${target} OBJECT ${ARGN})
-  ebb_set_flags(${target})
-  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
-  target_link_libraries(${target} PUBLIC test_support operation_table ebb::linalg Threads::Threads PRIVATE CUDA::toolkit)
-  target_precompile_headers(${target} REUSE_FROM test_support)
-  ebb_merge_sources(${target})
-endfunction()
-ebb_add_test_objects(cuda_shared_objects main.cpp compare.cpp fast_paths.cpp ${shared_tests})
+ebb_add_test_objects(cuda_shared_objects main.cpp fast_paths.cpp ${shared_tests})
 ebb_add_test_objects(cuda_emulated_objects ${emulated_tests})
-target_link_libraries(cuda_emulated_objects PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(cuda_shared_objects PRIVATE CUDA::toolkit)
+target_link_libraries(cuda_emulated_objects PRIVATE CUDA::toolkit nlohmann_json::nlohmann_json)
 
 function(ebb_add_emulated_test name program)
   add_test(NAME ${name} COMMAND ${program} --gtest_brief=1 ${ARGN})
   set_tests_properties(${name} PROPERTIES LABELS cuda-emulated ENVIRONMENT "${test_environment}")
 endfunction()
 
-set(emulated_suite ebb::onnx ebb::models table_checks cuda_shared_objects cuda_emulated_objects ebb_cuda_emulated)
+set(emulated_suite table_checks gpu_checks gpu_model_checks cuda_shared_objects cuda_emulated_objects ebb_cuda_emulated)
 ebb_add_program(emulated_tests LINK ${emulated_suite})
 ebb_add_emulated_test(cuda_emulated_table emulated_tests --gtest_filter=Operations/*)
 ebb_add_emulated_test(cuda_emulated emulated_tests --gtest_filter=-Operations/*)
@@ -62,7 +50,7 @@ add_test(NAME cuda_launch_budget COMMAND count_launches)
 add_test(NAME cuda_launch_budget_can_fail COMMAND count_launches gru --without recurrence)
 set_tests_properties(cuda_launch_budget_can_fail PROPERTIES PASS_REGULAR_EXPRESSION "gru is over its budget")
 
-ebb_add_program(gpu_tests hardware/huge_test.cpp LINK table_checks cuda_shared_objects ebb::cuda CUDA::cudart)
+ebb_add_program(gpu_tests hardware/huge_test.cpp LINK table_checks gpu_checks cuda_shared_objects ebb::cuda CUDA::cudart)
 target_precompile_headers(gpu_tests REUSE_FROM test_support)
 if(TARGET ebb::nccl)
   target_sources(gpu_tests PRIVATE hardware/nccl_test.cpp $<TARGET_OBJECTS:ebb_nccl>)
@@ -114,7 +102,7 @@ function(ebb_add_mutant name source file right wrong filter)
 endfunction()
 
 ebb_add_mutant(swapped_leading_dimension blas.cpp blas.cpp
-  "a.data, type, a.leading, b.data, type, b.leading," "a.data, type, b.leading, b.data, type, a.leading," *Table.Matches*)
+  "a.data(), type, a.leading, b.data(), type, b.leading," "a.data(), type, b.leading, b.data(), type, a.leading," *Table.Matches*)
 ebb_add_mutant(missing_barrier kernels/softmax.cu kernels/team.cuh
   "value;\n  __syncthreads();" "value;" Kernels.Softmax*)
 ebb_add_mutant(missing_second_barrier kernels/softmax.cu kernels/team.cuh

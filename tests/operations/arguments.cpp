@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "operations/table.hpp"
+#include "support/device.hpp"
 
 namespace ebb::test {
 namespace {
@@ -43,7 +44,7 @@ Tensors arguments_for(const Operation& operation, const Variant& variant) {
     for (double& value : values.data<double>()) value = value_for(input, variant.dtype, ++index);
     const DType own = input.kind == Input::Kind::index ? DType::i64 : DType::boolean;
     const bool has_own = input.kind == Input::Kind::index || input.kind == Input::Kind::mask;
-    arguments.push_back(values.to(has_own ? own : variant.dtype).to(default_device()));
+    arguments.push_back(values.to(has_own ? own : variant.dtype).to(tested_device()));
   }
   return arguments;
 }

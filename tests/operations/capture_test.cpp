@@ -1,4 +1,4 @@
-// A captured step against the same step run eagerly, on the default device: the CUDA tests link this file too.
+// A captured step against the same step run eagerly, on the tested device: every backend's tests link this file.
 
 #include <cmath>
 #include <ebb/ebb.hpp>
@@ -9,10 +9,10 @@ namespace ebb::test {
 namespace {
 
 /// A plan changes no bit on the CPU. Some algorithms of cuDNN, emulated too, sum in any order.
-double tolerance() { return default_device() == Device::cpu ? 0 : 1e-9; }
+double tolerance() { return tested_device() == Device::cpu ? 0 : 1e-9; }
 
-Tensor draw(const Shape& shape) { return randn(shape, {DType::f64, default_device()}); }
-Tensor filled(const Shape& shape, double value) { return full(shape, value, {DType::f64, default_device()}); }
+Tensor draw(const Shape& shape) { return randn(shape, {DType::f64, tested_device()}); }
+Tensor filled(const Shape& shape, double value) { return full(shape, value, {DType::f64, tested_device()}); }
 
 struct Net : nn::Module {
   nn::Conv2d& conv = add("conv", nn::Conv2d(2, 3, 3, {.padding = 1}));
@@ -51,7 +51,7 @@ struct Trainee {
   void run(const Step& step, int count, int64_t batch = 5) {
     for (int i = 0; i < count; ++i) {
       const Tensor x = draw({batch, 2, 4, 4}).to(model.head.weight.dtype());
-      seen.push_back(step(x, randint(0, 4, {batch}, {.device = default_device()})).detach());
+      seen.push_back(step(x, randint(0, 4, {batch}, {.device = tested_device()})).detach());
     }
   }
 
@@ -59,7 +59,7 @@ struct Trainee {
     manual_seed(1);
     Net model;
     model.to(DType::f64);
-    model.to(default_device());
+    model.to(tested_device());
     return model;
   }
 
@@ -103,7 +103,7 @@ void expect_as_eager(const std::function<void(Trainee&)>& scenario, Recordings m
       EXPECT_GE(stats().replays, 2);
     }
     // On a GPU, each tensor that keeps moving may cost one more, which gives it a fixed place.
-    EXPECT_LE(recordings, is_frozen ? most.frozen : most.by_default + (default_device() == Device::cpu ? 0 : 3));
+    EXPECT_LE(recordings, is_frozen ? most.frozen : most.by_default + (tested_device() == Device::cpu ? 0 : 3));
   }
 }
 
@@ -173,7 +173,7 @@ TEST(Capture, InferenceSeesTrainingLoadingAndWritesByTheHost) {
         t.model.load_state_dict(Net().state_dict());
         t.run(infer, 1);
         t.run(step, 1);
-        if (default_device() != Device::cpu) return;
+        if (tested_device() != Device::cpu) return;
         const std::span<double> weights = t.model.conv.weight.data<double>();
         for (int i = 0; i < 2; ++i) {
           t.run(infer, 1);
@@ -249,7 +249,7 @@ TEST(Capture, CheckpointsDrawTheSameNumbersTwice) {
                                              x.flatten(1).slice(1, 0, 12)));
           loss.backward();
           t.optimizer.step();
-          return loss + multinomial(filled({5}, 1), 1) + randperm(9, {.device = default_device()});
+          return loss + multinomial(filled({5}, 1), 1) + randperm(9, {.device = tested_device()});
         }),
               8);
       },
@@ -298,7 +298,7 @@ TEST(Capture, NumbersPositionsAndHostDataThatChangeOnEveryCallShareAPlan) {
     const auto f = [&](const Tensor& x, int position) {
       const double heat = 1 / (position + 1.0);
       optimizer.zero_grad();
-      const Tensor h = addmm(full_like(x, heat), x, w, {.alpha = heat}) * tensor(heat).to(default_device());
+      const Tensor h = addmm(full_like(x, heat), x, w, {.alpha = heat}) * tensor(heat).to(tested_device());
       const Tensor loss = sum(nn::scaled_dot_product_attention(h, h, h, {.scale = heat}) * heat);
       loss.backward();
       optimizer.step();
@@ -361,7 +361,7 @@ TEST_P(EitherCapture, TakesAndReturnsAnyNestingOfTensors) {
 
 TEST_P(EitherCapture, AResultCanBeTheNextArgument) {
   const auto step =
-      captured([](const Tensor& state) { return flip(state, 0) * tensor({1.0, 2.0}, {.device = default_device()}); });
+      captured([](const Tensor& state) { return flip(state, 0) * tensor({1.0, 2.0}, {.device = tested_device()}); });
   Tensor state = filled({2}, 1);
   for (int i = 0; i < 8; ++i) state = step(state);
   EXPECT_MATCHES(state, filled({2}, 16));
@@ -369,14 +369,14 @@ TEST_P(EitherCapture, AResultCanBeTheNextArgument) {
 
 TEST_P(EitherCapture, MovesArgumentsAndResultsBetweenDevices) {
   const auto step = captured(
-      [](const Tensor& x) { return exp((x.to(default_device()) * 2).to(Device::cpu)).to(default_device()) + 1; });
+      [](const Tensor& x) { return exp((x.to(tested_device()) * 2).to(Device::cpu)).to(tested_device()) + 1; });
   for (int i = 0; i < 5; ++i) EXPECT_MATCHES(step(full({3}, i, {DType::f64})), filled({3}, std::exp(2 * i) + 1), 1e-14);
 }
 
 TEST_P(EitherCapture, ABadLabelIsAnErrorOfThatReplayAlone) {
   const auto step = captured([](const Tensor& labels) { return nn::cross_entropy(filled({1, 2}, 0), labels); });
   const auto loss_for = [&](int64_t label) {
-    return step(full({1}, label, {.device = default_device()})).item<double>();
+    return step(full({1}, label, {.device = tested_device()})).item<double>();
   };
   for (int i = 0; i < 4; ++i) loss_for(1);
   EXPECT_REFUSED(loss_for(2), "label 2");

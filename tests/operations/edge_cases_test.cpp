@@ -8,12 +8,12 @@
 namespace ebb::test {
 namespace {
 
-// Inputs that other frameworks have got wrong, on the default device.
+// Inputs that other frameworks have got wrong, on the tested device.
 
 void set_weights(nn::Module& layer, const std::map<std::string, Tensor>& given) {
   for (const Tensor& parameter : layer.parameters()) nn::init::constant_(parameter, 0);
   layer.load_state_dict(given, {.strict = false});
-  layer.to(default_device());
+  layer.to(tested_device());
 }
 
 TEST(EdgeCases, PoolingKeepsNanAndCeilModeLeavesOutTheOverhang) {
@@ -54,7 +54,7 @@ TEST(EdgeCases, TheLastCellStateHasAGradient) {
 
 TEST(EdgeCases, WhatLiesPastASequencesEndDoesNotMatter) {
   nn::GRU gru(2, 3, {.bidirectional = true});
-  gru.to(default_device());
+  gru.to(tested_device());
   const Tensor x = here(randn({4, 2, 2}));
   x.slice(0, 2).select(1, 0) = kNan;
   const auto [output, last] = gru(x, {}, tensor({2, 4}));
@@ -91,7 +91,7 @@ TEST(EdgeCases, TheRunningVarianceIsUnbiasedAndSaved) {
   const TemporaryFolder folder;
   nn::BatchNorm1d trained(1);
   nn::BatchNorm1d loaded(1);
-  trained.to(default_device());
+  trained.to(tested_device());
   trained(here(tensor({{1.F}, {5.F}})));
   EXPECT_REFUSED(trained(here(ones({1, 1}))), "more than one value");
   EXPECT_MATCHES(cat({trained.running_mean, trained.running_var}), tensor({0.3F, 1.7F}), 1e-7);

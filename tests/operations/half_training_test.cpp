@@ -1,4 +1,4 @@
-// Training in f16 and bf16, on the default device.
+// Training in f16 and bf16, on the tested device.
 
 #include <ebb/ebb.hpp>
 
@@ -105,7 +105,7 @@ double gradient_error(nn::Module& model, const std::function<Tensor(bool)>& loss
 TEST(HalfTraining, F16AutocastKeepsTheGradientsOfAMeanOverManySamples) {
   manual_seed(0);
   nn::Sequential model(nn::Linear(4, 8), nn::Tanh(), nn::Linear(8, 4));
-  model.to(default_device());
+  model.to(tested_device());
   const Tensor x = here(randn({16'384, 4}));
   const auto loss = [&](bool autocasts) {
     const Autocast autocast({DType::f16, autocasts});
@@ -124,7 +124,7 @@ TEST(HalfTraining, F16AutocastKeepsGradientsOfAnySizeThroughAnyNode) {
   };
   manual_seed(0);
   nn::Sequential model(nn::Conv2d(2, 3, 2), nn::Tanh(), nn::Flatten(), nn::Linear(12, 2));
-  model.to(default_device());
+  model.to(tested_device());
   const Tensor x = here(randn({4, 2, 3, 3}));
   for (const double scale : {1e-12, 1e12}) {
     const auto loss = [&](bool autocasts) {
@@ -145,8 +145,8 @@ TEST(HalfTraining, F16AutocastKeepsGradientsOfAnySizeThroughAnyNode) {
 TEST(HalfTraining, RunningStatisticsKeepTheirSmallUpdates) {
   nn::BatchNorm1d norm(1, {.momentum = 0.02});
   norm.to(DType::bf16);
-  norm.to(default_device());
-  const Tensor x = tensor({{99.F}, {101.F}}, {DType::bf16, default_device()});
+  norm.to(tested_device());
+  const Tensor x = tensor({{99.F}, {101.F}}, {DType::bf16, tested_device()});
   for (int step = 0; step < 500; ++step) norm(x);
   norm.eval();
   EXPECT_MATCHES(norm(x).detach().to(Device::cpu).to(DType::f32), tensor({{-0.707F}, {0.707F}}), 0.01);

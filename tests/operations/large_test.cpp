@@ -51,7 +51,7 @@ TEST(Large, SelectionsAreThoseOfAStableSort) {
 }
 
 TEST(Large, NarrowDtypesGiveWhatWideOnesDo) {
-  if (default_device() != Device::cpu) GTEST_SKIP() << "the buffers and their sizes are the CPU's";
+  if (tested_device() != Device::cpu) GTEST_SKIP() << "the buffers and their sizes are the CPU's";
   manual_seed(0);
   const Tensor whole = randint(0, 4, {70, 2, 530}).to(DType::f64);
   for (const DType dtype : {DType::u8, DType::i8, DType::i32, DType::f16, DType::bf16}) {
@@ -70,7 +70,7 @@ TEST(Large, NarrowDtypesGiveWhatWideOnesDo) {
 }
 
 TEST(Large, ThreadsDoNotChangeScattersOrCoordinates) {
-  if (default_device() != Device::cpu) GTEST_SKIP() << "the threads are the CPU's";
+  if (tested_device() != Device::cpu) GTEST_SKIP() << "the threads are the CPU's";
   manual_seed(0);
   const Tensor source = randn({600, 130});
   const Tensor rows = randint(0, 90, {600});
@@ -90,7 +90,7 @@ TEST(Large, ThreadsDoNotChangeScattersOrCoordinates) {
 }
 
 TEST(Large, HalvesThatAreWidenedInPartsRoundOnce) {
-  if (default_device() != Device::cpu) GTEST_SKIP() << "only the CPU widens whole operands";
+  if (tested_device() != Device::cpu) GTEST_SKIP() << "only the CPU widens whole operands";
   manual_seed(0);
   const Tensor a = randint(-2, 3, {700, 8}).to(DType::bf16);
   const Tensor product = addmm(a.select(1, 0), a, a.transpose(0, 1));
@@ -116,7 +116,7 @@ TEST(Large, FewPicksFromDimensionsApartAreThoseOfIntegers) {
 }
 
 TEST(Large, GridsAndDistancesInPartsAreThoseOfTheWhole) {
-  if (default_device() != Device::cpu) GTEST_SKIP() << "the parts are the same on every device, and slow in emulation";
+  if (tested_device() != Device::cpu) GTEST_SKIP() << "the parts are the same on every device, and slow in emulation";
   manual_seed(0);
   const Tensor images = variable(randn({2, 8, 5, 5}, {DType::f64}));
   const Tensor grid = variable(randn({2, 64, 64, 2}, {DType::f64}));

@@ -1,4 +1,4 @@
-// Layers with PyTorch's weights, on the default device. tests/fixtures/layers.py has the other side of each case.
+// Layers with PyTorch's weights, on the tested device. tests/fixtures/layers.py has the other side of each case.
 
 #include <ebb/ebb.hpp>
 
@@ -30,12 +30,12 @@ Tensors expect_pytorchs(const std::string& name, Module& layer, const std::funct
   layer.train();
   layer.zero_grad();
   layer.to(dtype);
-  layer.to(default_device());
+  layer.to(tested_device());
   layer.load_state_dict(fixture_part("layers", name + "/before/"));
   Tensors inputs;
   Named variables;
   for (const auto& [key, values] : fixture_part("layers", name + "/input/"))
-    variables[key] = inputs.emplace_back(variable(values.to(dtype).to(default_device())));
+    variables[key] = inputs.emplace_back(variable(values.to(dtype).to(tested_device())));
   for (const auto& [key, parameter] : layer.named_parameters()) variables[key] = parameter;
 
   const Tensor result = call(inputs);

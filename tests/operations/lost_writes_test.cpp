@@ -1,4 +1,4 @@
-// A write takes effect where its author can see it, or is refused. All on the default device.
+// A write takes effect where its author can see it, or is refused. All on the tested device.
 
 #include <ebb/ebb.hpp>
 
@@ -20,7 +20,7 @@ TEST(LostWrites, ToTheCopyOfAChannelsLastResult) {
     EXPECT_REFUSED(named[0] = 0, "write to the original itself");
   }
   const Tensor y = convolved();
-  if (default_device() == Device::cpu) {
+  if (tested_device() == Device::cpu) {
     EXPECT_REFUSED(apply<float>(y.flatten(), [](float) { return 0.F; }), "reshape()");
   }
   y.flatten(2)[0] = 0;  // this one is a view
@@ -62,7 +62,7 @@ TEST(LostWrites, DoNotIncludeThoseWhoseResultIsKept) {
 }
 
 TEST(LostWrites, ACopyThatPyTorchMakesTooMayBeWritten) {
-  const TensorOptions place{.device = default_device()};
+  const TensorOptions place{.device = tested_device()};
   const Tensor turned = ones({2, 3}, place).transpose(0, 1) * 2;
   const Tensor image = nn::conv2d(ones({2, 3, 4, 5}, place), ones({4, 3, 1, 1}, place));
   for (const Tensor& copy : {turned.flatten(), image.permute({0, 3, 2, 1}).flatten(1)})

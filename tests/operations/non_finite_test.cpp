@@ -1,4 +1,4 @@
-// Infinity and NaN mean on every path what they mean in the plain sums of products. All on the default device.
+// Infinity and NaN mean on every path what they mean in the plain sums of products. All on the tested device.
 
 #include <ebb/ebb.hpp>
 #include <limits>
@@ -49,7 +49,7 @@ Tensor by_definition(const Tensor& x, const Tensor& weight, int64_t padding, boo
 }
 
 TEST(NonFinite, EveryMethodOfConvolutionFollowsTheDefinition) {
-  if (default_device() != Device::cpu) GTEST_SKIP() << "the methods are the CPU's; cuDNN is kept to direct ones";
+  if (tested_device() != Device::cpu) GTEST_SKIP() << "the methods are the CPU's; cuDNN is kept to direct ones";
   struct Case {
     const char* method;
     int64_t channels, size, padding;

@@ -1,4 +1,4 @@
-// Results that fit their dtype are right, even where their squares or sums do not. All on the default device.
+// Results that fit their dtype are right, even where their squares or sums do not. All on the tested device.
 
 #include <cmath>
 #include <ebb/ebb.hpp>
@@ -115,7 +115,7 @@ TEST(Range, OfAUniformDraw) {
                                          {DType::f16, -3.0, 0.0},
                                          {DType::f32, 1e6, 1e6 + 1}}) {
     const Tensor draws = nn::init::uniform_(
-        empty({default_device() == Device::cpu ? 1'000'000 : 10'000}, {dtype, default_device()}), low, high);
+        empty({tested_device() == Device::cpu ? 1'000'000 : 10'000}, {dtype, tested_device()}), low, high);
     EXPECT_GE(min(draws).item<double>(), low);
     EXPECT_LT(max(draws).item<double>(), high);
     EXPECT_NEAR(mean(draws.to(DType::f64)).item<double>(), (low + high) / 2, (high - low) / 50);

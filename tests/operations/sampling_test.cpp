@@ -1,4 +1,4 @@
-// What draws random numbers, and so has no row in the table. All on the default device.
+// What draws random numbers, and so has no row in the table. All on the tested device.
 
 #include <ebb/ebb.hpp>
 

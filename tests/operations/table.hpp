@@ -51,7 +51,7 @@ struct Variant {
 };
 
 std::vector<Variant> variants(const Operation& operation);
-/// Always the same values, distinct and away from 0, on the default device.
+/// Always the same values, distinct and away from 0, on the tested device.
 Tensors arguments_for(const Operation& operation, const Variant& variant);
 /// The gradient that is sent back into a result.
 Tensor upstream_for(const Tensor& result);

@@ -1,4 +1,4 @@
-// These run on the default device: the CUDA tests link this file too.
+// These run on the tested device: every backend's tests link this file.
 
 #include "operations/table.hpp"
 
@@ -37,7 +37,7 @@ Outcome evaluate(const Operation& operation, const Tensors& values,
                  const std::function<Tensor(const Tensor&)>& prepare = std::identity()) {
   const Tensors arguments = as_variables(values);
   const Tensor result = operation(arguments);
-  EXPECT_EQ(result.device(), default_device());
+  EXPECT_EQ(result.device(), tested_device());
   Outcome outcome{{"y", result}};
   if (!result.requires_grad()) return outcome;
   result.backward(prepare(upstream_for(result)));
@@ -171,7 +171,7 @@ TEST_P(Table, ReplaysAgreeWithEagerRuns) {
       for (size_t i = 0; i < expected.size(); ++i) {
         ASSERT_EQ(actual.at(i).defined(), expected[i].defined());
         if (!expected[i].defined()) continue;
-        EXPECT_MATCHES(actual[i], expected[i], default_device() == Device::cpu ? 0 : kTightF32) << "result " << i;
+        EXPECT_MATCHES(actual[i], expected[i], tested_device() == Device::cpu ? 0 : kTightF32) << "result " << i;
       }
     }
   }

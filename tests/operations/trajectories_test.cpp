@@ -1,4 +1,4 @@
-// Fifty steps beside PyTorch's, on the default device. tests/fixtures/trajectories.py has the other side of each run.
+// Fifty steps beside PyTorch's, on the tested device. tests/fixtures/trajectories.py has the other side of each run.
 
 #include <ebb/ebb.hpp>
 
@@ -42,7 +42,7 @@ class Trajectory {
   Tensors parameters{variable(given("weight").clone()), variable(given("bias").clone())};
 
  private:
-  static Tensor given(const std::string& name) { return fixture("trajectories").at(name).to(default_device()); }
+  static Tensor given(const std::string& name) { return fixture("trajectories").at(name).to(tested_device()); }
 };
 
 template <class Method, class Options>

@@ -1,4 +1,4 @@
-// Writes in place and subscripts, beyond their rows in the table. All on the default device.
+// Writes in place and subscripts, beyond their rows in the table. All on the tested device.
 
 #include <ebb/ebb.hpp>
 

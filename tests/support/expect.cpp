@@ -42,7 +42,7 @@ testing::AssertionResult refuses(const std::function<void()>& action, const std:
 }
 
 void for_each_instruction_set(const std::function<void()>& body) {
-  if (default_device() != Device::cpu) return body();
+  if (tested_device() != Device::cpu) return body();
   const std::string previous = get_instruction_set();
   for (const std::string& name : instruction_sets()) {
     SCOPED_TRACE(name);

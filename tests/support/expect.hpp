@@ -7,6 +7,8 @@
 #include <ebb/tensor/print.hpp>
 #include <functional>
 
+#include "support/device.hpp"
+
 namespace ebb::test {
 
 /// The same dtype and shape, and each element within tolerance * (1 + |expected|). NaN matches NaN.
@@ -15,7 +17,7 @@ testing::AssertionResult matches(const Tensor& actual, const Tensor& expected, d
 /// `action` throws an ebb::Error whose message contains `text`.
 testing::AssertionResult refuses(const std::function<void()>& action, const std::string& text);
 
-/// Runs `body` on each instruction set of this machine, or once where the default device is a GPU.
+/// Runs `body` on each instruction set of this machine, or once where the tested device is a GPU.
 void for_each_instruction_set(const std::function<void()>& body);
 
 /// Sets the thread count for a scope.

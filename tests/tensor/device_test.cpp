@@ -7,9 +7,10 @@ namespace ebb::test {
 namespace {
 
 TEST(Device, IsMadeFromItsName) {
-  for (const char* name : {"cpu", "meta", "cuda", "cuda:0", "cuda:12"}) EXPECT_EQ(to_string(Device(name)), name);
+  for (const char* name : {"cpu", "meta", "cuda", "cuda:0", "cuda:12", "opencl", "opencl:1"})
+    EXPECT_EQ(to_string(Device(name)), name);
   EXPECT_EQ(Device("cuda:1"), Device(Device::cuda, 1));
-  EXPECT_REFUSED(Device("gpu"), "the kinds are cpu, meta, cuda");
+  EXPECT_REFUSED(Device("gpu"), "the kinds are cpu, meta, opencl, cuda");
   for (const char* name : {"cuda:", "cuda:one", "cuda:1x"}) EXPECT_REFUSED(Device(name), "needs a number");
   for (const char* name : {"cuda:-1", "cuda:70000", "cpu:1"}) EXPECT_REFUSED(Device(name), "device with the index");
 }

@@ -1,5 +1,5 @@
-#include <ebb/tensor/cuda/gemm_plan.hpp>
 #include <ebb/tensor/cuda/kernels/walk.hpp>
+#include <ebb/tensor/primitives/gemm_plan.hpp>
 
 #include "support/expect.hpp"
 #include "support/layouts.hpp"

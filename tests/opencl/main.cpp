@@ -1,0 +1,62 @@
+#include <gtest/gtest.h>
+
+#include <ebb/ebb.hpp>
+#include <iostream>
+#include <span>
+
+#include "opencl/spy.hpp"
+#include "support/device.hpp"
+
+namespace {
+
+constexpr std::string_view kUsage = R"(Options besides GoogleTest's:
+  --device=opencl:N   by default the first
+  --gpu               skips all tests unless that is a GPU
+  --uncached          turns the memory cache off
+  --phone             has the device pretend to be a small GPU without f64
+  --twice             lists each device twice
+  --drop=TEXT         takes the line with that text out of each kernel
+)";
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  using namespace ebb;
+  constexpr int kSkipped = 77;
+  testing::InitGoogleTest(&argc, argv);
+  Device device(Device::opencl, 0);
+  bool needs_gpu = false;
+  for (const std::string_view option : std::span(argv + 1, argv + argc)) {
+    const std::string_view value = option.substr(option.find('=') + 1);
+    if (option.starts_with("--device=")) {
+      device = Device(value);
+    } else if (option.starts_with("--drop=")) {
+      test::spy().dropped_line = value;
+    } else if (option == "--gpu") {
+      needs_gpu = true;
+    } else if (option == "--uncached") {
+      opencl::set_memory_caching(false);
+    } else if (option == "--phone") {
+      test::spy().pretends_to_be_a_phone = true;
+    } else if (option == "--twice") {
+      test::spy().doubles_devices = true;
+    } else {
+      std::cout << kUsage;
+      return 2;
+    }
+  }
+  if (opencl::devices().empty() || (needs_gpu && !opencl::devices().at(device.index()).is_gpu)) {
+    std::cout << "skipped: there is no OpenCL " << (needs_gpu ? "GPU" : "device") << '\n';
+    return kSkipped;
+  }
+  opencl::set_device(device.index());
+  opencl::set_kernel_cache({});  // on PoCL, saving a kernel takes as long as compiling it
+  test::chosen_device = device;
+  const opencl::DeviceInfo info = opencl::devices().at(device.index());
+  std::cout << "OpenCL device: " << info.name << ", on " << info.driver << (info.has_f64 ? "" : ", without f64")
+            << '\n';
+  return RUN_ALL_TESTS();
+} catch (const std::exception& error) {
+  std::cout << "error: " << error.what() << '\n';
+  return 1;
+}
