@@ -108,7 +108,8 @@ void OpenclBackend::optimize(planning::Tape& tape) const {
                                .dtype_for = [](const planning::Step&) { return std::optional(DType::f32); },
                                .takes_epilogue = [](const Primitive&) { return false; },
                                .takes_lone_link = false,
-                               .takes_gaps = true});
+                               .takes_gaps = true,
+                               .joins_branches = true});
 }
 
 }  // namespace ebb::detail::opencl

@@ -33,6 +33,13 @@ void Context::check_dtype(DType dtype) const {
         "this device has no f64; convert the tensor with to(DType::f32) before it goes there");
 }
 
+void Context::enqueue(const std::function<void()>& command) try { command(); } catch (const cl::Error& error) {
+  if (error.err() != CL_MEM_OBJECT_ALLOCATION_FAILURE) throw;
+  memory.empty_cache();
+  queue.finish();
+  command();
+}
+
 void Context::forget_finished_uploads() {
   constexpr int64_t kMostBytes = int64_t{256} << 20;  // or a host that never reads could fill its memory with copies
   while (!uploads_.empty()) {
@@ -52,9 +59,11 @@ void Context::upload(Address destination, const std::byte* source, int64_t bytes
     forget_finished_uploads();
     Upload& piece = uploads_.emplace_back(Upload{{source + done, source + std::min(bytes, done + kPieceBytes)}});
     try {
-      queue.enqueueWriteBuffer(cl::Buffer(buffer_of(destination), true), CL_FALSE,
-                               static_cast<size_t>(destination.offset + done), piece.bytes.size(), piece.bytes.data(),
-                               nullptr, &piece.event);
+      enqueue([&] {
+        queue.enqueueWriteBuffer(cl::Buffer(buffer_of(destination), true), CL_FALSE,
+                                 static_cast<size_t>(destination.offset + done), piece.bytes.size(), piece.bytes.data(),
+                                 nullptr, &piece.event);
+      });
     } catch (...) {
       uploads_.pop_back();
       throw;

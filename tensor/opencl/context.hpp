@@ -35,6 +35,10 @@ class Context {
   void download(void* destination, Address source, int64_t bytes);
   void synchronize();
 
+  /// Most drivers give a buffer its memory only when a command first needs it. If that fails, this releases the cache
+  /// and tries once more.
+  void enqueue(const std::function<void()>& command);
+
   /// For a kernel that may report one.
   Address fault();
   /// Throws unless the device has it.

@@ -90,7 +90,9 @@ void multiply(Array a, Array b, const Array& result, Scalar alpha, Scalar beta, 
     for (size_t i = 0; BlasMatrix * matrix : {&piece.a, &piece.b, &piece.c})
       matrix->address = matrix->address + offsets.at(i++) * element_size(dtype);
     if (is_by_clblast) {
-      visit_float(dtype, [&]<class T>(T) { multiply_by_clblast(piece, scalar_as<T>(alpha), scalar_as<T>(beta)); });
+      context().enqueue([&] {
+        visit_float(dtype, [&]<class T>(T) { multiply_by_clblast(piece, scalar_as<T>(alpha), scalar_as<T>(beta)); });
+      });
     } else {
       multiply_by_contraction(piece, dtype, alpha, beta, workspace);
     }

@@ -122,13 +122,17 @@ void Launch::in_teams(const Teams& teams) {
 void Launch::in_groups(const std::function<int64_t(int64_t)>& count, int64_t largest_group) {
   append(source_.preamble, "#define Index ", has_long_indices_ ? "long" : "int", "\n#define ENTRY ebb_", source_.name,
          "(", parameters_, ")\n");
-  auto& [kernel, group_size] = context().programs.get(source_, largest_group);
+  CompiledKernel& compiled = context().programs.get(source_, largest_group);
+  cl::Kernel& kernel = compiled.kernel;
+  const int64_t group_size = compiled.group_size;
   const int64_t groups = count(group_size);
   if (groups == 0) return;
   for (cl_uint position = 0; const auto& [offset, size, is_index] : arguments_)
     kernel.setArg(position++, is_index && !has_long_indices_ ? sizeof(cl_int) : size, &values_[offset]);
-  context().queue.enqueueNDRangeKernel(kernel, cl::NullRange, static_cast<size_t>(groups * group_size),
-                                       static_cast<size_t>(group_size));
+  context().enqueue([&] {
+    context().queue.enqueueNDRangeKernel(kernel, cl::NullRange, static_cast<size_t>(groups * group_size),
+                                         static_cast<size_t>(group_size));
+  });
 }
 
 }  // namespace ebb::detail::opencl

@@ -21,7 +21,7 @@ Teams::Teams(int64_t line_count, int64_t line_length, Lie how) : lines(line_coun
 }
 
 Teams& Teams::in_parts() {
-  constexpr int64_t kLargestShare = 1024;  // which keeps a sum in f32 accurate
+  constexpr int64_t kLargestShare = 1024;  // so that no work-item runs for long
   const Properties& device = context().device;
   const int64_t wanted = device.busy_groups / ceil_div(lines * size, device.group_size);
   parts = std::max({int64_t{1}, std::min(wanted, length / (2 * size * kLeastShare)), length / (size * kLargestShare)});

@@ -141,8 +141,9 @@ class Group {
 };
 
 std::optional<Step> joined(Step step, const Candidate& candidate, const ChainRules& rules) {
+  if (step.device != rules.device) return {};
   if (step.chain() == nullptr) {
-    if (step.device != rules.device || !rules.takes_epilogue(step.primitive)) return {};
+    if (!rules.takes_epilogue(step.primitive)) return {};
     step.epilogue = {widened(step.outputs[0].array.dtype), step.outputs[0].array.numel()};
   }
   if (!Group(step, rules).add(candidate)) return {};
@@ -152,10 +153,11 @@ std::optional<Step> joined(Step step, const Candidate& candidate, const ChainRul
 /// A map moves up to the last step that it depends on, and joins that if it can.
 bool joins_earlier(std::span<Step> earlier, const Candidate& candidate, const ChainRules& rules) {
   for (size_t i = earlier.size(); i-- > earlier.size() - std::min(earlier.size(), kReach);) {
-    if (!earlier[i].conflicts_with(candidate.step)) continue;
+    const bool depends = earlier[i].conflicts_with(candidate.step);
+    if (!depends && !(rules.joins_branches && i + 1 == earlier.size())) continue;
     std::optional<Step> group = joined(earlier[i], candidate, rules);
     if (group) earlier[i] = std::move(*group);
-    return group.has_value();
+    if (group || depends) return group.has_value();
   }
   return false;
 }

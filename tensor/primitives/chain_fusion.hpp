@@ -15,6 +15,8 @@ struct ChainRules {
   /// If not, a step that joins no other stays as it is.
   bool takes_lone_link = true;
   bool takes_gaps = false;
+  /// Whether a map also joins the chain just before it if it does not depend on that, as two branches of a formula do.
+  bool joins_branches = false;
 };
 
 /// Joins maps and casts to each other, and to the kernel before them. It changes no bit of any result.

@@ -1,6 +1,6 @@
 ebb_glob_tests(sources .)
 ebb_add_test_objects(opencl_checks main.cpp spy.cpp ${sources})
 target_link_libraries(opencl_checks PUBLIC ebb::opencl ebb::train ebb_OpenCL ${CMAKE_DL_LIBS})
+target_compile_definitions(opencl_checks PRIVATE EBB_OPENCL_KERNELS="${PROJECT_SOURCE_DIR}/tensor/opencl/kernels")
 ebb_add_program(opencl_tests LINK table_checks gpu_checks gpu_model_checks opencl_checks)
-set_target_properties(opencl_tests PROPERTIES ENABLE_EXPORTS OFF)
 add_dependencies(all_tests opencl_tests)

@@ -12,7 +12,7 @@ namespace {
 constexpr std::string_view kUsage = R"(Options besides GoogleTest's:
   --device=opencl:N   by default the first
   --gpu               skips all tests unless that is a GPU
-  --uncached          turns the memory cache off
+  --uncached          gives each tensor a new buffer, and releases none
   --phone             has the device pretend to be a small GPU without f64
   --twice             lists each device twice
   --drop=TEXT         takes the line with that text out of each kernel
@@ -36,6 +36,7 @@ int main(int argc, char** argv) try {
       needs_gpu = true;
     } else if (option == "--uncached") {
       opencl::set_memory_caching(false);
+      test::spy().keeps_buffers = true;
     } else if (option == "--phone") {
       test::spy().pretends_to_be_a_phone = true;
     } else if (option == "--twice") {

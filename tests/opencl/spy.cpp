@@ -90,6 +90,8 @@ cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const ch
   if (!std::string_view(texts[0]).starts_with("#define GROUP"))  // CLBlast's
     return LOADERS(clCreateProgramWithSource)(context, count, texts, lengths, status);
   std::string& source = spy().last_source = texts[0];
+  const size_t name = source.rfind("#line 1 \"") + std::strlen("#line 1 \"");
+  spy().kernels.insert(source.substr(name, source.find('.', name) - name));
   if (spy().pretends_to_be_a_phone) source.insert(0, "#undef double\n#define double a_type_that_the_device_lacks\n");
   if (const size_t at = source.find(spy().dropped_line); !spy().dropped_line.empty() && at != std::string::npos) {
     const size_t begin = source.rfind('\n', at);
@@ -104,6 +106,10 @@ cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void*
   if (failure == CL_SUCCESS) return LOADERS(clCreateBuffer)(context, flags, size, host, status);
   *status = failure;
   return nullptr;
+}
+
+cl_int clReleaseMemObject(cl_mem buffer) {
+  return spy().keeps_buffers ? CL_SUCCESS : LOADERS(clReleaseMemObject)(buffer);
 }
 
 cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint rank, const size_t* offset,

@@ -4,6 +4,7 @@
 // them, make them fail, and have the device pretend to be another.
 
 #include <map>
+#include <set>
 #include <string>
 
 namespace ebb::test {
@@ -14,6 +15,8 @@ struct Spy {
   bool pretends_to_be_a_phone = false;
   /// Lists each device twice.
   bool doubles_devices = false;
+  /// Oclgrind 21.10 takes a new buffer for uninitialized if it has the number of a released one.
+  bool keeps_buffers = false;
   /// Each kernel loses the line that has this text.
   std::string dropped_line;
 
@@ -22,6 +25,8 @@ struct Spy {
   /// The next call of this function fails with the status.
   std::string failing_call;
   int failing_status = 0;
+  /// The names of the kernels that have been compiled.
+  std::set<std::string> kernels;
   /// Of the last program that was built from source.
   std::string last_source;
 };

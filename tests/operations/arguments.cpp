@@ -50,8 +50,8 @@ Tensors arguments_for(const Operation& operation, const Variant& variant) {
 }
 
 Tensor upstream_for(const Tensor& result) {
-  const Tensor steps = arange(result.numel(), {DType::f64, result.device()}).reshape(result.shape());
-  return ((steps - 2.5) / (steps + 1)).to(result.dtype());
+  const Tensor steps = arange(result.numel(), {DType::f64}).reshape(result.shape());
+  return ((steps - 2.5) / (steps + 1)).to(result.dtype()).to(result.device());
 }
 
 }  // namespace ebb::test

@@ -86,7 +86,7 @@ typedef struct {
 } Offsets;
 
 // The loop is unrolled, since a GPU would copy the whole Walk to slow memory in order to index it.
-static __attribute__((always_inline)) Offsets walk_to_depth(const Walk* walk, int depth, Index position) {
+static Offsets walk_to_depth(const Walk* walk, int depth, Index position) {
   Offsets at = {{0, 0, 0, 0}};
 #pragma unroll
   for (int level = 0; level < 8; ++level) {

@@ -9,17 +9,24 @@
 #define TILE_DEPTH 16
 
 #define PASTE(type, lanes) type##lanes
-#define VECTOR_OF(type) PASTE(type, 8)
+#define VECTOR(type, lanes) PASTE(type, lanes)
 #if V_IS_INTEGER
 #define Sum ulong
 #else
 #define Sum V
 #endif
 
+// The work-items share a block, and neighbours among them take neighbouring values of `inner`.
+#define LANES(size) (GROUP < (size) ? GROUP : (size))
+#define FOR_BLOCK(inner, inner_size, outer, outer_size)                             \
+  for (uint inner = (uint)ITEM % LANES(inner_size); inner < (inner_size); inner += GROUP) \
+    for (uint outer = (uint)ITEM / LANES(inner_size); outer < (outer_size); outer += GROUP / LANES(inner_size))
+
 KERNEL {
   local Offsets row_places[TILE_ROWS], depth_places[TILE_DEPTH];
-  // The odd widths spread a column over the banks.
-  local Sum a_block[TILE_DEPTH][TILE_ROWS + 1], b_block[TILE_DEPTH][TILE_COLUMNS + 1];
+  // One more vector in each row spreads a column over the banks.
+  local VECTOR(Sum, 4) a_block[TILE_DEPTH][TILE_ROWS / 4 + 1];
+  local VECTOR(Sum, 8) b_block[TILE_DEPTH][ITEMS_ACROSS + 1];
 
   const Index tiles_across = (columns + TILE_COLUMNS - 1) / TILE_COLUMNS;
   const Index tiles_down = (row_count + TILE_ROWS - 1) / TILE_ROWS;
@@ -32,26 +39,32 @@ KERNEL {
 
   // Past the edges, the last row and the last column are computed again, and not stored.
   for (int i = ITEM; i < TILE_ROWS; i += GROUP) row_places[i] = WALK(rows, min(first_row + i, row_count - 1));
-  VECTOR_OF(Sum) sums[4] = {0, 0, 0, 0};
+  VECTOR(Sum, 8) sums[4] = {0, 0, 0, 0};
   Index start = part * stretch;
   do {
     for (int k = ITEM; k < TILE_DEPTH && start + k < end; k += GROUP) depth_places[k] = WALK(depth, start + k);
     barrier(CLK_LOCAL_MEM_FENCE);
-    // Neighbouring work-items read the way that the operand lies.
-    for (int i = ITEM; i < TILE_DEPTH * TILE_ROWS; i += GROUP) {
-      const int k = A_LIES_DEEP ? i % TILE_DEPTH : i / TILE_ROWS, y = A_LIES_DEEP ? i / TILE_DEPTH : i % TILE_ROWS;
-      a_block[k][y] = start + k < end ? ELEMENT_OF_A(batch, row_places[y], depth_places[k]) : 0;
-    }
-    for (int i = ITEM; i < TILE_DEPTH * TILE_COLUMNS; i += GROUP) {
-      const int k = B_LIES_DEEP ? i % TILE_DEPTH : i / TILE_COLUMNS, x = B_LIES_DEEP ? i / TILE_DEPTH : i % TILE_COLUMNS;
-      b_block[k][x] = start + k < end ? ELEMENT_OF_B(batch, depth_places[k], min(first_column + x, columns - 1)) : 0;
-    }
+    const uint filled = clamp(end - start, (Index)0, (Index)TILE_DEPTH);
+#if A_LIES_DEEP
+    FOR_BLOCK(k, TILE_DEPTH, y, k < filled ? TILE_ROWS : 0)
+#else
+    FOR_BLOCK(y, TILE_ROWS, k, filled)
+#endif
+      ((local Sum*)a_block[k])[y] = ELEMENT_OF_A(batch, row_places[y], depth_places[k]);
+#if B_LIES_DEEP
+    FOR_BLOCK(k, TILE_DEPTH, x, k < filled ? TILE_COLUMNS : 0)
+#else
+    FOR_BLOCK(x, TILE_COLUMNS, k, filled)
+#endif
+      ((local Sum*)b_block[k])[x] = ELEMENT_OF_B(batch, depth_places[k], min(first_column + (Index)x, columns - 1));
     barrier(CLK_LOCAL_MEM_FENCE);
-#pragma unroll
-    for (int k = 0; k < TILE_DEPTH; ++k) {
-      const VECTOR_OF(Sum) b_values = vload8(ITEM % ITEMS_ACROSS, b_block[k]);
-#pragma unroll
-      for (int y = 0; y < 4; ++y) sums[y] += a_block[k][ITEM / ITEMS_ACROSS * 4 + y] * b_values;
+    for (uint k = 0; k < filled; ++k) {
+      const VECTOR(Sum, 4) a_values = a_block[k][(uint)ITEM / ITEMS_ACROSS];
+      const VECTOR(Sum, 8) b_values = b_block[k][(uint)ITEM % ITEMS_ACROSS];
+      sums[0] += a_values.s0 * b_values;
+      sums[1] += a_values.s1 * b_values;
+      sums[2] += a_values.s2 * b_values;
+      sums[3] += a_values.s3 * b_values;
     }
     start += TILE_DEPTH;
   } while (start < end);

@@ -1,10 +1,10 @@
 // What the kernels of a Contraction share. Its results are numbered by column, then by batch, and last by row.
 
-#define IS_WITHIN(x, size) ((x) >= 0 && (x) < (size))
+#define IS_WITHIN(x, size) ((x) >= 0 & (x) < (size))
 
 // The arguments are a batch, and places that WALK gives along the rows and the depth.
 #define IS_INSIDE(row, deep) \
-  (IS_WITHIN(top + row.of[2] + deep.of[2], height) && IS_WITHIN(left + row.of[3] + deep.of[3], width))
+  (IS_WITHIN(top + row.of[2] + deep.of[2], height) & IS_WITHIN(left + row.of[3] + deep.of[3], width))
 #define ELEMENT_OF_A(batch, row, deep) \
   (IS_INSIDE(row, deep) ? (V)a(first + (batch) * a_batch + row.of[0] + deep.of[0]) : 0)
 #define ELEMENT_OF_B(batch, deep, column) ((V)b((batch) * b_batch + deep.of[1] + (column) * b_column))

@@ -30,8 +30,8 @@ static Affine then(Affine first, Affine next) {
                  first.term == 0 ? next.term : PLUS(times_factor(next, first.term), next.term),
                  first.exponent + next.exponent};
 #if has_factors && !V_IS_INTEGER
-  int shift = 0;
-  if (isfinite(both.factor)) both.factor = frexp(both.factor, &shift);
+  const int shift = isfinite(both.factor) && both.factor != 0 ? ilogb(both.factor) + 1 : 0;
+  both.factor = ldexp(both.factor, -shift);
   both.exponent += shift;
 #endif
   return both;
