@@ -45,6 +45,19 @@ Batches load_case(const std::string& path, nn::Module& model, Device device) {
   return batches;
 }
 
+/// For a machine without PyTorch, which writes the case files.
+Batches random_batches(const benchmarks::Workload& workload, Device device) {
+  constexpr size_t kBatches = 8;
+  constexpr int64_t kFewestClasses = 2;
+  const auto draw = [&](const Shape& shape, DType dtype) {
+    return (dtype == DType::i64 ? randint(0, kFewestClasses, shape) : randn(shape)).to(device);
+  };
+  Batches batches(kBatches);
+  for (datasets::Batch& batch : batches)
+    batch = {draw(workload.x, workload.x_dtype), draw(workload.y, workload.y_dtype)};
+  return batches;
+}
+
 /// Reading the last loss waits for the device.
 void run_pass(const Step& step, const Batches& batches) {
   Tensor loss;
@@ -81,8 +94,10 @@ nlohmann::json fast_path_counts() {
 void run(const Settings& settings) {
   constexpr int kCheckedPasses = 2;
   const Device device(settings.device);
-  const auto [model, eager] = benchmarks::workloads().at(settings.workload).start(device);
-  const Batches batches = load_case(settings.case_file, *model, device);
+  const benchmarks::Workload workload = benchmarks::workloads().at(settings.workload);
+  const auto [model, eager] = workload.start(device);
+  const Batches batches =
+      settings.case_file.empty() ? random_batches(workload, device) : load_case(settings.case_file, *model, device);
 
   if (settings.takes_turns) return time_in_turns(eager, batches, settings.seconds);
   const auto captured = capture(eager, {.frozen = settings.mode == "frozen"});
@@ -104,7 +119,7 @@ void run(const Settings& settings) {
                          {"peak_mb", benchmarks::peak_megabytes()}};
   if (device == Device::cpu) {
     figures["fma_gflops"] = measure_fma_peak(settings.threads);
-  } else {
+  } else if (device.kind() == Device::Kind::cuda) {
     figures["fast_paths"] = fast_path_counts();
   }
   std::cout << figures << '\n';
@@ -117,7 +132,7 @@ int main(int argc, char** argv) try {
   CLI::App app("Times Ebb's training step on one case file, and prints one line of JSON.");
   app.option_defaults()->always_capture_default();
   app.add_option("workload", settings.workload)->required()->check(CLI::IsMember(benchmarks::workloads()));
-  app.add_option("case", settings.case_file, "Weights and batches, as compare.py writes them")->required();
+  app.add_option("case", settings.case_file, "Weights and batches, as compare.py writes them. By default, random ones");
   app.add_option("--mode", settings.mode)->check(CLI::IsMember({"eager", "captured", "frozen"}));
   app.add_option("--device", settings.device, "cpu, cuda, opencl, opencl:1, ...");
   app.add_option("--threads", settings.threads);

@@ -3,7 +3,7 @@
 // Linear algebra over LAPACK: the target ebb::linalg.
 //
 // Each function takes f32 or f64 matrices in the last two dimensions, with any batch in front. Errors name a matrix's
-// place in the batch. On CUDA there is what needs only the LU factors of square matrices.
+// place in the batch. On a GPU there is what needs only the LU factors of square matrices.
 
 #include <ebb/tensor/reduction.hpp>
 

@@ -17,6 +17,7 @@ target_link_libraries(test_support PUBLIC ebb::tensor GTest::gtest_main)
 ebb_precompile_standard_headers(test_support <gtest/gtest.h>)
 
 add_custom_target(all_tests)
+add_custom_target(all_gpu_tests) # for scripts/gpu-pack
 
 # One test asks for more memory than any machine has.
 # Clang, unlike GCC 12, moves every stack frame to the heap by default, which makes these tests a third slower.
@@ -170,6 +171,8 @@ if(TARGET clusters AND TARGET finetune AND TARGET ebb::mpi)
                    onnx_model sentiment generate finetune embed)
   list(JOIN launcher " " launcher_line)
   target_compile_definitions(examples_tests PRIVATE EBB_EXAMPLES="$<TARGET_FILE_DIR:mnist>" EBB_MPIRUN="${launcher_line}")
+  # A folder without drivers, so that the examples do not start one each time that they look for a GPU.
+  set_property(TEST examples APPEND PROPERTY ENVIRONMENT OCL_ICD_VENDORS=${CMAKE_CURRENT_SOURCE_DIR}/examples)
 else()
   ebb_skip_tests(examples "it needs the examples, ebb::ml, ebb::models, ebb::download and ebb::mpi")
 endif()
@@ -186,6 +189,20 @@ function(ebb_add_test_objects target)
   target_link_libraries(${target} PUBLIC test_support operation_table ebb::linalg Threads::Threads)
   target_precompile_headers(${target} REUSE_FROM test_support)
   ebb_merge_sources(${target})
+endfunction()
+
+# scripts/gpu-pack takes these programs to other machines, so the reference LAPACK takes the place of OpenBLAS's 36 MB.
+find_library(EBB_reference_lapack lapack/liblapack.a)
+find_library(EBB_reference_blas blas/libblas.a)
+find_library(EBB_fortran libgfortran.a HINTS ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES})
+function(ebb_make_portable target)
+  add_dependencies(all_gpu_tests ${target})
+  target_link_options(${target} PRIVATE LINKER:--gc-sections)
+  if(EBB_reference_lapack AND EBB_reference_blas AND EBB_fortran AND NOT BUILD_SHARED_LIBS)
+    target_link_options(${target} PRIVATE LINKER:--as-needed)
+    target_link_libraries(${target} PRIVATE ebb::linalg ${EBB_reference_lapack} ${EBB_reference_blas} ${EBB_fortran}
+                          $<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},x86_64>:quadmath>)
+  endif()
 endfunction()
 
 if((EBB_HAS_CUDA OR TARGET ebb::opencl) AND TARGET ebb::linalg AND TARGET ebb::onnx AND TARGET ebb::models)

@@ -56,16 +56,7 @@ if(TARGET ebb::nccl)
   target_sources(gpu_tests PRIVATE hardware/nccl_test.cpp $<TARGET_OBJECTS:ebb_nccl>)
   target_link_libraries(gpu_tests PRIVATE ebb_libnccl)
 endif()
-target_link_options(gpu_tests PRIVATE LINKER:--gc-sections) # for the size of scripts/gpu-pack
-# This program travels to other machines, so the reference LAPACK takes the place of OpenBLAS's 36 MB.
-find_library(EBB_reference_lapack lapack/liblapack.a)
-find_library(EBB_reference_blas blas/libblas.a)
-find_library(EBB_fortran libgfortran.a HINTS ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES})
-if(EBB_reference_lapack AND EBB_reference_blas AND EBB_fortran)
-  target_link_options(gpu_tests PRIVATE LINKER:--as-needed)
-  target_link_libraries(gpu_tests PRIVATE ebb::linalg ${EBB_reference_lapack} ${EBB_reference_blas} ${EBB_fortran}
-                        $<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},x86_64>:quadmath>)
-endif()
+ebb_make_portable(gpu_tests)
 add_test(NAME gpu COMMAND gpu_tests --gtest_brief=1)
 set_tests_properties(gpu PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)
 

@@ -176,6 +176,18 @@ TEST_F(Examples, MnistWithoutAGpuUsesTheCpuOrSaysWhyNotInOneLine) {
   EXPECT_THAT(output, testing::MatchesRegex("error: [^\n]*(no GPU to use: |no cuda backend)[^\n]+\n"));
 }
 
+#ifdef EBB_OPENCL_CACHE
+TEST_F(Examples, MnistTrainsOnOpenclAndItsWeightsServeTheCpu) {
+  const std::string options = " --model mlp --data data --batch-size 8 --lr 2e-3";
+  const auto [status, output] = run("mnist --device OpenCL --epochs 3 --save weights" + options,
+                                    "env -u OCL_ICD_VENDORS XDG_CACHE_HOME=" EBB_OPENCL_CACHE);
+  if (output.find("there is no device to use") != std::string::npos) GTEST_SKIP() << output;
+  EXPECT_EQ(status, 0);
+  EXPECT_TRUE(output.starts_with("device: opencl\n")) << output;
+  expect("mnist --device cpu --load weights --epochs 0" + options, true, "test accuracy: 100.00%");
+}
+#endif
+
 #ifdef EBB_EMULATED_MNIST
 TEST_F(Examples, MnistPicksTheGpuAndItsWeightsServeTheCpu) {
   folder.write("three.pgm", "P5 28 28 255\n" + band_image(3));

@@ -15,7 +15,7 @@ constexpr std::string_view kUsage = R"(Options besides GoogleTest's:
   --uncached          gives each tensor a new buffer, and releases none
   --phone             has the device pretend to be a small GPU without f64
   --twice             lists each device twice
-  --drop=TEXT         takes the line with that text out of each kernel
+  --drop=TEXT         takes the last line with that text out of each kernel
 )";
 
 }  // namespace

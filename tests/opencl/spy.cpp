@@ -93,7 +93,7 @@ cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const ch
   const size_t name = source.rfind("#line 1 \"") + std::strlen("#line 1 \"");
   spy().kernels.insert(source.substr(name, source.find('.', name) - name));
   if (spy().pretends_to_be_a_phone) source.insert(0, "#undef double\n#define double a_type_that_the_device_lacks\n");
-  if (const size_t at = source.find(spy().dropped_line); !spy().dropped_line.empty() && at != std::string::npos) {
+  if (const size_t at = source.rfind(spy().dropped_line); !spy().dropped_line.empty() && at != std::string::npos) {
     const size_t begin = source.rfind('\n', at);
     source.erase(begin, source.find('\n', at) - begin);
   }

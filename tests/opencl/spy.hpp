@@ -17,7 +17,7 @@ struct Spy {
   bool doubles_devices = false;
   /// Oclgrind 21.10 takes a new buffer for uninitialized if it has the number of a released one.
   bool keeps_buffers = false;
-  /// Each kernel loses the line that has this text.
+  /// Each kernel loses the last line that has this text.
   std::string dropped_line;
 
   /// By the function's name. A blocking read or write, and a wait for an unfinished event, also count as "wait".

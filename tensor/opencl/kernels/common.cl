@@ -114,10 +114,10 @@ typedef struct {
 } Fault;
 
 // Notes a bad index, unless another has been noted.
-#define REPORT(bad_index, bad_position)                \
-  do {                                                 \
+#define REPORT(bad_index, bad_position)                 \
+  do {                                                  \
     if (atomic_xchg(&fault->is_claimed, 1) != 0) break; \
-    fault->site = site;                                \
-    fault->index = bad_index;                          \
-    fault->position = bad_position;                    \
+    fault->site = site;                                 \
+    fault->index = bad_index;                           \
+    fault->position = bad_position;                     \
   } while (0)

@@ -18,9 +18,21 @@
 
 // The work-items share a block, and neighbours among them take neighbouring values of `inner`.
 #define LANES(size) (GROUP < (size) ? GROUP : (size))
-#define FOR_BLOCK(inner, inner_size, outer, outer_size)                             \
+#define FOR_BLOCK(inner, inner_size, outer, outer_size)                                   \
   for (uint inner = (uint)ITEM % LANES(inner_size); inner < (inner_size); inner += GROUP) \
     for (uint outer = (uint)ITEM / LANES(inner_size); outer < (outer_size); outer += GROUP / LANES(inner_size))
+
+// They read each factor the way that it lies.
+#if A_LIES_DEEP
+#define FOR_A(k, y, filled) FOR_BLOCK(k, TILE_DEPTH, y, k < filled ? TILE_ROWS : 0)
+#else
+#define FOR_A(k, y, filled) FOR_BLOCK(y, TILE_ROWS, k, filled)
+#endif
+#if B_LIES_DEEP
+#define FOR_B(k, x, filled) FOR_BLOCK(k, TILE_DEPTH, x, k < filled ? TILE_COLUMNS : 0)
+#else
+#define FOR_B(k, x, filled) FOR_BLOCK(x, TILE_COLUMNS, k, filled)
+#endif
 
 KERNEL {
   local Offsets row_places[TILE_ROWS], depth_places[TILE_DEPTH];
@@ -45,18 +57,10 @@ KERNEL {
     for (int k = ITEM; k < TILE_DEPTH && start + k < end; k += GROUP) depth_places[k] = WALK(depth, start + k);
     barrier(CLK_LOCAL_MEM_FENCE);
     const uint filled = clamp(end - start, (Index)0, (Index)TILE_DEPTH);
-#if A_LIES_DEEP
-    FOR_BLOCK(k, TILE_DEPTH, y, k < filled ? TILE_ROWS : 0)
-#else
-    FOR_BLOCK(y, TILE_ROWS, k, filled)
-#endif
-      ((local Sum*)a_block[k])[y] = ELEMENT_OF_A(batch, row_places[y], depth_places[k]);
-#if B_LIES_DEEP
-    FOR_BLOCK(k, TILE_DEPTH, x, k < filled ? TILE_COLUMNS : 0)
-#else
-    FOR_BLOCK(x, TILE_COLUMNS, k, filled)
-#endif
+    FOR_A(k, y, filled) { ((local Sum*)a_block[k])[y] = ELEMENT_OF_A(batch, row_places[y], depth_places[k]); }
+    FOR_B(k, x, filled) {
       ((local Sum*)b_block[k])[x] = ELEMENT_OF_B(batch, depth_places[k], min(first_column + (Index)x, columns - 1));
+    }
     barrier(CLK_LOCAL_MEM_FENCE);
     for (uint k = 0; k < filled; ++k) {
       const VECTOR(Sum, 4) a_values = a_block[k][(uint)ITEM / ITEMS_ACROSS];

@@ -8,7 +8,9 @@ typedef struct {
 static bool beats(V a, V b) { return a != a ? b == b : a BEATS b; }
 
 static Candidate better(Candidate a, Candidate b) {
-  const bool takes_b = a.position < 0 || (b.position >= 0 && (beats(b.value, a.value) || (!beats(a.value, b.value) && b.position < a.position)));
+  const bool takes_b =
+      a.position < 0 ||
+      (b.position >= 0 && (beats(b.value, a.value) || (!beats(a.value, b.value) && b.position < a.position)));
   const Candidate best = {takes_b ? b.value : a.value, takes_b ? b.position : a.position};
   return best;
 }

@@ -3,12 +3,12 @@
 
 #define FACTOR(row, column) factors(matrix.of[0] + (row) * row_stride + (column) * column_stride)
 
-#define SWAP_WITH_PIVOT(i)                                      \
-  do {                                                          \
+#define SWAP_WITH_PIVOT(i)                                                  \
+  do {                                                                      \
     const Index other = clamp(pivots(matrix.of[1] + (i)), 1L, (long)n) - 1; \
-    const V own = x(start + (i));                               \
-    store_x(start + (i), x(start + other));                     \
-    store_x(start + other, own);                                \
+    const V own = x(start + (i));                                           \
+    store_x(start + (i), x(start + other));                                 \
+    store_x(start + other, own);                                            \
   } while (0)
 
 KERNEL {

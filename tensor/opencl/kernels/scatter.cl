@@ -1,5 +1,5 @@
-// The walk is over the source, the index and the table. A bad index is reported, and scatters nothing. A work-item takes
-// `steps` elements along the indexed dimension: all of them in the CPU's order, or else one, atomically.
+// The walk is over the source, the index and the table. A bad index is reported, and scatters nothing. A work-item
+// takes `steps` elements along the indexed dimension: all of them in the CPU's order, or else one, atomically.
 
 // As in primitives/scatter_op.hpp, in the order of ScatterOp.
 static V scattered(int op, V old, V value) {

@@ -17,6 +17,7 @@ KERNEL {
   barrier(CLK_LOCAL_MEM_FENCE);
   for (int i = ITEM; i < TILE * TILE; i += GROUP) {
     const int y = i % TILE, x = i / TILE;
-    if (top + y < rows && left + x < columns) store_result(matrix.of[3] + (left + x) * column_stride + top + y, tile[y][x]);
+    if (top + y < rows && left + x < columns)
+      store_result(matrix.of[3] + (left + x) * column_stride + top + y, tile[y][x]);
   }
 }
