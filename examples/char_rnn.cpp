@@ -95,11 +95,12 @@ void sample(const Model& model, const Tensor& alphabet, const Tensor& prompt, co
   const NoGrad no_grad;
   manual_seed(settings.seed);
   // Without a prompt it starts after the lowest character, which is the line end in most texts.
-  Tensor tokens = (prompt.numel() > 0 ? prompt.to(DType::i64) : zeros({1}, {DType::i64})).to(settings.device);
+  Tensor tokens = prompt.numel() > 0 ? prompt.to(DType::i64) : zeros({1}, {DType::i64});
   Tensor memory;
   std::cout << settings.prompt;
   for (int64_t i = 0; i < settings.length; ++i) {
-    const Tensor logits = continue_with(model, tokens.unsqueeze(0), memory).to(DType::f64);
+    const Tensor logits =
+        continue_with(model, tokens.unsqueeze(0).to(settings.device), memory).to(Device::cpu).to(DType::f64);
     tokens = settings.temperature > 0 ? multinomial(softmax(logits / settings.temperature, 0), 1)
                                       : argmax(logits, 0, {true});
     std::cout << datasets::from_code_points(alphabet[tokens.item<int64_t>()]) << std::flush;

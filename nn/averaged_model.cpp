@@ -1,6 +1,7 @@
 #include <ebb/nn/averaged_model.hpp>
 #include <ebb/tensor/core/backend.hpp>
 #include <ebb/tensor/core/element.hpp>
+#include <ebb/tensor/core/tensor_impl.hpp>
 #include <ebb/tensor/elementwise.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 
@@ -43,9 +44,9 @@ void update_average(const nn::Module& average, const nn::Module& model, const Te
   for (size_t kind = 0; kind < own.size(); ++kind) {
     for (size_t i = 0; i < own.at(kind).size(); ++i) {
       const Tensor& target = own.at(kind)[i].second;
-      const Tensor values = theirs.at(kind)[i].second.to(target.device()).to(target.dtype());
+      const Tensor values = moved_as(theirs.at(kind)[i].second, target.device(), target.dtype());
       const bool averages = is_floating_point(target.dtype()) && (kind == 0 || options.use_buffers);
-      kept = kept.to(widest_float(target.device())).to(target.device());
+      kept = moved_as(kept, target.device(), widest_float(target.device()));
       target.copy_(averages ? values + (target - values) * kept : values);
     }
   }

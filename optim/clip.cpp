@@ -2,6 +2,7 @@
 #include <ebb/optim/clip.hpp>
 #include <ebb/tensor/core/backend.hpp>
 #include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/tensor_impl.hpp>
 #include <ebb/tensor/creation.hpp>
 #include <ebb/tensor/grad_mode.hpp>
 #include <ebb/tensor/joining.hpp>
@@ -40,7 +41,7 @@ Tensor clip_grad_norm_(const Tensors& parameters, double max_norm, const ClipGra
     const Tensor length = options.norm_type == 2
                               ? SumOfSquares(gradient).root_over(1)
                               : norm(gradient.to(widest_float(gradient.device())), options.norm_type);
-    norms.push_back(length.to(widest_float(device)).to(device));
+    norms.push_back(moved_as(length, device, widest_float(device)));
   }
   const Tensor total = norm(stack(norms), options.norm_type);
   check(!options.error_if_nonfinite || std::isfinite(total.item<double>()), "clip_grad_norm_",

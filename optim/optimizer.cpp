@@ -144,7 +144,7 @@ std::span<const Tensor> Optimizer::state_of(size_t parameter, size_t group, size
   if (used[0].device() != home) used[0] = used[0].to(home);
   for (Tensor& tensor : used.subspan(1)) {
     if (impl(tensor).storage->device() != options.device || array(tensor).dtype != options.dtype)
-      tensor = tensor.to(*options.dtype).to(*options.device);
+      tensor = moved_as(tensor, *options.device, *options.dtype);
   }
   return used;
 }
@@ -196,7 +196,7 @@ void Optimizer::update_each(const std::function<void(const Update&)>& update) {
       const std::vector<StateEntry> entries = state_entries(group, parameter.shape());
       const std::span<const Tensor> state = state_of(i, group, entries.size());
       const auto shown_as = [&](const Tensor& numbers) {
-        return numbers.to(widest_float(parameter.device())).to(parameter.device());
+        return moved_as(numbers, parameter.device(), widest_float(parameter.device()));
       };
       const Tensor hyperparameters = shown_as(hyperparameters_on(parameter.device(), groups_[group]).clone());
       const Tensor values = precise_values(i);

@@ -29,7 +29,7 @@ std::vector<DeviceInfo> devices();
 /// Chooses the device that Device::opencl stands for, on all threads. Tensors stay where they are. The default is 0.
 void set_device(int index);
 
-/// All zeros before the first use.
+/// All zeros before the device's first use.
 MemoryStats memory_stats(Device device = Device::opencl);
 /// Sets the two peaks to the current values.
 void reset_peak_memory_stats(Device device = Device::opencl);

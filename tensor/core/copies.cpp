@@ -32,6 +32,10 @@ Tensor detail::in_order(const Tensor& source, const Dims& order) {
   return is_in_order(source, order) ? source : copy_as(source, order, source.dtype());
 }
 
+Tensor detail::moved_as(const Tensor& source, Device device, DType dtype) {
+  return lacks(source.device(), dtype) ? source.to(device).to(dtype) : source.to(dtype).to(device);
+}
+
 bool detail::could_be_overwritten(const Tensor& source, const Tensor& destination) {
   const Storage& first = *impl(source).storage;
   const Storage& second = *impl(destination).storage;

@@ -125,6 +125,8 @@ Tensor copy_as(const Tensor& source, const Dims& order, DType dtype);
 bool is_in_order(const Tensor& tensor, const Dims& order);
 /// `source` if it is dense in `order`, else such a copy.
 Tensor in_order(const Tensor& source, const Dims& order);
+/// to() with both, in the order that works if one of the two devices has no f64.
+Tensor moved_as(const Tensor& source, Device device, DType dtype);
 /// Whether writing `destination` element by element could change `source` before it is read.
 bool could_be_overwritten(const Tensor& source, const Tensor& destination);
 inline Tensor safe_from_writes(const Tensor& source, const Tensor& destination) {

@@ -54,7 +54,7 @@ void OpenclBackend::synchronize() {
   if_in_use([](Memory&) { context().synchronize(); });
 }
 
-/// The next call reports a failure too.
+/// It cannot throw. If the device has failed, the next call to it will.
 void OpenclBackend::wait_for_queue() noexcept try {
   if_in_use([](Memory&) { context().queue.finish(); });
 } catch (const std::exception&) {

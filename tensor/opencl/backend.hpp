@@ -17,7 +17,7 @@ class OpenclBackend final : public Backend {
   void synchronize() override;
   void wait_for_queue() noexcept override;
 
-  DType widest_float() const override { return device_.has_f64 ? DType::f64 : DType::f32; }
+  DType widest_float() const override { return device_.widest_float(); }
   bool supports(const Primitive& primitive, ArrayList inputs) const override;
   bool takes_halves(const Primitive& primitive) const override;
   Dims filter_order(int64_t rank) const override;

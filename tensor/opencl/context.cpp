@@ -30,7 +30,7 @@ Context::Context(const Properties& properties)
 
 void Context::check_dtype(DType dtype) const {
   check(dtype != DType::f64 || device.has_f64, device.title,
-        "this device has no f64; convert the tensor with to(DType::f32) before it goes there");
+        "this device has no f64; use f32 on it, or compute this on the CPU");
 }
 
 void Context::enqueue(const std::function<void()>& command) try { command(); } catch (const cl::Error& error) {

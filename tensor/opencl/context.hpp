@@ -43,7 +43,6 @@ class Context {
   Address fault();
   /// Throws unless the device has it.
   void check_dtype(DType dtype) const;
-  DType widest_float() const { return device.has_f64 ? DType::f64 : DType::f32; }
 
   const Properties& device;
   const cl::Context handle;

@@ -29,6 +29,9 @@ std::string_view objection_to(const cl::Device& device) {
   if (device.getInfo<CL_DEVICE_COMPILER_AVAILABLE>() == CL_FALSE) return "has no compiler";
   if (language_version(device.getInfo<CL_DEVICE_OPENCL_C_VERSION>()) < 12) return "lacks OpenCL 1.2";
   if (device.getInfo<CL_DEVICE_ENDIAN_LITTLE>() == CL_FALSE) return "is big-endian";
+  // A device with the embedded profile may have less than the full one promises.
+  if (device.getInfo<CL_DEVICE_MAX_PARAMETER_SIZE>() < 1024) return "takes less than 1 KiB of arguments";
+  if (device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>() < 32768) return "has less than 32 KiB of local memory";
   const bool has_longs =
       device.getInfo<CL_DEVICE_PROFILE>() == "FULL_PROFILE" || has_extension(device, "cles_khr_int64");
   return has_longs ? "" : "lacks 64-bit integers";
@@ -56,31 +59,30 @@ Properties properties_of(const cl::Platform& platform, const cl::Device& device)
   return own;
 }
 
-/// One broken driver must not hide the devices of the others.
-void add_devices(const cl::Platform& platform, Survey& survey) try {
-  std::vector<cl::Device> devices;
-  platform.getDevices(CL_DEVICE_TYPE_ALL, &devices);
-  for (const cl::Device& device : devices) {
-    if (const std::string_view objection = objection_to(device); objection.empty()) {
-      survey.devices.push_back(properties_of(platform, device));
-    } else {
-      append_item(survey.objections, {device.getInfo<CL_DEVICE_NAME>(), " ", objection});
-    }
+/// A broken driver or device must not hide the others, nor keep a program from using the CPU.
+void note_failure(Survey& survey, const std::function<void()>& ask) try { ask(); } catch (const cl::Error& error) {
+  if (error.err() != CL_PLATFORM_NOT_FOUND_KHR)
+    append_item(survey.objections, {error.what(), " fails with the status ", error.err()});
+}
+
+void add_device(const cl::Platform& platform, const cl::Device& device, Survey& survey) {
+  if (const std::string_view objection = objection_to(device); objection.empty()) {
+    survey.devices.push_back(properties_of(platform, device));
+  } else {
+    append_item(survey.objections, {device.getInfo<CL_DEVICE_NAME>(), " ", objection});
   }
-} catch (const cl::Error& error) {
-  append_item(survey.objections, {"a driver answers ", error.what(), " with the status ", error.err()});
 }
 
 Survey take_survey() {
   Survey survey;
   std::vector<cl::Platform> platforms;
-  try {
-    cl::Platform::get(&platforms);
-  } catch (const cl::Error& error) {
-    if (error.err() != CL_PLATFORM_NOT_FOUND_KHR) fail_with_status("opencl", error);
+  note_failure(survey, [&] { cl::Platform::get(&platforms); });
+  if (platforms.empty() && survey.objections.empty()) survey.objections = "no OpenCL driver is installed";
+  for (const cl::Platform& platform : platforms) {
+    std::vector<cl::Device> devices;
+    note_failure(survey, [&] { platform.getDevices(CL_DEVICE_TYPE_ALL, &devices); });
+    for (const cl::Device& device : devices) note_failure(survey, [&] { add_device(platform, device, survey); });
   }
-  if (platforms.empty()) survey.objections = "no OpenCL driver is installed";
-  for (const cl::Platform& platform : platforms) add_devices(platform, survey);
   std::ranges::stable_sort(survey.devices, {},
                            [](const Properties& own) { return std::pair(!own.is_gpu, own.shares_memory); });
   for (int index = 0; Properties & own : survey.devices) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ebb/tensor/dtype.hpp>
 #include <ebb/tensor/opencl.hpp>
 #include <ebb/tensor/opencl/api.hpp>
 
@@ -7,6 +8,8 @@ namespace ebb::detail::opencl {
 
 /// What the kernels need to know of a device.
 struct Properties : ebb::opencl::DeviceInfo {
+  DType widest_float() const { return has_f64 ? DType::f64 : DType::f32; }
+
   cl::Device handle;
   /// Such as "opencl:0 (its name)", for messages.
   std::string title;

@@ -16,6 +16,10 @@ void check_blas(clblast::StatusCode status) {
   if (status != clblast::StatusCode::kSuccess) throw cl::Error(static_cast<cl_int>(status), "CLBlast's Gemm");
 }
 
+void call_blas(const auto& call) {
+  context().enqueue([&] { check_blas(call()); });
+}
+
 /// One batch of the plan.
 template <class T>
 void multiply_by_clblast(const GemmPlan& plan, T alpha, T beta) {
@@ -23,24 +27,37 @@ void multiply_by_clblast(const GemmPlan& plan, T alpha, T beta) {
   constexpr clblast::Layout kLayout = clblast::Layout::kColMajor;
   const auto way = [](const BlasMatrix& x) { return x.is_transposed ? Transpose::kYes : Transpose::kNo; };
   const auto start = [](const BlasMatrix& x) { return x.address.offset / sizeof(T); };
-  const auto& [routine, m, n, k, a, b, c, batch, calls] = plan;
+  const int64_t m = plan.m;
+  const int64_t n = plan.n;
+  const int64_t k = plan.k;
+  const BlasMatrix& a = plan.a;
+  const BlasMatrix& b = plan.b;
+  const BlasMatrix& c = plan.c;
   cl_command_queue queue = context().queue();
-  if (batch > 1) {
-    return check_blas(clblast::GemmStridedBatched(kLayout, way(a), way(b), m, n, k, alpha,                          //
-                                                  buffer_of(a.address), start(a), a.leading, a.batch_stride,        //
-                                                  buffer_of(b.address), start(b), b.leading, b.batch_stride, beta,  //
-                                                  buffer_of(c.address), start(c), c.leading, c.batch_stride, batch,
-                                                  &queue));
-  }
-  // CLBlast would allocate this on each call. It must be a whole buffer, which a captured step's workspace is not.
   size_t bytes = 0;
   check_blas(clblast::GemmTempBufferSize<T>(kLayout, way(a), way(b), m, n, k, start(a), a.leading, start(b), b.leading,
                                             start(c), c.leading, &queue, bytes));
-  Workspace own(backend(context().device.device));
-  cl_mem scratch = bytes > 0 ? buffer_of(own.reserve_bytes(static_cast<int64_t>(bytes))) : nullptr;
-  check_blas(clblast::Gemm(kLayout, way(a), way(b), m, n, k, alpha, buffer_of(a.address), start(a), a.leading,  //
-                           buffer_of(b.address), start(b), b.leading, beta, buffer_of(c.address), start(c), c.leading,
-                           &queue, nullptr, scratch));
+  if (plan.batch > 1 && bytes == 0) {
+    return call_blas([&] {
+      return clblast::GemmStridedBatched(kLayout, way(a), way(b), m, n, k, alpha,                          //
+                                         buffer_of(a.address), start(a), a.leading, a.batch_stride,        //
+                                         buffer_of(b.address), start(b), b.leading, b.batch_stride, beta,  //
+                                         buffer_of(c.address), start(c), c.leading, c.batch_stride, plan.batch, &queue);
+    });
+  }
+  // Large matrices go one by one, since CLBlast takes no scratch memory for a batch, and would allocate on each call.
+  for (int64_t i = 0; i < plan.batch; ++i) {
+    const auto at = [&](const BlasMatrix& x) { return start(x) + i * x.batch_stride; };
+    check_blas(clblast::GemmTempBufferSize<T>(kLayout, way(a), way(b), m, n, k, at(a), a.leading, at(b), b.leading,
+                                              at(c), c.leading, &queue, bytes));
+    Workspace own(backend(context().device.device));  // a captured step's workspace is no whole buffer
+    cl_mem scratch = bytes > 0 ? buffer_of(own.reserve_bytes(static_cast<int64_t>(bytes))) : nullptr;
+    call_blas([&] {
+      return clblast::Gemm(kLayout, way(a), way(b), m, n, k, alpha, buffer_of(a.address), at(a), a.leading,  //
+                           buffer_of(b.address), at(b), b.leading, beta, buffer_of(c.address), at(c), c.leading, &queue,
+                           nullptr, scratch);
+    });
+  }
 }
 
 /// The same by Ebb's kernel, for which the columns of the plan are rows.
@@ -90,9 +107,7 @@ void multiply(Array a, Array b, const Array& result, Scalar alpha, Scalar beta, 
     for (size_t i = 0; BlasMatrix * matrix : {&piece.a, &piece.b, &piece.c})
       matrix->address = matrix->address + offsets.at(i++) * element_size(dtype);
     if (is_by_clblast) {
-      context().enqueue([&] {
-        visit_float(dtype, [&]<class T>(T) { multiply_by_clblast(piece, scalar_as<T>(alpha), scalar_as<T>(beta)); });
-      });
+      visit_float(dtype, [&]<class T>(T) { multiply_by_clblast(piece, scalar_as<T>(alpha), scalar_as<T>(beta)); });
     } else {
       multiply_by_contraction(piece, dtype, alpha, beta, workspace);
     }

@@ -31,6 +31,10 @@ bool scatters_atomically(const Shape& shape, int64_t dim, DType dtype) {
          product(shape) / shape[dim] < device.busy_groups * device.group_size / 8;
 }
 
+static_assert(ScatterOp{1} == ScatterOp::overwrite && ScatterOp{2} == ScatterOp::multiply &&
+                  ScatterOp{3} == ScatterOp::max && ScatterOp{4} == ScatterOp::min,
+              "kernels/scatter.cl has these numbers");
+
 void scatter_into(const Array& totals, const Scatter& scatter, const Array& source, const Array& index) {
   const bool is_atomic = scatters_atomically(index.shape, scatter.dim, totals.dtype);
   Shape shape = index.shape;

@@ -12,6 +12,8 @@ struct Walk {
   std::array<Offsets, kMaxRank> strides;
 };
 
+static_assert(sizeof(Walk) == sizeof(cl_long) * (1 + 8 + 8 * 4));
+
 template <class... Parts>
 void append(std::string& text, const Parts&... parts) {
   ((text += parts), ...);

@@ -1,7 +1,8 @@
 // The machine's OpenCL devices as a whole, and how they join the program.
 
+#include <unistd.h>
+
 #include <atomic>
-#include <cstdlib>
 #include <deque>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/opencl/backend.hpp>
@@ -19,14 +20,20 @@ void for_each_backend(const F& f) {
   if (all_backends != nullptr) std::ranges::for_each(*all_backends, f);
 }
 
+/// A driver crashes if its statics are destroyed while it still compiles a kernel. It makes some of them as late as
+/// that, so atexit() comes too late for those. The thread_local objects of the thread that exits go before all statics.
+struct WaitAtExit {
+  ~WaitAtExit() {
+    if (getpid() == process) for_each_backend(std::mem_fn(&OpenclBackend::wait_for_queue));
+  }
+
+  pid_t process = getpid();  // the child of a fork() lacks the driver's threads
+};
+
 OpenclBackend& backend_at(int index) {
   device_at(index);
-  static auto* backends = [] {
-    auto* all = new std::deque<OpenclBackend>(all_devices().begin(), all_devices().end());
-    // A driver may crash if it is unloaded while it still compiles or runs a kernel.
-    std::atexit([] { for_each_backend(std::mem_fn(&OpenclBackend::wait_for_queue)); });
-    return all_backends = all;
-  }();
+  static auto* backends = all_backends = new std::deque<OpenclBackend>(all_devices().begin(), all_devices().end());
+  static const WaitAtExit for_other_threads;
   return (*backends)[static_cast<size_t>(index)];
 }
 
@@ -75,6 +82,7 @@ void set_kernel_cache(const std::filesystem::path& folder) { own::CachedBinary::
 
 /// Linking ebb::opencl asks the linker for this symbol. Its priority lets static initializers ask default_device().
 extern "C" [[gnu::constructor(101)]] void ebb_install_opencl_backend() {
+  thread_local const ebb::detail::opencl::WaitAtExit for_the_main_thread;
   static auto* platform = new ebb::detail::opencl::AllDevices;
   ebb::detail::register_platform(ebb::Device::Kind::opencl, *platform);
 }

@@ -32,7 +32,7 @@ class Programs {
 
  private:
   CompiledKernel compile(const KernelSource& source, int64_t group_size) const;
-  cl::Program build(std::string_view name, const std::string& source) const;
+  cl::Kernel build(std::string_view name, const std::string& source) const;
 
   const Properties& device_;
   const cl::Context& context_;

@@ -29,7 +29,7 @@ struct ReducePass {
 
 void add_up(const ReducePass& first, const Reduce& reduce, const Array& source, const Array* centres,
             const Array& result, Workspace& workspace) {
-  const DType wide = is_integral(source.dtype) ? DType::i64 : context().widest_float();
+  const DType wide = is_integral(source.dtype) ? DType::i64 : context().device.widest_float();
   const auto add = [&](const ReducePass& pass, std::string_view term, const Array& from, const Array* less,
                        const Array& to) {
     pass.start(Launch("sum")

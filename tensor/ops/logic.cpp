@@ -89,9 +89,12 @@ bool allclose(const Tensor& input, const Tensor& other, const CloseOptions& opti
   broadcast_shapes("allclose", input.shape(), other.shape());
   const Tensor a = input.detach().to(promote_types(input.dtype(), widest_float(input.device())));
   const Tensor b = other.detach().to(a.dtype());
-  const Tensor distance = abs(a - b);
+  Tensor distance = abs(a - b);
+  // Large integers lose digits in the conversion. Their own difference cannot overflow if they have one sign.
+  if (is_integral(input.dtype()))
+    distance = where((a < 0) == (b < 0), abs(input.to(DType::i64) - other.to(DType::i64)), distance);
   const Tensor is_near = (distance <= options.atol + options.rtol * abs(b)) & isfinite(distance);
-  return all((a == b) | is_near | (isnan(a) & isnan(b) & options.equal_nan)).item<bool>();
+  return all((input == other) | is_near | (isnan(a) & isnan(b) & options.equal_nan)).item<bool>();
 }
 
 }  // namespace ebb

@@ -37,6 +37,13 @@ constexpr void repeat_while(const Holds& holds, const Body& body, Variables&... 
 template <class T>
 inline constexpr bool kIsInteger = std::numeric_limits<T>::is_integer;
 
+/// Wraps around, also in a CUDA kernel, which has no -fwrapv.
+template <class T>
+constexpr T wrapping_product(T a, T b) {
+  if constexpr (std::integral<T>) return static_cast<T>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
+  return a * b;
+}
+
 /// A negative power of an integer is 0 unless the base is 1 or -1, as in PyTorch.
 template <class T>
 constexpr T power(T base, T exponent) {
@@ -44,8 +51,8 @@ constexpr T power(T base, T exponent) {
     T result = select(exponent < 0 && base != 1 && base != -1, T(0), T(1));
     T bits = select(exponent < 0, exponent & 1, exponent);
     const auto take_bit = [&] {
-      result = select((bits & 1) == 1, result * base, result);
-      base = base * base;
+      result = select((bits & 1) == 1, wrapping_product(result, base), result);
+      base = wrapping_product(base, base);
       bits = bits >> 1;
     };
     repeat_while([&] { return bits != 0; }, take_bit, result, base, bits);
@@ -83,7 +90,7 @@ constexpr T floored_quotient(T a, T b) {
   const T rest = truncated_remainder(a, b);
   const T borrow = select(rest != 0 && (rest < 0) != (b < 0), T(1), T(0));
   if constexpr (kIsInteger<T>) {
-    return select(b == 0 || b == -1, a * b, a / safe_divisor(b) - borrow);
+    return select(b == 0 || b == -1, wrapping_product(a, b), a / safe_divisor(b) - borrow);
   } else {
     return select(b == 0, a / b, copysign(nearbyint((a - rest) / b) - borrow, a / b));
   }

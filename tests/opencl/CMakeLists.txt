@@ -3,6 +3,9 @@ ebb_add_test_objects(opencl_checks main.cpp spy.cpp ${sources})
 target_link_libraries(opencl_checks PUBLIC ebb::opencl ebb::train ebb_OpenCL ${CMAKE_DL_LIBS})
 target_compile_definitions(opencl_checks PRIVATE EBB_OPENCL_KERNELS="${PROJECT_SOURCE_DIR}/tensor/opencl/kernels")
 ebb_add_program(opencl_tests LINK table_checks gpu_checks gpu_model_checks opencl_checks)
+# A driver that has functions of the spy's names must not call the spy's in place of its own.
+file(CONFIGURE OUTPUT hidden.map CONTENT "{ local: cl[A-Z]*; };\n")
+target_link_options(opencl_tests PRIVATE LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/hidden.map)
 ebb_make_portable(opencl_tests)
 add_dependencies(all_tests opencl_tests)
 

@@ -63,6 +63,7 @@ TEST(EachKernel, IndexingAndSorting) {
     expect_close([](const Tensors& x) { return cat({argsort(x[0]), topk(x[0], 2).indices}, 1); },
                  {randint(0, 9, {2, picks})});
   }
+  expect_close([](const Tensors& x) { return bincount(x[0]); }, {randint(0, 3, {100})});
   EXPECT_REFUSED(index_select(ones({2}, {.device = gpu()}), 0, tensor({2, 3, 4}).to(gpu())).to(Device::cpu),
                  "out of range");
   expect_close([](const Tensors& x) { return nn::avg_pool2d(nn::max_pool2d(x[0], 3, {2, 1}), 2); },
@@ -116,9 +117,9 @@ TEST(OpenclKernels, ConvolutionsOfSeveralTilesAndPartsAreExact) {
 
 /// From about this size on, CLBlast multiplies padded copies in a buffer that Ebb lends it.
 TEST(OpenclKernels, ALargeProductReadsNothingThatItsBuffersHeldBefore) {
-  const Tensor a = small_integers({901, 903}, DType::f32);
-  for (const int64_t size : {901 * 901, 3 << 20}) static_cast<void>(full({size}, kNan, {DType::f32, gpu()}));
-  expect_as_on_cpu([](const Tensors& x) { return matmul(x[0], x[0].transpose(0, 1)); }, {a});
+  const Tensor a = small_integers({2, 901, 903}, DType::f32);
+  for (const int64_t size : {2 * 901 * 901, 3 << 20}) static_cast<void>(full({size}, kNan, {DType::f32, gpu()}));
+  expect_as_on_cpu([](const Tensors& x) { return matmul(x[0], x[0].transpose(1, 2)); }, {a});
 }
 
 /// A long tensor has a kernel written for its case, and a short one a kernel that serves all.

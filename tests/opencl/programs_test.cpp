@@ -10,8 +10,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// How many programs a new start compiles from source, in order to fill a long tensor.
-int compiled_by_a_new_start() {
+/// It fills a long tensor, on a backend of its own.
+bool a_new_start_compiles() {
   using namespace detail;
   const int before = spy().calls["clCreateProgramWithSource"];
   detail::opencl::OpenclBackend fresh(detail::opencl::device_at(gpu().index()));
@@ -24,14 +24,14 @@ int compiled_by_a_new_start() {
     EXPECT_EQ(last, 7);
   }
   fresh.if_in_use(std::mem_fn(&BlockCache::empty_cache));
-  return spy().calls["clCreateProgramWithSource"] - before;
+  return spy().calls["clCreateProgramWithSource"] > before;
 }
 
 TEST(KernelCache, SparesASecondStartTheCompilerAndSurvivesDamage) {
   const TemporaryFolder folder;
   opencl::set_kernel_cache(folder.path() / "kernels");
-  EXPECT_EQ(compiled_by_a_new_start(), 1);
-  EXPECT_EQ(compiled_by_a_new_start(), 0);
+  EXPECT_TRUE(a_new_start_compiles());
+  EXPECT_FALSE(a_new_start_compiles());
 
   const fs::path file = *fs::directory_iterator(folder.path() / "kernels");
   const std::string whole = read_file(file);
@@ -39,19 +39,19 @@ TEST(KernelCache, SparesASecondStartTheCompilerAndSurvivesDamage) {
   flipped[whole.size() - 100] ^= 1;
   for (const std::string& damaged : {whole.substr(0, whole.size() - 1), flipped, std::string(), "x" + whole}) {
     std::ofstream(file, std::ios::binary) << damaged;
-    EXPECT_EQ(compiled_by_a_new_start(), 1);
-    EXPECT_EQ(compiled_by_a_new_start(), 0);
+    EXPECT_TRUE(a_new_start_compiles());
+    EXPECT_FALSE(a_new_start_compiles());
   }
 
   opencl::set_kernel_cache(file / "under_a_file");
-  EXPECT_EQ(compiled_by_a_new_start(), 1);
+  EXPECT_TRUE(a_new_start_compiles());
   opencl::set_kernel_cache({});
-  EXPECT_EQ(compiled_by_a_new_start(), 1);
+  EXPECT_TRUE(a_new_start_compiles());
 }
 
 TEST(KernelCache, AKernelThatDoesNotCompileIsAnErrorWithTheDriversLog) {
   spy().dropped_line = "const Index i = POSITION;";
-  EXPECT_REFUSED(compiled_by_a_new_start(), "the driver cannot compile the kernel chain:\n");
+  EXPECT_REFUSED(a_new_start_compiles(), "the driver cannot compile the kernel chain:\n");
   spy().dropped_line.clear();
 }
 

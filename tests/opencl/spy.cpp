@@ -84,11 +84,9 @@ cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel
   return status;
 }
 
-cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char** texts, const size_t* lengths,
-                                     cl_int* status) {
+cl_program clCreateProgramWithSource(cl_context context, cl_uint /*count*/, const char** texts,
+                                     const size_t* /*lengths*/, cl_int* status) {
   note(__func__);
-  if (!std::string_view(texts[0]).starts_with("#define GROUP"))  // CLBlast's
-    return LOADERS(clCreateProgramWithSource)(context, count, texts, lengths, status);
   std::string& source = spy().last_source = texts[0];
   const size_t name = source.rfind("#line 1 \"") + std::strlen("#line 1 \"");
   spy().kernels.insert(source.substr(name, source.find('.', name) - name));
@@ -133,7 +131,7 @@ cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool block
 
 cl_int clWaitForEvents(cl_uint count, const cl_event* events) {
   cl_int state = CL_QUEUED;
-  clGetEventInfo(events[count - 1], CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof(state), &state, nullptr);
+  LOADERS(clGetEventInfo)(events[count - 1], CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof(state), &state, nullptr);
   note(__func__, state != CL_COMPLETE);
   return LOADERS(clWaitForEvents)(count, events);
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 // The test program defines some of OpenCL's functions itself, and passes their calls on to the loader. So it can count
-// them, make them fail, and have the device pretend to be another.
+// Ebb's calls, make them fail, and have the device pretend to be another.
 
 #include <map>
 #include <set>

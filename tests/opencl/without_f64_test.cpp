@@ -26,6 +26,8 @@ TEST_F(WithoutF64, ItIsRefusedByNameAndHostsStillReadDoubles) {
   EXPECT_EQ(x.item<double>(), 0.5);
   EXPECT_MATCHES(x.copy_(tensor({0.25})) * tensor(2.0), tensor({0.5F}));
   EXPECT_TRUE(allclose(x, x));
+  const Tensor large = tensor({1 << 24}).to(gpu());
+  EXPECT_FALSE(allclose(large, large + 1, {0, 0}));
 
   nn::Linear layer(2, 2);
   layer.to(DType::f64);
@@ -57,6 +59,22 @@ TEST_F(WithoutF64, EveryOptimizerFollowsTheCpu) {
   expect([](const Tensors& all) { return optim::RMSprop(all); });
   expect([](const Tensors& all) { return optim::Adagrad(all); });
   expect([](const Tensors& all) { return optim::Muon(all); });
+}
+
+TEST_F(WithoutF64, AModelMayStraddleItAndTheCpuAndLeaveIt) {
+  nn::Linear first(2, 2);
+  nn::Linear second(2, 2);
+  second.to(gpu());
+  optim::Adam optimizer({first.weight, second.weight});
+  sum(second(first(ones({1, 2})).to(gpu()))).backward();
+  optim::clip_grad_norm_(optimizer.parameters(), 1e-3);
+  EXPECT_NEAR(optim::clip_grad_norm_(optimizer.parameters(), 1).item<double>(), 1e-3, 1e-8);
+  optimizer.step();
+  second.to(Device::cpu);
+  second.to(DType::f64);
+  const Tensor before = second.weight.clone();
+  optimizer.step();
+  EXPECT_FALSE(equal(second.weight, before));
 }
 
 class TableWithoutF64 : public WithoutF64, public testing::WithParamInterface<size_t> {};

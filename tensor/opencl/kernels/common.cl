@@ -40,14 +40,17 @@ static ushort bf16_bits(float x) {
   return x != x ? 0x7fc0 : (word + 0x7fff + (word >> 16 & 1)) >> 16;
 }
 
+// Not a cast, after which Mesa 22 compares a negative number as if it were unsigned.
+static long widen(int x) { return upsample(x >> 31, (uint)x); }
+
 // What a floating-point number becomes on its way to an integer dtype, as in core/element.hpp.
 #define WHOLE(x) ((x) >= -0x1p63f && (x) < 0x1p63f ? (long)(x) : LONG_MIN)
 
 // Each of these rounds to a dtype, and gives the type that the dtype is computed in.
 #define to_bool(x) ((long)((x) != 0))
 #define to_u8(x) ((long)(uchar)(x))
-#define to_i8(x) ((long)(char)(x))
-#define to_i32(x) ((long)(int)(x))
+#define to_i8(x) widen((char)(x))
+#define to_i32(x) widen((int)(x))
 #define to_i64(x) ((long)(x))
 #define to_f16(x) from_f16(f16_bits(x))
 #define to_bf16(x) from_bf16(bf16_bits(x))
@@ -58,8 +61,8 @@ static ushort bf16_bits(float x) {
 
 #define load_bool(data, i) ((long)ELEMENT(uchar, data, i))
 #define load_u8(data, i) ((long)ELEMENT(uchar, data, i))
-#define load_i8(data, i) ((long)ELEMENT(char, data, i))
-#define load_i32(data, i) ((long)ELEMENT(int, data, i))
+#define load_i8(data, i) widen(ELEMENT(char, data, i))
+#define load_i32(data, i) widen(ELEMENT(int, data, i))
 #define load_i64(data, i) ELEMENT(long, data, i)
 #define load_f16(data, i) vload_half(i, (global half*)(data))
 #define load_bf16(data, i) from_bf16(ELEMENT(ushort, data, i))
@@ -78,7 +81,7 @@ static ushort bf16_bits(float x) {
 
 // Nested loops through up to four strided operands, as in core/loop.hpp. Level 0 is the innermost.
 typedef struct {
-  long depth, sizes[8], strides[8][4];
+  long depth, sizes[8], strides[8 * 4];  // Mesa 22 takes the size of a nested array wrong
 } Walk;
 
 typedef struct {
@@ -94,7 +97,7 @@ static Offsets walk_to_depth(const Walk* walk, int depth, Index position) {
     const Index rest = level + 1 < depth ? position / (Index)walk->sizes[level] : 0;
     const Index steps = position - rest * (Index)walk->sizes[level];
 #pragma unroll
-    for (int operand = 0; operand < 4; ++operand) at.of[operand] += steps * (Index)walk->strides[level][operand];
+    for (int operand = 0; operand < 4; ++operand) at.of[operand] += steps * (Index)walk->strides[4 * level + operand];
     position = rest;
   }
   return at;

@@ -3,9 +3,9 @@
 KERNEL {
   if (POSITION >= count) return;
   const Offsets at = WALK(elements, POSITION);
-  long place = indices(at.of[1]);
-  if (place < 0 && place >= -wrap) place += wrap;
+  const long given = indices(at.of[1]);
+  const long place = given < 0 ? given + wrap : given;
   const bool is_valid = place >= 0 && place < table_length;
-  if (!is_valid) REPORT(place, 0);
+  if (!is_valid) REPORT(given, 0);
   store_picked(at.of[0], is_valid ? table(at.of[2] + (Index)place * table_stride) : 0);
 }

@@ -1,13 +1,15 @@
 // The walk is over the source, the index and the table. A bad index is reported, and scatters nothing. A work-item
 // takes `steps` elements along the indexed dimension: all of them in the CPU's order, or else one, atomically.
 
-// As in primitives/scatter_op.hpp, in the order of ScatterOp.
+enum { kAdd, kOverwrite, kMultiply, kMax, kMin };  // ScatterOp
+
+// As in primitives/scatter_op.hpp.
 static V scattered(int op, V old, V value) {
   switch (op) {
-    case 0: return PLUS(old, value);
-    case 2: return TIMES(old, value);
-    case 3: return value != value || old < value ? value : old;
-    case 4: return value != value || value < old ? value : old;
+    case kAdd: return PLUS(old, value);
+    case kMultiply: return TIMES(old, value);
+    case kMax: return value != value || old < value ? value : old;
+    case kMin: return value != value || value < old ? value : old;
   }
   return value;
 }
@@ -15,11 +17,13 @@ static V scattered(int op, V old, V value) {
 #if ATOMIC_BYTES == 8
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
 typedef long Word;
+#define ADD atom_add
 #define EXCHANGE atom_cmpxchg
 #define TO_WORD as_long
 #define FROM_REAL_WORD as_double
 #else
 typedef int Word;
+#define ADD atomic_add
 #define EXCHANGE atomic_cmpxchg
 #define TO_WORD as_int
 #define FROM_REAL_WORD as_float
@@ -28,6 +32,10 @@ typedef int Word;
 #if ATOMIC_BYTES
 // The first guess is 0, since a plain read would race with the others' writes.
 static void scatter_atomically(int op, volatile global Word* total, V value) {
+  if (V_IS_INTEGER && op == kAdd) {
+    ADD(total, (Word)value);
+    return;
+  }
   Word seen = 0, assumed;
   do {
     assumed = seen;
@@ -44,10 +52,10 @@ KERNEL {
   if (POSITION >= count) return;
   const Offsets at = WALK(elements, POSITION);
   for (Index i = 0; i < steps; ++i) {
-    long place = indices(at.of[1] + i * index_stride);
-    if (place < 0 && place >= -wrap) place += wrap;
+    const long given = indices(at.of[1] + i * index_stride);
+    const long place = given < 0 ? given + wrap : given;
     if (place < 0 || place >= table_length) {
-      REPORT(place, 0);
+      REPORT(given, 0);
       continue;
     }
     const Index target = at.of[2] + (Index)place * table_stride;
