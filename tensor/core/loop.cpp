@@ -52,4 +52,12 @@ void Loop::list(Range range, int64_t* offsets) const {
   });
 }
 
+size_t transposed_level(const Loop& loop, int64_t shortest_side) {
+  if (loop.strides(0)[0] <= 1 || loop.strides(0)[1] != 1 || loop.size(0) < shortest_side) return 0;
+  for (size_t level = 1; level < loop.depth(); ++level) {
+    if (loop.strides(level)[0] == 1 && loop.size(level) >= shortest_side) return level;
+  }
+  return 0;
+}
+
 }  // namespace ebb::detail

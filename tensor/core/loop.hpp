@@ -80,4 +80,8 @@ class Loop {
   int64_t count_ = 1;
 };
 
+/// Of a copy from the loop's first operand to its second, which is contiguous along level 0: the other level along
+/// which the source is. It is 0 if there is none, or if either of the two is too short.
+size_t transposed_level(const Loop& loop, int64_t shortest_side);
+
 }  // namespace ebb::detail

@@ -20,15 +20,7 @@ Loop with_long_runs(const Loop& loop) {
   return swapped;
 }
 
-/// The level along which the source is contiguous, where the destination is so along level 0. Else 0.
-size_t crosswise_level(const Loop& loop) {
-  constexpr int64_t kSmallestSide = 4;
-  if (loop.strides(0)[kTo] != 1 || loop.strides(0)[kFrom] <= 1 || loop.size(0) < kSmallestSide) return 0;
-  for (size_t level = 1; level < loop.depth(); ++level) {
-    if (loop.strides(level)[kFrom] == 1 && loop.size(level) >= kSmallestSide) return level;
-  }
-  return 0;
-}
+constexpr int64_t kShortestTransposedSide = 4;
 
 /// Level 0 and one more as blocks, in bands of rows. A transposition then uses whole cache lines on both sides.
 void copy_blocks(const Loop& loop, size_t second, const Array& source, const Array& destination) {
@@ -82,7 +74,8 @@ void copy(const Array& source, const Array& destination) {
   if (loop.count() == 0) return;
   const Offsets& strides = loop.strides(0);
   if (loop.depth() > 1 && strides[kTo] == 1) {
-    if (const size_t level = crosswise_level(loop); level != 0) return copy_blocks(loop, level, source, destination);
+    if (const size_t level = transposed_level(loop, kShortestTransposedSide); level != 0)
+      return copy_blocks(loop, level, source, destination);
     if (loop.size(0) * element_size(source.dtype) <= kShortRowBytes) return copy_blocks(loop, 1, source, destination);
   }
   const int64_t cycles = std::max(std::abs(strides[kFrom]), strides[kTo]) > 2 ? 4 * loop.count() : loop.count() / 2;

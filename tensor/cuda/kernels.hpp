@@ -55,8 +55,7 @@ bool recur_persistently(const Recurrent& recurrent, const Operands& operands, Wo
 bool recur_persistently(const RecurrentGrad& grad, const Operands& operands, Workspace& workspace);
 /// The loop is over the source and the destination.
 bool transpose_in_tiles(const Array& source, const Array& destination, const Loop& loop);
-/// The level of such a loop that tiles would swap with the innermost, or 0.
-size_t transposed_level(const Loop& loop);
+inline constexpr int64_t kShortestTiledSide = 16;
 
 /// What Fill and Copy do. These also take an empty destination.
 void fill(Scalar value, const Array& destination);

@@ -7,7 +7,7 @@
 namespace ebb::detail::opencl {
 
 /// What the kernels need to know of a device.
-struct Properties : ebb::opencl::DeviceInfo {
+struct Properties : ebb::opencl::DeviceInfo {  // NOLINT(bugprone-exception-escape): in cl::Device's assignment
   DType widest_float() const { return has_f64 ? DType::f64 : DType::f32; }
 
   cl::Device handle;

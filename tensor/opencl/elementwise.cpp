@@ -35,7 +35,7 @@ void run_in_shared_kernel(const Elementwise& work, const Loop& loop) {
   const bool are_common = !work.op || is_common(*work.op);
   Launch("map")
       .computes_in(work.dtype)
-      .define("HAS_COMMON_FORMULAS", int{are_common})
+      .define("HAS_COMMON_FORMULAS", int{are_common})  // tells the two kernels apart
       .helpers([&] { return write_apply(work.dtype, are_common); })
       .index("op", work.op ? static_cast<int>(*work.op) : -1)
       .number("number", work.dtype, work.constant)
@@ -59,23 +59,17 @@ void run_in_own_kernel(const Elementwise& work, const Loop& loop) {
 }
 
 /// False if the copy is no transposition, or one of too narrow a matrix.
-bool transpose_in_tiles(const Array& source, const Array& result, const Loop& loop) {
+bool transpose_in_tiles(const Array& source, const Array& result) {
   constexpr int64_t kTile = 32;
-  size_t across = 0;
+  const Loop loop(result.shape, result.order(), {source.strides_for(result.shape), result.strides});
+  const size_t across = transposed_level(loop, kTile / 2);
+  if (across == 0 || is_integral(source.dtype) != is_integral(result.dtype)) return false;
   Loop matrices;
   for (size_t level = 1; level < loop.depth(); ++level) {
-    if (across == 0 && loop.strides(level)[0] == 1) {
-      across = level;
-    } else {
-      matrices.nest(loop.size(level), loop.strides(level));
-    }
+    if (level != across) matrices.nest(loop.size(level), loop.strides(level));
   }
   const int64_t rows = loop.size(0);
   const int64_t columns = loop.size(across);
-  if (across == 0 || loop.strides(0)[kMaxArity] != 1 || loop.strides(0)[0] <= 1 ||
-      std::min(rows, columns) < kTile / 2 || is_integral(source.dtype) != is_integral(result.dtype)) {
-    return false;
-  }
   Launch("transpose")
       .computes_in(source.dtype)
       .define("TILE", kTile)
@@ -84,7 +78,7 @@ bool transpose_in_tiles(const Array& source, const Array& result, const Loop& lo
       .index("rows", rows)
       .index("columns", columns)
       .index("row_stride", loop.strides(0)[0])
-      .index("column_stride", loop.strides(across)[kMaxArity])
+      .index("column_stride", loop.strides(across)[1])
       .walk("matrices", matrices)
       .in_groups([&](int64_t) { return matrices.count() * ceil_div(rows, kTile) * ceil_div(columns, kTile); });
   return true;
@@ -101,7 +95,7 @@ void run_elementwise(const Elementwise& work) {
   const Loop loop(result.shape, result.order(), {strides(0), strides(1), strides(2), result.strides});
   if (loop.count() < kLeastForOwnKernel) return run_in_shared_kernel(work, loop);
   const bool is_copy = !work.op && work.arguments[0] != nullptr;
-  if (!is_copy || !transpose_in_tiles(*work.arguments[0], result, loop)) run_in_own_kernel(work, loop);
+  if (!is_copy || !transpose_in_tiles(*work.arguments[0], result)) run_in_own_kernel(work, loop);
 }
 
 std::string offset_with_gaps(ChainWriter& writer, const std::optional<Chain::Gaps>& gaps) {

@@ -8,10 +8,6 @@
 
 namespace ebb::test {
 
-inline Size2d any_size(Dice& dice, int64_t low, int64_t high) {
-  return {dice.between(low, high), dice.between(low, high)};
-}
-
 inline Tensor channels_last(const Tensor& images) { return detail::in_order(images, detail::image_order()); }
 
 /// All three passes, with any geometry, dtype and layout.

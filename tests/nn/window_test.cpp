@@ -48,8 +48,6 @@ void expect_equal_with_gradients(const Tensor& actual, const Tensor& expected, c
   for (size_t i = 0; i < inputs.size(); ++i) EXPECT_MATCHES(got[i], wanted[i]) << "the gradient of input " << i;
 }
 
-Size2d any_size(Dice& dice, int64_t low, int64_t high) { return {dice.between(low, high), dice.between(low, high)}; }
-
 void expect_definition(Dice& dice, const Shape& images, const Shape& filter, const nn::Conv2dFuncOptions& options,
                        double density = 1) {
   SCOPED_TRACE(to_string(images) + to_string(filter));

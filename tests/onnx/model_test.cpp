@@ -17,10 +17,6 @@ std::filesystem::path onnx_file(const std::string& name) {
 
 constexpr std::array kTextFiles{"onnx_text", "onnx_text_dynamo"};
 
-double distance(const Tensor& actual, const Tensor& expected) {
-  return (norm(actual.to(DType::f32) - expected) / norm(expected)).item<double>();
-}
-
 TEST(Onnx, OutputsAndGradientsArePyTorchs) {
   for (const std::string name : {"onnx_text", "onnx_image"}) {
     StateDict expected = fixture(name);
@@ -29,7 +25,7 @@ TEST(Onnx, OutputsAndGradientsArePyTorchs) {
     EXPECT_MATCHES(y, expected.at("y"), 1e-5);
     sum(y * y).backward();
     for (const auto& [key, parameter] : model.named_parameters()) {
-      EXPECT_LT(distance(parameter.grad(), expected.at("grad." + key)), 1e-4) << key;
+      EXPECT_LT(relative_error(parameter.grad(), expected.at("grad." + key)), 1e-4) << key;
       expected.erase("grad." + key);
     }
     for (const auto& [key, tensor] : expected) EXPECT_FALSE(key.starts_with("grad.")) << key << " is no parameter";
@@ -125,17 +121,17 @@ TEST(Onnx, ItRunsInOtherPrecisions) {
       OnnxModel model = load_onnx(onnx_file(name));
       if (dtype != DType::f64) {
         const Autocast autocast({dtype});
-        EXPECT_LT(distance(model(x), expected.at("y")), 0.03) << name << dtype;
+        EXPECT_LT(relative_error(model(x), expected.at("y")), 0.03) << name << dtype;
       }
       model.to(dtype);
       EXPECT_EQ(model(x).dtype(), dtype);
-      EXPECT_LT(distance(model(x), expected.at("y")), 0.03) << name << dtype;
+      EXPECT_LT(relative_error(model(x), expected.at("y")), 0.03) << name << dtype;
     }
     OnnxModel model = load_onnx(onnx_file(name));
     nn::quantize(model);
     EXPECT_EQ(model.state_dict().at("embed.weight").dtype(), DType::i8) << name;
     EXPECT_EQ(std::ranges::count(model.buffers(), DType::i8, &Tensor::dtype), name == kTextFiles[0] ? 4 : 5) << name;
-    EXPECT_LT(distance(model(x), expected.at("y")), 0.03) << name;
+    EXPECT_LT(relative_error(model(x), expected.at("y")), 0.03) << name;
   }
 }
 

@@ -77,7 +77,7 @@ TEST(OpenclSteps, FitFollowsTheCpu) {
   const auto history_on = [](Device device) {
     Learner learner(device);
     const datasets::TensorDataset data{rand({20, 2, 6, 6}), randint(0, 3, {20})};
-    datasets::Loader batches(data, {.batch_size = 4, .shuffle = true, .device = device});
+    const datasets::Loader batches(data, {.batch_size = 4, .shuffle = true, .device = device});
     const datasets::Loader held_out(data, {.batch_size = 20, .device = device});
     return train::fit(learner.model, learner.optimizer, batches,
                       {.epochs = 2, .validation = held_out, .accumulate = 2, .clip_norm = 1, .capture = true})

@@ -62,7 +62,7 @@ TEST_F(WithoutF64, EveryOptimizerFollowsTheCpu) {
 }
 
 TEST_F(WithoutF64, AModelMayStraddleItAndTheCpuAndLeaveIt) {
-  nn::Linear first(2, 2);
+  const nn::Linear first(2, 2);
   nn::Linear second(2, 2);
   second.to(gpu());
   optim::Adam optimizer({first.weight, second.weight});

@@ -8,10 +8,6 @@
 namespace ebb::test {
 namespace {
 
-double relative_error(const Tensor& actual, const Tensor& expected) {
-  return (norm(actual.to(DType::f64) - expected.to(DType::f64)) / norm(expected.to(DType::f64))).item<double>();
-}
-
 /// A language model whose head is its embedding.
 struct Tied : nn::Module {
   nn::Embedding& embed = add("embed", nn::Embedding(90, 48));

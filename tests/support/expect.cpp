@@ -3,6 +3,8 @@
 #include <cmath>
 #include <ebb/tensor/complex.hpp>
 #include <ebb/tensor/cpu_settings.hpp>
+#include <ebb/tensor/elementwise.hpp>
+#include <ebb/tensor/statistics.hpp>
 
 namespace ebb::test {
 
@@ -29,6 +31,11 @@ testing::AssertionResult matches(const Tensor& actual, const Tensor& expected, d
                                        << actual;
   }
   return testing::AssertionSuccess();
+}
+
+double relative_error(const Tensor& actual, const Tensor& expected) {
+  const Tensor wanted = expected.detach().to(Device::cpu).to(DType::f64);
+  return (norm(actual.detach().to(Device::cpu).to(DType::f64) - wanted) / norm(wanted)).item<double>();
 }
 
 testing::AssertionResult refuses(const std::function<void()>& action, const std::string& text) {

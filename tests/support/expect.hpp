@@ -14,6 +14,9 @@ namespace ebb::test {
 /// The same dtype and shape, and each element within tolerance * (1 + |expected|). NaN matches NaN.
 testing::AssertionResult matches(const Tensor& actual, const Tensor& expected, double tolerance = 0);
 
+/// The norm of the difference, as a share of the norm of `expected`.
+double relative_error(const Tensor& actual, const Tensor& expected);
+
 /// `action` throws an ebb::Error whose message contains `text`.
 testing::AssertionResult refuses(const std::function<void()>& action, const std::string& text);
 

@@ -43,4 +43,8 @@ class Dice {
   std::mt19937 engine_;
 };
 
+inline Size2d any_size(Dice& dice, int64_t low, int64_t high) {
+  return {dice.between(low, high), dice.between(low, high)};
+}
+
 }  // namespace ebb::test

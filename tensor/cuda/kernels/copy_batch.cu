@@ -92,7 +92,7 @@ bool CopyBatch::admits(const Array* source, const Array& result) {
   const Loop loop = loop_of_copy(source, result);
   const auto is_short = [](const Array* array) { return array == nullptr || Extent(*array).bytes() < Divisor::kLimit; };
   return loop.count() > 0 && loop.depth() <= kMaxCopyDepth && is_short(source) && is_short(&result) &&
-         (transposed_level(loop) == 0 || loop.count() <= kLargestUntiled);
+         (transposed_level(loop, kShortestTiledSide) == 0 || loop.count() <= kLargestUntiled);
 }
 
 void run(const CopyBatch& /*batch*/, const Operands& operands, Workspace& /*workspace*/) {

@@ -47,17 +47,8 @@ EBB_KERNEL transpose_tiles(const __grid_constant__ TransposeArguments task) {
 
 }  // namespace
 
-size_t transposed_level(const Loop& loop) {
-  constexpr int64_t kShortestSide = 16;
-  if (loop.strides(0)[0] <= 1 || loop.strides(0)[1] != 1 || loop.size(0) < kShortestSide) return 0;
-  for (size_t level = 1; level < loop.depth(); ++level) {
-    if (loop.strides(level)[0] == 1 && loop.size(level) >= kShortestSide) return level;
-  }
-  return 0;
-}
-
 bool transpose_in_tiles(const Array& source, const Array& destination, const Loop& loop) {
-  const size_t level = transposed_level(loop);
+  const size_t level = transposed_level(loop, kShortestTiledSide);
   if (level == 0 || !takes(FastPath::transposes)) return false;
   const int64_t column_stride = loop.strides(0)[0];
   const int64_t row_stride = loop.strides(level)[1];

@@ -18,6 +18,6 @@ KERNEL {
   for (int i = ITEM; i < TILE * TILE; i += GROUP) {
     const int y = i % TILE, x = i / TILE;
     if (top + y < rows && left + x < columns)
-      store_result(matrix.of[3] + (left + x) * column_stride + top + y, tile[y][x]);
+      store_result(matrix.of[1] + (left + x) * column_stride + top + y, tile[y][x]);
   }
 }

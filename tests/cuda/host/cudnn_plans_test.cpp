@@ -74,11 +74,9 @@ TEST(CudnnPlans, ConvolutionsWithTheirBiasAndRelu) {
 
 TEST(CudnnPlans, ConvolutionsOfAnyGeometryAlsoWhenDeterministic) {
   test::Dice dice(1);
-  const auto any_size = [&](int64_t low, int64_t high) {
-    return Size2d(dice.between(low, high), dice.between(low, high));
-  };
   for (int trial = 0; trial < 48; ++trial) {
-    const nn::Conv2dFuncOptions options{any_size(1, 3), any_size(0, 2), any_size(1, 2), dice.between(1, 3)};
+    const nn::Conv2dFuncOptions options{any_size(dice, 1, 3), any_size(dice, 0, 2), any_size(dice, 1, 2),
+                                        dice.between(1, 3)};
     const Shape weight{options.groups * dice.between(1, 4), dice.between(1, 4), dice.between(1, 3), dice.between(1, 3)};
     const Shape input{dice.between(1, 3), options.groups * weight[1], dice.between(7, 12), dice.between(7, 12)};
     const DType dtype = std::array{DType::f16, DType::bf16, DType::f32, DType::f64}.at(trial % 4);
