@@ -67,9 +67,7 @@ TEST_P(Decoders, PaddingOnEitherSideChangesNothing) {
 
 TEST_P(Decoders, RunInEveryPrecisionAndSaveIt) {
   const NoGrad no_grad;
-  const auto error_of = [&](const Tensor& logits) {
-    return (norm(logits.to(DType::f32) - own("logits")) / norm(own("logits"))).item<double>();
-  };
+  const auto error_of = [&](const Tensor& logits) { return relative_error(logits, own("logits")); };
   for (const auto& [options, tolerance] :
        std::vector<std::pair<LoadModelOptions, double>>{{{DType::bf16}, 0.05},
                                                         {{DType::f16}, 0.01},

@@ -29,18 +29,18 @@ static Team team_for(Index lines, Index elements, Index parts, Index wanted_size
 #define LEADS(team) (team.exists && team.member == 0)
 
 // Defines a function that gives each member the merger of all members' values, in a fixed order. Every work-item of the
-// group must call it. `shared` has room for a value of each.
-#define DEFINE_MERGE(name, Type, merge)                                                             \
-  static Type name(Team team, Type value, local Type* shared) {                                     \
-    shared[ITEM] = value;                                                                           \
-    int gap = team.size / 2;                                                                        \
-    do {                                                                                            \
-      barrier(CLK_LOCAL_MEM_FENCE);                                                                 \
-      if (team.member < gap) shared[ITEM] = merge(shared[ITEM], shared[ITEM + gap * team.spacing]); \
-      gap /= 2;                                                                                     \
-    } while (gap > 0);                                                                              \
-    barrier(CLK_LOCAL_MEM_FENCE); /* before the leader's value is read */                           \
-    value = shared[ITEM - team.member * team.spacing];                                              \
-    barrier(CLK_LOCAL_MEM_FENCE); /* before anyone posts again */                                   \
-    return value;                                                                                   \
+// group must call it. `shared` has room for a value of each. Members swap in pairs, since PoCL 7 would move a last read
+// of the leader's value past its barrier.
+#define DEFINE_MERGE(name, Type, merge)                                      \
+  static Type name(Team team, Type value, local Type* shared) {              \
+    int gap = team.size / 2;                                                 \
+    do {                                                                     \
+      shared[ITEM] = value;                                                  \
+      barrier(CLK_LOCAL_MEM_FENCE);                                          \
+      const int pair = gap * team.spacing;                                   \
+      if (gap > 0) value = merge(shared[ITEM & ~pair], shared[ITEM | pair]); \
+      barrier(CLK_LOCAL_MEM_FENCE); /* before anyone posts again */          \
+      gap /= 2;                                                              \
+    } while (gap > 0);                                                       \
+    return value;                                                            \
   }
