@@ -154,7 +154,8 @@ std::optional<Step> joined(Step step, const Candidate& candidate, const ChainRul
 bool joins_earlier(std::span<Step> earlier, const Candidate& candidate, const ChainRules& rules) {
   for (size_t i = earlier.size(); i-- > earlier.size() - std::min(earlier.size(), kReach);) {
     const bool depends = earlier[i].conflicts_with(candidate.step);
-    if (!depends && !(rules.joins_branches && i + 1 == earlier.size())) continue;
+    const bool is_branch = rules.joins_branches && i + 1 == earlier.size();
+    if (!depends && !is_branch) continue;
     std::optional<Step> group = joined(earlier[i], candidate, rules);
     if (group) earlier[i] = std::move(*group);
     if (group || depends) return group.has_value();

@@ -37,8 +37,8 @@ ebb_add_opencl_test(opencl opencl_tests --twice FILTER *Table.Matches* *Table.Ex
   Faults.* Kernels.EveryFormula* Kernels.EveryDtype* Kernels.OneSeed* OpenclDevice.* TwoOpenclDevices.* KernelCache.*
   OpenclSteps.* OpenclKernels.ConvolutionsOfSeveral* OpenclKernels.ALarge*)
 set_tests_properties(opencl PROPERTIES COST 200) # the longest starts first
-ebb_add_opencl_test(opencl_phone opencl_tests --phone FILTER WithoutF64.* OpenclSteps.Fit* OpenclDevice.IsListed*
-  EachKernel.SoftmaxAndNorms EachKernel.Products)
+ebb_add_opencl_test(opencl_phone opencl_tests --phone --long-indices FILTER WithoutF64.* OpenclSteps.Fit* OpenclDevice.IsListed*
+  EachKernel.*)
 ebb_add_opencl_test(opencl_gpu opencl_tests --gpu FILTER *)
 set_tests_properties(opencl_gpu PROPERTIES LABELS gpu)
 

@@ -95,8 +95,17 @@ cl_program clCreateProgramWithSource(cl_context context, cl_uint /*count*/, cons
     const size_t begin = source.rfind('\n', at);
     source.erase(begin, source.find('\n', at) - begin);
   }
+  if (const size_t at = source.find("#define Index int"); spy().widens_indices && at != std::string::npos)
+    source.replace(at, std::strlen("#define Index int"), "#define Index long");
   const char* text = source.c_str();
   return LOADERS(clCreateProgramWithSource)(context, 1, &text, nullptr, status);
+}
+
+cl_int clSetKernelArg(cl_kernel kernel, cl_uint position, size_t size, const void* value) {
+  const cl_int status = LOADERS(clSetKernelArg)(kernel, position, size, value);
+  if (status != CL_INVALID_ARG_SIZE || !spy().widens_indices) return status;
+  const cl_long wide = *static_cast<const cl_int*>(value);
+  return LOADERS(clSetKernelArg)(kernel, position, sizeof(wide), &wide);
 }
 
 cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void* host, cl_int* status) {

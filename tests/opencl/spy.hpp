@@ -15,6 +15,8 @@ struct Spy {
   bool pretends_to_be_a_phone = false;
   /// Lists each device twice.
   bool doubles_devices = false;
+  /// Compiles each kernel with indices of 64 bits, and widens its arguments to fit.
+  bool widens_indices = false;
   /// Oclgrind 21.10 takes a new buffer for uninitialized if it has the number of a released one.
   bool keeps_buffers = false;
   /// Each kernel loses the last line that has this text.
