@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <ebb/ebb.hpp>
 #include <iostream>
 #include <span>
