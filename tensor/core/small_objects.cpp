@@ -1,7 +1,6 @@
-#include <sanitizer/asan_interface.h>
-
 #include <array>
 #include <cstdint>
+#include <ebb/tensor/core/poison.hpp>
 #include <ebb/tensor/core/small_objects.hpp>
 #include <utility>
 

@@ -1,9 +1,8 @@
-#include <sanitizer/asan_interface.h>
-
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
 #include <ebb/tensor/core/check.hpp>
+#include <ebb/tensor/core/poison.hpp>
 #include <ebb/tensor/cpu/allocator.hpp>
 #include <utility>
 
