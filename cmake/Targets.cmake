@@ -17,6 +17,10 @@ endfunction()
 function(ebb_set_flags target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   ebb_add_cxx_options(${target} -Wall -Wextra -Wpedantic -Werror=switch $<$<BOOL:${EBB_WARNINGS_AS_ERRORS}>:-Werror>)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 20)
+    # It warns of what GCC 12's std::stable_sort calls, and of `omp simd` loops that it leaves scalar.
+    ebb_add_cxx_options(${target} -Wno-deprecated-declarations -Wno-pass-failed)
+  endif()
   if(EBB_SANITIZE)
     ebb_add_cxx_options(${target} -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
     ebb_add_cxx_options(${target} $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>) # checked loops cannot be vectorized

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
+#include <cmath>
 #include <ebb/tensor/core/check.hpp>
 #include <ebb/tensor/opencl/devices.hpp>
 

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "operations/rows.hpp"
 
 namespace ebb::test {
