@@ -57,6 +57,8 @@ double fold_run(const T* data, int64_t length) {
     const typename Pack<T>::Tag tag;
     const auto lanes = fold_lanes<kFold>(data, length).raw;
     if (!hn::AllFalse(tag, hn::IsNaN(lanes))) return std::numeric_limits<T>::quiet_NaN();
+    // Highway's emulated vectors start their search from the last finite number.
+    if (hn::AllTrue(tag, hn::Eq(lanes, hn::Set(tag, kIdentity<kFold, T>)))) return kIdentity<kFold, T>;
     return hn::GetLane(kFold == Fold::max ? hn::MaxOfLanes(tag, lanes) : hn::MinOfLanes(tag, lanes));
   }
 }
