@@ -42,6 +42,13 @@ void* aligned_alloc(size_t alignment, size_t bytes) { return memalign(alignment,
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 #endif
 
+#ifdef __SANITIZE_THREAD__  // whose aligned_alloc() does not call the hook
+extern "C" void* __interceptor_aligned_alloc(size_t alignment, size_t bytes);
+extern "C" void* aligned_alloc(size_t alignment, size_t bytes) {
+  return count_allocation(bytes), __interceptor_aligned_alloc(alignment, bytes);
+}
+#endif
+
 extern "C" int pthread_mutex_lock(pthread_mutex_t* mutex) {
   static auto* const next = reinterpret_cast<int (*)(pthread_mutex_t*)>(dlsym(RTLD_NEXT, "pthread_mutex_lock"));
   return ++locks, next(mutex);

@@ -29,6 +29,9 @@ pid_t start_stuck_save(const std::function<void()>& save) {
 }
 
 TEST(Leftovers, TheNextSaveClearsThoseOfKilledProcessesAlone) {
+#ifdef __SANITIZE_THREAD__
+  GTEST_SKIP() << "ThreadSanitizer holds the signal back until the save has failed and cleaned up";
+#endif
   const TemporaryFolder folder;
   const StateDict large{{"x", ones({100'000})}};
   folder.write(".ebb-notes.partial", "not Ebb's");
