@@ -77,6 +77,7 @@ std::map<std::string, std::vector<Input>> given_sizes() {
     {"cross_entropy_ignore", {matrix, index({1000}, 1000)}},
     {"cross_entropy_image", {real({8, 21, 80, 80}), index({8, 80, 80}, 21)}},
     {"cross_entropy_weighted", {matrix, index({1000}, 1000), index({1000}, 5)}},
+    {"linear_cross_entropy linear_cross_entropy_rows linear_cross_entropy_sum", {real({256, 256}), real({4000, 256}), index({256}, 4000)}},
     {"nll_loss_weighted", {real({8, 21, 6400}), index({8, 6400}, 21), index({21}, 5)}},
     {"cosine_embedding_loss", {matrix, matrix, index({1000}, 2)}},
     {"cosine_similarity", {real({1000, 1, 128}), real({10, 128})}},
