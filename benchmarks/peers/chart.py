@@ -6,9 +6,9 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 
-TITLES = {"six": "f32, against the fastest of\nPyTorch, torch.compile and JAX",
-          "other": "f32, other kinds of model,\nagainst PyTorch eager",
-          "bf16": "bf16 autocast,\nagainst PyTorch's"}
+TITLES = {"six": "f32 on Zen 3, against the fastest of\nPyTorch, torch.compile and JAX",
+          "other": "f32 on Zen 3, other kinds of model,\nagainst PyTorch eager",
+          "bf16": "bf16 autocast on Zen 5,\nagainst PyTorch's"}
 
 
 def main() -> None:
